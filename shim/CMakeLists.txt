@@ -1,0 +1,41 @@
+set(generated "${PROJECT_BINARY_DIR}/shim")
+
+add_custom_command(
+  OUTPUT "${generated}/protocol/wire.h" "${generated}/protocol/error_names.h"
+  COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/protocol/generate.py"
+          --include "${CULPRIT_CUDA_INCLUDE}" --output "${generated}/protocol"
+  DEPENDS protocol/generate.py protocol/trace.proto)
+add_custom_command(
+  OUTPUT "${generated}/api/table.cc" "${generated}/api/wrappers.cc" "${generated}/api/exports.map"
+  COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/api/generate.py"
+          --include "${CULPRIT_CUPTI_INCLUDE}" --output "${generated}/api"
+  DEPENDS api/generate.py api/functions.table api/runtime_exports.txt)
+
+add_library(culprit_protocol STATIC protocol/run.cc "${generated}/protocol/wire.h" "${generated}/protocol/error_names.h")
+add_library(culprit_api STATIC "${generated}/api/table.cc")
+add_library(culprit_shim SHARED
+  "${generated}/api/wrappers.cc"
+  cupti/callbacks.cc cupti/client.cc cupti/driver.cc cupti/library.cc cupti/subscriber.cc
+  intercept/assert_tap.cc intercept/forward.cc intercept/nvtx.cc intercept/resolve.cc
+  process/environment.cc process/gpu_dump.cc process/lifecycle.cc process/tracer.cc
+  progress/markers.cc progress/streams.cc
+  record/device.cc record/device_code.cc record/kernels.cc record/recorder.cc
+  stacks/frame_rule.cc stacks/modules.cc stacks/native.cc stacks/python.cc stacks/python_layout.cc
+  transport/folder.cc transport/lane.cc)
+
+target_link_libraries(culprit_api PUBLIC culprit_protocol culprit_cuda_headers)
+target_link_libraries(culprit_shim PRIVATE culprit_api Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(culprit_protocol culprit_api culprit_shim PROPERTIES
+  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+set_target_properties(culprit_shim PROPERTIES
+  OUTPUT_NAME culprit LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib" LINK_DEPENDS "${generated}/api/exports.map")
+
+get_filename_component(cupti_folder "${CULPRIT_CUPTI_LIBRARY}" DIRECTORY)
+set_source_files_properties(cupti/library.cc PROPERTIES COMPILE_DEFINITIONS "CULPRIT_BUILD_CUPTI_FOLDER=\"${cupti_folder}\"")
+target_compile_options(culprit_shim PRIVATE -msse4.2 -ftls-model=initial-exec)
+# Bound at load time: lazy binding would take the loader's lock in the middle of the program's calls.
+target_link_options(culprit_shim PRIVATE
+  -static-libstdc++ -static-libgcc "LINKER:--version-script=${generated}/api/exports.map"
+  LINKER:-z,now LINKER:-z,nodelete LINKER:--as-needed)
+
+install(TARGETS culprit_shim LIBRARY DESTINATION lib)

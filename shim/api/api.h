@@ -1,0 +1,63 @@
+// The description of a CUDA function and of one call's arguments. functions.table is their source.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+#include "shim/protocol/wire.h"
+
+namespace culprit::shim {
+
+using wire::Direction;
+using wire::Op;
+using wire::Resource;
+using wire::Waits;
+
+// The members mean what the fields of the same names mean in pb::Call.
+struct Arguments {
+  uint64_t handle = 0;
+  uint64_t source = 0;
+  uint64_t bytes = 0;
+  uint64_t handle_span = 0;
+  uint64_t source_span = 0;
+  uint64_t value = 0;
+  uint64_t stream = 0;      // the raw handle
+  uint64_t function = 0;    // what a launch runs, or what a call may have to load
+  uint64_t parameters = 0;  // cuLaunchKernel's two ways to pass them
+  uint64_t extra = 0;
+  std::array<uint32_t, 7> shape{};
+  Direction direction = Direction::kUnknown;
+  bool programmatic = false;
+  bool implicit = false;
+};
+
+// Reads a call's inputs before it runs, or its outputs once it has `returned` successfully.
+using Capture = void (*)(const void* parameters, bool returned, Arguments& out);
+
+struct Api {
+  const char* name;
+  Capture capture;
+  uint16_t slot;
+  Op op;
+  Resource resource;
+  Waits waits;
+  bool driver;
+  bool takes_stream;
+  bool default_stream;
+  bool per_thread;  // a null stream is the thread's default stream, not the legacy one
+  bool getter;
+  bool no_result;
+  bool glue;  // called by compiler-generated code; what matters of it is reported under a public name
+
+  [[nodiscard]] bool IsWork() const { return op >= Op::kLaunch && op <= Op::kGraphLaunch; }
+};
+
+// Slots are CUPTI's runtime callback ids, then its driver callback ids, then exports that CUPTI does not describe.
+inline constexpr uint32_t kCallbackIds = 2048;
+inline constexpr uint32_t kApiSlots = 3 * kCallbackIds;
+
+std::span<const Api> AllApis();
+const Api* FindApi(uint32_t slot);
+
+}  // namespace culprit::shim

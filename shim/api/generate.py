@@ -1,0 +1,220 @@
+"""Generates API descriptions, argument capture, wrappers and exports from functions.table and CUPTI's headers."""
+
+import argparse
+import re
+import sys
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+HERE = Path(__file__).parent
+CALLBACK_IDS = 2048  # per domain; api.h has the same number
+FLAGS = {"default-stream", "getter", "no-result", "cupti-only"}
+STREAM_OPS = {"launch", "copy", "memset", "graph-launch", "signal", "wait-signal", "sync-stream", "query-stream"}
+PLAIN_EXPORTS = ["InitializeInjection", "InitializeInjectionNvtx2", "_exit", "_Exit", "__asan_default_options"]
+CUPTI_EXPORTS = ["Subscribe", "Subscribe_v2", "Unsubscribe", "EnableCallback", "EnableDomain", "EnableAllDomains",
+                 "GetCallbackState", "Finalize"]  # fmt: skip
+MAJORS = ["12", "13"]
+
+Parameters = list[tuple[str, str]]  # type, name
+
+
+@dataclass
+class Row:
+    patterns: list[str]
+    op: str = "other"
+    resource: str = "none"
+    waits: str = "never"
+    flags: set[str] = field(default_factory=set)
+    fields: list[tuple[str, str]] = field(default_factory=list)
+
+
+@dataclass
+class Function:
+    """One variant of a CUDA function, as CUPTI or the runtime's exports name it."""
+
+    variant: str
+    slot: int
+    driver: bool
+    parameters: Parameters | None = None
+    row: Row = field(default_factory=lambda: Row([]))
+    capture: str = ""
+
+    @property
+    def stream(self) -> str | None:
+        return next((name for _, name in self.parameters or [] if name in ("stream", "hStream")), None)
+
+
+def constant(word: str) -> str:
+    return "k" + "".join(part.capitalize() for part in word.split("-"))
+
+
+def public_name(variant: str) -> str:
+    return re.sub(r"(_v\d+|_ptsz|_ptds)+$", "", variant).lstrip("_")
+
+
+def data_lines(path: Path) -> list[str]:
+    return [line for line in path.read_text().splitlines() if line and not line.startswith("#")]
+
+
+def read_rows() -> list[Row]:
+    rows: list[Row] = []
+    heading: list[str] = []
+    for line in data_lines(HERE / "functions.table"):
+        if line.startswith("["):
+            heading = line.strip("[]").split()
+            continue
+        names, *fields = line.split()
+        row = Row(names.split(","), heading[0], fields=[(f.partition("=")[0], f.partition("=")[2]) for f in fields])
+        for word in heading[1:]:
+            if word in FLAGS:
+                row.flags.add(word)
+            elif word.startswith("waits="):
+                row.waits = word.removeprefix("waits=")
+            else:
+                row.resource = word
+        rows.append(row)
+    return rows
+
+
+def read_functions(include: Path) -> list[Function]:
+    structs: dict[str, Parameters] = {}
+    for header in ("generated_cuda_runtime_api_meta.h", "generated_cuda_meta.h"):
+        for name, body in re.findall(r"struct (\w+)_params_st \{(.*?)\}", (include / header).read_text(), re.DOTALL):
+            if re.search(r"CUDA_(MEMCPY|ARRAY)\w*_v1", body):  # from before CUDA 3.2; the headers leave them empty
+                continue
+            structs[name] = [(kind.strip(), member) for kind, member in re.findall(r"([^;]*?)(\w+);", body)]
+    functions = []
+    for driver, header in ((False, "cupti_runtime_cbid.h"), (True, "cupti_driver_cbid.h")):
+        for name, number in re.findall(r"_TRACE_CBID_(_*cu\w+)\s*=\s*(\d+)", (include / header).read_text()):
+            functions.append(Function(name, int(number) + CALLBACK_IDS * driver, driver, structs.get(name)))
+    return functions
+
+
+def capture_body(function: Function, row: Row) -> str:
+    names = [name for _, name in function.parameters or []]
+    entry, returned, helpers = [], [], []
+    for key, expression in row.fields + ([("stream", function.stream)] if function.stream else []):
+        chosen = next((name for name in expression.split("|") if name in names), expression)
+        code = re.sub(rf"(?<![\w.>])({'|'.join(names)})\b", r"p.\1", chosen)
+        if key == "with":
+            helpers.append(code.replace("(", "(out, returned, ", 1) + ";")
+        else:
+            (returned if code.startswith("*") else entry).append(f"Assign(out.{key}, {code});")
+    if not entry + returned + helpers:
+        return ""
+    return f"if (returned) {{ {' '.join(returned)} }} else {{ {' '.join(entry)} }} {' '.join(helpers)}"
+
+
+def apply_rows(functions: list[Function], rows: list[Row]) -> None:
+    for row in rows:
+        for pattern in row.patterns:
+            matches = [f for f in functions if fnmatchcase(public_name(f.variant), pattern) and not f.row.patterns]
+            if not matches and "cupti-only" not in row.flags:
+                print(f"functions.table: this toolkit has no {pattern}", file=sys.stderr)
+            for function in matches:
+                # Without its parameters a variant cannot be understood, and is recorded by name alone.
+                if function.parameters is None and (row.fields or row.op in STREAM_OPS):
+                    continue
+                function.row = row
+                function.capture = capture_body(function, row) if function.parameters else ""
+
+
+def description(function: Function) -> str:
+    row = function.row
+    flags = {
+        "driver": function.driver,
+        "takes_stream": bool(function.capture and function.stream) or any("LaunchConfig" in e for _, e in row.fields),
+        "default_stream": "default-stream" in row.flags,
+        "per_thread": bool(re.search("_pt(sz|ds)", function.variant)),
+        "getter": "getter" in row.flags,
+        "no_result": "no-result" in row.flags,
+        "glue": function.variant.startswith("__"),
+    }
+    return (
+        f'{{.name = "{public_name(function.variant)}", '
+        f".capture = {'Capture_' + function.variant if function.capture else 'nullptr'}, .slot = {function.slot}, "
+        f".op = Op::{constant(row.op)}, .resource = Resource::{constant(row.resource)}, "
+        f".waits = Waits::{constant(row.waits)}, "
+        + ", ".join(f".{name} = {str(value).lower()}" for name, value in flags.items())
+        + "}"
+    )
+
+
+def table_source(functions: list[Function]) -> str:
+    lines = ['#include "shim/api/capture.h"', "namespace culprit::shim {", "namespace {"]
+    for function in functions:
+        if function.capture:
+            lines.append(
+                f"void Capture_{function.variant}(const void* raw, bool returned, Arguments& out) {{ "
+                f"[[maybe_unused]] const auto& p = *static_cast<const {function.variant}_params*>(raw); {function.capture} }}"
+            )
+    lines += ["constexpr Api kApis[] = {", *(description(f) + "," for f in functions), "};"]
+    position = {function.slot: index + 1 for index, function in enumerate(functions)}
+    lines.append(f"constexpr uint16_t kPositions[] = {{{','.join(str(position.get(s, 0)) for s in range(max(position) + 1))}}};")
+    lines.append(f"static_assert(kCallbackIds == {CALLBACK_IDS} && std::size(kPositions) <= kApiSlots);")
+    lines += ["}", "std::span<const Api> AllApis() { return kApis; }"]
+    lines.append(
+        "const Api* FindApi(uint32_t slot) { return slot < std::size(kPositions) && kPositions[slot] != 0 ? "
+        "&kApis[kPositions[slot] - 1] : nullptr; }"
+    )
+    return "\n".join([*lines, "}", ""])
+
+
+def describe_export(name: str, functions: list[Function]) -> Function:
+    """Returns the function that describes an export, adding one where CUPTI's cannot serve."""
+    wanted = name.lstrip("_")
+    known = [f for f in functions if not f.driver and re.sub(r"_v\d{4,}$", "", f.variant) == wanted]
+    if known and "cupti-only" not in known[-1].row.flags:
+        return known[-1]
+    functions.append(Function(wanted, max(2 * CALLBACK_IDS, functions[-1].slot + 1), driver=False))
+    return functions[-1]
+
+
+def wrapper(name: str, major: str, index: int, function: Function) -> str:
+    own = f"culprit_{name}_{major}"
+    target = f'Target{{"{name}", "libcudart.so.{major}", {index}, {function.slot}}}'
+    if function.capture and function.parameters:
+        declared = ", ".join(f"{kind} {member}" for kind, member in function.parameters)
+        passed = ", ".join(member for _, member in function.parameters)
+        head, body = f"cudaError_t {own}({declared})", f"Forward<{function.variant}_params>"
+    else:
+        head, body, passed = f"uint64_t {own}(CULPRIT_ANY_PARAMETERS)", "ForwardAny", "CULPRIT_ANY_ARGUMENTS"
+    return (
+        f"CULPRIT_WRAPPER {head} {{ static constexpr Target kTarget = {target}; "
+        f"return {body}(kTarget, __builtin_return_address(0), {passed}); }}\n"
+        f'asm(".symver {own},{name}@libcudart.so.{major}");'
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--include", type=Path, required=True, help="CUPTI's headers")
+    parser.add_argument("--output", type=Path, required=True)
+    args = parser.parse_args()
+    functions = read_functions(args.include)
+    apply_rows(functions, read_rows())
+
+    wrappers = ['#include "shim/intercept/forward.h"', "using namespace culprit::shim;"]
+    exported: dict[str, list[str]] = {major: [] for major in MAJORS}
+    for name, *majors in map(str.split, data_lines(HERE / "runtime_exports.txt")):
+        if "glue" not in majors:
+            function = describe_export(name, functions)
+            for major in majors:
+                wrappers.append(wrapper(name, major, len(wrappers), function))
+                exported[major].append(name)
+
+    # Our own node comes first: the loader lets unversioned references bind to the first node, hidden or not.
+    script = [f"CULPRIT_1 {{ global: {'; '.join(PLAIN_EXPORTS)}; local: *; }};"]
+    for major, names in exported.items():
+        script.append(f"libcudart.so.{major} {{ global: {'; '.join(names)}; }};")
+        script.append(f"libcupti.so.{major} {{ global: {'; '.join('cupti' + name for name in CUPTI_EXPORTS)}; }};")
+
+    args.output.mkdir(parents=True, exist_ok=True)
+    (args.output / "table.cc").write_text(table_source(functions))
+    (args.output / "wrappers.cc").write_text("\n".join([*wrappers, ""]))
+    (args.output / "exports.map").write_text("\n".join([*script, ""]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,115 @@
+#include "shim/cupti/callbacks.h"
+
+#include <cstring>
+#include <string>
+
+#include "shim/cupti/driver.h"
+#include "shim/cupti/subscriber.h"
+#include "shim/process/tracer.h"
+
+namespace culprit::shim {
+namespace {
+
+std::array<std::atomic<const Api*>, size_t{2} * kCallbackIds> newer_apis;
+std::atomic<bool> driver_ready = false;
+
+std::string PublicName(std::string_view name) {
+  name.remove_prefix(std::min(name.find_first_not_of('_'), name.size()));
+  for (const char* suffix : {"_ptsz", "_ptds", "_v"}) name = name.substr(0, name.find(suffix));
+  return std::string(name);
+}
+
+// A function that is newer than the headers this was built with is recorded by name.
+const Api& DescribeNewer(uint32_t slot, const char* name) {
+  if (const Api* known = newer_apis[slot]) return *known;
+  auto* api = new Api{};
+  api->name = strdup(PublicName(name != nullptr ? name : "unknown").c_str());
+  api->slot = static_cast<uint16_t>(slot);
+  api->driver = slot >= kCallbackIds;
+  const Api* first = nullptr;
+  return newer_apis[slot].compare_exchange_strong(first, api) ? *api : *first;
+}
+
+void OnDriverLog(void* /*user*/, int /*level*/, char* message, size_t length) {
+  if (thread_recorder != nullptr && !OwnCalls::Active()) {
+    thread_recorder->NoteDriverLog({message, strnlen(message, length)});
+  }
+}
+
+// What the driver refuses while it is still starting.
+void OnceDriverIsReady() {
+  const OwnCalls own;
+  int devices = 0;
+  if (driver.device_count(&devices) != CUDA_SUCCESS || driver_ready.exchange(true)) return;
+  void* handle = nullptr;
+  driver.register_log(OnDriverLog, nullptr, &handle);
+  RunningTracer()->definitions.Write(wire::Record::kSources, 0,
+                                     [&](Encoder& out) { out.Always(wire::Sources::kDeviceCount, static_cast<uint32_t>(devices)); });
+}
+
+void OnApi(uint32_t slot, const CUpti_CallbackData& data) {
+  const bool entering = data.callbackSite == CUPTI_API_ENTER;
+  if (entering && !recorded_by_callback[slot].load(std::memory_order_relaxed)) return;
+  Recorder* recorder = ThisRecorder();
+  if (recorder == nullptr) return;
+  const Api* known = FindApi(slot);
+  const Api& api = known != nullptr ? *known : DescribeNewer(slot, data.functionName);
+  // The result and the parameters lie in the CUDA function's own frame. The kernel's name is only valid for launches.
+  const void* frame = data.functionReturnValue != nullptr ? data.functionReturnValue : data.functionParams;
+  const CallView call{api, data.functionParams, {frame != nullptr ? frame : &data},
+                      api.op == Op::kLaunch ? data.symbolName : nullptr};
+  recorder->SetContext(data.context);
+  if (!entering) {
+    if (!recorder->IsOpen(call)) return;
+    const auto* result = static_cast<const uint32_t*>(data.functionReturnValue);
+    recorder->Exit(call, result == nullptr || api.no_result ? 0 : *result);
+    return;
+  }
+  if (!driver_ready.load(std::memory_order_relaxed)) OnceDriverIsReady();
+  if (recorder->IsNested(call.origin.frame)) {
+    recorder->EnterNested(call);
+  } else {
+    recorder->Enter(call);
+  }
+}
+
+void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
+  Tracer* tracer = RunningTracer();
+  if (tracer == nullptr) return;
+  if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
+    const auto* module = static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
+    if (module != nullptr && module->pCubin != nullptr) tracer->kernels.OnModuleLoaded({module->pCubin, module->cubinSize});
+    if (thread_recorder != nullptr) thread_recorder->NoteModuleLoad();
+  } else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
+    tracer->kernels.ForgetHandles();
+  } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+    tracer->kernels.ForgetHandles();
+    const uint32_t context = tracer->streams.DestroyContext(data.context);
+    if (thread_recorder != nullptr) thread_recorder->NoteContextDestroyed(context);
+  }
+}
+
+}  // namespace
+
+void OnCallback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API) {
+    if (OwnCalls::Active() || id >= kCallbackIds) return;
+    const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+    // The client's callbacks run inside ours, so its timing and its own calls are those of the program's call.
+    if (call.callbackSite == CUPTI_API_EXIT) CallClient(domain, id, data);
+    {
+      const KeepErrno keep_errno;
+      OnApi(ApiSlot(domain, id), call);
+    }
+    if (call.callbackSite == CUPTI_API_ENTER) CallClient(domain, id, data);
+    return;
+  }
+  CallClient(domain, id, data);
+  const KeepErrno keep_errno;
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) OnResource(id, *static_cast<const CUpti_ResourceData*>(data));
+  if (domain == CUPTI_CB_DOMAIN_STATE && id == CUPTI_CBID_STATE_FATAL_ERROR) {
+    OnCuptiFatalError(static_cast<const CUpti_StateData*>(data)->notification.message);
+  }
+}
+
+}  // namespace culprit::shim

@@ -1,0 +1,44 @@
+#include "shim/cupti/driver.h"
+
+#include <dlfcn.h>
+
+namespace culprit::shim {
+
+Driver driver;
+
+void* LoadDriverFunctions() {
+  void* library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  const auto load = [&](auto& function, const char* name) {
+    function.address = reinterpret_cast<decltype(function.address)>(dlsym(library, name));
+  };
+  if (library != nullptr && driver.version.address == nullptr) {
+    load(driver.device_count, "cuDeviceGetCount");
+    load(driver.device_name, "cuDeviceGetName");
+    load(driver.device_bus_id, "cuDeviceGetPCIBusId");
+    load(driver.device_memory, "cuDeviceTotalMem_v2");
+    load(driver.device_attribute, "cuDeviceGetAttribute");
+    load(driver.context_device, "cuCtxGetDevice");
+    load(driver.push_context, "cuCtxPushCurrent_v2");
+    load(driver.pop_context, "cuCtxPopCurrent_v2");
+    load(driver.memory_info, "cuMemGetInfo_v2");
+    load(driver.register_memory, "cuMemHostRegister_v2");
+    load(driver.device_pointer, "cuMemHostGetDevicePointer_v2");
+    load(driver.write_value, "cuStreamWriteValue64_v2");
+    load(driver.stream_flags, "cuStreamGetFlags");
+    load(driver.stream_context, "cuStreamGetCtx");
+    load(driver.capture_info, "cuStreamGetCaptureInfo_v2");
+    load(driver.exchange_capture_mode, "cuThreadExchangeStreamCaptureMode");
+    load(driver.function_name, "cuFuncGetName");
+    load(driver.kernel_name, "cuKernelGetName");
+    load(driver.function_parameter, "cuFuncGetParamInfo");
+    load(driver.kernel_parameter, "cuKernelGetParamInfo");
+    load(driver.function_attribute, "cuFuncGetAttribute");
+    load(driver.kernel_function, "cuKernelGetFunction");
+    load(driver.register_log, "cuLogsRegisterCallback");
+    load(driver.version, "cuDriverGetVersion");
+  }
+  dlerror();  // NOLINT(concurrency-mt-unsafe): per thread; the program must not find our error
+  return library;
+}
+
+}  // namespace culprit::shim

@@ -1,0 +1,33 @@
+// The shim's subscription to CUPTI's callbacks, which see static runtimes, closed libraries and the driver.
+#pragma once
+
+#include <cupti_callbacks.h>
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "shim/api/api.h"
+#include "shim/transport/definitions.h"
+
+namespace culprit::shim {
+
+// For each API slot: whether a callback will record the call, so that its wrapper need not.
+extern std::array<std::atomic<bool>, kApiSlots> recorded_by_callback;
+
+// Subscribes, unless that has been tried. Returns whether the shim holds the subscription.
+bool Attach();
+
+// For when the driver started without calling us.
+void AttachIfDriverStarted();
+
+// Leaves a getter to its wrapper, which sees it for a fraction of a callback's cost.
+void DropCallback(const Api& api);
+
+// Asks CUPTI for a callback, or a whole domain, on behalf of the program's own CUPTI client.
+void EnableForClient(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool enable);
+void EnableDomainForClient(CUpti_CallbackDomain domain, bool enable);
+
+void WriteCuptiState(Definitions& definitions);
+
+}  // namespace culprit::shim

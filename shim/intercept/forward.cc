@@ -1,0 +1,75 @@
+#include "shim/intercept/forward.h"
+
+#include <pthread.h>
+
+#include <mutex>
+
+#include "shim/cupti/subscriber.h"
+#include "shim/intercept/resolve.h"
+#include "shim/process/intern_table.h"
+#include "shim/process/tracer.h"
+
+namespace culprit::shim {
+namespace {
+
+// Once a getter has come through its wrapper this often, its callback is a cost without a gain.
+constexpr uint32_t kHotGetterCalls = 1000;
+
+std::mutex bindings_mutex;
+std::atomic<InternTable*> bindings = nullptr;  // by call site and wrapper
+std::atomic<uint32_t> getter_calls = 0;
+
+cudaError_t NoRuntime() { return cudaErrorSharedObjectSymbolNotFound; }
+
+[[gnu::noinline]] void* Bind(const Target& target, const void* caller, uint64_t key) {
+  const KeepErrno keep_errno;
+  void* real = ResolveFor(caller, target.name, target.version);
+  if (real == nullptr) return reinterpret_cast<void*>(&NoRuntime);
+  const std::lock_guard lock(bindings_mutex);
+  if (bindings == nullptr) {
+    bindings = new InternTable;
+    pthread_atfork([] { bindings_mutex.lock(); }, [] { bindings_mutex.unlock(); }, [] { bindings_mutex.unlock(); });
+  }
+  bindings.load()->SetObject(key, real);
+  return real;
+}
+
+}  // namespace
+
+Interception::Interception(const Target& target, const void* caller, const void* parameters)
+    : api_(*FindApi(target.slot)), parameters_(parameters) {
+  const uint64_t key = reinterpret_cast<uintptr_t>(caller) | uint64_t{target.index} << 48;
+  if (const InternTable* table = bindings.load(std::memory_order_acquire)) real_ = table->FindObject<void>(key);
+  if (real_ == nullptr) real_ = Bind(target, caller, key);
+
+  if (recorded_by_callback[target.slot].load(std::memory_order_relaxed)) {
+    if (!api_.getter || getter_calls > kHotGetterCalls || ++getter_calls <= kHotGetterCalls) return;
+    const KeepErrno keep_errno;
+    DropCallback(api_);
+    if (recorded_by_callback[target.slot]) return;
+  }
+  Recorder* recorder = ThisRecorder();
+  if (recorder == nullptr || recorder->IsNested(this)) return;
+  const KeepErrno keep_errno;
+  recorder_ = recorder;
+  recorder->Enter({api_, parameters_, {this, real_}});
+}
+
+void Interception::Record(uint32_t result) {
+  const KeepErrno keep_errno;
+  const CallView call{api_, parameters_, {this, real_}};
+  if (recorder_ != thread_recorder || !recorder_->IsOpen(call)) return;
+  recorder_->Exit(call, api_.no_result ? 0 : result);
+  // The program may have cleared the variable by which the driver finds us.
+  static std::atomic<bool> checked = false;
+  if (result == 0 && api_.op == Op::kCreate && !checked.exchange(true)) AttachIfDriverStarted();
+}
+
+uint64_t ForwardAny(const Target& target, const void* caller, CULPRIT_ANY_PARAMETERS) {
+  Interception call(target, caller, nullptr);
+  const uint64_t result = call.Real<uint64_t(CULPRIT_ANY_PARAMETERS)>()(CULPRIT_ANY_ARGUMENTS);
+  call.Return(static_cast<uint32_t>(result));
+  return result;
+}
+
+}  // namespace culprit::shim

@@ -1,0 +1,62 @@
+// The body of every generated wrapper: find the real function, call it, and record the call unless CUPTI will.
+#pragma once
+
+#include <cupti.h>
+
+#include <array>
+#include <cstdint>
+
+#include "shim/record/recorder.h"
+
+// A function whose arguments we do not read needs no signature, which may differ between CUDA 12 and 13. None takes a
+// floating-point value, so passing on the six argument registers and enough of the stack serves them all.
+#define CULPRIT_ANY_PARAMETERS uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f, StackWords rest
+#define CULPRIT_ANY_ARGUMENTS a, b, c, d, e, f, rest
+#define CULPRIT_WRAPPER extern "C" [[gnu::visibility("default"), gnu::no_sanitize_address]]
+
+namespace culprit::shim {
+
+struct StackWords {
+  std::array<uint64_t, 10> words;
+};
+
+struct Target {
+  const char* name;
+  const char* version;
+  uint16_t index;  // unique to the wrapper
+  uint16_t slot;
+};
+
+class Interception {
+ public:
+  Interception(const Target& target, const void* caller, const void* parameters);
+  void Return(uint32_t result) {
+    if (recorder_ != nullptr) Record(result);
+  }
+
+  template <typename Function>
+  [[nodiscard]] Function* Real() const {
+    return reinterpret_cast<Function*>(real_);
+  }
+
+ private:
+  void Record(uint32_t result);
+
+  const Api& api_;
+  const void* parameters_;
+  void* real_ = nullptr;
+  Recorder* recorder_ = nullptr;
+};
+
+template <typename Parameters, typename... Values>
+cudaError_t Forward(const Target& target, const void* caller, Values... values) {
+  const Parameters parameters{values...};
+  Interception call(target, caller, &parameters);
+  const cudaError_t result = call.Real<cudaError_t(Values...)>()(values...);
+  call.Return(result);
+  return result;
+}
+
+[[gnu::no_sanitize_address]] uint64_t ForwardAny(const Target& target, const void* caller, CULPRIT_ANY_PARAMETERS);
+
+}  // namespace culprit::shim

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace culprit::shim {
+
+// The paths of all loaded objects, in the order of loading.
+std::vector<std::string> LoadedObjects();
+
+// The definition of `name@version` to which the code at `caller` would have been bound without the shim, or null.
+// A process can hold several runtimes, and Python loads them where RTLD_NEXT does not look. The library is kept
+// loaded, so the address stays good. Takes the loader's lock.
+void* ResolveFor(const void* caller, const char* name, const char* version);
+
+}  // namespace culprit::shim

@@ -1,0 +1,84 @@
+#include "shim/process/environment.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <array>
+#include <charconv>
+#include <climits>
+#include <cstdlib>
+#include <cstring>
+#include <vector>
+
+#include "shim/protocol/layout.h"
+
+namespace culprit::shim {
+namespace {
+
+using protocol::Variable;
+
+// Replaces `environ` itself, because shells replace setenv with a function that does not work before their main.
+void Export(std::string_view name, const std::string& value) {
+  if (Variable(name) == value) return;
+  const std::string prefix = std::string(name) + '=';
+  std::vector<char*> entries;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    if (!std::string_view(*entry).starts_with(prefix)) entries.push_back(*entry);
+  }
+  entries.push_back(strdup((prefix + value).c_str()));
+  entries.push_back(nullptr);
+  static auto* const kept = new std::vector<std::vector<char*>>;  // another thread may still be reading an earlier one
+  environ = kept->emplace_back(std::move(entries)).data();
+}
+
+uint32_t NumberOr(const char* name, uint32_t fallback) {
+  const std::string_view text = Variable(name);
+  std::from_chars(text.data(), text.data() + text.size(), fallback);
+  return fallback;
+}
+
+std::string OwnPath() {
+  Dl_info info{};
+  std::array<char, PATH_MAX> resolved{};
+  if (dladdr(reinterpret_cast<void*>(&OwnPath), &info) == 0) return {};
+  return realpath(info.dli_fname, resolved.data()) != nullptr ? resolved.data() : info.dli_fname;
+}
+
+std::string DoublePercents(const std::string& text) {
+  std::string result;
+  for (const char c : text) result.append(c == '%' ? 2 : 1, c);
+  return result;
+}
+
+const Settings* ReadSettings() {
+  auto* settings = new Settings;
+  settings->run = protocol::IdentifyRun(Variable(protocol::kOutputVariable));
+  settings->launcher = Variable(protocol::kLauncherVariable);
+  settings->cupti = Variable(protocol::kCuptiVariable);
+  settings->own_path = OwnPath();
+  settings->marker_interval = NumberOr(protocol::kMarkersVariable, 1);
+  settings->graph_marker_interval = NumberOr(protocol::kGraphMarkersVariable, 0);
+  settings->gpu_dump = NumberOr(protocol::kGpuDumpVariable, 0) != 0;
+  settings->all_calls = NumberOr(protocol::kAllCallsVariable, 0) != 0;
+
+  Export(protocol::kRunIdVariable, settings->run.id);
+  Export(protocol::kOutputVariable, DoublePercents(settings->run.folder));
+  for (const char* name : {protocol::kInjectionVariable, protocol::kNvtxInjectionVariable}) {
+    if (Variable(name).empty()) Export(name, settings->own_path);
+  }
+  return settings;
+}
+
+}  // namespace
+
+const Settings& GetSettings() {
+  static const Settings* const settings = ReadSettings();
+  return *settings;
+}
+
+std::string OtherInjection() {
+  const std::string_view path = Variable(protocol::kInjectionVariable);
+  return path.empty() || path.ends_with("libculprit.so") || path == GetSettings().own_path ? "" : std::string(path);
+}
+
+}  // namespace culprit::shim

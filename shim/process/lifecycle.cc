@@ -1,0 +1,63 @@
+// The process's start, forks and end. A process whose trace has no `ended` record crashed, was killed, or still runs.
+#include <dlfcn.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "shim/cupti/driver.h"
+#include "shim/cupti/subscriber.h"
+#include "shim/intercept/nvtx.h"
+#include "shim/process/tracer.h"
+
+namespace culprit::shim {
+namespace {
+
+void (*next_exit)(int) = nullptr;
+
+void WriteEnded(int status) {
+  Tracer* tracer = RunningTracer();
+  if (tracer == nullptr || tracer->pid != static_cast<uint32_t>(getpid())) return;  // a vfork child shares our memory
+  tracer->definitions.WriteUnlessStuck(wire::Record::kEnded,
+                                       [&](Encoder& out) { out.Number(wire::Ended::kStatus, status & 0xff); });
+}
+
+[[noreturn]] void ExitNow(int status) {
+  WriteEnded(status);
+  if (next_exit != nullptr) next_exit(status);
+  for (;;) syscall(SYS_exit_group, status);
+}
+
+[[gnu::constructor]] void OnLoad() {
+  const KeepErrno keep_errno;
+  const bool injection_was_set = !protocol::Variable(protocol::kInjectionVariable).empty();
+  GetSettings();
+  next_exit = reinterpret_cast<void (*)(int)>(dlsym(RTLD_NEXT, "_exit"));
+  pthread_atfork(nullptr, nullptr, [] {
+    AbandonTracer();
+    AbandonEarlyRanges();
+  });
+  // Registered before the program's own handlers and destructors, so it runs after them.
+  on_exit([](int status, void*) { WriteEnded(status); }, nullptr);
+  at_quick_exit([] { WriteEnded(0); });
+  // Another library's constructor may have started CUDA before this one could ask the driver to call us.
+  if (!injection_was_set) AttachIfDriverStarted();
+}
+
+}  // namespace
+}  // namespace culprit::shim
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the names are libc's and ASan's
+extern "C" {
+
+[[gnu::visibility("default")]] void _exit(int status) { culprit::shim::ExitNow(status); }
+
+[[gnu::visibility("default")]] void _Exit(int status) noexcept { culprit::shim::ExitNow(status); }
+
+// Programs built with gcc's ASan otherwise refuse to start with any library preloaded.
+[[gnu::visibility("default"), gnu::no_sanitize_address]] const char* __asan_default_options() {
+  return "verify_asan_link_order=0";
+}
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

@@ -1,0 +1,132 @@
+#include "shim/process/tracer.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <cstring>
+
+#include "shim/cupti/subscriber.h"
+#include "shim/intercept/nvtx.h"
+
+namespace culprit::shim {
+namespace {
+
+enum class Phase : uint8_t { kIdle, kStarting, kRunning, kFailed };
+
+std::atomic<Phase> phase = Phase::kIdle;
+Tracer* tracer = nullptr;
+pthread_key_t thread_key;
+bool has_thread_key = false;
+
+void Say(const std::string& text) {
+  const std::string line = "culprit: " + text + '\n';
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
+}
+
+void WriteProcess(Tracer& state) {
+  constexpr size_t kMaxCommandBytes = 8192;
+  const std::string command = protocol::ReadSmallFile("/proc/self/cmdline").substr(0, kMaxCommandBytes);
+  const std::string host = protocol::HostName();
+  std::array<char, PATH_MAX> directory{};
+  if (getcwd(directory.data(), directory.size()) == nullptr) directory[0] = '\0';
+  const size_t bytes = 3 * command.size() + host.size() + std::strlen(directory.data()) + state.settings.launcher.size();
+  state.definitions.Write(wire::Record::kProcess, bytes, [&](Encoder& out) {
+    out.Text(wire::Process::kHost, host);
+    out.Number(wire::Process::kPid, state.pid);
+    out.Number(wire::Process::kParentPid, getppid());
+    if (const auto status = protocol::ReadProcessStatus(state.pid)) out.Number(wire::Process::kStartTicks, status->start_ticks);
+    for (size_t at = 0; at < command.size(); at += std::strlen(&command[at]) + 1) {
+      out.Element(wire::Process::kCommand, &command[at]);
+    }
+    out.Text(wire::Process::kDirectory, directory.data());
+    if (const auto rank = protocol::JobRank()) out.Always(wire::Process::kRank, *rank);
+    out.Number(wire::Process::kMonotonicNs, protocol::ClockNs());
+    out.Number(wire::Process::kRealtimeNs, protocol::ClockNs(CLOCK_REALTIME));
+    out.Text(wire::Process::kBootId, protocol::BootId());
+    out.Text(wire::Process::kLauncher, state.settings.launcher);
+  });
+  state.definitions.Write(wire::Record::kSources, 0, [&](Encoder& out) {
+    out.Always(wire::Sources::kMarkerInterval, state.settings.marker_interval);
+  });
+}
+
+void EndThread(void* /*value*/) {
+  Recorder* recorder = thread_recorder;
+  if (recorder == nullptr) return;
+  thread_recorder = nullptr;
+  tracer->streams.RemoveThread(recorder->thread());
+  const std::lock_guard lock(tracer->threads_mutex);
+  tracer->spare_lanes.push_back(&recorder->lane());
+  delete recorder;
+}
+
+bool Start() {
+  tracer = new Tracer;
+  const protocol::Run& run = tracer->settings.run;
+  tracer->pid = static_cast<uint32_t>(getpid());
+  tracer->trace_folder = protocol::ClaimFolder(run);
+  if (tracer->trace_folder.empty() || !tracer->folder.Create(tracer->trace_folder)) {
+    const std::string reason = std::strerror(errno);  // NOLINT(concurrency-mt-unsafe): glibc's is safe
+    Say("cannot write to " + run.folder + " (" + reason + "), so process " + std::to_string(getpid()) + " is not traced");
+    return false;
+  }
+  if (tracer->trace_folder != run.folder) Say(run.folder + " holds another run, so this trace is " + tracer->trace_folder);
+  if (!has_thread_key) has_thread_key = pthread_key_create(&thread_key, EndThread) == 0;
+  WriteProcess(*tracer);
+  WriteCuptiState(tracer->definitions);
+  return true;
+}
+
+}  // namespace
+
+Tracer* StartTracer() {
+  if (Phase idle = Phase::kIdle; phase == idle) {
+    GetSettings();  // takes the loader's lock, so not while other threads wait for us
+    if (phase.compare_exchange_strong(idle, Phase::kStarting)) phase = Start() ? Phase::kRunning : Phase::kFailed;
+  }
+  while (phase == Phase::kStarting) sched_yield();
+  return RunningTracer();
+}
+
+Tracer* RunningTracer() { return phase == Phase::kRunning ? tracer : nullptr; }
+
+void AbandonTracer() {
+  phase = Phase::kIdle;
+  thread_recorder = nullptr;
+}
+
+Recorder* StartRecorder() {
+  const KeepErrno keep_errno;
+  if (StartTracer() == nullptr) return nullptr;
+  tracer->python_stacks.Discover();
+  Lane* lane = nullptr;
+  uint32_t thread = 0;
+  {
+    const std::lock_guard lock(tracer->threads_mutex);
+    thread = ++tracer->last_thread;
+    if (tracer->spare_lanes.empty()) {
+      const uint32_t id = ++tracer->last_lane;
+      tracer->spare_lanes.push_back(new Lane(tracer->folder, id));
+      tracer->definitions.Write(wire::Record::kLane, 0, [&](Encoder& out) { out.Number(wire::Lane::kId, id); });
+    }
+    lane = tracer->spare_lanes.back();
+    tracer->spare_lanes.pop_back();
+  }
+  std::array<char, 17> name{};
+  prctl(PR_GET_NAME, name.data());
+  lane->Write(wire::Record::kThread, 0, [&](Encoder& out) {
+    out.Number(wire::Thread::kTid, syscall(SYS_gettid));
+    out.Text(wire::Thread::kName, name.data());
+  });
+  thread_recorder = new Recorder(*tracer, *lane, thread);
+  if (has_thread_key) pthread_setspecific(thread_key, thread_recorder);
+  WriteEarlyRanges(*lane);
+  return thread_recorder;
+}
+
+}  // namespace culprit::shim

@@ -1,0 +1,185 @@
+#include "shim/progress/markers.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <bit>
+#include <cerrno>
+#include <string>
+
+#include "shim/cupti/driver.h"
+#include "shim/protocol/errors.h"
+
+namespace culprit::shim {
+namespace {
+
+constexpr uint32_t kBlockSlots = 256;  // the unit of registration
+constexpr size_t kIdleBeforeSweep = 32;
+
+uint64_t Bit(uint32_t slot) { return uint64_t{1} << slot % 64; }
+
+template <typename Element>
+Element* MapZeros(size_t count, int fd = -1) {
+  const int flags = MAP_NORESERVE | (fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED);
+  void* memory = mmap(nullptr, count * sizeof(Element), PROT_READ | PROT_WRITE, flags, fd, 0);
+  if (memory == MAP_FAILED) return nullptr;
+  madvise(memory, count * sizeof(Element), MADV_DONTDUMP);
+  return static_cast<Element*>(memory);
+}
+
+}  // namespace
+
+void Markers::Fail(Context& context, std::string_view what, int code) {
+  if (protocol::IsSticky(static_cast<uint32_t>(code))) return;  // the program's fault, not the markers'
+  if (context.refuses_markers.exchange(true)) return;
+  const std::string text = std::string(what) + " failed with error " + std::to_string(code);
+  definitions_.Write(wire::Record::kSources, text.size(),
+                     [&](Encoder& out) { out.Text(wire::Sources::kMarkerFailure, text); });
+}
+
+bool Markers::MapMemory() {
+  constexpr size_t kBytes = protocol::kMarkerSlots * sizeof(protocol::MarkerSlot);
+  owners_ = MapZeros<std::atomic<Stream*>>(protocol::kMarkerSlots);
+  watched_ = MapZeros<std::atomic<uint64_t>>(protocol::kMarkerSlots / 64);
+  if (owners_ == nullptr || watched_ == nullptr) return false;
+  // Without a memfd the markers still work; only the collector cannot watch them from outside.
+  int fd = WithinFileSizeLimit(kBytes) ? memfd_create(protocol::kMarkerMemoryName, MFD_CLOEXEC) : -1;
+  if (fd >= 0 && ftruncate(fd, kBytes) != 0) {
+    close(fd);
+    fd = -1;
+  }
+  slots_ = MapZeros<protocol::MarkerSlot>(protocol::kMarkerSlots, fd);
+  if (fd >= 0) {
+    fd = MoveHigh(fd);
+    definitions_.Write(wire::Record::kSources, 0, [&](Encoder& out) { out.Number(wire::Sources::kMarkerFd, fd); });
+  }
+  return slots_ != nullptr;
+}
+
+bool Markers::Prepare(Stream& stream) {
+  Context& context = *stream.context;
+  if (context.refuses_markers) return false;
+  const uint32_t epoch = epoch_.load();
+  if (stream.slot == 0) {
+    const std::lock_guard lock(mutex_);
+    if (context.free_slots.empty()) {
+      const uint32_t first = used_slots_;
+      if ((slots_ == nullptr && !MapMemory()) || first == protocol::kMarkerSlots) {
+        Fail(context, "mapping memory", ENOMEM);
+        return false;
+      }
+      for (uint32_t slot = first + kBlockSlots - 1; slot >= std::max(first, 1U); --slot) context.free_slots.push_back(slot);
+      slots_[0].done = used_slots_ = first + kBlockSlots;
+    }
+    const uint32_t slot = context.free_slots.back();
+    context.free_slots.pop_back();
+    slots_[slot].done = 0;
+    slots_[slot].stream = stream.id.load();
+    owners_[slot] = &stream;
+    stream.slot = slot;
+    if (stream.kind == wire::StreamKind::kCapture) graph_parts_.push_back(&stream);
+  }
+
+  const RelaxedCapture relaxed;
+  const bool pushed = driver.push_context(context.handle) == CUDA_SUCCESS;
+  CUresult result = driver.device_pointer(&stream.slot_address, &slots_[stream.slot], 0);
+  if (result != CUDA_SUCCESS) {
+    result = driver.register_memory(&slots_[stream.slot - stream.slot % kBlockSlots], kBlockSlots * sizeof *slots_,
+                                    CU_MEMHOSTREGISTER_DEVICEMAP);
+    if (result == CUDA_SUCCESS || result == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED) {
+      result = driver.device_pointer(&stream.slot_address, &slots_[stream.slot], 0);
+    }
+  }
+  CUcontext popped = nullptr;
+  if (pushed) driver.pop_context(&popped);
+  if (result != CUDA_SUCCESS) {
+    Fail(context, "registering host memory", result);
+    return false;
+  }
+  stream.slot_epoch = epoch;
+  return true;
+}
+
+bool Markers::Issue(Stream& stream, uint64_t value) {
+  if (stream.slot_epoch != epoch_.load(std::memory_order_relaxed) && !Prepare(stream)) [[unlikely]] return false;
+  const OwnCalls own;
+  if (const CUresult result = driver.write_value(stream.handle, stream.slot_address, value, 0)) [[unlikely]] {
+    if (result == CUDA_ERROR_NOT_SUPPORTED) Fail(*stream.context, "cuStreamWriteValue64", result);
+    return false;
+  }
+  stream.marked = value;
+  const uint32_t slot = stream.slot.load(std::memory_order_relaxed);
+  if (stream.kind != wire::StreamKind::kCapture && (watched_[slot / 64] & Bit(slot)) == 0) {
+    watched_[slot / 64] |= Bit(slot);
+  }
+  return true;
+}
+
+void Markers::Rewind(CUstream origin, const Stream& part) {
+  const OwnCalls own;
+  if (part.marked != 0) driver.write_value(origin, part.slot_address, 0, 0);
+}
+
+void Markers::Take(Sample& sample, bool with_graphs) {
+  const auto add = [&](const Stream& stream, uint64_t done, uint64_t marked) {
+    if (sample.size == Sample::kCapacity) {
+      sample.partial = true;
+    } else {
+      sample.entries[sample.size++] = {&stream, stream.id, done, marked};
+    }
+  };
+  const uint32_t sweeps = sweeps_;
+  size_t idle = 0;
+  sample.size = 0;
+  sample.partial = false;
+  for (uint32_t word = 0, words = used_slots_ / 64; word < words; ++word) {
+    for (uint64_t bits = watched_[word]; bits != 0; bits &= bits - 1) {
+      const uint32_t slot = word * 64 + static_cast<uint32_t>(std::countr_zero(bits));
+      const Stream& stream = *owners_[slot];
+      const uint64_t marked = stream.marked;
+      const uint64_t done = slots_[slot].done.load(std::memory_order_acquire);
+      if (done < marked && stream.slot == slot) {
+        add(stream, done, marked);
+      } else {
+        ++idle;
+      }
+    }
+  }
+  sample.partial |= sweeps % 2 != 0 || sweeps != sweeps_;
+  if (idle > kIdleBeforeSweep) Sweep();
+  if (!with_graphs) return;
+  const std::lock_guard lock(mutex_);
+  for (const Stream* part : graph_parts_) {
+    if (const uint64_t done = Done(*part)) add(*part, done, part->marked);
+  }
+}
+
+// Keeps samples cheap in a program with many idle streams.
+void Markers::Sweep() {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock) return;
+  ++sweeps_;
+  for (uint32_t word = 0; word < used_slots_ / 64; ++word) {
+    for (uint64_t bits = watched_[word]; bits != 0; bits &= bits - 1) {
+      const uint32_t slot = word * 64 + static_cast<uint32_t>(std::countr_zero(bits));
+      watched_[word] &= ~Bit(slot);  // first, so that a marker issued meanwhile either sets it again or is seen below
+      if (slots_[slot].done < owners_[slot].load()->marked) watched_[word] |= Bit(slot);
+    }
+  }
+  ++sweeps_;
+}
+
+bool Markers::Release(Stream& stream, bool context_destroyed) {
+  const uint32_t slot = stream.slot;
+  if (slot == 0) return true;
+  if (!context_destroyed && (stream.kind == wire::StreamKind::kCapture || Done(stream) < stream.marked)) return false;
+  const std::lock_guard lock(mutex_);
+  watched_[slot / 64] &= ~Bit(slot);
+  slots_[slot].stream = 0;
+  if (stream.kind == wire::StreamKind::kCapture) std::erase(graph_parts_, &stream);
+  if (!context_destroyed) stream.context.load()->free_slots.push_back(slot);
+  stream.slot = 0;
+  return true;
+}
+
+}  // namespace culprit::shim

@@ -1,0 +1,102 @@
+// How a trace is arranged on disk, and the memory that the shim shares with the collector.
+//
+//   TRACE/culprit-trace               "culprit-trace VERSION\nrun RUN-ID\n"
+//   TRACE/HOST-PID-START-EXEC/        one process
+//       LANE.INDEX                    a chunk: a ChunkHeader, then pb::Record messages back to back
+//       LANE.INDEX.zst                the payload of a finished chunk, compacted by the collector
+//       losses                        a Losses page
+//
+// Lane 0 holds definitions; every other lane has one writing thread at a time. A chunk is a file of fixed size, mapped
+// shared. Its writer appends a record and then stores the header's commit word, which holds the payload's length and
+// checksum. So a record is safe as soon as it is written, whatever happens to the process, and a reader never sees half
+// of one. A chunk ends with a `next_chunk` record, written only once its successor exists.
+#pragma once
+
+#include <nmmintrin.h>
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <ctime>
+#include <string>
+
+namespace culprit::protocol {
+
+inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr const char* kTraceFile = "culprit-trace";
+inline constexpr const char* kLossesFile = "losses";
+inline constexpr const char* kCompactedSuffix = ".zst";
+inline constexpr uint32_t kDefinitionsLane = 0;
+
+inline constexpr size_t kFirstChunkBytes = size_t{16} << 10;
+inline constexpr size_t kMaxChunkBytes = size_t{256} << 10;
+inline constexpr size_t kMaxRecordBytes = size_t{128} << 10;
+inline constexpr size_t kMaxStackDepth = 256;
+
+// The environment through which a launcher, or the first traced process, instructs the shim.
+inline constexpr const char* kOutputVariable = "CULPRIT_OUTPUT";
+inline constexpr const char* kRunIdVariable = "CULPRIT_RUN_ID";
+inline constexpr const char* kLauncherVariable = "CULPRIT_LAUNCHER";
+inline constexpr const char* kCuptiVariable = "CULPRIT_CUPTI";
+inline constexpr const char* kMarkersVariable = "CULPRIT_MARKERS";
+inline constexpr const char* kGraphMarkersVariable = "CULPRIT_GRAPH_MARKERS";
+inline constexpr const char* kGpuDumpVariable = "CULPRIT_GPU_DUMP";
+inline constexpr const char* kAllCallsVariable = "CULPRIT_ALL_CALLS";
+inline constexpr const char* kWriteVariable = "CULPRIT_WRITE";
+inline constexpr const char* kInjectionVariable = "CUDA_INJECTION64_PATH";
+inline constexpr const char* kNvtxInjectionVariable = "NVTX_INJECTION64_PATH";
+
+struct ChunkHeader {
+  static constexpr uint32_t kMagic = 0x54504c43;  // "CLPT"
+  uint32_t magic;
+  uint32_t version;
+  std::atomic<uint64_t> commit;  // payload bytes in the low half, their CRC-32C in the high half
+};
+
+enum Loss : uint8_t { kLostCalls, kLostDefinitions, kLastErrno, kLossCount };
+
+struct Losses {
+  std::array<std::atomic<uint64_t>, kLossCount> count;
+};
+
+// Progress markers live in a memfd of this name: an array of slots, of which the first holds the number in use.
+inline constexpr const char* kMarkerMemoryName = "culprit-markers";
+inline constexpr size_t kMarkerSlots = size_t{1} << 20;
+
+struct alignas(64) MarkerSlot {
+  std::atomic<uint64_t> done;  // written by the GPU
+  std::atomic<uint32_t> stream;
+};
+
+inline std::string ChunkName(uint32_t lane, uint32_t index) { return std::to_string(lane) + '.' + std::to_string(index); }
+
+// The driver writes a process's GPU dump into the trace's folder; it fills in %h and %p itself.
+inline constexpr const char* kGpuDumpPattern = "gpu-dump-%h-%p";
+inline std::string GpuDumpName(const std::string& host, uint32_t pid) {
+  return "gpu-dump-" + host + '-' + std::to_string(pid);
+}
+
+inline uint64_t ClockNs(clockid_t clock = CLOCK_MONOTONIC) {
+  timespec now{};
+  clock_gettime(clock, &now);
+  return static_cast<uint64_t>(now.tv_sec) * 1'000'000'000 + static_cast<uint64_t>(now.tv_nsec);
+}
+
+[[gnu::target("sse4.2")]] inline uint32_t ExtendChecksum(uint32_t checksum, const char* data, size_t size) {
+  uint64_t wide = checksum;
+  for (; size >= 8; data += 8, size -= 8) {
+    uint64_t word = 0;
+    std::memcpy(&word, data, 8);
+    wide = _mm_crc32_u64(wide, word);
+  }
+  checksum = static_cast<uint32_t>(wide);
+  for (; size > 0; ++data, --size) checksum = _mm_crc32_u8(checksum, static_cast<uint8_t>(*data));
+  return checksum;
+}
+
+// Not zero, so that a payload of zeros does not pass.
+inline constexpr uint32_t kChecksumSeed = 0xffffffff;
+
+}  // namespace culprit::protocol

@@ -1,0 +1,137 @@
+#include "shim/record/kernels.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "shim/cupti/driver.h"
+#include "shim/record/device_code.h"
+
+namespace culprit::shim {
+namespace {
+
+constexpr size_t kMaxNameBytes = size_t{32} << 10;
+constexpr size_t kMaxParameters = 1024;
+
+uint64_t NameHash(std::string_view name) { return std::hash<std::string_view>()(name) | 1; }
+
+// The kernel places mappings, which is what CUDA's allocations are, above the program's own image and heap.
+bool LooksLikeAddress(uint64_t word) { return word >= uint64_t{1} << 33 && word < uint64_t{1} << 47; }
+
+std::string_view PackedParameters(uint64_t extra) {
+  const char* buffer = nullptr;
+  size_t size = 0;
+  for (auto* const* option = reinterpret_cast<void* const*>(extra); *option != CU_LAUNCH_PARAM_END; option += 2) {
+    if (*option == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = static_cast<const char*>(option[1]);
+    if (*option == CU_LAUNCH_PARAM_BUFFER_SIZE && option[1] != nullptr) size = *static_cast<const size_t*>(option[1]);
+  }
+  return {buffer, buffer != nullptr ? size : 0};
+}
+
+}  // namespace
+
+KernelArguments::KernelArguments(const Kernel& kernel, const Arguments& launch) {
+  const auto* pointers = reinterpret_cast<const char* const*>(launch.parameters);
+  const std::string_view packed = pointers == nullptr && launch.extra != 0 ? PackedParameters(launch.extra) : "";
+  for (size_t index = 0; index < kernel.sizes.size() && size_ < numbers_.size(); ++index) {
+    const size_t size = kernel.sizes[index];
+    if (pointers == nullptr && kernel.offsets[index] + size > packed.size()) return;
+    const char* data = pointers != nullptr ? pointers[index] : packed.data() + kernel.offsets[index];
+    if (data == nullptr) return;
+    uint64_t word = 0;
+    if (size <= sizeof word) {
+      std::memcpy(&word, data, size);
+      Add(2 * index, word);
+      continue;
+    }
+    for (size_t at = 0; at + sizeof word <= size && size_ < numbers_.size(); at += sizeof word) {
+      std::memcpy(&word, data + at, sizeof word);
+      if (LooksLikeAddress(word)) Add(2 * index + 1, word);
+    }
+  }
+}
+
+void KernelArguments::Add(uint64_t position, uint64_t value) {
+  numbers_[size_++] = position;
+  numbers_[size_++] = value;
+}
+
+const Kernel* Kernels::Learn(uint64_t handle, const char* name) {
+  const RelaxedCapture relaxed;
+  // Each of the two kinds of handle is refused by the other's functions.
+  const char* own_name = nullptr;
+  const bool is_kernel = driver.kernel_name(&own_name, handle) == CUDA_SUCCESS;
+  if (!is_kernel) driver.function_name(&own_name, handle);
+  if (own_name != nullptr) name = own_name;
+  if (name == nullptr) return nullptr;
+
+  Kernel kernel;
+  const auto& parameter = is_kernel ? driver.kernel_parameter : driver.function_parameter;
+  for (size_t offset = 0, size = 0;
+       kernel.sizes.size() < kMaxParameters && parameter(handle, kernel.sizes.size(), &offset, &size) == CUDA_SUCCESS;) {
+    kernel.offsets.push_back(static_cast<uint32_t>(offset));
+    kernel.sizes.push_back(static_cast<uint32_t>(size));
+  }
+  const Kernel* interned = Intern(name, std::move(kernel));
+  const std::lock_guard lock(mutex_);
+  by_handle_.SetObject(handle, interned);
+  return interned;
+}
+
+const Kernel* Kernels::Intern(std::string_view name, Kernel kernel) {
+  const std::lock_guard lock(mutex_);
+  kernel.triggers_dependents = triggering_.Find(NameHash(name)) != 0;
+  uint64_t signature = MixHash(NameHash(name), kernel.triggers_dependents ? 1 : 0);
+  for (size_t i = 0; i < kernel.sizes.size(); ++i) {
+    signature = MixHash(signature, uint64_t{kernel.offsets[i]} << 32 | kernel.sizes[i]);
+  }
+  if (const auto* known = by_signature_.FindObject<const Kernel>(signature | 1)) return known;
+  kernel.id = ++last_id_;
+  name = name.substr(0, kMaxNameBytes);
+  definitions_.Write(wire::Record::kKernel, name.size() + 5 * kernel.sizes.size(), [&](Encoder& out) {
+    out.Number(wire::Kernel::kId, kernel.id);
+    out.Text(wire::Kernel::kName, name);
+    out.Packed(wire::Kernel::kParameterSize, kernel.sizes);
+  });
+  const auto* kept = new Kernel(std::move(kernel));
+  by_signature_.SetObject(signature | 1, kept);
+  return kept;
+}
+
+bool Kernels::NoteUse(uint64_t key) {
+  const std::lock_guard lock(mutex_);
+  used_.Set(key, 1);
+  return true;
+}
+
+void Kernels::OnModuleLoaded(std::string_view cubin) {
+  const DeviceCode code = InspectDeviceCode(cubin);
+  const std::lock_guard lock(mutex_);
+  for (const std::string_view name : code.triggering_kernels) triggering_.Set(NameHash(name), 1);
+  if (version_written_ || code.toolkit_version.empty()) return;
+  version_written_ = definitions_.Write(
+      wire::Record::kSources, 0, [&](Encoder& out) { out.Text(wire::Sources::kToolkitVersion, code.toolkit_version); });
+}
+
+void Kernels::ForgetHandles() {
+  const std::lock_guard lock(mutex_);
+  by_handle_.Clear();
+  used_.Clear();
+}
+
+void WriteLaunchLimits(uint64_t handle, Encoder& out) {
+  const RelaxedCapture relaxed;
+  uint64_t function = 0;
+  if (driver.kernel_function(&function, handle) != CUDA_SUCCESS) function = handle;
+  const auto write = [&](uint32_t field, CUfunction_attribute attribute) {
+    int value = 0;
+    if (driver.function_attribute(&value, attribute, function) == CUDA_SUCCESS) {
+      out.Always(field, static_cast<uint32_t>(value));
+    }
+  };
+  write(wire::LaunchLimits::kRegisters, CU_FUNC_ATTRIBUTE_NUM_REGS);
+  write(wire::LaunchLimits::kMaxThreads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  write(wire::LaunchLimits::kStaticSharedBytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  write(wire::LaunchLimits::kMaxDynamicSharedBytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+}
+
+}  // namespace culprit::shim

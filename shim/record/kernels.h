@@ -1,0 +1,80 @@
+// Names kernels by number, and reads a launch's arguments.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <mutex>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "shim/api/api.h"
+#include "shim/process/intern_table.h"
+#include "shim/transport/definitions.h"
+
+namespace culprit::shim {
+
+struct Kernel {
+  uint32_t id = 0;
+  bool triggers_dependents = false;
+  std::vector<uint32_t> offsets;
+  std::vector<uint32_t> sizes;
+};
+
+// As in pb::Call. Parameters of up to eight bytes are kept whole; of larger ones, only what looks like an address.
+class KernelArguments {
+ public:
+  static constexpr size_t kMaxValues = 48;
+
+  KernelArguments(const Kernel& kernel, const Arguments& launch);
+
+  [[nodiscard]] std::span<const uint64_t> Numbers() const { return {numbers_.data(), size_}; }
+
+ private:
+  void Add(uint64_t position, uint64_t value);
+
+  std::array<uint64_t, 2 * kMaxValues> numbers_;
+  size_t size_ = 0;
+};
+
+class Kernels {
+ public:
+  explicit Kernels(Definitions& definitions) : definitions_(definitions) {}
+
+  // `handle` is a CUfunction or a CUkernel; `name` may be null.
+  const Kernel* Find(uint64_t handle, const char* name) {
+    const auto* kernel = by_handle_.FindObject<const Kernel>(handle);
+    return kernel != nullptr || handle == 0 ? kernel : Learn(handle, name);
+  }
+
+  // For a launch that failed before it reached the driver.
+  const Kernel* FindByName(std::string_view name) { return Intern(name, {}); }
+
+  // True once for each function and context, and once more for its launch: when a module may have to be loaded.
+  bool IsFirstUse(uint64_t function, bool launch, uint32_t context) {
+    const uint64_t key = MixHash(function, uint64_t{context} << 48 | uint64_t{launch ? 1U : 0U} << 47) | 1;
+    return function == 0 || (used_.Find(key) == 0 && NoteUse(key));
+  }
+
+  void OnModuleLoaded(std::string_view cubin);
+  void ForgetHandles();
+
+ private:
+  const Kernel* Learn(uint64_t handle, const char* name);
+  const Kernel* Intern(std::string_view name, Kernel kernel);
+  bool NoteUse(uint64_t key);
+
+  Definitions& definitions_;
+  InternTable by_handle_;
+  InternTable used_;
+  std::mutex mutex_;
+  InternTable by_signature_;
+  InternTable triggering_;  // by the hash of the name
+  uint32_t last_id_ = 0;
+  bool version_written_ = false;
+};
+
+// Writes the fields of pb::LaunchLimits.
+void WriteLaunchLimits(uint64_t handle, Encoder& out);
+
+}  // namespace culprit::shim

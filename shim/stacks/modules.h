@@ -1,0 +1,30 @@
+// Tells the trace which objects are loaded, so that addresses can be given meaning outside the process.
+#pragma once
+
+#include <link.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "shim/transport/definitions.h"
+
+namespace culprit::shim {
+
+class Modules {
+ public:
+  explicit Modules(Definitions& definitions) : definitions_(definitions) {}
+
+  // Records what was loaded since the last call. Returns true if something was unloaded, after which an address may
+  // have a new meaning. Callers exclude each other.
+  bool Refresh();
+
+ private:
+  void Define(const dl_phdr_info& object);
+
+  Definitions& definitions_;
+  uint64_t loads_ = 0;
+  uint64_t unloads_ = 0;
+  std::vector<uint64_t> known_;  // sorted hashes of name and address
+};
+
+}  // namespace culprit::shim

@@ -1,0 +1,60 @@
+// This process's folder in the trace, and the files in it.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstddef>
+#include <string>
+
+#include "shim/protocol/layout.h"
+
+namespace culprit::shim {
+
+// Moves a descriptor out of the way of the low numbers that programs expect to get.
+int MoveHigh(int fd);
+
+// Whether a file may grow to this size without the process receiving SIGXFSZ.
+bool WithinFileSizeLimit(size_t bytes);
+
+// A file of fixed size that is filled through memory. Where mapping could raise SIGBUS, the memory is private and
+// Publish writes it out.
+class MappedFile {
+ public:
+  // On failure returns false, with errno set and nothing left behind.
+  bool Create(const std::string& path, size_t bytes, bool map);
+  void Close();
+
+  [[nodiscard]] char* data() const { return data_; }
+  [[nodiscard]] size_t size() const { return size_; }
+
+  bool Publish(size_t offset, size_t bytes) { return fd_ < 0 || WriteOut(offset, bytes); }
+
+ private:
+  [[nodiscard]] bool StillOurs() const;
+  bool WriteOut(size_t offset, size_t bytes);
+
+  char* data_ = nullptr;
+  size_t size_ = 0;
+  int fd_ = -1;
+  dev_t device_ = 0;
+  ino_t inode_ = 0;
+};
+
+class Folder {
+ public:
+  // On failure returns false, with errno set.
+  bool Create(const std::string& trace);
+
+  bool CreateFile(MappedFile& file, const std::string& name, size_t bytes) const {
+    return file.Create(path_ + '/' + name, bytes, map_);
+  }
+
+  void CountLoss(protocol::Loss loss, int error);
+
+ private:
+  std::string path_;
+  bool map_ = true;
+  MappedFile losses_;
+};
+
+}  // namespace culprit::shim

@@ -1,0 +1,71 @@
+// A sequence of records with one writer at a time. protocol/layout.h describes its files.
+#pragma once
+
+#include <cstdint>
+
+#include "shim/protocol/layout.h"
+#include "shim/transport/encoder.h"
+#include "shim/transport/folder.h"
+
+namespace culprit::shim {
+
+class Lane {
+ public:
+  Lane(Folder& folder, uint32_t id) : folder_(folder), id_(id) {}
+
+  // Writes a record of the given kind. `fields(encoder)` may write `variable_bytes` beside its fixed fields.
+  // Returns false, and counts the loss, if there is nowhere to write.
+  template <typename Fields>
+  bool Write(uint32_t kind, size_t variable_bytes, Fields&& fields) {
+    constexpr size_t kFixedBytes = 512;
+    if (used_ + variable_bytes + kFixedBytes > capacity_ && !StartChunk(variable_bytes + kFixedBytes)) [[unlikely]] {
+      return Lose();
+    }
+    Encoder encoder(payload_ + used_);
+    encoder.Message(kind, [&] { fields(encoder); });
+    return Commit(encoder.cursor()) || Lose();
+  }
+
+  // As Write, for the kinds whose first field is delta_ns.
+  template <typename Fields>
+  bool WriteTimed(uint32_t kind, uint64_t time, size_t variable_bytes, Fields&& fields) {
+    return Write(kind, variable_bytes, [&](Encoder& encoder) {
+      encoder.Always(1, time > time_ ? time - time_ : 0);
+      time_ = time > time_ ? time : time_;
+      fields(encoder);
+    });
+  }
+
+ private:
+  bool Commit(const char* end) {
+    const size_t start = used_;
+    used_ = static_cast<size_t>(end - payload_);
+    checksum_ = protocol::ExtendChecksum(checksum_, payload_ + start, used_ - start);
+    header()->commit.store(uint64_t{checksum_} << 32 | used_, std::memory_order_release);
+    if (file_.Publish(sizeof(protocol::ChunkHeader) + published_, used_ - published_) &&
+        file_.Publish(0, sizeof(protocol::ChunkHeader))) [[likely]] {
+      published_ = used_;
+      return true;
+    }
+    return false;
+  }
+
+  [[nodiscard]] protocol::ChunkHeader* header() const { return reinterpret_cast<protocol::ChunkHeader*>(file_.data()); }
+  bool StartChunk(size_t needed);
+  bool Lose();
+
+  Folder& folder_;
+  const uint32_t id_;
+  MappedFile file_;
+  char* payload_ = nullptr;
+  size_t capacity_ = 0;
+  size_t used_ = 0;
+  size_t published_ = 0;
+  uint64_t time_ = 0;
+  uint32_t checksum_ = 0;
+  uint32_t chunks_ = 0;
+  uint64_t retry_at_ = 0;
+  int error_ = 0;
+};
+
+}  // namespace culprit::shim
