@@ -1,0 +1,63 @@
+// A call as the collector knows it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "shim/protocol/errors.h"
+#include "shim/protocol/trace.pb.h"
+
+namespace culprit {
+
+// An open NVTX range.
+struct Range {
+  std::string name;
+  std::shared_ptr<const Range> outer;
+};
+
+struct StackRef {
+  uint32_t native = 0;
+  uint32_t python = 0;
+  bool borrowed = false;  // the Python part is that of another thread, which may be waiting for this one
+
+  [[nodiscard]] uint64_t Key() const { return (uint64_t{native} << 32 | python) ^ (borrowed ? uint64_t{1} << 63 : 0); }
+};
+
+// The little that is kept of a call once it is over.
+struct CallRef {
+  const pb::Api* api = nullptr;
+  StackRef stack;
+  uint32_t tid = 0;
+  uint64_t number = 0;   // in the process, from 1
+  uint64_t entered = 0;  // on the host's monotonic clock
+  std::shared_ptr<const Range> range;
+
+  [[nodiscard]] pb::Op op() const { return api->op(); }
+};
+
+struct Call : CallRef {
+  uint32_t thread = 0;  // unlike `tid`, never reused
+  uint32_t lane = 0;    // a small index, unique among the threads alive
+  uint64_t exited = 0;
+  bool returned = false;
+  pb::Call fields;
+
+  [[nodiscard]] bool Failed() const { return protocol::IsFailure(fields.result()); }
+  [[nodiscard]] bool Succeeded() const { return returned && fields.result() == 0; }
+  [[nodiscard]] uint64_t Took() const { return exited - entered; }
+  [[nodiscard]] bool IsWork() const { return op() >= pb::OP_LAUNCH && op() <= pb::OP_GRAPH_LAUNCH; }
+  [[nodiscard]] bool IsSync() const { return op() >= pb::OP_SYNC_CONTEXT && op() <= pb::OP_SYNC_EVENT; }
+};
+
+// Receives a process's events in the order of time.
+class CallSink {
+ public:
+  virtual ~CallSink() = default;
+  virtual void OnEnter(const Call& call) = 0;
+  virtual void OnExit(const Call& call) = 0;
+  virtual void OnMarker(const pb::Marker& /*marker*/) {}
+  virtual void OnThreadEnd(uint32_t /*thread*/) {}
+};
+
+}  // namespace culprit

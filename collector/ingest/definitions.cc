@@ -1,0 +1,98 @@
+#include "collector/ingest/definitions.h"
+
+#include <algorithm>
+
+#include "shim/protocol/layout.h"
+
+namespace culprit {
+namespace {
+
+constexpr uint32_t kMaxApis = 1 << 16;
+constexpr size_t kMaxLanes = 1 << 16;
+
+template <typename Message, typename Use>
+bool Parse(const RawRecord& record, Use use) {
+  Message message;
+  if (!message.ParseFromArray(record.body.data(), static_cast<int>(record.body.size()))) return false;
+  use(std::move(message));
+  return true;
+}
+
+template <typename Map>
+bool ParseInto(const RawRecord& record, Map& map) {
+  using Message = typename Map::mapped_type;
+  return Parse<Message>(record, [&](Message message) { map.try_emplace(message.id(), std::move(message)); });
+}
+
+}  // namespace
+
+const pb::Api& Definitions::UnknownApi() {
+  static const pb::Api* const unknown = [] {
+    auto* api = new pb::Api;
+    api->set_name("unknown");
+    return api;
+  }();
+  return *unknown;
+}
+
+void Definitions::AddModule(pb::Module module) {
+  if (module.end() <= module.start()) return;
+  const pb::Module& added = modules.emplace_back(std::move(module));
+  modules_by_start_.erase(modules_by_start_.lower_bound(added.start()), modules_by_start_.lower_bound(added.end()));
+  modules_by_start_[added.start()] = &added;
+}
+
+void Definitions::AddStack(const pb::Stack& stack) {
+  std::vector<Address> addresses;
+  for (const uint64_t pc : stack.pc()) {
+    if (addresses.size() == protocol::kMaxStackDepth) break;
+    auto found = modules_by_start_.upper_bound(pc - 1);
+    const pb::Module* module = found != modules_by_start_.begin() && pc <= (--found)->second->end() ? found->second : nullptr;
+    addresses.push_back({module, module != nullptr ? pc - module->bias() : pc});
+  }
+  stacks_.try_emplace(stack.id(), std::move(addresses));
+}
+
+bool Definitions::Add(const RawRecord& record) {
+  switch (record.kind) {
+    case pb::Record::kProcess:
+      return Parse<pb::Process>(record, [&](pb::Process message) { process = std::move(message); });
+    case pb::Record::kApi:
+      return Parse<pb::Api>(record, [&](pb::Api api) {
+        if (api.id() >= kMaxApis) return;
+        apis_by_id_.resize(std::max<size_t>(apis_by_id_.size(), api.id() + 1));
+        const pb::Api& added = apis_.emplace_back(std::move(api));
+        apis_by_id_[added.id()] = &added;
+      });
+    case pb::Record::kModule:
+      return Parse<pb::Module>(record, [&](pb::Module module) { AddModule(std::move(module)); });
+    case pb::Record::kStack:
+      return Parse<pb::Stack>(record, [&](const pb::Stack& stack) { AddStack(stack); });
+    case pb::Record::kPythonCode:
+      return ParseInto(record, python_codes_);
+    case pb::Record::kPythonStack:
+      return ParseInto(record, python_stacks_);
+    case pb::Record::kInterpreter:
+      return Parse<pb::Interpreter>(record, [&](pb::Interpreter message) { interpreter = std::move(message); });
+    case pb::Record::kKernel:
+      return ParseInto(record, kernels_);
+    case pb::Record::kStream:
+      return ParseInto(record, streams_);
+    case pb::Record::kContext:
+      return ParseInto(record, contexts);
+    case pb::Record::kSources:
+      return Parse<pb::Sources>(record, [&](const pb::Sources& message) { sources.MergeFrom(message); });
+    case pb::Record::kDeviceAssert:
+      return Parse<pb::DeviceAssert>(record, [&](const pb::DeviceAssert& message) { device_assert = message.text(); });
+    case pb::Record::kEnded:
+      return Parse<pb::Ended>(record, [&](pb::Ended message) { ended = std::move(message); });
+    case pb::Record::kLane:
+      return Parse<pb::Lane>(record, [&](const pb::Lane& lane) {
+        if (lane.id() > (lanes.empty() ? 0 : lanes.back()) && lanes.size() < kMaxLanes) lanes.push_back(lane.id());
+      });
+    default:
+      return true;
+  }
+}
+
+}  // namespace culprit

@@ -1,0 +1,71 @@
+// What a process's records refer to by number.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "collector/ingest/lane_reader.h"
+#include "shim/protocol/trace.pb.h"
+
+namespace culprit {
+
+struct Address {
+  const pb::Module* module;  // null outside all known objects
+  uint64_t offset;           // of the return address; absolute without a module
+};
+
+class Definitions {
+ public:
+  // Returns false if the record cannot be understood.
+  bool Add(const RawRecord& record);
+
+  // Each of these gives an empty definition for an id that is not known.
+  [[nodiscard]] const pb::Api& Api(uint32_t id) const {
+    return id < apis_by_id_.size() && apis_by_id_[id] != nullptr ? *apis_by_id_[id] : UnknownApi();
+  }
+  [[nodiscard]] const std::vector<Address>& Stack(uint32_t id) const { return Lookup(stacks_, id); }
+  [[nodiscard]] const pb::PythonStack& PythonStack(uint32_t id) const { return Lookup(python_stacks_, id); }
+  [[nodiscard]] const pb::PythonCode& PythonCode(uint32_t id) const { return Lookup(python_codes_, id); }
+  [[nodiscard]] const pb::Kernel& Kernel(uint32_t id) const { return Lookup(kernels_, id); }
+  [[nodiscard]] const pb::Stream& Stream(uint32_t id) const { return Lookup(streams_, id); }
+  [[nodiscard]] const pb::Context& Context(uint32_t id) const { return Lookup(contexts, id); }
+
+  [[nodiscard]] const std::unordered_map<uint32_t, std::vector<Address>>& stacks() const { return stacks_; }
+  [[nodiscard]] const std::unordered_map<uint32_t, pb::PythonStack>& python_stacks() const { return python_stacks_; }
+
+  pb::Process process;
+  pb::Sources sources;
+  std::optional<pb::Interpreter> interpreter;
+  std::optional<pb::Ended> ended;
+  std::string device_assert;
+  std::vector<uint32_t> lanes;
+  std::deque<pb::Module> modules;
+  std::map<uint32_t, pb::Context> contexts;
+
+ private:
+  template <typename Map>
+  static const typename Map::mapped_type& Lookup(const Map& map, uint32_t id) {
+    static const typename Map::mapped_type kEmpty;
+    const auto found = map.find(id);
+    return found != map.end() ? found->second : kEmpty;
+  }
+
+  static const pb::Api& UnknownApi();
+  void AddModule(pb::Module module);
+  void AddStack(const pb::Stack& stack);
+
+  std::deque<pb::Api> apis_;
+  std::vector<const pb::Api*> apis_by_id_;
+  std::map<uint64_t, const pb::Module*> modules_by_start_;
+  std::unordered_map<uint32_t, std::vector<Address>> stacks_;
+  std::unordered_map<uint32_t, pb::PythonStack> python_stacks_;
+  std::unordered_map<uint32_t, pb::PythonCode> python_codes_;
+  std::unordered_map<uint32_t, pb::Kernel> kernels_;
+  std::unordered_map<uint32_t, pb::Stream> streams_;
+};
+
+}  // namespace culprit

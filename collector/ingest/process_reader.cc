@@ -1,0 +1,207 @@
+#include "collector/ingest/process_reader.h"
+
+#include <algorithm>
+#include <queue>
+#include <utility>
+
+#include "collector/symbols/libraries.h"
+#include "shim/protocol/layout.h"
+
+namespace culprit {
+namespace {
+
+constexpr size_t kMaxOpenRanges = 64;
+
+}  // namespace
+
+ProcessReader::ProcessReader(fs::path folder, bool compact)
+    : folder_(std::move(folder)),
+      compact_(compact),
+      definitions_reader_(folder_, protocol::kDefinitionsLane, compact, damage_) {}
+
+void ProcessReader::ReadDefinitions() {
+  while (const RawRecord* record = definitions_reader_.Peek()) {
+    if (!definitions_.Add(*record) && !std::exchange(garbled_, true)) damage_.emplace_back("a definition cannot be read");
+    definitions_reader_.Pop();
+  }
+  while (lanes_.size() < definitions_.lanes.size()) {
+    lanes_.push_back({LaneReader(folder_, definitions_.lanes[lanes_.size()], compact_, damage_)});
+    lanes_.back().call.lane = static_cast<uint32_t>(lanes_.size() - 1);
+  }
+}
+
+bool ProcessReader::Read(CallSink& sink, uint64_t watermark, uint64_t budget) {
+  ReadDefinitions();
+  using Head = std::pair<uint64_t, size_t>;
+  std::priority_queue<Head, std::vector<Head>, std::greater<>> heads;
+  for (size_t i = 0; i < lanes_.size(); ++i) {
+    if (const RawRecord* record = lanes_[i].reader.Peek()) heads.emplace(record->time, i);
+  }
+  while (!heads.empty() && heads.top().first <= watermark) {
+    const size_t index = heads.top().second;
+    heads.pop();
+    const uint64_t limit = heads.empty() ? watermark : std::min(watermark, heads.top().first);
+    Lane& lane = lanes_[index];
+    while (const RawRecord* record = lane.reader.Peek()) {
+      if (record->time > limit) {
+        heads.emplace(record->time, index);
+        break;
+      }
+      if (budget-- == 0) return false;
+      last_time_ = std::max(last_time_, record->time);
+      Deliver(lane, *record, sink);
+      lane.reader.Pop();
+    }
+  }
+  return true;
+}
+
+bool ProcessReader::Merge(google::protobuf::MessageLite& message, const RawRecord& record) {
+  if (record.body.empty()) return true;
+  const google::protobuf::StringPiece body(record.body.data(), record.body.size());
+  if (message.ParseFrom<google::protobuf::MessageLite::kMergePartial>(body)) return true;
+  if (!std::exchange(garbled_, true)) damage_.emplace_back("a record cannot be read");
+  return false;
+}
+
+void ProcessReader::Enter(Lane& lane, const RawRecord& record, CallSink& sink) {
+  Call& call = lane.call;
+  call.fields.Clear();
+  lane.marking = false;
+  lane.open = Merge(call.fields, record);
+  if (!lane.open) return;
+  call.api = &definitions_.Api(call.fields.api());
+  call.number = ++calls_;
+  call.entered = call.exited = record.time;
+  call.returned = false;
+  call.stack = {};
+  if (const auto& range = CurrentRange(lane); call.range != range) call.range = range;
+  UpdateStack(call);
+  sink.OnEnter(call);
+}
+
+void ProcessReader::Deliver(Lane& lane, const RawRecord& record, CallSink& sink) {
+  Call& call = lane.call;
+  switch (record.kind) {
+    case pb::Record::kEnter:
+      Enter(lane, record, sink);
+      break;
+    case pb::Record::kDetail:
+      if (lane.open) Merge(call.fields, record);
+      break;
+    case pb::Record::kExit:
+      if (!std::exchange(lane.open, false) || !Merge(call.fields, record)) break;
+      call.exited = std::max(record.time, call.entered);
+      call.returned = true;
+      lane.marking = call.fields.marking();
+      UpdateStack(call);
+      sink.OnExit(call);
+      break;
+    case pb::Record::kMarker:
+      lane.marking = false;
+      marker_.Clear();
+      if (Merge(marker_, record)) sink.OnMarker(marker_);
+      break;
+    case pb::Record::kThread: {
+      pb::Thread thread;
+      Merge(thread, record);
+      if (call.thread != 0) sink.OnThreadEnd(call.thread);
+      waiters_.erase(call.thread);
+      call.thread = ++threads_;
+      call.tid = thread.tid();
+      lane.open = lane.marking = false;
+      lane.ranges.clear();
+      lane.range_version = 0;
+      break;
+    }
+    case pb::Record::kRangeStart:
+    case pb::Record::kRangeEnd:
+      UpdateRanges(lane, record);
+      break;
+    default:
+      break;
+  }
+}
+
+// A thread without Python frames may be working for one that waits in, say, backward().
+void ProcessReader::UpdateStack(Call& call) {
+  if (call.stack.native == call.fields.stack()) return;
+  call.stack = {call.fields.stack(), call.fields.python_stack()};
+  if (call.stack.python == 0) {
+    if (waiters_.size() != 1 || waiters_.begin()->first == call.thread) return;
+    call.stack.python = waiters_.begin()->second.python_stack;
+    call.stack.borrowed = true;
+    if (call.range == nullptr) call.range = waiters_.begin()->second.range;
+    return;
+  }
+  const auto [waits, is_new] = waits_for_helpers_.try_emplace(call.stack.python, false);
+  if (is_new) {
+    const auto& frames = definitions_.PythonStack(call.stack.python).frames();
+    for (int i = 0; i < frames.size(); i += 2) {
+      const pb::PythonCode& code = definitions_.PythonCode(frames[i]);
+      waits->second = waits->second || libraries::WaitsForHelperThreads(code.file(), code.name());
+    }
+  }
+  if (waits->second) {
+    waiters_[call.thread] = {call.stack.python, call.range};
+  } else if (!waiters_.empty()) {
+    waiters_.erase(call.thread);
+  }
+}
+
+void ProcessReader::UpdateRanges(Lane& lane, const RawRecord& record) {
+  pb::Range range;
+  if (!Merge(range, record)) return;
+  const bool starts = record.kind == pb::Record::kRangeStart;
+  if (range.id() != 0) {
+    ++range_version_;
+    if (!starts) process_ranges_.erase(range.id());
+    if (starts) process_ranges_[range.id()] = range.name();
+    if (process_ranges_.size() > kMaxOpenRanges) process_ranges_.erase(process_ranges_.begin());
+    return;
+  }
+  lane.range_version = 0;
+  if (starts) {
+    if (lane.ranges.size() == kMaxOpenRanges) lane.ranges.erase(lane.ranges.begin());
+    lane.ranges.emplace_back(range.domain(), range.name());
+    return;
+  }
+  const auto last = std::find_if(lane.ranges.rbegin(), lane.ranges.rend(),
+                                 [&](const auto& open) { return open.first == range.domain(); });
+  if (last != lane.ranges.rend()) lane.ranges.erase(std::next(last).base());
+}
+
+const std::shared_ptr<const Range>& ProcessReader::CurrentRange(Lane& lane) {
+  if (std::exchange(lane.range_version, range_version_) == range_version_) return lane.range;
+  lane.range = nullptr;
+  const auto open = [&](const std::string& name) { lane.range = std::make_shared<const Range>(Range{name, lane.range}); };
+  for (const auto& [id, name] : process_ranges_) open(name);
+  for (const auto& [domain, name] : lane.ranges) open(name);
+  return lane.range;
+}
+
+void ProcessReader::Close() {
+  definitions_reader_.Close();
+  // A lane is announced before its first chunk is made; the process may have died in between, or had no room for it.
+  const bool excused = !definitions_.ended || ReadLosses().records != 0;
+  for (Lane& lane : lanes_) {
+    if (lane.call.thread != 0 || !excused || &lane != &lanes_.back()) lane.reader.Close();
+  }
+}
+
+std::vector<const Call*> ProcessReader::OpenCalls() const {
+  std::vector<const Call*> calls;
+  for (const Lane& lane : lanes_) {
+    if (lane.open || lane.marking) calls.push_back(&lane.call);
+  }
+  std::ranges::sort(calls, {}, &Call::number);
+  return calls;
+}
+
+Losses ProcessReader::ReadLosses() const {
+  std::array<uint64_t, protocol::kLossCount> counts{};
+  if (const Descriptor file(folder_ / protocol::kLossesFile); file) file.ReadAt(0, counts.data(), sizeof counts);
+  return {counts[protocol::kLostCalls] + counts[protocol::kLostDefinitions], static_cast<int>(counts[protocol::kLastErrno])};
+}
+
+}  // namespace culprit

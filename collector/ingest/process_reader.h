@@ -1,0 +1,88 @@
+// Follows one process's folder and merges its threads on their common clock.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "collector/ingest/call.h"
+#include "collector/ingest/definitions.h"
+#include "collector/ingest/lane_reader.h"
+
+namespace culprit {
+
+struct Losses {
+  uint64_t records = 0;
+  int error = 0;
+};
+
+class ProcessReader {
+ public:
+  ProcessReader(fs::path folder, bool compact);
+
+  void ReadDefinitions();
+
+  // Delivers up to `budget` records that are not later than `watermark`; returns true if that was all of them.
+  //
+  // For a live process, take the watermark from the clock before the call. A record stamped earlier may then still be
+  // on its way, but its call has not returned, so nothing that is delivered can depend on it.
+  bool Read(CallSink& sink, uint64_t watermark, uint64_t budget);
+
+  // The process is gone and everything has been read.
+  void Close();
+
+  // Calls that have not returned to the program, each thread's last.
+  [[nodiscard]] std::vector<const Call*> OpenCalls() const;
+  [[nodiscard]] Losses ReadLosses() const;
+
+  [[nodiscard]] const fs::path& folder() const { return folder_; }
+  [[nodiscard]] const Definitions& definitions() const { return definitions_; }
+  [[nodiscard]] const std::vector<std::string>& damage() const { return damage_; }
+  [[nodiscard]] uint64_t calls() const { return calls_; }
+  [[nodiscard]] uint64_t last_time() const { return last_time_; }
+
+ private:
+  struct Lane {
+    LaneReader reader;
+    Call call;
+    bool open = false;
+    bool marking = false;
+    std::vector<std::pair<uint64_t, std::string>> ranges;  // domain and name
+    std::shared_ptr<const Range> range;
+    uint64_t range_version = 0;
+  };
+
+  void Deliver(Lane& lane, const RawRecord& record, CallSink& sink);
+  void Enter(Lane& lane, const RawRecord& record, CallSink& sink);
+  bool Merge(google::protobuf::MessageLite& message, const RawRecord& record);
+  void UpdateStack(Call& call);
+  void UpdateRanges(Lane& lane, const RawRecord& record);
+  const std::shared_ptr<const Range>& CurrentRange(Lane& lane);
+
+  fs::path folder_;
+  bool compact_;
+  std::vector<std::string> damage_;
+  Definitions definitions_;
+  LaneReader definitions_reader_;
+  std::deque<Lane> lanes_;
+  uint64_t calls_ = 0;
+  uint64_t last_time_ = 0;
+  uint32_t threads_ = 0;
+  bool garbled_ = false;
+  pb::Marker marker_;
+  std::map<uint64_t, std::string> process_ranges_;
+  uint64_t range_version_ = 1;
+
+  // Threads whose last Python stack was that of a call which waits for helper threads.
+  struct Waiter {
+    uint32_t python_stack;
+    std::shared_ptr<const Range> range;
+  };
+  std::map<uint32_t, Waiter> waiters_;
+  std::unordered_map<uint32_t, bool> waits_for_helpers_;
+};
+
+}  // namespace culprit

@@ -1,0 +1,109 @@
+#define FMT_HEADER_ONLY
+#include "collector/report/wording.h"
+
+#include <algorithm>
+#include <system_error>
+
+namespace culprit {
+namespace {
+
+std::string Scaled(double value, std::string_view unit) {
+  const bool whole = value >= 100 || value == static_cast<double>(static_cast<uint64_t>(value));
+  return Format(whole ? "{:.0f} {}" : "{:.1f} {}", value, unit);
+}
+
+// Replaces what stands in <> and () by `filler`, or drops it with its brackets if that is empty; and drops the return type.
+std::string Collapse(std::string_view function, std::string_view filler) {
+  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
+  std::string result;
+  int depth = 0;
+  for (size_t i = 0; i < function.size(); ++i) {
+    const char c = function[i];
+    if (depth == 0 && function.substr(i).starts_with(kAnonymous)) {
+      i += kAnonymous.size() - 1;
+    } else if (c == '<' || c == '(') {
+      if (depth++ == 0 && !filler.empty()) result.append(1, c).append(filler);
+    } else if ((c == '>' || c == ')') && depth > 0) {
+      if (--depth == 0 && !filler.empty()) result += c;
+    } else if (depth == 0 && c == ' ' && !result.ends_with("operator")) {
+      if (function.substr(i + 1).starts_with("const") || function.substr(i + 1).starts_with('[')) break;
+      result.clear();
+    } else if (depth == 0) {
+      result += c;
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+std::string FormatList(std::string_view format, fmt::format_args arguments) { return fmt::vformat(format, arguments); }
+
+std::string Bytes(uint64_t bytes) {
+  if (bytes < 1024) return Count(bytes, "byte");
+  auto value = static_cast<double>(bytes);
+  for (const char* unit : {"KiB", "MiB", "GiB", "TiB"}) {
+    if ((value /= 1024) < 1024) return Scaled(value, unit);
+  }
+  return Scaled(value / 1024, "PiB");
+}
+
+std::string Duration(uint64_t ns) {
+  auto value = static_cast<double>(ns);
+  for (const char* unit : {"ns", "µs", "ms"}) {
+    if (value < 1000) return Scaled(value, unit);
+    value /= 1000;
+  }
+  return Scaled(value, "s");
+}
+
+std::string Count(uint64_t count, std::string_view singular) {
+  if (count == 1) return Format("1 {}", singular);
+  if (singular.ends_with("py")) return Format("{} {}ies", count, singular.substr(0, singular.size() - 1));
+  return Format("{} {}{}", count, singular, singular.ends_with("ch") || singular.ends_with('s') ? "es" : "s");
+}
+
+std::string Times(uint64_t count) { return count == 1 ? "once" : Count(count, "time"); }
+
+std::string Join(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string result;
+  for (const std::string& part : parts) result.append(&part == parts.data() ? "" : separator).append(part);
+  return result;
+}
+
+std::string NumberRanges(std::vector<uint32_t> numbers) {
+  std::ranges::sort(numbers);
+  std::vector<std::string> parts;
+  for (size_t first = 0, last = 0; first < numbers.size(); first = ++last) {
+    while (last + 1 < numbers.size() && numbers[last + 1] - numbers[last] <= 1) ++last;
+    parts.push_back(Format(numbers[first] == numbers[last] ? "{0}" : "{0}-{1}", numbers[first], numbers[last]));
+  }
+  return Join(parts, ", ");
+}
+
+std::string BaseName(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
+
+std::string Place(const Frame& frame) {
+  if (frame.line != 0) return Format("{}:{}", BaseName(frame.file), frame.line);
+  if (!frame.file.empty()) return BaseName(frame.file);
+  if (frame.module.empty()) return "an unknown place";
+  return Format("{}+{:#x}", BaseName(frame.module), frame.offset);
+}
+
+std::string Shape(const Launch& launch) {
+  const std::string shape = Format("grid {}x{}x{}, block {}x{}x{}", launch.grid[0], launch.grid[1], launch.grid[2],
+                                   launch.block[0], launch.block[1], launch.block[2]);
+  return launch.shared_bytes == 0 ? shape : Format("{}, {} shared", shape, Bytes(launch.shared_bytes));
+}
+
+std::string SystemError(int code) { return std::generic_category().message(code); }
+
+std::string ShortName(std::string_view function) {
+  constexpr size_t kReadable = 60;
+  if (function.size() > kReadable) return Collapse(function, "...");
+  return std::string(function.substr(function.starts_with("void ") ? 5 : 0));
+}
+
+std::string BareName(std::string_view function) { return Collapse(function, ""); }
+
+}  // namespace culprit

@@ -1,0 +1,174 @@
+#include "collector/symbols/libraries.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <initializer_list>
+#include <string>
+
+#include "collector/report/wording.h"
+
+namespace culprit::libraries {
+namespace {
+
+bool Matches(std::string_view text, std::initializer_list<const char*> patterns) {
+  const std::string terminated(text);
+  return std::ranges::any_of(patterns, [&](const char* pattern) { return fnmatch(pattern, terminated.c_str(), 0) == 0; });
+}
+
+bool InPythonPackages(std::string_view path) {
+  return Matches(path, {"*/site-packages/*", "*/dist-packages/*", "*/lib/python3*/*", "*/lib64/python3*/*"});
+}
+
+bool InToolkit(std::string_view path) {
+  return Matches(path, {"/usr/local/cuda*", "/usr/local/nvidia/*", "/opt/cuda/*", "/opt/nvidia/*", "*/targets/*-linux/*"});
+}
+
+struct OperationRule {
+  const char* frame;   // some function or module on the way must match this,
+  const char* source;  // and the user's line this
+  Operation operation;
+};
+
+constexpr std::string_view kKeepOnGpu =
+    "keep the value on the GPU (accumulate in a tensor, use torch.where), or read it only every N steps";
+constexpr std::string_view kFixedShape =
+    "its result's size depends on the data; use torch.where or masked_fill, which keep the shape";
+constexpr std::string_view kDownloadLater =
+    "copy into a pinned tensor with non_blocking=True and read it after an event, or download less often";
+constexpr std::string_view kCupyCure =
+    "keep the value on the GPU, read it only every N steps, or use .get(stream=..., blocking=False) into pinned memory";
+
+// The first rule that fits wins.
+const std::initializer_list<OperationRule> kOperations = {
+    {"*::expandTensors*", "*", {"indexing with a boolean mask", kFixedShape}},
+    {"*masked_select*", "*", {"masked_select", kFixedShape}},
+    {"*at::*nonzero*", "*nonzero*", {"nonzero", "use nonzero_static, or torch.where with three arguments"}},
+    {"*at::*nonzero*", "*where(*", {"torch.where with one argument", kFixedShape}},
+    {"*at::*nonzero*", "*[[]*]*", {"indexing with a boolean mask", kFixedShape}},
+    {"*at::*nonzero*", "*", {"nonzero", kFixedShape}},
+    {"*at::*unique*", "*", {"unique", "its result's size depends on the data; call it less often, or on the CPU"}},
+    {"*at::*repeat_interleave*", "*", {"repeat_interleave", "pass output_size, so that the size need not be read back"}},
+    {"*at::*is_nonzero*", "*", {"using a GPU tensor as a condition", kKeepOnGpu}},
+    {"*at::*_local_scalar_dense*", "*.item()*", {".item()", kKeepOnGpu}},
+    {"*at::*_local_scalar_dense*", "*", {"reading a GPU scalar (.item(), float(), a condition)", kKeepOnGpu}},
+    {"*/torch/_tensor_str.py", "*", {"printing a GPU tensor", "print less often, or after the step's other work is queued"}},
+    {"*/libtorch*", "*.tolist()*", {".tolist()", kDownloadLater}},
+    {"*/libtorch*", "*.cpu()*", {".cpu()", kDownloadLater}},
+    {"*/libtorch*", "*tensor(*device*",
+     {"torch.tensor(list, device=...)",
+      "make the tensor once outside the loop, or fill a pinned tensor and copy it with non_blocking=True"}},
+    {"*torch::utils::*_new_from_data*", "*",
+     {"making a GPU tensor from Python values",
+      "make the tensor once outside the loop, or fill a pinned tensor and copy it with non_blocking=True"}},
+    {"*/libtorch*", "*.to(*cpu*", {".to(\"cpu\")", kDownloadLater}},
+    {"*/libtorch*", "*.cuda(*", {".cuda()", "use pinned memory (pin_memory=True) and non_blocking=True"}},
+    {"*/libtorch*", "*.to(*", {".to(device)", "use pinned memory (pin_memory=True) and non_blocking=True"}},
+    {"*/libc10_cuda*", "*empty_cache*", {"torch.cuda.empty_cache()", "leave the cache alone inside the loop"}},
+    {"*/cupy/*", "*.get(*", {".get()", kCupyCure}},
+    {"*/cupy/*", "*asnumpy(*", {"cupy.asnumpy", kCupyCure}},
+    {"*/cupy/*", "*.item()*", {".item()", kCupyCure}},
+    {"*/cupy/*", "*if *", {"using a CuPy array as a condition", kCupyCure}},
+    {"*/cupy/*", "*while *", {"using a CuPy array as a condition", kCupyCure}},
+};
+
+}  // namespace
+
+bool IsCudaItself(std::string_view module) {
+  return Matches(BaseName(module), {"libcuda.so*", "libcudart*", "libcupti*", "libculprit*"});
+}
+
+bool IsSystem(std::string_view module) {
+  return Matches(module, {"/usr/lib/*", "/usr/lib64/*", "/lib/*", "/lib64/*", "/usr/bin/*", "/bin/*", "linux-vdso*"});
+}
+
+bool IsInterpreter(std::string_view module) {
+  return Matches(BaseName(module), {"python", "python[23]", "python[23].*", "libpython[23]*"});
+}
+
+bool IsInstalled(std::string_view module) {
+  return IsSystem(module) || InToolkit(module) || InPythonPackages(module) || IsInterpreter(module) ||
+         Matches(BaseName(module),
+                 {"libcublas*", "libcudnn*", "libcufft*", "libcurand*", "libcusolver*", "libcusparse*", "libcutensor*",
+                  "libnccl*", "libnpp*", "libnvjpeg*", "libnvinfer*", "libnvshmem*", "libtorch*", "libc10*", "libmpi.so*",
+                  "libuc[mpt].so*", "libuct_*", "libstdc++*", "libgomp*", "libomp*", "libffi*", "libc.so*"}) ||
+         Matches(module, {"*/.triton/*", "*/torchinductor_*/*", "*/triton/*/__triton_launcher*", "*/cuda_utils.*so"});
+}
+
+bool IsThinBinding(std::string_view module) {
+  return Matches(module, {"*/cupy_backends/cuda/api/*", "*/cuda/bindings/*", "*/_ctypes.*", "*/libffi*", "*/_cffi_backend*"});
+}
+
+bool IsRuntimeSource(std::string_view file) {
+  return Matches(BaseName(file), {"cuda_runtime.h", "cuda_runtime_api.h", "*.cudafe1.stub.c"}) ||
+         Matches(file, {"*/crt/device_functions.h", "*/crt/host_runtime.h"});
+}
+
+bool IsLibrarySource(std::string_view file) {
+  return InToolkit(file) || InPythonPackages(file) ||
+         Matches(file, {"/usr/include/*", "/usr/lib/*", "*/include/c++/*", "*/lib/gcc/*", "*/include/cccl/*",
+                        "*/include/thrust/*", "*/include/cub/*", "*/include/cuda/*", "*/thrust/system/*", "*/thrust/detail/*",
+                        "*/cub/cub/*"});
+}
+
+bool IsInstalledPython(std::string_view file) {
+  return InPythonPackages(file) || Matches(file, {"<*", "*/torchinductor_*/*", "*/.triton/*", "*/huggingface/modules/*"});
+}
+
+bool IsRuntimeFunction(std::string_view function) {
+  return Matches(BareName(function), {"__cuda*", "libcudart_static_*", "cudart::*", "__device_stub_*", "*__device_stub_*",
+                                      "__sti____cudaRegisterAll*", "__nv_cudaEntityRegisterCallback*"});
+}
+
+bool IsTemplateLibraryFunction(std::string_view function) {
+  return Matches(BareName(function), {"thrust::*", "cub::*", "std::*", "cuda::*", "__gnu_cxx::*", "_start"});
+}
+
+bool IsVendorFunction(std::string_view function) {
+  return Matches(function, {"cublas[A-Z]*", "cudnn[A-Z]*", "cufft[A-Z]*", "curand[A-Z]*", "cusolver[A-Z]*", "cusparse[A-Z]*",
+                            "cutensor[A-Z]*", "nccl[A-Z]*", "pnccl[A-Z]*", "nvjpeg[A-Z]*", "cudss[A-Z]*"}) &&
+         function.find('(') == std::string_view::npos;  // the vendors' functions have C names
+}
+
+bool CreatesHandle(std::string_view function) {
+  return IsVendorFunction(function) &&
+         Matches(function, {"*Create*", "cufft*Plan*", "*ncclCommInit*", "*ncclCommSplit", "curandGenerateSeeds"});
+}
+
+bool RunsAtExit(std::string_view function) {
+  return Matches(function, {"exit", "__run_exit_handlers", "__cxa_finalize", "Py_FinalizeEx", "__call_tls_dtors"});
+}
+
+bool RunsHelperThread(std::string_view function) { return function.starts_with("torch::autograd::Engine::"); }
+
+bool SetsUp(std::string_view function) {
+  return CreatesHandle(function) || Matches(BareName(function), {"*pthread_once*", "*lazy_init*", "*lazyInit*", "*find_and_load*"});
+}
+
+std::string_view BackwardOperator(std::string_view function) {
+  constexpr std::string_view kPrefix = "torch::autograd::generated::";
+  const size_t end = function.find("::apply(");
+  if (!function.starts_with(kPrefix) || end == std::string_view::npos || end < kPrefix.size()) return {};
+  return function.substr(kPrefix.size(), end - kPrefix.size());
+}
+
+bool WaitsForHelperThreads(std::string_view python_file, std::string_view python_function) {
+  return python_file.ends_with("/torch/autograd/__init__.py") && (python_function == "backward" || python_function == "grad");
+}
+
+bool NamesAWait(std::string_view text) {
+  return Matches(text, {"*[Ss]ynchroni[sz]e*", "*block_until_ready*", "*.sync()*", "*::sync", "*_sync", "*_sync(*", "*Sync",
+                        "*[a-z]Sync(*", "cuda::*::wait", "*effects_barrier*"});
+}
+
+const Operation* FindOperation(const std::vector<Frame>& frames, std::string_view source_line) {
+  for (const OperationRule& rule : kOperations) {
+    const auto fits = [&](const Frame& frame) {
+      return Matches(BareName(frame.function), {rule.frame}) || Matches(frame.module.empty() ? frame.file : frame.module, {rule.frame});
+    };
+    if (Matches(source_line, {rule.source}) && std::ranges::any_of(frames, fits)) return &rule.operation;
+  }
+  return nullptr;
+}
+
+}  // namespace culprit::libraries

@@ -1,0 +1,49 @@
+// All that culprit knows about particular toolkits, libraries and frameworks. The knowledge is data, in libraries.cc.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "collector/report/report.h"
+
+namespace culprit::libraries {
+
+// Modules, by path.
+bool IsCudaItself(std::string_view module);
+bool IsInstalled(std::string_view module);
+bool IsSystem(std::string_view module);
+bool IsInterpreter(std::string_view module);
+bool IsThinBinding(std::string_view module);  // hands CUDA's functions to Python one to one
+
+// Source files.
+bool IsRuntimeSource(std::string_view file);
+bool IsLibrarySource(std::string_view file);
+bool IsInstalledPython(std::string_view file);
+
+// Functions, by demangled name.
+bool IsRuntimeFunction(std::string_view function);
+bool IsTemplateLibraryFunction(std::string_view function);
+bool IsVendorFunction(std::string_view function);
+bool CreatesHandle(std::string_view function);
+bool RunsAtExit(std::string_view function);
+bool RunsHelperThread(std::string_view function);
+bool SetsUp(std::string_view function);
+
+// The backward operator that a function applies, or nothing.
+std::string_view BackwardOperator(std::string_view function);
+
+bool WaitsForHelperThreads(std::string_view python_file, std::string_view python_function);
+
+// Whether a function's name or a line of source asks for a wait in so many words.
+bool NamesAWait(std::string_view text);
+
+// A framework's operation that makes the host wait, in its users' words.
+struct Operation {
+  std::string_view words;
+  std::string_view cure;
+};
+
+// `frames` are those between the CUDA call and the user's line; null if they show nothing known.
+const Operation* FindOperation(const std::vector<Frame>& frames, std::string_view source_line);
+
+}  // namespace culprit::libraries

@@ -1,0 +1,89 @@
+// Finds the user's line in a stack, and what the frames below it say about who made the call.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "collector/ingest/call.h"
+#include "collector/report/report.h"
+#include "collector/symbols/symbol_store.h"
+
+namespace culprit {
+
+// Whose code a frame is.
+enum class Owner : uint8_t {
+  kCuda,       // the runtime and the driver, with their header wrappers and launch stubs
+  kUser,       // also what the user has claimed
+  kHeader,     // a library's template, compiled into the user's binary
+  kLibrary,    // a shared library without line information
+  kInstalled,  // the toolkit's and the system's libraries, and installed Python packages
+};
+
+struct Site {
+  Frame frame;
+  uint32_t id = 0;   // equal for stacks with the same site
+  std::string key;   // likewise, and across processes
+  bool own = false;  // the stack has a frame of the user's
+  Owner caller = Owner::kInstalled;  // who made the CUDA call itself
+  std::string entry;                 // the library function that the user's line called, if any
+  std::string backward_operator;
+  bool python = false;
+  bool handle_creation = false;  // inside a call such as cublasCreate, made by the user's line
+  bool set_up = false;
+  bool at_exit = false;
+  bool names_a_wait = false;
+
+  [[nodiscard]] bool installed() const { return caller == Owner::kInstalled; }
+};
+
+class Sites {
+ public:
+  Sites(const Definitions& definitions, SymbolStore& symbols, std::vector<std::string> own_patterns)
+      : definitions_(definitions), symbols_(symbols), own_patterns_(std::move(own_patterns)) {}
+
+  const Site& Of(const CallRef& call) {
+    const auto found = sites_.find(call.stack.Key());
+    return found != sites_.end() ? found->second : Resolve(call);
+  }
+
+  // Innermost first, Python frames merged in.
+  std::vector<Frame> Stack(const CallRef& call);
+  std::vector<Frame> FramesBelowSite(const CallRef& call);
+
+  // Looks up every address and line of the process, so that the store has them when the binaries are gone.
+  void LearnAll();
+
+  // What kept sites from having lines.
+  [[nodiscard]] std::vector<std::string> Remarks() const;
+
+ private:
+  struct Entry {
+    Frame frame;
+    Owner owner;
+    const pb::Module* module;  // null for a Python frame
+    const pb::Location* location;
+    bool from_native = false;  // a Python frame that native code called
+  };
+
+  const Site& Resolve(const CallRef& call);
+  std::vector<Entry> Entries(const CallRef& call);
+  std::vector<Entry> NativeEntries(uint32_t stack);
+  std::vector<Entry> PythonEntries(uint32_t stack);
+  Owner OwnerOf(const pb::Module& module);
+  Owner OwnerOf(const pb::Module& module, const pb::SourceFrame& frame);
+  [[nodiscard]] bool IsClaimed(const std::string& path) const;
+  void HideLaunchStubs(std::vector<Entry>& entries, bool launch);
+  static size_t SiteIndex(const std::vector<Entry>& entries);
+
+  const Definitions& definitions_;
+  SymbolStore& symbols_;
+  std::vector<std::string> own_patterns_;
+  std::unordered_map<uint64_t, Site> sites_;
+  std::unordered_map<std::string, uint32_t> ids_;
+  std::unordered_map<const pb::Module*, Owner> module_owners_;
+  std::vector<std::string> remarks_;
+};
+
+}  // namespace culprit

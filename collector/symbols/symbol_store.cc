@@ -1,0 +1,102 @@
+#include "collector/symbols/symbol_store.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <utility>
+
+#include "collector/report/wording.h"
+#include "collector/symbols/elf_file.h"
+#include "collector/symbols/libraries.h"
+#include "shim/protocol/run.h"
+
+namespace culprit {
+namespace {
+
+constexpr std::string_view kFilePrefix = "symbols-";
+constexpr size_t kMaxSymbolsBytes = size_t{256} << 20;
+constexpr size_t kMaxSourceBytes = size_t{16} << 20;
+constexpr size_t kMaxLineBytes = 400;
+
+}  // namespace
+
+SymbolStore::SymbolStore() = default;
+SymbolStore::~SymbolStore() = default;
+
+void SymbolStore::Load(const fs::path& trace) {
+  std::error_code error;
+  for (fs::directory_iterator entry(trace, error); !error && entry != fs::directory_iterator(); entry.increment(error)) {
+    if (!entry->path().filename().string().starts_with(kFilePrefix)) continue;
+    const auto frame = ReadFile(entry->path(), kMaxSymbolsBytes);
+    const auto data = frame ? Decompress(*frame, kMaxSymbolsBytes) : std::nullopt;
+    pb::Symbols symbols;
+    if (!data || !symbols.ParseFromString(*data)) continue;  // what it held is looked up again, or said to be missing
+    for (pb::ModuleSymbols& stored : *symbols.mutable_modules()) {
+      Module& module = modules_[stored.key()];
+      module.has_lines = module.has_lines || stored.has_lines();
+      for (pb::Location& location : *stored.mutable_locations()) {
+        if (!location.frames().empty()) module.locations.try_emplace(location.offset(), std::move(location));
+      }
+    }
+    for (const pb::SourceLine& line : symbols.lines()) lines_.try_emplace({line.file(), line.line()}, line.text());
+  }
+}
+
+void SymbolStore::Save(const fs::path& trace) {
+  struct stat status {};
+  if (!unsaved_ || stat(trace.c_str(), &status) != 0 || status.st_uid != geteuid()) return;
+  pb::Symbols symbols;
+  for (const auto& [key, module] : modules_) {
+    if (module.locations.empty()) continue;
+    pb::ModuleSymbols* stored = symbols.add_modules();
+    stored->set_key(key);
+    stored->set_has_lines(module.has_lines);
+    for (const auto& [offset, location] : module.locations) *stored->add_locations() = location;
+  }
+  for (const auto& [place, text] : lines_) {
+    if (text.empty()) continue;
+    pb::SourceLine* line = symbols.add_lines();
+    line->set_file(place.first);
+    line->set_line(place.second);
+    line->set_text(text);
+  }
+  const std::string name = Format("{}{}-{}", kFilePrefix, protocol::HostName(), getpid());
+  ReplaceFile(trace / name, Compress(symbols.SerializeAsString()));
+}
+
+const pb::Location& SymbolStore::Locate(const pb::Module& module, uint64_t offset) {
+  Module& entry = Entry(module);
+  if (const auto found = entry.locations.find(offset); found != entry.locations.end()) return found->second;
+  if (!std::exchange(entry.opened, true)) {
+    // Unpacking the debug files of the system's libraries takes long and never yields the user's line.
+    entry.file = ElfFile::Open(module.path(), module.build_id(), !libraries::IsSystem(module.path()) || module.executable());
+    entry.has_lines = entry.has_lines || (entry.file != nullptr && entry.file->has_lines());
+  }
+  if (entry.file == nullptr) {
+    static const pb::Location* const blank = [] {
+      auto* location = new pb::Location;
+      location->add_frames();
+      return location;
+    }();
+    entry.missing = true;
+    return *blank;
+  }
+  unsaved_ = true;
+  return entry.locations[offset] = entry.file->Locate(offset);
+}
+
+const std::string& SymbolStore::SourceLine(const std::string& file, uint32_t line) {
+  const auto [entry, is_new] = lines_.try_emplace({file, line});
+  if (!is_new || line == 0) return entry->second;
+  if (source_path_ != file) source_ = ReadFile(source_path_ = file, kMaxSourceBytes).value_or("");
+  size_t start = 0;
+  for (uint32_t number = 1; number < line; ++number) {
+    if ((start = source_.find('\n', start)) == std::string::npos) return entry->second;
+    ++start;
+  }
+  entry->second = source_.substr(start, std::min(source_.find_first_of("\r\n", start) - start, kMaxLineBytes));
+  unsaved_ = unsaved_ || !entry->second.empty();
+  return entry->second;
+}
+
+}  // namespace culprit
