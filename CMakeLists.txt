@@ -25,3 +25,4 @@ include(cmake/Cuda.cmake)
 include(cmake/Dependencies.cmake)
 
 add_subdirectory(shim)
+add_subdirectory(collector)

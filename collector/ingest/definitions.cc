@@ -47,7 +47,8 @@ void Definitions::AddStack(const pb::Stack& stack) {
   for (const uint64_t pc : stack.pc()) {
     if (addresses.size() == protocol::kMaxStackDepth) break;
     auto found = modules_by_start_.upper_bound(pc - 1);
-    const pb::Module* module = found != modules_by_start_.begin() && pc <= (--found)->second->end() ? found->second : nullptr;
+    const pb::Module* module =
+        found != modules_by_start_.begin() && pc <= (--found)->second->end() ? found->second : nullptr;
     addresses.push_back({module, module != nullptr ? pc - module->bias() : pc});
   }
   stacks_.try_emplace(stack.id(), std::move(addresses));

@@ -55,7 +55,8 @@ bool ReplaceFile(const fs::path& path, std::string_view contents) {
 }
 
 std::string Compress(std::string_view data) {
-  static thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(), ZSTD_freeCCtx);
+  static thread_local const std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context(ZSTD_createCCtx(),
+                                                                                         ZSTD_freeCCtx);
   ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
   std::string frame(ZSTD_compressBound(data.size()), '\0');
   const size_t size = ZSTD_compress2(context.get(), frame.data(), frame.size(), data.data(), data.size());
@@ -88,11 +89,13 @@ void CheckTrace(const fs::path& trace) {
 std::vector<fs::path> ProcessFolders(const fs::path& trace) {
   std::vector<fs::path> folders;
   std::error_code error;
-  for (fs::directory_iterator entry(trace, error); !error && entry != fs::directory_iterator(); entry.increment(error)) {
+  for (fs::directory_iterator entry(trace, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
     std::error_code ignored;
     const std::string name = entry->path().filename().string();
     const bool named_so = std::ranges::count(name, '-') >= 3 && name.back() >= '0' && name.back() <= '9';
-    if (named_so && fs::is_directory(entry->symlink_status(ignored)) && !fs::exists(entry->path() / protocol::kTraceFile, ignored)) {
+    if (named_so && fs::is_directory(entry->symlink_status(ignored)) &&
+        !fs::exists(entry->path() / protocol::kTraceFile, ignored)) {
       folders.push_back(entry->path());
     }
   }

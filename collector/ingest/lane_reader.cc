@@ -35,7 +35,8 @@ bool LaneReader::Decode() {
   if (chunk_.position >= chunk_.payload.size() || chunk_.finished) return false;
   try {
     protozero::pbf_reader reader(chunk_.payload.data() + chunk_.position, chunk_.payload.size() - chunk_.position);
-    if (!reader.next() || reader.wire_type() != protozero::pbf_wire_type::length_delimited) throw protozero::exception();
+    if (!reader.next() || reader.wire_type() != protozero::pbf_wire_type::length_delimited)
+      throw protozero::exception();
     record_.kind = reader.tag();
     const protozero::data_view body = reader.get_view();
     record_.body = {body.data(), body.size()};
@@ -80,7 +81,8 @@ bool LaneReader::Load() {
   static_assert(sizeof header == sizeof(ChunkHeader));
   // The kernel's copy of the commit word need not be atomic, so a mismatch only counts if the header stays the same.
   for (Header previous{0, 0, UINT32_MAX, 0};; previous = header) {
-    if (file.ReadAt(0, &header, sizeof header) < sizeof header || (header.magic == 0 && header.length == 0)) return false;
+    if (file.ReadAt(0, &header, sizeof header) < sizeof header || (header.magic == 0 && header.length == 0))
+      return false;
     chunk_.found = true;
     const size_t known = chunk_.payload.size();
     if (header.length == known && header.checksum == chunk_.checksum) return false;

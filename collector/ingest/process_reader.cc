@@ -21,7 +21,8 @@ ProcessReader::ProcessReader(fs::path folder, bool compact)
 
 void ProcessReader::ReadDefinitions() {
   while (const RawRecord* record = definitions_reader_.Peek()) {
-    if (!definitions_.Add(*record) && !std::exchange(garbled_, true)) damage_.emplace_back("a definition cannot be read");
+    if (!definitions_.Add(*record) && !std::exchange(garbled_, true))
+      damage_.emplace_back("a definition cannot be read");
     definitions_reader_.Pop();
   }
   while (lanes_.size() < definitions_.lanes.size()) {
@@ -174,7 +175,9 @@ void ProcessReader::UpdateRanges(Lane& lane, const RawRecord& record) {
 const std::shared_ptr<const Range>& ProcessReader::CurrentRange(Lane& lane) {
   if (std::exchange(lane.range_version, range_version_) == range_version_) return lane.range;
   lane.range = nullptr;
-  const auto open = [&](const std::string& name) { lane.range = std::make_shared<const Range>(Range{name, lane.range}); };
+  const auto open = [&](const std::string& name) {
+    lane.range = std::make_shared<const Range>(Range{name, lane.range});
+  };
   for (const auto& [id, name] : process_ranges_) open(name);
   for (const auto& [domain, name] : lane.ranges) open(name);
   return lane.range;
@@ -201,7 +204,8 @@ std::vector<const Call*> ProcessReader::OpenCalls() const {
 Losses ProcessReader::ReadLosses() const {
   std::array<uint64_t, protocol::kLossCount> counts{};
   if (const Descriptor file(folder_ / protocol::kLossesFile); file) file.ReadAt(0, counts.data(), sizeof counts);
-  return {counts[protocol::kLostCalls] + counts[protocol::kLostDefinitions], static_cast<int>(counts[protocol::kLastErrno])};
+  return {counts[protocol::kLostCalls] + counts[protocol::kLostDefinitions],
+          static_cast<int>(counts[protocol::kLastErrno])};
 }
 
 }  // namespace culprit

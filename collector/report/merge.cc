@@ -56,7 +56,8 @@ void FoldVictims(Report& report) {
         Format("{} {} left waiting in {}", ranks.size() == 1 ? "rank" : "ranks", NumberRanges(ranks), where));
   }
   std::erase_if(report.findings, [&](const Finding& finding) {
-    return finding.kind == Kind::kHang && std::ranges::all_of(finding.processes, [&](size_t p) { return is_victim[p]; });
+    return finding.kind == Kind::kHang &&
+           std::ranges::all_of(finding.processes, [&](size_t p) { return is_victim[p]; });
   });
 }
 
@@ -101,7 +102,8 @@ void RankFindings(Report& report) {
   std::ranges::stable_sort(report.findings, {}, [](const Finding& f) {
     // What ended a process comes first, in the order it happened; the rest by kind, then by what it costs.
     return std::tuple(-static_cast<int>(f.severity), f.fatal ? f.time_ns : UINT64_MAX, f.kind,
-                      UINT64_MAX - f.waited_ns.value_or(f.bytes), f.kind == Kind::kLeak ? UINT64_MAX - f.count : 0, f.time_ns);
+                      UINT64_MAX - f.waited_ns.value_or(f.bytes), f.kind == Kind::kLeak ? UINT64_MAX - f.count : 0,
+                      f.time_ns);
   });
   std::ranges::stable_sort(report.syncs, std::greater(), &Sync::waited_ns);
 }

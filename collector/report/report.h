@@ -23,6 +23,7 @@ enum class Kind : uint8_t {
   kFailedCall,
   kLeak,
   kStreamRace,
+  kForbiddenSync,
   kHiddenSync,
   kGrowth,
   kUnawaitedDownload,
@@ -30,14 +31,17 @@ enum class Kind : uint8_t {
 };
 
 inline constexpr std::array<std::string_view, 3> kSeverityNames = {"note", "warning", "error"};
-inline constexpr std::array<std::string_view, 13> kKindNames = {
-    "use-after-release", "out-of-bounds", "device-fault", "hang",        "capture-invalidated",
-    "stale-error",       "failed-call",   "leak",         "stream-race", "hidden-sync",
-    "growth",            "unawaited-download", "allocation-churn"};
+inline constexpr std::array<std::string_view, 14> kKindNames = {
+    "use-after-release",   "out-of-bounds",   "device-fault", "hang",
+    "capture-invalidated", "stale-error",     "failed-call",  "leak",
+    "stream-race",         "forbidden-sync",  "hidden-sync",  "growth",
+    "unawaited-download",  "allocation-churn"};
 inline constexpr std::array<std::string_view, 17> kResourceNames = {
-    "stream",  "event",   "device-memory", "pinned-memory", "managed-memory", "virtual-memory",  "array",
-    "texture", "surface", "graph",         "graph-exec",    "memory-pool",    "module",          "ipc-handle",
-    "external-memory",    "external-semaphore", "library-handle"};
+    "stream",         "event",          "device-memory",   "pinned-memory",
+    "managed-memory", "virtual-memory", "array",           "texture",
+    "surface",        "graph",          "graph-exec",      "memory-pool",
+    "module",         "ipc-handle",     "external-memory", "external-semaphore",
+    "library-handle"};
 
 inline std::string_view Name(Severity severity) { return kSeverityNames[static_cast<size_t>(severity)]; }
 inline std::string_view Name(Kind kind) { return kKindNames[static_cast<size_t>(kind)]; }
@@ -106,12 +110,13 @@ struct Finding {
   std::vector<StreamStatus> streams;
   std::optional<DeviceSite> device_site;
   std::vector<std::string> ranges;  // NVTX, outermost first
+  std::vector<std::string> tests;   // the pytest or GoogleTest tests in which it happened
 
   // The occurrence that is described.
   size_t process = 0;  // index in Report::processes
   uint32_t thread = 0;
-  uint64_t call = 0;     // the call's number in its process, from 1
-  uint64_t time_ns = 0;  // since the epoch
+  uint64_t call = 0;              // the call's number in its process, from 1
+  uint64_t time_ns = 0;           // since the epoch
   std::vector<size_t> processes;  // all in which it was found
 
   bool fatal = false;  // the process could not go on after it
@@ -155,7 +160,7 @@ struct ProcessSummary {
   uint64_t launches = 0;
   uint64_t lost_records = 0;
   Ending ending = Ending::kVanished;
-  uint32_t status = 0;  // the exit status or the signal
+  uint32_t status = 0;               // the exit status or the signal
   std::vector<std::string> sources;  // which of interposition, cupti, markers and python were live
   std::string driver_version;
   std::string runtime_version;
@@ -168,6 +173,7 @@ struct Report {
   std::vector<std::string> traces;
   bool complete = true;
   std::vector<std::string> caveats;  // why it is not complete
+  bool saw_cuda = true;              // if false, that is among the caveats
   std::vector<std::string> remarks;  // what limits the detail, though nothing was missed
   std::vector<ProcessSummary> processes;
   std::vector<Sync> syncs;

@@ -12,7 +12,8 @@ std::string Scaled(double value, std::string_view unit) {
   return Format(whole ? "{:.0f} {}" : "{:.1f} {}", value, unit);
 }
 
-// Replaces what stands in <> and () by `filler`, or drops it with its brackets if that is empty; and drops the return type.
+// Replaces what stands in <> and () by `filler`, or drops it with its brackets if that is empty; and drops the return
+// type.
 std::string Collapse(std::string_view function, std::string_view filler) {
   constexpr std::string_view kAnonymous = "(anonymous namespace)::";
   std::string result;

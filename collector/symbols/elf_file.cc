@@ -71,12 +71,14 @@ int NoDebugFile(Dwfl_Module*, void**, const char*, Dwarf_Addr, const char*, cons
 
 std::string Demangle(const std::string& name) {
   if (!name.starts_with("_Z")) return name;
-  const std::unique_ptr<char, decltype(&std::free)> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), std::free);
+  const std::unique_ptr<char, decltype(&std::free)> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
+                                                         std::free);
   return text != nullptr ? text.get() : name;
 }
 
 std::unique_ptr<ElfFile> ElfFile::Open(const std::string& path, const std::string& build_id, bool with_lines) {
-  static const Dwfl_Callbacks kWithLines = {dwfl_build_id_find_elf, dwfl_standard_find_debuginfo, dwfl_offline_section_address};
+  static const Dwfl_Callbacks kWithLines = {dwfl_build_id_find_elf, dwfl_standard_find_debuginfo,
+                                            dwfl_offline_section_address};
   static const Dwfl_Callbacks kSymbolsOnly = {dwfl_build_id_find_elf, NoDebugFile, dwfl_offline_section_address};
   unsetenv("DEBUGINFOD_URLS");  // NOLINT(concurrency-mt-unsafe): one thread; reading a trace must not use the network
   if (!Descriptor(path)) return nullptr;
@@ -88,7 +90,8 @@ std::unique_ptr<ElfFile> ElfFile::Open(const std::string& path, const std::strin
   const unsigned char* bits = nullptr;
   GElf_Addr unused = 0;
   const int size = dwfl_module_build_id(file->module_, &bits, &unused);
-  if (std::string_view(reinterpret_cast<const char*>(bits), static_cast<size_t>(std::max(size, 0))) != build_id) return nullptr;
+  if (std::string_view(reinterpret_cast<const char*>(bits), static_cast<size_t>(std::max(size, 0))) != build_id)
+    return nullptr;
   file->ReadSymbols();
   if (with_lines) file->ReadUnits();
   return file;
@@ -112,7 +115,8 @@ void ElfFile::ReadUnits() {
   Dwarf* dwarf = dwfl_module_getdwarf(module_, &dwarf_bias_);
   Unit unit{};
   uint8_t type = 0;
-  for (Dwarf_CU* cu = nullptr; dwarf != nullptr && dwarf_get_units(dwarf, cu, &cu, nullptr, &type, &unit.lines, &unit.contents) == 0;) {
+  for (Dwarf_CU* cu = nullptr;
+       dwarf != nullptr && dwarf_get_units(dwarf, cu, &cu, nullptr, &type, &unit.lines, &unit.contents) == 0;) {
     if (type != DW_UT_skeleton || unit.contents.addr == nullptr) unit.contents = unit.lines;
     if (type == DW_UT_compile || type == DW_UT_skeleton) AddRanges(&unit.lines, unit, units_);
   }

@@ -13,7 +13,8 @@ namespace {
 
 bool Matches(std::string_view text, std::initializer_list<const char*> patterns) {
   const std::string terminated(text);
-  return std::ranges::any_of(patterns, [&](const char* pattern) { return fnmatch(pattern, terminated.c_str(), 0) == 0; });
+  return std::ranges::any_of(patterns,
+                             [&](const char* pattern) { return fnmatch(pattern, terminated.c_str(), 0) == 0; });
 }
 
 bool InPythonPackages(std::string_view path) {
@@ -21,7 +22,8 @@ bool InPythonPackages(std::string_view path) {
 }
 
 bool InToolkit(std::string_view path) {
-  return Matches(path, {"/usr/local/cuda*", "/usr/local/nvidia/*", "/opt/cuda/*", "/opt/nvidia/*", "*/targets/*-linux/*"});
+  return Matches(path,
+                 {"/usr/local/cuda*", "/usr/local/nvidia/*", "/opt/cuda/*", "/opt/nvidia/*", "*/targets/*-linux/*"});
 }
 
 struct OperationRule {
@@ -48,17 +50,23 @@ const std::initializer_list<OperationRule> kOperations = {
     {"*at::*nonzero*", "*[[]*]*", {"indexing with a boolean mask", kFixedShape}},
     {"*at::*nonzero*", "*", {"nonzero", kFixedShape}},
     {"*at::*unique*", "*", {"unique", "its result's size depends on the data; call it less often, or on the CPU"}},
-    {"*at::*repeat_interleave*", "*", {"repeat_interleave", "pass output_size, so that the size need not be read back"}},
+    {"*at::*repeat_interleave*",
+     "*",
+     {"repeat_interleave", "pass output_size, so that the size need not be read back"}},
     {"*at::*is_nonzero*", "*", {"using a GPU tensor as a condition", kKeepOnGpu}},
     {"*at::*_local_scalar_dense*", "*.item()*", {".item()", kKeepOnGpu}},
     {"*at::*_local_scalar_dense*", "*", {"reading a GPU scalar (.item(), float(), a condition)", kKeepOnGpu}},
-    {"*/torch/_tensor_str.py", "*", {"printing a GPU tensor", "print less often, or after the step's other work is queued"}},
+    {"*/torch/_tensor_str.py",
+     "*",
+     {"printing a GPU tensor", "print less often, or after the step's other work is queued"}},
     {"*/libtorch*", "*.tolist()*", {".tolist()", kDownloadLater}},
     {"*/libtorch*", "*.cpu()*", {".cpu()", kDownloadLater}},
-    {"*/libtorch*", "*tensor(*device*",
+    {"*/libtorch*",
+     "*tensor(*device*",
      {"torch.tensor(list, device=...)",
       "make the tensor once outside the loop, or fill a pinned tensor and copy it with non_blocking=True"}},
-    {"*torch::utils::*_new_from_data*", "*",
+    {"*torch::utils::*_new_from_data*",
+     "*",
      {"making a GPU tensor from Python values",
       "make the tensor once outside the loop, or fill a pinned tensor and copy it with non_blocking=True"}},
     {"*/libtorch*", "*.to(*cpu*", {".to(\"cpu\")", kDownloadLater}},
@@ -89,14 +97,16 @@ bool IsInterpreter(std::string_view module) {
 bool IsInstalled(std::string_view module) {
   return IsSystem(module) || InToolkit(module) || InPythonPackages(module) || IsInterpreter(module) ||
          Matches(BaseName(module),
-                 {"libcublas*", "libcudnn*", "libcufft*", "libcurand*", "libcusolver*", "libcusparse*", "libcutensor*",
-                  "libnccl*", "libnpp*", "libnvjpeg*", "libnvinfer*", "libnvshmem*", "libtorch*", "libc10*", "libmpi.so*",
-                  "libuc[mpt].so*", "libuct_*", "libstdc++*", "libgomp*", "libomp*", "libffi*", "libc.so*"}) ||
+                 {"libcublas*",   "libcudnn*", "libcufft*",  "libcurand*",     "libcusolver*", "libcusparse*",
+                  "libcutensor*", "libnccl*",  "libnpp*",    "libnvjpeg*",     "libnvinfer*",  "libnvshmem*",
+                  "libtorch*",    "libc10*",   "libmpi.so*", "libuc[mpt].so*", "libuct_*",     "libstdc++*",
+                  "libgomp*",     "libomp*",   "libffi*",    "libc.so*"}) ||
          Matches(module, {"*/.triton/*", "*/torchinductor_*/*", "*/triton/*/__triton_launcher*", "*/cuda_utils.*so"});
 }
 
 bool IsThinBinding(std::string_view module) {
-  return Matches(module, {"*/cupy_backends/cuda/api/*", "*/cuda/bindings/*", "*/_ctypes.*", "*/libffi*", "*/_cffi_backend*"});
+  return Matches(module,
+                 {"*/cupy_backends/cuda/api/*", "*/cuda/bindings/*", "*/_ctypes.*", "*/libffi*", "*/_cffi_backend*"});
 }
 
 bool IsRuntimeSource(std::string_view file) {
@@ -107,17 +117,19 @@ bool IsRuntimeSource(std::string_view file) {
 bool IsLibrarySource(std::string_view file) {
   return InToolkit(file) || InPythonPackages(file) ||
          Matches(file, {"/usr/include/*", "/usr/lib/*", "*/include/c++/*", "*/lib/gcc/*", "*/include/cccl/*",
-                        "*/include/thrust/*", "*/include/cub/*", "*/include/cuda/*", "*/thrust/system/*", "*/thrust/detail/*",
-                        "*/cub/cub/*"});
+                        "*/include/thrust/*", "*/include/cub/*", "*/include/cuda/*", "*/thrust/system/*",
+                        "*/thrust/detail/*", "*/cub/cub/*"});
 }
 
 bool IsInstalledPython(std::string_view file) {
-  return InPythonPackages(file) || Matches(file, {"<*", "*/torchinductor_*/*", "*/.triton/*", "*/huggingface/modules/*"});
+  return InPythonPackages(file) ||
+         Matches(file, {"<*", "*/torchinductor_*/*", "*/.triton/*", "*/huggingface/modules/*"});
 }
 
 bool IsRuntimeFunction(std::string_view function) {
-  return Matches(BareName(function), {"__cuda*", "libcudart_static_*", "cudart::*", "__device_stub_*", "*__device_stub_*",
-                                      "__sti____cudaRegisterAll*", "__nv_cudaEntityRegisterCallback*"});
+  return Matches(BareName(function),
+                 {"__cuda*", "libcudart_static_*", "cudart::*", "__device_stub_*", "*__device_stub_*",
+                  "__sti____cudaRegisterAll*", "__nv_cudaEntityRegisterCallback*"});
 }
 
 bool IsTemplateLibraryFunction(std::string_view function) {
@@ -125,8 +137,9 @@ bool IsTemplateLibraryFunction(std::string_view function) {
 }
 
 bool IsVendorFunction(std::string_view function) {
-  return Matches(function, {"cublas[A-Z]*", "cudnn[A-Z]*", "cufft[A-Z]*", "curand[A-Z]*", "cusolver[A-Z]*", "cusparse[A-Z]*",
-                            "cutensor[A-Z]*", "nccl[A-Z]*", "pnccl[A-Z]*", "nvjpeg[A-Z]*", "cudss[A-Z]*"}) &&
+  return Matches(function,
+                 {"cublas[A-Z]*", "cudnn[A-Z]*", "cufft[A-Z]*", "curand[A-Z]*", "cusolver[A-Z]*", "cusparse[A-Z]*",
+                  "cutensor[A-Z]*", "nccl[A-Z]*", "pnccl[A-Z]*", "nvjpeg[A-Z]*", "cudss[A-Z]*"}) &&
          function.find('(') == std::string_view::npos;  // the vendors' functions have C names
 }
 
@@ -142,7 +155,8 @@ bool RunsAtExit(std::string_view function) {
 bool RunsHelperThread(std::string_view function) { return function.starts_with("torch::autograd::Engine::"); }
 
 bool SetsUp(std::string_view function) {
-  return CreatesHandle(function) || Matches(BareName(function), {"*pthread_once*", "*lazy_init*", "*lazyInit*", "*find_and_load*"});
+  return CreatesHandle(function) ||
+         Matches(BareName(function), {"*pthread_once*", "*lazy_init*", "*lazyInit*", "*find_and_load*"});
 }
 
 std::string_view BackwardOperator(std::string_view function) {
@@ -153,18 +167,20 @@ std::string_view BackwardOperator(std::string_view function) {
 }
 
 bool WaitsForHelperThreads(std::string_view python_file, std::string_view python_function) {
-  return python_file.ends_with("/torch/autograd/__init__.py") && (python_function == "backward" || python_function == "grad");
+  return python_file.ends_with("/torch/autograd/__init__.py") &&
+         (python_function == "backward" || python_function == "grad");
 }
 
 bool NamesAWait(std::string_view text) {
-  return Matches(text, {"*[Ss]ynchroni[sz]e*", "*block_until_ready*", "*.sync()*", "*::sync", "*_sync", "*_sync(*", "*Sync",
-                        "*[a-z]Sync(*", "cuda::*::wait", "*effects_barrier*"});
+  return Matches(text, {"*[Ss]ynchroni[sz]e*", "*block_until_ready*", "*.sync()*", "*::sync", "*_sync", "*_sync(*",
+                        "*Sync", "*[a-z]Sync(*", "cuda::*::wait", "*effects_barrier*"});
 }
 
 const Operation* FindOperation(const std::vector<Frame>& frames, std::string_view source_line) {
   for (const OperationRule& rule : kOperations) {
     const auto fits = [&](const Frame& frame) {
-      return Matches(BareName(frame.function), {rule.frame}) || Matches(frame.module.empty() ? frame.file : frame.module, {rule.frame});
+      return Matches(BareName(frame.function), {rule.frame}) ||
+             Matches(frame.module.empty() ? frame.file : frame.module, {rule.frame});
     };
     if (Matches(source_line, {rule.source}) && std::ranges::any_of(frames, fits)) return &rule.operation;
   }

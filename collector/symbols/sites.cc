@@ -51,21 +51,26 @@ std::vector<Sites::Entry> Sites::NativeEntries(uint32_t stack) {
   std::vector<Entry> entries;
   for (const Address& address : definitions_.Stack(stack)) {
     if (address.module == nullptr) {
-      entries.push_back({{.module = "[generated code]", .offset = address.offset}, Owner::kInstalled,
-                         &pb::Module::default_instance(), &pb::Location::default_instance()});
+      entries.push_back({{.module = "[generated code]", .offset = address.offset},
+                         Owner::kInstalled,
+                         &pb::Module::default_instance(),
+                         &pb::Location::default_instance()});
       continue;
     }
     const bool innermost = entries.empty();
     const pb::Location& location = symbols_.Locate(*address.module, address.offset);
     for (const pb::SourceFrame& frame : location.frames()) {
       entries.push_back({{frame.function(), frame.file(), frame.line(), {}, address.module->path(), address.offset},
-                         innermost ? Owner::kCuda : OwnerOf(*address.module, frame), address.module, &location});
+                         innermost ? Owner::kCuda : OwnerOf(*address.module, frame),
+                         address.module,
+                         &location});
     }
   }
   // A vendor's library that is linked statically is known by the function through which it was entered.
   for (size_t outer = entries.size(); outer-- > 0;) {
     const Entry& entry = entries[outer];
-    if (entry.owner != Owner::kUser || entry.frame.line != 0 || !libraries::IsVendorFunction(entry.frame.function)) continue;
+    if (entry.owner != Owner::kUser || entry.frame.line != 0 || !libraries::IsVendorFunction(entry.frame.function))
+      continue;
     for (Entry& inner : std::span(entries).first(outer + 1)) {
       if (inner.owner != Owner::kCuda) inner.owner = Owner::kInstalled;
     }
@@ -85,7 +90,10 @@ std::vector<Sites::Entry> Sites::PythonEntries(uint32_t stack) {
     const bool command_line = file == "<stdin>" || (file == "<string>" && i + 2 == numbers.size());
     const bool own = command_line || IsClaimed(file) || !libraries::IsInstalledPython(file);
     entries.push_back({{code.name(), file, PythonLine(code, minor, numbers[i + 1] / 2)},
-                       own ? Owner::kUser : Owner::kInstalled, nullptr, nullptr, numbers[i + 1] % 2 != 0});
+                       own ? Owner::kUser : Owner::kInstalled,
+                       nullptr,
+                       nullptr,
+                       numbers[i + 1] % 2 != 0});
   }
   return entries;
 }
@@ -102,7 +110,8 @@ void Sites::HideLaunchStubs(std::vector<Entry>& entries, bool launch) {
   if (first == 0 || first == entries.size() || entries[first].owner != Owner::kUser) return;
   const Frame& frame = entries[first].frame;
   if (frame.function.empty()) {
-    // With no names at all: the stub, and without optimization also the helper before it and the kernel's host function.
+    // With no names at all: the stub, and without optimization also the helper before it and the kernel's host
+    // function.
     for (int stubs = !launch ? 0 : entries[first].location->unoptimized() ? 3 : 1; stubs > 0 && hide();) --stubs;
     while (entries[first].location->forwarder() && hide()) {
     }
@@ -138,7 +147,9 @@ std::vector<Sites::Entry> Sites::Entries(const CallRef& call) {
 }
 
 size_t Sites::SiteIndex(const std::vector<Entry>& entries) {
-  const auto first = [&](auto wanted) { return static_cast<size_t>(std::ranges::find_if(entries, wanted) - entries.begin()); };
+  const auto first = [&](auto wanted) {
+    return static_cast<size_t>(std::ranges::find_if(entries, wanted) - entries.begin());
+  };
   for (const size_t index : {
            first([](const Entry& e) { return e.owner == Owner::kUser && e.module == nullptr; }),
            first([](const Entry& e) { return e.owner == Owner::kUser; }),
@@ -204,7 +215,8 @@ std::vector<Frame> Sites::Stack(const CallRef& call) {
 std::vector<Frame> Sites::FramesBelowSite(const CallRef& call) {
   std::vector<Entry> entries = Entries(call);
   std::vector<Frame> frames;
-  for (Entry& entry : std::span(entries).first(entries.empty() ? 0 : SiteIndex(entries))) frames.push_back(std::move(entry.frame));
+  for (Entry& entry : std::span(entries).first(entries.empty() ? 0 : SiteIndex(entries)))
+    frames.push_back(std::move(entry.frame));
   return frames;
 }
 

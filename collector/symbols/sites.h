@@ -23,9 +23,9 @@ enum class Owner : uint8_t {
 
 struct Site {
   Frame frame;
-  uint32_t id = 0;   // equal for stacks with the same site
-  std::string key;   // likewise, and across processes
-  bool own = false;  // the stack has a frame of the user's
+  uint32_t id = 0;                   // equal for stacks with the same site
+  std::string key;                   // likewise, and across processes
+  bool own = false;                  // the stack has a frame of the user's
   Owner caller = Owner::kInstalled;  // who made the CUDA call itself
   std::string entry;                 // the library function that the user's line called, if any
   std::string backward_operator;

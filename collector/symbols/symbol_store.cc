@@ -25,7 +25,8 @@ SymbolStore::~SymbolStore() = default;
 
 void SymbolStore::Load(const fs::path& trace) {
   std::error_code error;
-  for (fs::directory_iterator entry(trace, error); !error && entry != fs::directory_iterator(); entry.increment(error)) {
+  for (fs::directory_iterator entry(trace, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
     if (!entry->path().filename().string().starts_with(kFilePrefix)) continue;
     const auto frame = ReadFile(entry->path(), kMaxSymbolsBytes);
     const auto data = frame ? Decompress(*frame, kMaxSymbolsBytes) : std::nullopt;
@@ -69,7 +70,8 @@ const pb::Location& SymbolStore::Locate(const pb::Module& module, uint64_t offse
   if (const auto found = entry.locations.find(offset); found != entry.locations.end()) return found->second;
   if (!std::exchange(entry.opened, true)) {
     // Unpacking the debug files of the system's libraries takes long and never yields the user's line.
-    entry.file = ElfFile::Open(module.path(), module.build_id(), !libraries::IsSystem(module.path()) || module.executable());
+    entry.file =
+        ElfFile::Open(module.path(), module.build_id(), !libraries::IsSystem(module.path()) || module.executable());
     entry.has_lines = entry.has_lines || (entry.file != nullptr && entry.file->has_lines());
   }
   if (entry.file == nullptr) {

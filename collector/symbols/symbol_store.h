@@ -36,13 +36,15 @@ class SymbolStore {
  private:
   struct Module {
     std::unordered_map<uint64_t, pb::Location> locations;
-    std::unique_ptr<ElfFile> file;
+    std::shared_ptr<ElfFile> file;  // shared, because that needs no complete type
     bool opened = false;
     bool has_lines = false;
     bool missing = false;
   };
 
-  Module& Entry(const pb::Module& module) { return modules_[module.build_id().empty() ? module.path() : module.build_id()]; }
+  Module& Entry(const pb::Module& module) {
+    return modules_[module.build_id().empty() ? module.path() : module.build_id()];
+  }
 
   std::map<std::string, Module> modules_;
   std::map<std::pair<std::string, uint32_t>, std::string> lines_;

@@ -37,7 +37,8 @@ void Global(Arguments& out, bool returned, const Address* address, const Size* b
 }
 
 inline void Kind(Arguments& out, bool /*returned*/, cudaMemcpyKind kind) {
-  out.direction = kind >= cudaMemcpyHostToHost && kind < cudaMemcpyDefault ? static_cast<Direction>(kind + 1) : kUnknown;
+  out.direction =
+      kind >= cudaMemcpyHostToHost && kind < cudaMemcpyDefault ? static_cast<Direction>(kind + 1) : kUnknown;
 }
 
 inline void Pitched(Arguments& out, bool /*returned*/, uint64_t width, uint64_t rows, uint64_t destination_pitch,
@@ -74,8 +75,8 @@ void DriverCopy(Arguments& out, bool /*returned*/, const Copy* copy) {
   }
 }
 
-inline void ArraySize(Arguments& out, bool returned, const cudaChannelFormatDesc* format, uint64_t width, uint64_t height,
-                      uint64_t depth) {
+inline void ArraySize(Arguments& out, bool returned, const cudaChannelFormatDesc* format, uint64_t width,
+                      uint64_t height, uint64_t depth) {
   if (!returned) return;
   const auto element = static_cast<uint64_t>(format->x + format->y + format->z + format->w) / 8;
   out.bytes = element * width * std::max<uint64_t>(height, 1) * std::max<uint64_t>(depth, 1);
@@ -118,7 +119,8 @@ void LaunchAttributes(Arguments& out, const Attribute* attributes, unsigned coun
       } else {
         return attribute.value;
       }
-    }();
+    }
+    ();
     const auto id = static_cast<CUlaunchAttributeID>(attribute.id);
     if (id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
       out.programmatic = value.programmaticStreamSerializationAllowed != 0;

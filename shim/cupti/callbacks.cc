@@ -43,8 +43,9 @@ void OnceDriverIsReady() {
   if (driver.device_count(&devices) != CUDA_SUCCESS || driver_ready.exchange(true)) return;
   void* handle = nullptr;
   driver.register_log(OnDriverLog, nullptr, &handle);
-  RunningTracer()->definitions.Write(wire::Record::kSources, 0,
-                                     [&](Encoder& out) { out.Always(wire::Sources::kDeviceCount, static_cast<uint32_t>(devices)); });
+  RunningTracer()->definitions.Write(wire::Record::kSources, 0, [&](Encoder& out) {
+    out.Always(wire::Sources::kDeviceCount, static_cast<uint32_t>(devices));
+  });
 }
 
 void OnApi(uint32_t slot, const CUpti_CallbackData& data) {
@@ -56,8 +57,8 @@ void OnApi(uint32_t slot, const CUpti_CallbackData& data) {
   const Api& api = known != nullptr ? *known : DescribeNewer(slot, data.functionName);
   // The result and the parameters lie in the CUDA function's own frame. The kernel's name is only valid for launches.
   const void* frame = data.functionReturnValue != nullptr ? data.functionReturnValue : data.functionParams;
-  const CallView call{api, data.functionParams, {frame != nullptr ? frame : &data},
-                      api.op == Op::kLaunch ? data.symbolName : nullptr};
+  const CallView call{
+      api, data.functionParams, {frame != nullptr ? frame : &data}, api.op == Op::kLaunch ? data.symbolName : nullptr};
   recorder->SetContext(data.context);
   if (!entering) {
     if (!recorder->IsOpen(call)) return;
@@ -78,7 +79,8 @@ void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   if (tracer == nullptr) return;
   if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
     const auto* module = static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
-    if (module != nullptr && module->pCubin != nullptr) tracer->kernels.OnModuleLoaded({module->pCubin, module->cubinSize});
+    if (module != nullptr && module->pCubin != nullptr)
+      tracer->kernels.OnModuleLoaded({module->pCubin, module->cubinSize});
     if (thread_recorder != nullptr) thread_recorder->NoteModuleLoad();
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
     tracer->kernels.ForgetHandles();

@@ -50,7 +50,8 @@ CUptiResult Subscribe(Caller caller, CUpti_SubscriberHandle* handle, CUpti_Callb
 
 CUptiResult SubscribeWith(Caller caller, CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void* data,
                           void* options) {
-  return Attach() ? Accept(handle, callback, data) : caller.PassOn("cuptiSubscribe_v2", handle, callback, data, options);
+  return Attach() ? Accept(handle, callback, data)
+                  : caller.PassOn("cuptiSubscribe_v2", handle, callback, data, options);
 }
 
 CUptiResult EnableCallback(Caller caller, uint32_t enable, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain,
@@ -78,8 +79,8 @@ CUptiResult EnableAllDomains(Caller caller, uint32_t enable, CUpti_SubscriberHan
   return CUPTI_SUCCESS;
 }
 
-CUptiResult GetCallbackState(Caller caller, uint32_t* enabled, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain,
-                             CUpti_CallbackId id) {
+CUptiResult GetCallbackState(Caller caller, uint32_t* enabled, CUpti_SubscriberHandle handle,
+                             CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   if (handle != OurHandle()) return caller.PassOn("cuptiGetCallbackState", enabled, handle, domain, id);
   if (enabled == nullptr || !IsValid(domain, id)) return CUPTI_ERROR_INVALID_PARAMETER;
   *enabled = wanted[domain][id] ? 1 : 0;
@@ -95,7 +96,9 @@ CUptiResult Unsubscribe(Caller caller, CUpti_SubscriberHandle handle) {
 }
 
 // Finalizing for real would end the shim's subscription too.
-CUptiResult Finalize(Caller caller) { return Attach() ? Unsubscribe(caller, OurHandle()) : caller.PassOn("cuptiFinalize"); }
+CUptiResult Finalize(Caller caller) {
+  return Attach() ? Unsubscribe(caller, OurHandle()) : caller.PassOn("cuptiFinalize");
+}
 
 }  // namespace
 
@@ -107,10 +110,10 @@ void CallClient(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* da
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming)
-#define CULPRIT_ANSWER_AS(major, name, function, parameters, ...)                                   \
-  extern "C" [[gnu::visibility("default")]] CUptiResult culprit_##name##_##major parameters {       \
+#define CULPRIT_ANSWER_AS(major, name, function, parameters, ...)                                     \
+  extern "C" [[gnu::visibility("default")]] CUptiResult culprit_##name##_##major parameters {         \
     return function({"libcupti.so." #major, __builtin_return_address(0)} __VA_OPT__(, ) __VA_ARGS__); \
-  }                                                                                                 \
+  }                                                                                                   \
   asm(".symver culprit_" #name "_" #major "," #name "@libcupti.so." #major);
 #define CULPRIT_ANSWER(...) CULPRIT_ANSWER_AS(12, __VA_ARGS__) CULPRIT_ANSWER_AS(13, __VA_ARGS__)
 

@@ -20,7 +20,8 @@ std::vector<std::string> Folders(const std::vector<std::string>& loaded) {
   std::vector<std::string> folders;
   for (const std::string& path : loaded) {
     if (path.find("/libcudart") == std::string::npos) continue;
-    for (const char* relative : {"", "/../../cuda_cupti/lib", "/../extras/CUPTI/lib64", "/../../../extras/CUPTI/lib64"}) {
+    for (const char* relative :
+         {"", "/../../cuda_cupti/lib", "/../extras/CUPTI/lib64", "/../../../extras/CUPTI/lib64"}) {
       folders.push_back(FolderOf(path) + relative);
     }
   }

@@ -16,7 +16,8 @@ namespace {
 
 using wire::CuptiState;
 
-constexpr std::array kResourceCallbacks = {CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, CUPTI_CBID_RESOURCE_MODULE_LOADED,
+constexpr std::array kResourceCallbacks = {CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+                                           CUPTI_CBID_RESOURCE_MODULE_LOADED,
                                            CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING};
 
 struct Status {
@@ -96,7 +97,8 @@ void OnDriverStarted(CuptiState success) {
   const OwnCalls own;
   int version = 0;
   driver.version(&version);
-  tracer->definitions.Write(wire::Record::kSources, 0, [&](Encoder& out) { out.Number(wire::Sources::kDriverVersion, version); });
+  tracer->definitions.Write(wire::Record::kSources, 0,
+                            [&](Encoder& out) { out.Number(wire::Sources::kDriverVersion, version); });
   if (IsLive()) TapDeviceAsserts(library);
 }
 
@@ -117,7 +119,8 @@ void AttachIfDriverStarted() {
 void DropCallback(const Api& api) {
   if ((GetSettings().all_calls && !api.glue) || !recorded_by_callback[api.slot].exchange(false)) return;
   const CUpti_CallbackDomain domain = api.driver ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API;
-  if (!ClientWants(domain, api.slot % kCallbackIds)) cupti->enable_callback(0, subscription, domain, api.slot % kCallbackIds);
+  if (!ClientWants(domain, api.slot % kCallbackIds))
+    cupti->enable_callback(0, subscription, domain, api.slot % kCallbackIds);
 }
 
 void EnableForClient(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool enable) {

@@ -36,7 +36,9 @@ struct Shared {
 std::atomic<Shared*> shared = nullptr;
 std::atomic<uint64_t> last_range = 0;
 
-std::string_view Text(const char* text) { return text != nullptr ? std::string_view(text, strnlen(text, kMaxNameBytes)) : ""; }
+std::string_view Text(const char* text) {
+  return text != nullptr ? std::string_view(text, strnlen(text, kMaxNameBytes)) : "";
+}
 
 std::string Text(const wchar_t* text) {
   std::string result;
@@ -86,7 +88,8 @@ void Close(uint64_t id, const void* domain) {
   Shared& state = *shared;
   const std::lock_guard lock(state.mutex);
   const auto found = std::find_if(state.early.rbegin(), state.early.rend(), [&](const EarlyRange& range) {
-    return range.id == id && (id != 0 || (range.thread == pthread_self() && range.domain == reinterpret_cast<uintptr_t>(domain)));
+    return range.id == id &&
+           (id != 0 || (range.thread == pthread_self() && range.domain == reinterpret_cast<uintptr_t>(domain)));
   });
   if (found != state.early.rend()) state.early.erase(std::next(found).base());
 }

@@ -11,7 +11,8 @@
 namespace culprit::shim {
 
 void EndIfFaultWasSwallowed(const std::string& trace_folder) {
-  const std::string dump = trace_folder + '/' + protocol::GpuDumpName(protocol::HostName(), static_cast<uint32_t>(getpid()));
+  const std::string dump =
+      trace_folder + '/' + protocol::GpuDumpName(protocol::HostName(), static_cast<uint32_t>(getpid()));
   if (access(dump.c_str(), F_OK) != 0) return;
   constexpr std::string_view kMessage = "culprit: the GPU faulted and the dump hid it from the program; ending it\n";
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());

@@ -34,12 +34,14 @@ void WriteProcess(Tracer& state) {
   const std::string host = protocol::HostName();
   std::array<char, PATH_MAX> directory{};
   if (getcwd(directory.data(), directory.size()) == nullptr) directory[0] = '\0';
-  const size_t bytes = 3 * command.size() + host.size() + std::strlen(directory.data()) + state.settings.launcher.size();
+  const size_t bytes =
+      3 * command.size() + host.size() + std::strlen(directory.data()) + state.settings.launcher.size();
   state.definitions.Write(wire::Record::kProcess, bytes, [&](Encoder& out) {
     out.Text(wire::Process::kHost, host);
     out.Number(wire::Process::kPid, state.pid);
     out.Number(wire::Process::kParentPid, getppid());
-    if (const auto status = protocol::ReadProcessStatus(state.pid)) out.Number(wire::Process::kStartTicks, status->start_ticks);
+    if (const auto status = protocol::ReadProcessStatus(state.pid))
+      out.Number(wire::Process::kStartTicks, status->start_ticks);
     for (size_t at = 0; at < command.size(); at += std::strlen(&command[at]) + 1) {
       out.Element(wire::Process::kCommand, &command[at]);
     }
@@ -72,10 +74,12 @@ bool Start() {
   tracer->trace_folder = protocol::ClaimFolder(run);
   if (tracer->trace_folder.empty() || !tracer->folder.Create(tracer->trace_folder)) {
     const std::string reason = std::strerror(errno);  // NOLINT(concurrency-mt-unsafe): glibc's is safe
-    Say("cannot write to " + run.folder + " (" + reason + "), so process " + std::to_string(getpid()) + " is not traced");
+    Say("cannot write to " + run.folder + " (" + reason + "), so process " + std::to_string(getpid()) +
+        " is not traced");
     return false;
   }
-  if (tracer->trace_folder != run.folder) Say(run.folder + " holds another run, so this trace is " + tracer->trace_folder);
+  if (tracer->trace_folder != run.folder)
+    Say(run.folder + " holds another run, so this trace is " + tracer->trace_folder);
   if (!has_thread_key) has_thread_key = pthread_key_create(&thread_key, EndThread) == 0;
   WriteProcess(*tracer);
   WriteCuptiState(tracer->definitions);

@@ -68,7 +68,8 @@ bool Markers::Prepare(Stream& stream) {
         Fail(context, "mapping memory", ENOMEM);
         return false;
       }
-      for (uint32_t slot = first + kBlockSlots - 1; slot >= std::max(first, 1U); --slot) context.free_slots.push_back(slot);
+      for (uint32_t slot = first + kBlockSlots - 1; slot >= std::max(first, 1U); --slot)
+        context.free_slots.push_back(slot);
       slots_[0].done = used_slots_ = first + kBlockSlots;
     }
     const uint32_t slot = context.free_slots.back();
@@ -101,7 +102,8 @@ bool Markers::Prepare(Stream& stream) {
 }
 
 bool Markers::Issue(Stream& stream, uint64_t value) {
-  if (stream.slot_epoch != epoch_.load(std::memory_order_relaxed) && !Prepare(stream)) [[unlikely]] return false;
+  if (stream.slot_epoch != epoch_.load(std::memory_order_relaxed) && !Prepare(stream)) [[unlikely]]
+    return false;
   const OwnCalls own;
   if (const CUresult result = driver.write_value(stream.handle, stream.slot_address, value, 0)) [[unlikely]] {
     if (result == CUDA_ERROR_NOT_SUPPORTED) Fail(*stream.context, "cuStreamWriteValue64", result);

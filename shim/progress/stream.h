@@ -42,9 +42,9 @@ struct alignas(64) Stream {
   }
 
   std::atomic<uint64_t> turnstile = 0;
-  std::atomic<uint64_t> marked = 0;     // the value of the last marker issued
-  std::atomic<bool> deferred = false;   // the last kernel's marker was put off, so as not to part it from a dependent
-  std::atomic<uint32_t> id = 0;         // these two are read by samplers, also while the stream is being reused
+  std::atomic<uint64_t> marked = 0;    // the value of the last marker issued
+  std::atomic<bool> deferred = false;  // the last kernel's marker was put off, so as not to part it from a dependent
+  std::atomic<uint32_t> id = 0;        // these two are read by samplers, also while the stream is being reused
   std::atomic<uint32_t> slot = 0;
   CUdeviceptr slot_address = 0;
   uint32_t slot_epoch = 0;

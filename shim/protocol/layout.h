@@ -70,7 +70,9 @@ struct alignas(64) MarkerSlot {
   std::atomic<uint32_t> stream;
 };
 
-inline std::string ChunkName(uint32_t lane, uint32_t index) { return std::to_string(lane) + '.' + std::to_string(index); }
+inline std::string ChunkName(uint32_t lane, uint32_t index) {
+  return std::to_string(lane) + '.' + std::to_string(index);
+}
 
 // The driver writes a process's GPU dump into the trace's folder; it fills in %h and %p itself.
 inline constexpr const char* kGpuDumpPattern = "gpu-dump-%h-%p";

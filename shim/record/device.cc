@@ -23,9 +23,10 @@ void DescribeContext(Context& context, Definitions& definitions) {
   driver.device_memory(&memory, device);
   const uint32_t capability = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                               attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-  const std::array shape = {attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X),  attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
-                            attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z),  attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X),
-                            attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y), attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)};
+  const std::array shape = {
+      attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X),  attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
+      attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z),  attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X),
+      attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y), attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)};
   const uint32_t threads = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   const uint32_t registers = attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK);
   const uint32_t shared = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);

@@ -38,7 +38,9 @@ DeviceCode InspectDeviceCode(std::string_view cubin) {
   DeviceCode result;
   if (!cubin.starts_with(ELFMAG)) return result;
   const auto header = ReadAt<Elf64_Ehdr>(cubin, 0);
-  const auto section = [&](uint64_t index) { return ReadAt<Elf64_Shdr>(cubin, header.e_shoff + index * sizeof(Elf64_Shdr)); };
+  const auto section = [&](uint64_t index) {
+    return ReadAt<Elf64_Shdr>(cubin, header.e_shoff + index * sizeof(Elf64_Shdr));
+  };
   const auto contents = [&](const Elf64_Shdr& of) { return Slice(cubin, of.sh_offset, of.sh_size); };
   const std::string_view names = contents(section(header.e_shstrndx));
   for (uint64_t index = 0; index < header.e_shnum; ++index) {
@@ -46,7 +48,8 @@ DeviceCode InspectDeviceCode(std::string_view cubin) {
     std::string_view name = Slice(names, each.sh_name, names.size());
     name = name.substr(0, name.find('\0'));
     constexpr std::string_view kText = ".text.";
-    if (name.starts_with(kText) && Triggers(contents(each))) result.triggering_kernels.push_back(name.substr(kText.size()));
+    if (name.starts_with(kText) && Triggers(contents(each)))
+      result.triggering_kernels.push_back(name.substr(kText.size()));
     if (name == ".note.nv.tkinfo") {
       constexpr std::string_view kRelease = "release ";
       const std::string_view note = contents(each);

@@ -66,8 +66,8 @@ const Kernel* Kernels::Learn(uint64_t handle, const char* name) {
 
   Kernel kernel;
   const auto& parameter = is_kernel ? driver.kernel_parameter : driver.function_parameter;
-  for (size_t offset = 0, size = 0;
-       kernel.sizes.size() < kMaxParameters && parameter(handle, kernel.sizes.size(), &offset, &size) == CUDA_SUCCESS;) {
+  for (size_t offset = 0, size = 0; kernel.sizes.size() < kMaxParameters &&
+                                    parameter(handle, kernel.sizes.size(), &offset, &size) == CUDA_SUCCESS;) {
     kernel.offsets.push_back(static_cast<uint32_t>(offset));
     kernel.sizes.push_back(static_cast<uint32_t>(size));
   }

@@ -58,8 +58,8 @@ bool Recorder::CanBlock() {
   if (api_->op == Op::kRelease) return arguments_.handle != 0;
   if (api_->op == Op::kCopy) return arguments_.direction != Direction::kDeviceToDevice;
   if (api_->op == Op::kMemset) return !api_->takes_stream;
-  return api_->waits != Waits::kFirstUse ||
-         tracer_.kernels.IsFirstUse(arguments_.function, api_->op == Op::kLaunch, context_ != nullptr ? context_->id : 0);
+  return api_->waits != Waits::kFirstUse || tracer_.kernels.IsFirstUse(arguments_.function, api_->op == Op::kLaunch,
+                                                                       context_ != nullptr ? context_->id : 0);
 }
 
 bool Recorder::MarkersWork(const Stream& stream) const {
@@ -114,13 +114,13 @@ void Recorder::EnterStream() {
   if (api_->op == Op::kEndCapture && stream_ != real) tracer_.streams.RewindCapture(*stream_);
 }
 
-// A free or a module load can take milliseconds of its own, which says nothing of how long it waited. So watch, briefly,
-// the work that it is about to wait for anyway: if that ends soon, the wait is known to be short.
+// A free or a module load can take milliseconds of its own, which says nothing of how long it waited. So watch,
+// briefly, the work that it is about to wait for anyway: if that ends soon, the wait is known to be short.
 void Recorder::Settle() {
   constexpr uint64_t kCertainWaitNs = 1'000'000;
   constexpr uint64_t kPossibleWaitNs = 100'000;
-  const bool blocking_copy = api_->op == Op::kCopy && !api_->takes_stream && stream_ != nullptr &&
-                             stream_->kind == StreamKind::kLegacy;
+  const bool blocking_copy =
+      api_->op == Op::kCopy && !api_->takes_stream && stream_ != nullptr && stream_->kind == StreamKind::kLegacy;
   if (IsSync(api_->op) || (api_->waits == Waits::kStream && !blocking_copy)) return;
   const bool certain = blocking_copy ? arguments_.direction != Direction::kUnknown
                                      : api_->op == Op::kRelease && !tracer_.uses_pools.load(std::memory_order_relaxed);
@@ -193,16 +193,17 @@ void Recorder::Enter(const CallView& call) {
 
   entered_ns_ = protocol::ClockNs();
   if (sampled_) tracer_.markers.Take(sample_, false);
-  lane_.WriteTimed(wire::Record::kEnter, entered_ns_, sampled_ ? sample_.size * kSampleEntryBytes : 0, [&](Encoder& out) {
-    out.Number(Field::kApi, api_id);
-    out.Number(Field::kStack, stacks.native);
-    out.Number(Field::kPythonStack, stacks.python);
-    out.Number(Field::kContext, context_ != nullptr ? context_->id : 0);
-    out.Number(Field::kStream, stream_id);
-    out.Number(Field::kTicket, ticket_);
-    WriteArguments(out);
-    if (sampled_) WriteSample(out, Field::kBefore);
-  });
+  lane_.WriteTimed(wire::Record::kEnter, entered_ns_, sampled_ ? sample_.size * kSampleEntryBytes : 0,
+                   [&](Encoder& out) {
+                     out.Number(Field::kApi, api_id);
+                     out.Number(Field::kStack, stacks.native);
+                     out.Number(Field::kPythonStack, stacks.python);
+                     out.Number(Field::kContext, context_ != nullptr ? context_->id : 0);
+                     out.Number(Field::kStream, stream_id);
+                     out.Number(Field::kTicket, ticket_);
+                     WriteArguments(out);
+                     if (sampled_) WriteSample(out, Field::kBefore);
+                   });
   if (sampled_ && sample_.size != 0) Settle();
   if (api.op == Op::kRelease && api.resource == Resource::kStream && stream_ != nullptr) {
     if (Stream* real = tracer_.streams.Find(NameOf(arguments_.stream))) tracer_.streams.Remove(*real);
@@ -280,7 +281,8 @@ void Recorder::Exit(const CallView& call, uint32_t result) {
   const Api& api = call.api;
   const bool failed = protocol::IsFailure(result);
   if (api.capture == nullptr && (api.op == Op::kOther || api.op == Op::kGetLastError) && !failed && !loaded_module_) {
-    lane_.WriteTimed(wire::Record::kExit, protocol::ClockNs(), 0, [&](Encoder& out) { out.Number(Field::kResult, result); });
+    lane_.WriteTimed(wire::Record::kExit, protocol::ClockNs(), 0,
+                     [&](Encoder& out) { out.Number(Field::kResult, result); });
     api_ = nullptr;
     return;
   }

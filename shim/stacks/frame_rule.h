@@ -1,4 +1,5 @@
-// How to get from one x86-64 frame to its caller, reduced from DWARF call frame information to a word that can be cached.
+// How to get from one x86-64 frame to its caller, reduced from DWARF call frame information to a word that can be
+// cached.
 #pragma once
 
 #include <cstdint>

@@ -34,8 +34,8 @@ std::string_view BuildId(const dl_phdr_info& object) {
 
 template <typename Visit>
 void ForEachObject(Visit visit) {
-  dl_iterate_phdr([](dl_phdr_info* object, size_t, void* data) { return (*static_cast<Visit*>(data))(*object) ? 0 : 1; },
-                  &visit);
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, size_t, void* data) { return (*static_cast<Visit*>(data))(*object) ? 0 : 1; }, &visit);
 }
 
 }  // namespace

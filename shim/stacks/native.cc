@@ -16,7 +16,8 @@ extern "C" const char __ehdr_start[], __etext[];  // NOLINT
 namespace culprit::shim {
 namespace {
 
-// On a stack that is not the thread's own (a fiber's, a signal stack) the limits are unknown, so the kernel reads for us.
+// On a stack that is not the thread's own (a fiber's, a signal stack) the limits are unknown, so the kernel reads for
+// us.
 bool ReadCarefully(uintptr_t address, uintptr_t& value) {
   const iovec local{&value, sizeof value};
   const iovec remote{reinterpret_cast<void*>(address), sizeof value};

@@ -53,7 +53,8 @@ uint64_t Tail(const PythonLayout& layout, const char* string) {
   return length >= 8 ? word : word >> (8 * (8 - length));
 }
 
-// A freed code object's address is soon taken by another, and so are those of its parts; their contents tell them apart.
+// A freed code object's address is soon taken by another, and so are those of its parts; their contents tell them
+// apart.
 uint64_t Identity(const PythonLayout& layout, const char* code) {
   const char* file = Read(code, layout.code_file);
   const std::string_view table = LineTable(layout, code);

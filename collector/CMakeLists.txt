@@ -1,0 +1,9 @@
+add_library(culprit_schemas STATIC)
+culprit_add_schema(culprit_schemas shim/protocol/trace.proto)
+culprit_add_schema(culprit_schemas collector/ingest/notes.proto)
+target_link_libraries(culprit_schemas PUBLIC culprit_protobuf Threads::Threads)
+
+file(GLOB sources CONFIGURE_DEPENDS */*.cc)
+add_library(culprit_collector STATIC ${sources})
+target_compile_definitions(culprit_collector PUBLIC CULPRIT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(culprit_collector PUBLIC culprit_schemas culprit_protocol culprit_elfutils culprit_zstd ${CMAKE_DL_LIBS})

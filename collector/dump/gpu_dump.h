@@ -1,0 +1,27 @@
+// Reads the driver's light GPU core dump.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "collector/ingest/files.h"
+#include "collector/report/report.h"
+
+namespace culprit {
+
+// The instruction that faulted. Whatever the dump does not hold is left empty.
+struct DumpedFault {
+  std::string kernel;     // mangled; only where the dump proves which kernel it was
+  std::string exception;  // in words: "illegal address"
+  DeviceSite where;
+  std::optional<std::array<uint32_t, 3>> grid_shape;
+  std::optional<std::array<uint32_t, 3>> block_shape;
+  std::string parameters;  // the launch's argument bytes
+};
+
+// Nothing if the file is missing, damaged, or shows no fault.
+std::optional<DumpedFault> ReadGpuDump(const fs::path& file);
+
+}  // namespace culprit

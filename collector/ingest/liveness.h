@@ -1,0 +1,21 @@
+// What can be learnt of a traced process from outside it.
+#pragma once
+
+#include "collector/ingest/definitions.h"
+#include "collector/ingest/files.h"
+#include "collector/ingest/notes.pb.h"
+
+namespace culprit {
+
+// Whether the process that writes this folder is alive on this machine, and has not replaced itself by an exec.
+bool IsRunning(const fs::path& folder, const Definitions& definitions);
+
+// Reads the live process's progress markers into `watch`, keeping `since_ns` where a value has not changed. Returns
+// false, leaving `watch` as it was, if they cannot be reached.
+bool UpdateWatch(const Definitions& definitions, pb::Watch& watch);
+
+// Empty if there are none.
+pb::Notes ReadNotes(const fs::path& folder);
+bool WriteNotes(const fs::path& folder, const pb::Notes& notes);
+
+}  // namespace culprit

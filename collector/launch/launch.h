@@ -1,0 +1,42 @@
+// Runs a program under the shim and follows its trace.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collector/analysis/options.h"
+#include "collector/ingest/files.h"
+#include "collector/report/report.h"
+
+namespace culprit {
+
+struct LaunchOptions {
+  std::vector<std::string> command;
+  std::string output;  // the trace's name, as protocol::IdentifyRun takes it
+  AnalysisOptions analysis;
+  std::optional<uint32_t> marker_interval;  // a marker after every Nth launch; zero: none
+  uint32_t graph_marker_interval = 0;
+  bool gpu_dump = false;
+  bool all_calls = false;
+  uint64_t hang_timeout_ns = 0;  // zero: never
+  std::string cupti;             // the library to use
+
+  // Called once, at the first device fault, while the program may still be running.
+  std::function<void(const Report&, const fs::path& trace)> on_first_fault;
+  // Something that the user should know now, in one line.
+  std::function<void(const std::string&)> on_notice;
+};
+
+struct LaunchResult {
+  int status = 0;  // the program's, as a shell gives it; 126 or 127 if it could not be run
+  fs::path trace;  // empty if it could not be run
+  Report report;
+};
+
+// Throws Problem if culprit cannot do its job; the program has then not been started.
+LaunchResult LaunchProgram(const LaunchOptions& options);
+
+}  // namespace culprit
