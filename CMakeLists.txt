@@ -26,3 +26,7 @@ include(cmake/Dependencies.cmake)
 
 add_subdirectory(shim)
 add_subdirectory(collector)
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

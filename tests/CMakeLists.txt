@@ -1,0 +1,42 @@
+# Adding a test is adding a file: unit/*_test.cc, cli/test_*.py or process/test_*.py.
+find_package(GTest REQUIRED)
+
+foreach(folder standin traces gpu benchmarks fuzz)
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*_test.cc)
+if(unit_sources)
+  add_executable(unit_tests ${unit_sources})
+  target_link_libraries(unit_tests PRIVATE $<TARGET_NAME_IF_EXISTS:culprit_viewer> culprit_collector GTest::gtest_main)
+  target_compile_definitions(unit_tests PRIVATE CULPRIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                                CULPRIT_BUILD_DIR="${PROJECT_BINARY_DIR}")
+  add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
+endif()
+
+file(GLOB scripts CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" cli/test_*.py process/test_*.py)
+foreach(script IN LISTS scripts)
+  string(REGEX REPLACE "/test_(.*)\\.py$" ".\\1" name "${script}")
+  add_test(NAME ${name} COMMAND Python3::Interpreter -m unittest -v "${script}"
+           WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "CULPRIT_BUILD=${PROJECT_BINARY_DIR}" TIMEOUT 600)
+endforeach()
+
+# What support/paths.py needs to know about this build.
+set(command "${PROJECT_BINARY_DIR}/bin/culprit")
+if(TARGET culprit)
+  set(command "$<TARGET_FILE:culprit>")
+endif()
+file(GENERATE OUTPUT "${CMAKE_CURRENT_BINARY_DIR}/paths.json" CONTENT "{
+  \"culprit\": \"${command}\",
+  \"shim\": \"$<TARGET_FILE:culprit_shim>\",
+  \"compiler\": \"${CMAKE_CXX_COMPILER}\",
+  \"protoc\": \"${CULPRIT_PROTOC}\",
+  \"cuda_include\": \"${CULPRIT_CUDA_INCLUDE}\",
+  \"cupti_include\": \"${CULPRIT_CUPTI_INCLUDE}\",
+  \"real_runtime\": \"${CUDA_cudart_LIBRARY}\",
+  \"cuda_major\": \"${CUDAToolkit_VERSION_MAJOR}\"
+}
+")

@@ -1,0 +1,58 @@
+"""A test case with a scratch folder, in which it runs programs traced and reads their reports."""
+
+import json
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from support import paths
+
+TIMEOUT_S = 120
+
+# Variables by which the machine that runs the tests could steer culprit.
+_STEERING = ("CULPRIT_", "SLURM_", "PMI", "OMPI_", "TORCHELASTIC_", "CUDA_INJECTION", "NVTX_INJECTION", "NO_COLOR")
+
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        scratch = tempfile.TemporaryDirectory(prefix="culprit-test-")
+        self.addCleanup(scratch.cleanup)
+        self.folder = Path(scratch.name).resolve()
+        self.trace = self.folder / "trace"
+
+    def environment(self, changes=None):
+        """The environment of every command, in which the stand-ins are CUDA. A value of None removes a variable."""
+        variables = {name: value for name, value in os.environ.items() if not name.startswith(_STEERING)}
+        variables |= {"LD_LIBRARY_PATH": paths.STANDIN} | (changes or {})
+        return {name: str(value) for name, value in variables.items() if value is not None}
+
+    def execute(self, *command, env=None, status=0, **options):
+        """Runs a command in the scratch folder and checks its exit status, unless that is None."""
+        options = {"cwd": self.folder, "timeout": TIMEOUT_S, "text": True, "errors": "surrogateescape"} | options
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        words = [str(word) for word in command]
+        result = subprocess.run(words, env=self.environment(env), capture_output=True, check=False, **options)
+        if status is not None:
+            self.assertEqual(result.returncode, status, f"{words}\n{result.stdout[-4000:]}\n{result.stderr[-4000:]}")
+        return result
+
+    def culprit(self, *arguments, **options):
+        return self.execute(paths.CULPRIT, *arguments, **options)
+
+    def run_traced(self, *command, flags=(), **options):
+        """`culprit run`, into self.trace."""
+        return self.culprit("run", "-o", self.trace, *flags, "--", *command, **options)
+
+    def preloading(self, env=None):
+        return {"LD_PRELOAD": paths.SHIM, "CULPRIT_OUTPUT": self.trace} | (env or {})
+
+    def run_preloaded(self, *command, env=None, **options):
+        """With the bare shim and no launcher, into self.trace."""
+        return self.execute(*command, env=self.preloading(env), **options)
+
+    def report(self, *arguments):
+        """The JSON report of self.trace, or of the given traces and options."""
+        return json.loads(self.culprit("report", *(arguments or [self.trace]), "--format", "json").stdout)
