@@ -7,6 +7,12 @@
 
 namespace culprit {
 
+// Whether its pid and its clock mean anything here.
+bool IsOfThisMachine(const pb::Process& process);
+
+// Whether the process that wrote this folder has since, after an exec, begun another.
+bool WasReplaced(const fs::path& folder);
+
 // Whether the process that writes this folder is alive on this machine, and has not replaced itself by an exec.
 bool IsRunning(const fs::path& folder, const Definitions& definitions);
 

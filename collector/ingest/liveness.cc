@@ -1,0 +1,116 @@
+#include "collector/ingest/liveness.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstddef>
+#include <unordered_map>
+#include <utility>
+
+#include "collector/report/wording.h"
+#include "shim/protocol/layout.h"
+#include "shim/protocol/run.h"
+
+namespace culprit {
+namespace {
+
+constexpr const char* kNotesFile = "notes";
+constexpr size_t kMaxNotesBytes = size_t{64} << 20;
+
+// protocol::MarkerSlot without its atomics, for a copy.
+struct alignas(protocol::MarkerSlot) Slot {
+  uint64_t done;
+  uint32_t stream;
+};
+static_assert(sizeof(Slot) == sizeof(protocol::MarkerSlot) &&
+              offsetof(Slot, stream) == offsetof(protocol::MarkerSlot, stream));
+
+// A process whose first thread has left shows as a zombie while the others go on.
+bool HasOtherThreads(uint32_t pid) {
+  std::error_code error;
+  fs::directory_iterator task(Format("/proc/{}/task", pid), error);
+  return !error && task != fs::directory_iterator() && task.increment(error) != fs::directory_iterator();
+}
+
+bool IsAlive(const pb::Process& process) {
+  if (!IsOfThisMachine(process)) return false;
+  const auto status = protocol::ReadProcessStatus(process.pid());
+  if (!status || status->start_ticks != process.start_ticks()) return false;
+  return (status->state != 'Z' && status->state != 'X') || HasOtherThreads(process.pid());
+}
+
+// Read and not mapped: the process could shrink the file under a mapping.
+std::optional<std::vector<Slot>> ReadSlots(const fs::path& link) {
+  std::error_code error;
+  const std::string target = fs::read_symlink(link, error).string();
+  if (target != Format("/memfd:{} (deleted)", protocol::kMarkerMemoryName) &&
+      target != Format("/memfd:{}", protocol::kMarkerMemoryName)) {
+    return std::nullopt;
+  }
+  const Descriptor memory(link);
+  uint64_t used = 0;
+  if (!memory || memory.ReadAt(0, &used, sizeof used) != sizeof used) return std::nullopt;
+  std::vector<Slot> slots(std::min<uint64_t>(used, protocol::kMarkerSlots));
+  slots.resize(memory.ReadAt(0, slots.data(), slots.size() * sizeof(Slot)) / sizeof(Slot));
+  return slots;
+}
+
+}  // namespace
+
+bool IsOfThisMachine(const pb::Process& process) {
+  static const std::string host = protocol::HostName();
+  static const std::string boot_id = protocol::BootId();
+  return process.host() == host && process.boot_id() == boot_id;
+}
+
+bool WasReplaced(const fs::path& folder) {
+  const std::string path = folder.string();
+  const size_t count_at = path.rfind('-') + 1;
+  uint64_t execs = 0;
+  if (std::from_chars(path.data() + count_at, path.data() + path.size(), execs).ec != std::errc()) return false;
+  std::error_code ignored;
+  return fs::exists(path.substr(0, count_at) + std::to_string(execs + 1), ignored);
+}
+
+bool IsRunning(const fs::path& folder, const Definitions& definitions) {
+  return IsAlive(definitions.process) && !WasReplaced(folder);
+}
+
+bool UpdateWatch(const Definitions& definitions, pb::Watch& watch) {
+  if (!definitions.sources.has_marker_fd()) return false;
+  const auto slots = ReadSlots(Format("/proc/{}/fd/{}", definitions.process.pid(), definitions.sources.marker_fd()));
+  if (!slots || !IsAlive(definitions.process)) return false;
+  const uint64_t now = protocol::ClockNs();
+
+  std::unordered_map<uint32_t, int> known;
+  for (int i = std::min({watch.stream_size(), watch.done_size(), watch.since_ns_size()}); i-- > 0;) {
+    known[watch.stream(i)] = i;
+  }
+  pb::Watch next;
+  next.set_time_ns(now);
+  for (size_t i = 1; i < slots->size(); ++i) {
+    const Slot& slot = (*slots)[i];
+    if (slot.stream == 0) continue;
+    const auto old = known.find(slot.stream);
+    const bool unchanged = old != known.end() && watch.done(old->second) == slot.done;
+    next.add_stream(slot.stream);
+    next.add_done(slot.done);
+    next.add_since_ns(unchanged ? watch.since_ns(old->second) : now);
+  }
+  watch = std::move(next);
+  return true;
+}
+
+pb::Notes ReadNotes(const fs::path& folder) {
+  pb::Notes notes;
+  const auto data = ReadFile(folder / kNotesFile, kMaxNotesBytes);
+  if (!data || !notes.ParseFromString(*data)) return {};
+  const pb::Watch& watch = notes.watch();
+  if (watch.done_size() != watch.stream_size() || watch.since_ns_size() != watch.stream_size()) notes.clear_watch();
+  return notes;
+}
+
+bool WriteNotes(const fs::path& folder, const pb::Notes& notes) {
+  return ReplaceFile(folder / kNotesFile, notes.SerializeAsString());
+}
+
+}  // namespace culprit
