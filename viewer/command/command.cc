@@ -1,0 +1,25 @@
+#include "viewer/command/command.h"
+
+namespace culprit {
+
+std::vector<std::unique_ptr<Command>> AllCommands() {
+  std::vector<std::unique_ptr<Command>> commands;
+  commands.push_back(MakeRunCommand());
+  commands.push_back(MakeReportCommand());
+  commands.push_back(MakeLogCommand());
+  return commands;
+}
+
+std::function<void(const std::string&)> Set(bool& flag) {
+  return [&flag](const std::string&) { flag = true; };
+}
+
+std::function<void(const std::string&)> Store(std::string& text) {
+  return [&text](const std::string& value) { text = value; };
+}
+
+std::function<void(const std::string&)> Append(std::vector<std::string>& list) {
+  return [&list](const std::string& value) { list.push_back(value); };
+}
+
+}  // namespace culprit

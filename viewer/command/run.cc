@@ -1,0 +1,141 @@
+// culprit run
+#include "shim/protocol/run.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <iostream>
+
+#include "collector/launch/launch.h"
+#include "collector/report/wording.h"
+#include "shim/protocol/layout.h"
+#include "viewer/command/command.h"
+#include "viewer/command/review.h"
+#include "viewer/input/values.h"
+#include "viewer/terminal/diagnostics.h"
+#include "viewer/terminal/printable.h"
+#include "viewer/text/finding_text.h"
+
+namespace culprit {
+namespace {
+
+constexpr uint32_t kLightMarkerInterval = 16;
+
+// Tells apart the files of launchers that share a trace folder, as the ranks of a job do.
+std::string LauncherSuffix() {
+  const bool shared = protocol::JobRank() || !protocol::Variable(protocol::kRunIdVariable).empty();
+  return shared ? Format("-{}-{}", protocol::HostName(), getpid()) : "";
+}
+
+class RunCommand final : public Command {
+ public:
+  Usage Describe() override {
+    Usage usage{
+        "run",
+        "Run a program, trace its CUDA calls, and print the findings to standard error.",
+        {"PROGRAM", "Any program, script or job launcher. Its children are traced too.", 1, -1, true},
+        {{"-o,--output", "TRACE",
+          "The trace folder; %h is the host, %j the job, %t the time, %p the pid. Default: culprit-%t-%p.",
+          Store(launch_.output)}},
+        {{"Find what to fix in a program", "culprit run -- ./app input.dat"},
+         {"Fail a CI job on leaked streams and events", "culprit run --fail-on leak:stream,leak:event -- ./tests"},
+         {"Catch a hang in any rank", "culprit run --hang-timeout 60s -- torchrun --nproc-per-node 8 train.py"}}};
+    review_.AddOptions(usage.options);
+    AddTracingOptions(usage.options);
+    return usage;
+  }
+
+  int Run(const std::vector<std::string>& program) override {
+    for (const Output& output : review_.outputs()) {
+      if (!output.file.empty()) CheckWritable(output.file);
+    }
+    launch_.command = program;
+    launch_.analysis = review_.analysis();
+    launch_.on_notice = LogNotice;
+    launch_.on_first_fault = [this](const Report& report, const fs::path& trace) { OnFirstFault(report, trace); };
+    LaunchResult result = LaunchProgram(launch_);
+    if (result.trace.empty()) return result.status;
+
+    // From here on, nothing may take the place of the program's own failure.
+    std::signal(SIGPIPE, SIG_IGN);
+    int status = kExitProblem;
+    try {
+      status = Conclude(std::move(result.report), result.trace);
+    } catch (const std::exception& problem) {
+      LogError(problem.what());
+    }
+    return result.status != 0 ? result.status : status;
+  }
+
+ private:
+  void AddTracingOptions(std::vector<Option>& options) {
+    options.insert(
+        options.end(),
+        {{"--hang-timeout", "TIME",
+          "Report and end the program once it has waited this long for a GPU that makes no progress.",
+          [this](const std::string& time) { launch_.hang_timeout_ns = ParseDuration(time, "s"); }},
+         {"--graph-markers", "[=N]", "Mark every node (or every Nth) of captured graphs, to name the node that faults.",
+          [this](const std::string& n) {
+            launch_.graph_marker_interval = n.empty() ? 1 : static_cast<uint32_t>(ParseNumber(n, 1, UINT32_MAX));
+          }},
+         {"--gpu-dump", "",
+          "At a fault, take the driver's light core dump for the device line. The program then aborts.",
+          Set(launch_.gpu_dump)},
+         {"--light", "", "Mark only every 16th launch: cheaper, and a fault has a window of suspects.",
+          [this](const std::string&) { launch_.marker_interval = kLightMarkerInterval; }},
+         {"--no-markers", "",
+          "Put no progress markers into streams. Suspects are then all work since the last clean sync.",
+          [this](const std::string&) { launch_.marker_interval = 0; }},
+         {"--all-calls", "", "Record even the getters that cannot change a finding.", Set(launch_.all_calls)},
+         {"--cupti", "FILE", "The CUPTI library to use, where the program has none of its own.",
+          Store(launch_.cupti)}});
+  }
+
+  [[nodiscard]] fs::path Stored(const fs::path& trace, std::string_view stem, const OutputFormat& format) const {
+    return trace / Format("{}{}{}", stem, suffix_, format.extension);
+  }
+
+  // A server may linger after its fault, and its container may be gone by the time anybody looks.
+  void OnFirstFault(const Report& report, const fs::path& trace) const {
+    constexpr size_t kLongestMessage = 300;
+    const auto fatal = std::ranges::find_if(report.findings, &Finding::fatal);
+    const Finding* first = fatal != report.findings.end() ? &*fatal : report.findings.data();
+    const std::string fault = report.findings.empty() ? "the GPU faulted"
+                                                      : Format("{}{}: {}", Heading(*first), Place(first->site),
+                                                               Clipped(first->message, kLongestMessage));
+    try {
+      const Verdict verdict = review_.Judge(report);
+      const std::vector<Output> outputs = ParseOutputs("text,json");
+      for (const Output& output : outputs) {
+        SaveFile(Stored(trace, "first-fault", *output.format), review_.Render(*output.format->make(), verdict, -1));
+      }
+      LogNotice(Format("{}; see {}", fault, Stored(trace, "first-fault", *outputs.front().format).string()));
+    } catch (const std::exception& problem) {
+      LogNotice(Format("{}; {}", fault, problem.what()));
+    }
+  }
+
+  [[nodiscard]] int Conclude(Report report, const fs::path& trace) const {
+    const Verdict verdict = review_.Judge(std::move(report));
+    std::cerr << review_.Render(*MakeTextRenderer(), verdict, STDERR_FILENO);
+    for (const Output& output : review_.outputs()) {
+      const std::unique_ptr<Renderer> renderer = output.format->make();
+      const fs::path file = output.file.empty() ? Stored(trace, "report", *output.format) : output.file;
+      Observer* observer = renderer->observer();
+      SaveFile(file, review_.Render(*renderer, observer != nullptr ? review_.Examine({trace}, observer) : verdict, -1));
+      if (output.file.empty()) LogNotice("wrote " + file.string());
+    }
+    return verdict.failed ? kExitGateFailed : 0;
+  }
+
+  Review review_;
+  LaunchOptions launch_;
+  std::string suffix_ = LauncherSuffix();
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeRunCommand() { return std::make_unique<RunCommand>(); }
+
+}  // namespace culprit

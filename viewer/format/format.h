@@ -1,0 +1,45 @@
+// The output formats. To add one, write a Renderer and give it a line in AllFormats.
+#pragma once
+
+#include <memory>
+#include <ostream>
+#include <span>
+#include <string_view>
+
+#include "viewer/gate/verdict.h"
+#include "viewer/terminal/page.h"
+
+namespace culprit {
+
+class Observer;
+
+struct Presentation {
+  Screen screen;
+  bool notes = false;    // show notes as fully as warnings
+  bool verbose = false;  // every finding in full, with its whole stack
+};
+
+class Renderer {
+ public:
+  virtual ~Renderer() = default;
+
+  // A renderer that shows more than the report holds gets a pass over the trace of its own, and then that pass's
+  // verdict.
+  virtual Observer* observer() { return nullptr; }
+
+  virtual void Write(const Verdict& verdict, const Presentation& presentation, std::ostream& out) = 0;
+};
+
+struct OutputFormat {
+  std::string_view name;
+  std::string_view extension;  // with its dot
+  std::unique_ptr<Renderer> (*make)();
+};
+
+// The first is the default.
+std::span<const OutputFormat> AllFormats();
+
+std::unique_ptr<Renderer> MakeTextRenderer();
+std::unique_ptr<Renderer> MakeJsonRenderer();
+
+}  // namespace culprit

@@ -1,0 +1,168 @@
+// The JSON report. docs/json.md describes it; keys may be added, and none changes its meaning within a schema number.
+#include <nlohmann/json.hpp>
+
+#include "viewer/format/format.h"
+
+namespace culprit {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kSchema = 1;
+
+template <typename Item, typename Convert>
+Json ListOf(const std::vector<Item>& items, Convert convert) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(convert(item));
+  return list;
+}
+
+void SetIfKnown(Json& object, const char* key, const std::string& value) {
+  if (!value.empty()) object[key] = value;
+}
+
+template <typename Value>
+void SetIfKnown(Json& object, const char* key, const std::optional<Value>& value) {
+  if (value) object[key] = *value;
+}
+
+Json FrameJson(const Frame& frame) {
+  Json object = Json::object();
+  SetIfKnown(object, "file", frame.file);
+  if (frame.line != 0) object["line"] = frame.line;
+  SetIfKnown(object, "function", frame.function);
+  SetIfKnown(object, "module", frame.module);
+  if (!frame.module.empty()) object["offset"] = frame.offset;
+  SetIfKnown(object, "source", frame.source);
+  object["own"] = frame.own;
+  return object;
+}
+
+Json RelatedJson(const Related& related) {
+  Json object = {{"role", related.role}, {"api", related.api}};
+  SetIfKnown(object, "kernel", related.kernel);
+  object["site"] = FrameJson(related.site);
+  object["call"] = related.call;
+  return object;
+}
+
+Json StreamJson(const StreamStatus& stream) {
+  return {{"stream", stream.stream},
+          {"name", stream.name},
+          {"finished", stream.finished},
+          {"running", ListOf(stream.running, RelatedJson)},
+          {"not_started", stream.not_started}};
+}
+
+Json FindingJson(const Finding& finding) {
+  Json object = {{"kind", Name(finding.kind)},
+                 {"severity", Name(finding.severity)},
+                 {"message", finding.message},
+                 {"api", finding.api},
+                 {"count", finding.count}};
+  SetIfKnown(object, "resource", finding.resource);
+  if (!finding.resource.empty() || finding.bytes != 0) object["bytes"] = finding.bytes;
+  SetIfKnown(object, "error", finding.error);
+  SetIfKnown(object, "cause", finding.cause);
+  SetIfKnown(object, "kernel", finding.kernel);
+  if (const auto& launch = finding.launch) {
+    object["launch"] = {{"grid", launch->grid},
+                        {"block", launch->block},
+                        {"shared_bytes", launch->shared_bytes},
+                        {"stream", launch->stream}};
+  }
+  SetIfKnown(object, "exact", finding.exact);
+  SetIfKnown(object, "waited_ns", finding.waited_ns);
+  object["site"] = FrameJson(finding.site);
+  object["site_key"] = finding.site_key;
+  if (const auto& device = finding.device_site) {
+    Json& written = object["device_site"] = {{"site", FrameJson(device->site)}};
+    SetIfKnown(written, "block", device->block);
+    SetIfKnown(written, "thread", device->thread);
+  }
+  object.update({{"evidence", finding.evidence},
+                 {"advice", finding.advice},
+                 {"stack", ListOf(finding.stack, FrameJson)},
+                 {"related", ListOf(finding.related, RelatedJson)},
+                 {"streams", ListOf(finding.streams, StreamJson)},
+                 {"ranges", finding.ranges},
+                 {"tests", finding.tests},
+                 {"process", finding.process},
+                 {"thread", finding.thread},
+                 {"call", finding.call},
+                 {"time_ns", finding.time_ns},
+                 {"processes", finding.processes},
+                 {"fatal", finding.fatal}});
+  return object;
+}
+
+Json SyncJson(const Sync& sync) {
+  return {{"api", sync.api},
+          {"site", FrameJson(sync.site)},
+          {"site_key", sync.site_key},
+          {"count", sync.count},
+          {"waited_ns", sync.waited_ns}};
+}
+
+Json OpenCallJson(const OpenCall& call) {
+  Json object = {{"thread", call.thread}, {"api", call.api}, {"site", FrameJson(call.site)}, {"call", call.call}};
+  SetIfKnown(object, "kernel", call.kernel);
+  SetIfKnown(object, "for_ns", call.for_ns);
+  return object;
+}
+
+Json GpuJson(const Gpu& gpu) {
+  return {
+      {"ordinal", gpu.ordinal}, {"name", gpu.name}, {"capability", gpu.capability}, {"memory_bytes", gpu.memory_bytes}};
+}
+
+Json ProcessJson(const ProcessSummary& process) {
+  constexpr std::array<std::string_view, 4> kEndings = {"running", "exited", "signalled", "vanished"};
+  Json object = {{"pid", process.pid},
+                 {"command", process.command},
+                 {"calls", process.calls},
+                 {"lost_records", process.lost_records},
+                 {"launches", process.launches},
+                 {"host", process.host},
+                 {"directory", process.directory},
+                 {"ending", kEndings[static_cast<size_t>(process.ending)]}};
+  if (process.ending == Ending::kExited) object["exit_status"] = process.status;
+  if (process.ending == Ending::kSignalled) object["signal"] = process.status;
+  SetIfKnown(object, "rank", process.rank);
+  SetIfKnown(object, "driver_version", process.driver_version);
+  SetIfKnown(object, "runtime_version", process.runtime_version);
+  object.update({{"sources", process.sources},
+                 {"gpus", ListOf(process.gpus, GpuJson)},
+                 {"open_calls", ListOf(process.open_calls, OpenCallJson)},
+                 {"busy_streams", ListOf(process.busy_streams, StreamJson)}});
+  return object;
+}
+
+class JsonRenderer final : public Renderer {
+ public:
+  void Write(const Verdict& verdict, const Presentation& /*presentation*/, std::ostream& out) override {
+    const Report& report = verdict.report;
+    Json findings = ListOf(report.findings, FindingJson);
+    for (size_t i = 0; i < findings.size(); ++i) findings[i]["fails"] = verdict.rulings[i].fails;
+    const Json document = {
+        {"schema", kSchema},
+        {"version", CULPRIT_VERSION},
+        {"complete", report.complete},
+        {"caveats", report.caveats},
+        {"saw_cuda", report.saw_cuda},
+        {"remarks", report.remarks},
+        {"traces", report.traces},
+        {"gate", {{"fail_on", verdict.fail_on}, {"failed", verdict.failed}, {"unproven", verdict.unproven}}},
+        {"processes", ListOf(report.processes, ProcessJson)},
+        {"syncs", ListOf(report.syncs, SyncJson)},
+        {"findings", std::move(findings)}};
+    // ASCII only, so that the 8-bit control codes in users' text cannot act on a terminal either.
+    out << document.dump(2, ' ', true, Json::error_handler_t::replace) << '\n';
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Renderer> MakeJsonRenderer() { return std::make_unique<JsonRenderer>(); }
+
+}  // namespace culprit

@@ -1,0 +1,94 @@
+#include "viewer/log/call_log.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "collector/report/wording.h"
+#include "collector/symbols/elf_file.h"
+#include "viewer/input/values.h"
+#include "viewer/log/call_text.h"
+#include "viewer/terminal/printable.h"
+#include "viewer/text/phrases.h"
+
+namespace culprit {
+namespace {
+
+constexpr size_t kLongestName = 200;
+
+bool Allows(const std::vector<uint64_t>& wanted, uint64_t value) {
+  return wanted.empty() || std::ranges::find(wanted, value) != wanted.end();
+}
+
+bool Allows(const std::vector<std::string>& globs, const std::string& name) {
+  return globs.empty() || std::ranges::any_of(globs, [&](const std::string& glob) { return MatchesGlob(glob, name); });
+}
+
+std::string Introduction(const pb::Process& process) {
+  return Format("# process {}{} on {}: {}", process.pid(),
+                process.has_rank() ? Format(", rank {},", process.rank()) : "", process.host(),
+                Clipped(CommandLine({process.command().begin(), process.command().end()}), kLongestName));
+}
+
+}  // namespace
+
+void CallLog::OnProcessBegin(const ProcessView& /*process*/) {
+  introduced_ = false;
+  kernel_names_.clear();
+}
+
+void CallLog::OnWait(const ProcessView& /*process*/, const Call& /*call*/, const ObservedWait& wait) { wait_ = wait; }
+
+void CallLog::OnCall(const ProcessView& process, const Call& call) {
+  const std::optional<ObservedWait> wait = std::exchange(wait_, std::nullopt);
+  if (!Passes(process, call)) return;
+  if (!filter_.last) {
+    Write(process, call, wait);
+    return;
+  }
+  tail_.push_back({call, wait});
+  if (tail_.size() > *filter_.last) tail_.pop_front();
+}
+
+void CallLog::OnProcessEnd(const ProcessView& process) {
+  for (const Entry& entry : std::exchange(tail_, {})) Write(process, entry.call, entry.wait);
+}
+
+bool CallLog::Passes(const ProcessView& process, const Call& call) {
+  const pb::Process& identity = process.definitions.process;
+  if (!Allows(filter_.pids, identity.pid()) ||
+      !Allows(filter_.ranks, identity.has_rank() ? identity.rank() : UINT64_MAX) ||
+      !Allows(filter_.threads, call.tid) || !Allows(filter_.streams, call.fields.stream()) ||
+      !Allows(filter_.apis, call.api->name()) || (filter_.failed && call.returned && !call.Failed())) {
+    return false;
+  }
+  if (filter_.kernels.empty()) return true;
+  const std::string& kernel = KernelName(process, call);
+  return !kernel.empty() && (Allows(filter_.kernels, kernel) || Allows(filter_.kernels, BareName(kernel)));
+}
+
+const std::string& CallLog::KernelName(const ProcessView& process, const Call& call) {
+  const auto [entry, is_new] = kernel_names_.try_emplace(call.fields.kernel());
+  if (is_new) entry->second = Demangle(process.definitions.Kernel(call.fields.kernel()).name());
+  return entry->second;
+}
+
+void CallLog::Write(const ProcessView& process, const Call& call, const std::optional<ObservedWait>& wait) {
+  const pb::Process& identity = process.definitions.process;
+  if (!std::exchange(introduced_, true)) page_.Verbatim(Introduction(identity), Tone::kStrong);
+  const auto seconds = static_cast<double>(static_cast<int64_t>(call.entered - identity.monotonic_ns())) / 1e9;
+  std::string line = Format("{:>6} {:11.6f} [{}] {}({}) ", call.number, seconds, call.tid, call.api->name(),
+                            ArgumentsText(call, Clipped(ShortName(KernelName(process, call)), kLongestName)));
+  line += call.returned ? Format("= {} <{}>", ResultName(call), Duration(call.Took())) : "= ? <unfinished>";
+  if (wait) line += Format(" {} {}", wait->hidden ? "hidden wait" : "waited", Duration(wait->waited_ns));
+  if (wait && wait->work_call != 0) line += Format(" for call {}", wait->work_call);
+  if (call.range) line += Format(" in \"{}\"", Clipped(call.range->name, kLongestName));
+  if (call.stack.Key() != 0) line += " at " + Place(process.sites.Of(call).frame);
+  page_.Verbatim(line, !call.returned || (wait && wait->hidden) ? Tone::kWarning
+                       : call.Failed()                          ? Tone::kError
+                                                                : Tone::kPlain);
+  ++written_;
+  if (!stacks_) return;
+  for (const Frame& frame : process.sites.Stack(call)) page_.Verbatim("         > " + Location(frame), Tone::kFaint);
+}
+
+}  // namespace culprit

@@ -1,0 +1,61 @@
+// Lists the calls of a trace, one a line.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "collector/analysis/observer.h"
+#include "viewer/terminal/page.h"
+
+namespace culprit {
+
+// A call must pass every filter that is given, by any one of that filter's values.
+struct LogFilter {
+  std::vector<uint64_t> pids;
+  std::vector<uint64_t> ranks;
+  std::vector<uint64_t> threads;
+  std::vector<uint64_t> streams;
+  std::vector<std::string> apis;     // globs
+  std::vector<std::string> kernels;  // globs
+  bool failed = false;               // or never returned
+  std::optional<uint64_t> last;      // of each process
+};
+
+class CallLog final : public Observer {
+ public:
+  CallLog(Page& page, LogFilter filter, bool stacks) : page_(page), filter_(std::move(filter)), stacks_(stacks) {}
+
+  void OnProcessBegin(const ProcessView& process) override;
+  void OnWait(const ProcessView& process, const Call& call, const ObservedWait& wait) override;
+  void OnCall(const ProcessView& process, const Call& call) override;
+  void OnProcessEnd(const ProcessView& process) override;
+
+  [[nodiscard]] uint64_t written() const { return written_; }
+
+ private:
+  struct Entry {
+    Call call;
+    std::optional<ObservedWait> wait;
+  };
+
+  bool Passes(const ProcessView& process, const Call& call);
+  const std::string& KernelName(const ProcessView& process, const Call& call);
+  void Write(const ProcessView& process, const Call& call, const std::optional<ObservedWait>& wait);
+
+  Page& page_;
+  LogFilter filter_;
+  bool stacks_;
+  uint64_t written_ = 0;
+
+  // Of the current process.
+  bool introduced_ = false;
+  std::optional<ObservedWait> wait_;
+  std::deque<Entry> tail_;
+  std::unordered_map<uint32_t, std::string> kernel_names_;
+};
+
+}  // namespace culprit

@@ -1,0 +1,3 @@
+#include "viewer/command/command_line.h"
+
+int main(int argc, char** argv) { return culprit::RunCommandLine({argv + 1, argv + argc}); }

@@ -1,0 +1,123 @@
+#include "viewer/text/finding_text.h"
+
+#include <algorithm>
+#include <map>
+
+#include "collector/report/wording.h"
+#include "viewer/input/values.h"
+#include "viewer/text/phrases.h"
+
+namespace culprit {
+namespace {
+
+constexpr std::string_view kIndent = "   ";
+constexpr size_t kFewItems = 5;
+
+Tone ToneOf(Severity severity) {
+  return severity == Severity::kError ? Tone::kError : severity == Severity::kWarning ? Tone::kWarning : Tone::kNote;
+}
+
+void WriteSite(Page& page, const Frame& site, const std::string& detail) {
+  page.Labelled(Tone::kAccent, "  --> ", Location(site) + detail);
+  if (!site.source.empty()) page.Row(Tone::kAccent, Format("{:>5} | ", site.line), "  " + Trim(site.source));
+}
+
+void WriteDeviceSite(Page& page, const DeviceSite& device) {
+  std::string detail = ", on the GPU";
+  for (const auto& [name, index] : {std::pair("block", device.block), std::pair("thread", device.thread)}) {
+    if (index) detail += Format(", {} ({}, {}, {})", name, (*index)[0], (*index)[1], (*index)[2]);
+  }
+  WriteSite(page, device.site, detail);
+}
+
+// Whether the check's own sentences hold this text already, so that it is not said twice.
+bool Mentions(const Finding& finding, const std::string& text) {
+  const auto holds = [&](const std::string& line) {
+    for (size_t at = line.find(text); at != std::string::npos; at = line.find(text, at + 1)) {
+      const char next = line[at + text.size()];
+      if (next < '0' || next > '9') return true;
+    }
+    return false;
+  };
+  return holds(finding.message) || std::ranges::any_of(finding.evidence, holds);
+}
+
+void WriteRelated(Page& page, const Finding& finding, size_t most) {
+  std::map<std::string, std::vector<std::string>> by_role;
+  for (const Related& related : finding.related) {
+    if (Mentions(finding, Place(related.site))) continue;
+    by_role[related.role].push_back(CallAt(related.api, related.kernel, related.site));
+  }
+  for (const auto& [role, calls] : by_role) {
+    std::string words = role;
+    std::ranges::replace(words, '-', ' ');
+    page.Paragraph(kIndent, Format("{}: {}", words, Sample(calls, most)));
+  }
+}
+
+// A site inside a small wrapper says little without the lines that called it.
+void WriteCallers(Page& page, const Finding& finding) {
+  constexpr size_t kCallers = 3;
+  const auto is_site = [&](const Frame& frame) { return Place(frame) == Place(finding.site); };
+  size_t shown = 0;
+  for (auto frame = std::ranges::find_if(finding.stack, is_site); frame != finding.stack.end(); ++frame) {
+    if (!frame->own || is_site(*frame) ||
+        (frame->line == 0 && (frame->function.empty() || frame->function == "_start"))) {
+      continue;
+    }
+    if (shown++ < kCallers) page.Paragraph(kIndent, "called from " + Location(*frame), Tone::kFaint);
+  }
+}
+
+void WriteStack(Page& page, const std::vector<Frame>& stack) {
+  for (size_t depth = 0; depth < stack.size(); ++depth) {
+    page.Paragraph(Format("{}#{:<3}", kIndent, depth), Location(stack[depth]),
+                   stack[depth].own ? Tone::kPlain : Tone::kFaint);
+  }
+}
+
+void WriteContext(Page& page, const Report& report, const Finding& finding, size_t most) {
+  if (!finding.ranges.empty()) page.Paragraph(kIndent, "in range " + Join(finding.ranges, " > "));
+  if (!finding.tests.empty()) {
+    page.Paragraph(kIndent, (finding.tests.size() == 1 ? "in test " : "in tests ") + Sample(finding.tests, most));
+  }
+  const auto uses_cuda = [](const ProcessSummary& process) { return process.calls != 0; };
+  if (!finding.processes.empty() && std::ranges::count_if(report.processes, uses_cuda) > 1) {
+    page.Paragraph(kIndent, "in " + NameProcesses(report, finding.processes));
+  }
+}
+
+}  // namespace
+
+std::string Heading(const Finding& finding) { return Format("{}[{}]: ", Name(finding.severity), Name(finding.kind)); }
+
+void WriteFinding(Page& page, const Report& report, const Finding& finding, bool verbose) {
+  const size_t most = verbose ? SIZE_MAX : kFewItems;
+  page.Labelled(ToneOf(finding.severity), Heading(finding), finding.message, Tone::kStrong);
+  // Without a line, the call's number is what finds it again in `culprit log`.
+  WriteSite(page, finding.site, finding.site.line == 0 && finding.call != 0 ? Format(", call {}", finding.call) : "");
+  if (finding.device_site) WriteDeviceSite(page, *finding.device_site);
+  if (finding.launch && !Mentions(finding, Shape(*finding.launch))) {
+    page.Paragraph(kIndent, Format("{}, stream {}", Shape(*finding.launch), finding.launch->stream));
+  }
+  for (const std::string& line : finding.evidence) page.Paragraph(kIndent, line);
+  WriteRelated(page, finding, most);
+  const size_t streams = std::min(finding.streams.size(), verbose ? SIZE_MAX : 2 * kFewItems);
+  for (size_t i = 0; i < streams; ++i) page.Paragraph(kIndent, StreamLine(finding.streams[i]));
+  if (streams < finding.streams.size()) {
+    page.Paragraph(kIndent, "and " + Count(finding.streams.size() - streams, "more stream"));
+  }
+  WriteContext(page, report, finding, most);
+  if (verbose) {
+    WriteStack(page, finding.stack);
+  } else {
+    WriteCallers(page, finding);
+  }
+  if (!finding.advice.empty()) page.Labelled(Tone::kGood, "   next: ", finding.advice);
+}
+
+void WriteFindingRow(Page& page, const Finding& finding) {
+  page.Row(ToneOf(finding.severity), Heading(finding), Format("{}: {}", Place(finding.site), finding.message));
+}
+
+}  // namespace culprit

@@ -1,0 +1,15 @@
+// What the text report says about the run itself.
+#pragma once
+
+#include "collector/report/report.h"
+#include "viewer/terminal/page.h"
+
+namespace culprit {
+
+// Each thread's call that has not returned, and the streams' work beside it.
+void WriteOpenCalls(Page& page, const Report& report, bool verbose);
+
+// What ran, how it ended, what culprit could see of it, and the waits that it asked for.
+void WriteRunSummary(Page& page, const Report& report, bool verbose);
+
+}  // namespace culprit
