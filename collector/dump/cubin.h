@@ -1,0 +1,48 @@
+// The functions and source lines of a GPU code image whose addresses are those at which it was loaded.
+#pragma once
+
+#include <libelf.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collector/report/report.h"
+
+namespace culprit {
+
+class Cubin {
+ public:
+  // A damaged image holds no address.
+  explicit Cubin(std::string image);
+  ~Cubin() { elf_end(elf_); }
+  Cubin(const Cubin&) = delete;
+  Cubin& operator=(const Cubin&) = delete;
+
+  // The mangled name of the kernel whose code, with its private copies of device functions, holds the address.
+  [[nodiscard]] std::string KernelAt(uint64_t address) const;
+
+  // The innermost frame of the user's own code, or the best there is. Nothing if the address lies elsewhere.
+  [[nodiscard]] std::optional<Frame> Locate(uint64_t address) const;
+
+ private:
+  struct Function {
+    std::string_view name;
+    uint64_t start;
+    uint64_t size;
+    bool is_kernel;
+
+    [[nodiscard]] bool Holds(uint64_t address) const { return address >= start && address - start < size; }
+  };
+
+  void ReadFunctions(Elf_Scn* table, size_t names);
+  [[nodiscard]] std::vector<Frame> SourceFrames(uint64_t address) const;
+
+  std::string image_;
+  Elf* elf_ = nullptr;
+  std::vector<Function> functions_;
+  bool plain_debug_info_ = true;
+};
+
+}  // namespace culprit

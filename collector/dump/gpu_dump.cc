@@ -1,0 +1,153 @@
+#include "collector/dump/gpu_dump.h"
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "collector/dump/cubin.h"
+#include "collector/dump/dump_file.h"
+#include "collector/report/wording.h"
+
+namespace culprit {
+namespace {
+
+constexpr size_t kMaxCallers = 16;
+
+// By the number of CUDBGException_t.
+constexpr std::array<std::string_view, 36> kExceptions = {"",
+                                                          "illegal address",
+                                                          "stack overflow",
+                                                          "hardware stack overflow",
+                                                          "illegal instruction",
+                                                          "shared or local address out of range",
+                                                          "misaligned address",
+                                                          "invalid address space",
+                                                          "invalid program counter",
+                                                          "hardware stack overflow",
+                                                          "illegal address",
+                                                          "misaligned address",
+                                                          "failed assert",
+                                                          "failed device system call",
+                                                          "illegal address",
+                                                          "system-wide atomic on memory that cannot migrate",
+                                                          "invalid system-wide atomic",
+                                                          "cluster address out of range",
+                                                          "cluster block not present",
+                                                          "overwritten stack canary",
+                                                          "illegal tensor memory access",
+                                                          "tensor memory leak",
+                                                          "call that needs a newer driver",
+                                                          "misaligned program counter",
+                                                          "program counter overflow",
+                                                          "misaligned register",
+                                                          "illegal instruction",
+                                                          "illegal instruction parameter",
+                                                          "register out of range",
+                                                          "invalid constant address",
+                                                          "illegal address",
+                                                          "bad barrier arrival",
+                                                          "uncorrectable memory error in a cluster",
+                                                          "API stack overflow",
+                                                          "block not present",
+                                                          "stack overflow"};
+
+std::string ExceptionName(uint32_t code) {
+  return code < kExceptions.size() ? std::string(kExceptions[code]) : Format("GPU exception {}", code);
+}
+
+// What the tables say, before the code images are asked.
+struct Evidence {
+  DumpedFault fault;
+  uint64_t error_pc = 0;
+  std::vector<uint64_t> callers;  // innermost first
+  uint64_t entry_pc = 0;
+};
+
+std::vector<uint64_t> Callers(const dump::File& file, dump::Place thread) {
+  const std::vector<uint32_t> tables = file.Find(dump::Table::kCallers, thread);
+  if (tables.empty()) return {};
+  auto entries = file.Read<dump::Caller>(tables[0]);
+  std::ranges::sort(entries, {}, &dump::Caller::level);
+  entries.resize(std::min(entries.size(), kMaxCallers));
+  std::vector<uint64_t> calls;
+  calls.reserve(entries.size());
+  for (const dump::Caller& caller : entries) calls.push_back(caller.return_pc - 1);
+  return calls;
+}
+
+void AddBlock(const dump::File& file, const dump::Entry<dump::Block>& block, Evidence& evidence) {
+  evidence.fault.where.block = block.index;
+  const dump::Place device = file.ParentOf(block.parent.section);
+  const auto grid = file.First<dump::Grid>([&](const dump::Grid& each) { return each.id == block.grid; }, device);
+  if (!grid) return;
+  evidence.entry_pc = grid->entry_pc;
+  evidence.fault.grid_shape = grid->shape;
+  evidence.fault.block_shape = grid->block_shape;
+  const std::vector<uint32_t> parameters = file.Find(dump::Table::kParameters, grid->place);
+  if (!parameters.empty()) evidence.fault.parameters = file.Bytes(parameters[0]);
+}
+
+std::optional<Evidence> FromWarp(const dump::File& file) {
+  const auto faulted = [](const dump::Thread& thread) { return thread.exception != 0; };
+  auto warp = file.First<dump::Warp>([](const dump::Warp& each) { return each.has_error_pc != 0; });
+  const auto thread = file.First<dump::Thread>(faulted, warp ? std::optional(warp->place) : std::nullopt);
+  if (!warp && thread) warp = file.At<dump::Warp>(thread->parent);
+  if (!warp) return std::nullopt;
+
+  Evidence evidence;
+  if (thread) {
+    evidence.fault.exception = ExceptionName(thread->exception);
+    evidence.fault.where.thread = thread->index;
+    evidence.error_pc = thread->pc;
+    evidence.callers = Callers(file, thread->place);
+  }
+  if (warp->has_error_pc != 0) evidence.error_pc = warp->error_pc;  // the thread itself may have run on
+  if (const auto block = file.At<dump::Block>(warp->parent)) {
+    AddBlock(file, *block, evidence);
+    const auto sm = file.At<dump::Sm>(block->parent);
+    if (!thread && sm) evidence.fault.exception = ExceptionName(sm->exception);
+  }
+  return evidence;
+}
+
+// A store faults late: its warp may have ended by then.
+std::optional<Evidence> FromSm(const dump::File& file) {
+  auto sm = file.First<dump::Sm>([](const dump::Sm& each) { return each.exception != 0 && each.has_error_pc != 0; });
+  if (!sm) sm = file.First<dump::Sm>([](const dump::Sm& each) { return each.exception != 0; });
+  if (!sm) return std::nullopt;
+  Evidence evidence;
+  evidence.fault.exception = ExceptionName(sm->exception);
+  if (sm->has_error_pc != 0) evidence.error_pc = sm->error_pc;
+  return evidence;
+}
+
+void AddCode(const dump::File& file, Evidence& evidence) {
+  std::vector<uint64_t> stack = {evidence.error_pc};
+  stack.insert(stack.end(), evidence.callers.begin(), evidence.callers.end());
+  std::vector<std::optional<Frame>> frames(stack.size());
+  const uint64_t in_kernel = evidence.entry_pc != 0 ? evidence.entry_pc : evidence.error_pc;
+  for (const uint32_t section : file.Find(dump::Table::kCubin)) {
+    const Cubin cubin(file.Bytes(section));
+    if (evidence.fault.kernel.empty()) evidence.fault.kernel = cubin.KernelAt(in_kernel);
+    for (size_t i = 0; i < stack.size(); ++i) {
+      if (!frames[i]) frames[i] = cubin.Locate(stack[i]);
+    }
+  }
+  std::erase(frames, std::nullopt);
+  const auto own = std::ranges::find_if(frames, [](const auto& frame) { return frame->own; });
+  if (!frames.empty()) evidence.fault.where.site = own != frames.end() ? **own : *frames.front();
+}
+
+}  // namespace
+
+std::optional<DumpedFault> ReadGpuDump(const fs::path& file) {
+  const dump::File tables(file);
+  std::optional<Evidence> evidence = FromWarp(tables);
+  if (!evidence) evidence = FromSm(tables);
+  if (!evidence) return std::nullopt;
+  AddCode(tables, *evidence);
+  return std::move(evidence->fault);
+}
+
+}  // namespace culprit
