@@ -11,7 +11,7 @@ HERE = Path(__file__).parent
 CALLBACK_IDS = 2048  # per domain; api.h has the same number
 FLAGS = {"default-stream", "getter", "no-result", "cupti-only"}
 STREAM_OPS = {"launch", "copy", "memset", "graph-launch", "signal", "wait-signal", "sync-stream", "query-stream"}
-PLAIN_EXPORTS = ["InitializeInjection", "InitializeInjectionNvtx2", "_exit", "_Exit", "__asan_default_options"]
+PLAIN_EXPORTS = ["InitializeInjection", "InitializeInjectionNvtx2", "__asan_default_options"]
 CUPTI_EXPORTS = ["Subscribe", "Subscribe_v2", "Unsubscribe", "EnableCallback", "EnableDomain", "EnableAllDomains",
                  "GetCallbackState", "Finalize"]  # fmt: skip
 MAJORS = ["12", "13"]
@@ -177,7 +177,7 @@ def wrapper(name: str, major: str, index: int, function: Function) -> str:
     if function.capture and function.parameters:
         declared = ", ".join(f"{kind} {member}" for kind, member in function.parameters)
         passed = ", ".join(member for _, member in function.parameters)
-        head, body = f"cudaError_t {own}({declared})", f"Forward<{function.variant}_params>"
+        head, body = f"uint64_t {own}({declared})", f"Forward<{function.variant}_params>"
     else:
         head, body, passed = f"uint64_t {own}(CULPRIT_ANY_PARAMETERS)", "ForwardAny", "CULPRIT_ANY_ARGUMENTS"
     return (
@@ -206,6 +206,7 @@ def main() -> None:
 
     # Our own node comes first: the loader lets unversioned references bind to the first node, hidden or not.
     script = [f"CULPRIT_1 {{ global: {'; '.join(PLAIN_EXPORTS)}; local: *; }};"]
+    script.append("GLIBC_2.2.5 { global: _exit; _Exit; };")  # programs ask for them by libc's version
     for major, names in exported.items():
         script.append(f"libcudart.so.{major} {{ global: {'; '.join(names)}; }};")
         script.append(f"libcupti.so.{major} {{ global: {'; '.join('cupti' + name for name in CUPTI_EXPORTS)}; }};")

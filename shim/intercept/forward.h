@@ -48,12 +48,13 @@ class Interception {
   Recorder* recorder_ = nullptr;
 };
 
+// The whole result register is passed back, because a few functions return a pointer.
 template <typename Parameters, typename... Values>
-cudaError_t Forward(const Target& target, const void* caller, Values... values) {
+uint64_t Forward(const Target& target, const void* caller, Values... values) {
   const Parameters parameters{values...};
   Interception call(target, caller, &parameters);
-  const cudaError_t result = call.Real<cudaError_t(Values...)>()(values...);
-  call.Return(result);
+  const uint64_t result = call.Real<uint64_t(Values...)>()(values...);
+  call.Return(static_cast<uint32_t>(result));
   return result;
 }
 
