@@ -7,6 +7,9 @@ foreach(folder dumps standin traces gpu benchmarks fuzz)
   endif()
 endforeach()
 
+add_executable(print_records support/print_records.cc)
+target_link_libraries(print_records PRIVATE culprit_collector)
+
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*_test.cc)
 if(unit_sources)
   add_executable(unit_tests ${unit_sources})

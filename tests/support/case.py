@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import tempfile
+import textwrap
 import unittest
 from pathlib import Path
 
@@ -13,6 +14,13 @@ TIMEOUT_S = 120
 
 # Variables by which the machine that runs the tests could steer culprit.
 _STEERING = ("CULPRIT_", "SLURM_", "PMI", "OMPI_", "TORCHELASTIC_", "CUDA_INJECTION", "NVTX_INJECTION", "NO_COLOR")
+
+# Ways to link a test program. One that is linked SHARED runs on the real runtime with LD_LIBRARY_PATH set to REAL.
+SHARED = ("-lcudart",)
+STATIC = ("-lcudart_static", "-lcuda")
+REAL = {"LD_LIBRARY_PATH": paths.REAL_RUNTIME.parent}
+
+_PRELUDE = ("tests/standin/standin.h", "cerrno", "csignal", "cstring", "dlfcn.h", "fcntl.h", "pthread.h", "unistd.h")
 
 
 class Case(unittest.TestCase):
@@ -25,7 +33,7 @@ class Case(unittest.TestCase):
     def environment(self, changes=None):
         """The environment of every command, in which the stand-ins are CUDA. A value of None removes a variable."""
         variables = {name: value for name, value in os.environ.items() if not name.startswith(_STEERING)}
-        variables |= {"LD_LIBRARY_PATH": paths.STANDIN} | (changes or {})
+        variables |= {"LD_LIBRARY_PATH": paths.STANDIN, "PYTHONPATH": paths.SOURCE / "tests"} | (changes or {})
         return {name: str(value) for name, value in variables.items() if value is not None}
 
     def execute(self, *command, env=None, status=0, **options):
@@ -56,3 +64,27 @@ class Case(unittest.TestCase):
     def report(self, *arguments):
         """The JSON report of self.trace, or of the given traces and options."""
         return json.loads(self.culprit("report", *(arguments or [self.trace]), "--format", "json").stdout)
+
+    def records(self, trace=None):
+        """Each process's calls as the shim wrote them; print_records.cc has the fields."""
+        return json.loads(self.execute(paths.PRINT_RECORDS, trace or self.trace).stdout)
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+        return path
+
+    def compile(self, text, name="program", link=SHARED, flags=()):
+        """Builds C++ against the stand-ins, with standin.h and the usual C headers included, and returns its path."""
+        source = self.write(f"{name}.cc", text)
+        includes = [f"-I{paths.SOURCE}", f"-isystem{paths.CUDA_INCLUDE}", f"-isystem{paths.CUPTI_INCLUDE}"]
+        includes += [word for header in _PRELUDE for word in ("-include", header)]
+        libraries = [f"-L{paths.STANDIN}", *link, "-pthread", "-ldl"]
+        self.execute(paths.COMPILER, "-std=c++20", "-g", *includes, *flags, source, "-o", name, *libraries)
+        return self.folder / name
+
+    def line_of(self, program, text):
+        """The number of the one line that holds the text, in a script or in a compiled program's source."""
+        source = program if program.suffix == ".py" else Path(f"{program}.cc")
+        (number,) = [n for n, line in enumerate(source.read_text(encoding="utf-8").splitlines(), 1) if text in line]
+        return number

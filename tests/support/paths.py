@@ -19,3 +19,4 @@ REAL_RUNTIME = Path(_configured["real_runtime"])
 
 # The stand-ins for libcuda, libcudart and libcupti.
 STANDIN = BUILD / "tests/standin/lib"
+PRINT_RECORDS = BUILD / "tests/print_records"

@@ -1,0 +1,32 @@
+set(major "${CUDAToolkit_VERSION_MAJOR}")
+
+add_library(standin_driver SHARED gpu.cc driver_context.cc driver_kernels.cc driver_memory.cc driver_streams.cc)
+add_library(standin_runtime_code OBJECT runtime.cc)
+add_library(standin_runtime SHARED $<TARGET_OBJECTS:standin_runtime_code>)
+add_library(standin_runtime_static STATIC $<TARGET_OBJECTS:standin_runtime_code>)
+add_library(standin_cupti SHARED cupti.cc)
+add_custom_target(standin DEPENDS standin_driver standin_runtime standin_runtime_static standin_cupti)
+
+# Like the real ones: optimized, without line information or frame pointers, and bound lazily.
+foreach(target standin_driver standin_runtime_code standin_runtime standin_runtime_static standin_cupti)
+  target_compile_options(${target} PRIVATE -O1 -g0 -U_FORTIFY_SOURCE -fno-sanitize=all)
+  target_link_options(${target} PRIVATE LINKER:-Bsymbolic LINKER:-z,lazy)
+  target_link_libraries(${target} PUBLIC culprit_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON
+    LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/lib" ARCHIVE_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/lib")
+  if(NOT target STREQUAL "standin_driver")
+    target_link_libraries(${target} PUBLIC standin_driver)
+  endif()
+endforeach()
+target_link_options(standin_driver PRIVATE LINKER:-z,nodelete)
+set_target_properties(standin_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+set_target_properties(standin_runtime_static PROPERTIES OUTPUT_NAME cudart_static)
+
+function(standin_versioned target name exports)
+  file(GENERATE OUTPUT "${CMAKE_CURRENT_BINARY_DIR}/${name}.map"
+       CONTENT "lib${name}.so.${major} { global: ${exports}; local: *; };\n")
+  target_link_options(${target} PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/${name}.map")
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${major})
+endfunction()
+standin_versioned(standin_runtime cudart "*cuda*")
+standin_versioned(standin_cupti cupti "cupti*")

@@ -1,0 +1,88 @@
+// The stand-in CUPTI: one subscriber, which gets the callbacks that it has enabled and no others.
+#include <array>
+#include <atomic>
+
+#include "tests/standin/tools_hook.h"
+
+namespace standin {
+namespace {
+
+constexpr uint32_t kDomains = CUPTI_CB_DOMAIN_STATE + 1;
+
+std::atomic<CUpti_CallbackFunc> subscriber = nullptr;
+std::atomic<void*> subscriber_data = nullptr;
+std::array<std::array<std::atomic<bool>, 1024>, kDomains> enabled;
+
+CUpti_SubscriberHandle Handle() { return reinterpret_cast<CUpti_SubscriberHandle>(&subscriber); }
+
+uint32_t Size(CUpti_CallbackDomain domain) {
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API) return CUPTI_DRIVER_TRACE_CBID_SIZE;
+  if (domain == CUPTI_CB_DOMAIN_RUNTIME_API) return CUPTI_RUNTIME_TRACE_CBID_SIZE;
+  return domain > CUPTI_CB_DOMAIN_INVALID && domain < kDomains ? uint32_t{CUPTI_CBID_RESOURCE_SIZE} : 0;
+}
+
+void Dispatch(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  const CUpti_CallbackFunc callback = subscriber;
+  if (callback != nullptr && enabled[domain][id]) callback(subscriber_data, domain, id, data);
+}
+
+void Detach() {
+  subscriber = nullptr;
+  for (auto& domain : enabled) {
+    for (std::atomic<bool>& callback : domain) callback = false;
+  }
+}
+
+}  // namespace
+
+extern "C" {
+
+CUptiResult cuptiGetVersion(uint32_t* version) {
+  *version = CUPTI_API_VERSION;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void* data) {
+  if (CUpti_CallbackFunc none = nullptr; !subscriber.compare_exchange_strong(none, callback)) {
+    return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  }
+  subscriber_data = data;
+  *handle = Handle();
+  SetHook(Dispatch);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain,
+                                CUpti_CallbackId id) {
+  if (handle != Handle() || subscriber == nullptr || id >= Size(domain)) return CUPTI_ERROR_INVALID_PARAMETER;
+  enabled[domain][id] = enable != 0;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain) {
+  if (handle != Handle() || subscriber == nullptr || Size(domain) == 0) return CUPTI_ERROR_INVALID_PARAMETER;
+  for (uint32_t id = 1; id < Size(domain); ++id) enabled[domain][id] = enable != 0;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
+  if (handle != Handle() || subscriber == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
+  Detach();
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiFinalize() {
+  Detach();
+  return CUPTI_SUCCESS;
+}
+
+// For tests: CUPTI meets an error that it cannot survive, says so, and detaches.
+void cuptiStandinGiveUp() {  // NOLINT(readability-identifier-naming): only cupti* is exported
+  CUpti_StateData data{};
+  data.notification = {CUPTI_ERROR_UNKNOWN, "the stand-in gave up"};
+  Dispatch(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR, &data);
+  Detach();
+}
+}
+
+}  // namespace standin

@@ -1,0 +1,199 @@
+// Streams, events and graphs.
+#include "tests/standin/driver.h"
+
+namespace standin {
+
+Stream* Driver::FindStream(CUstream handle) {
+  if (handle == nullptr || handle == CU_STREAM_LEGACY) return &legacy;
+  if (handle != CU_STREAM_PER_THREAD) return streams.Find(handle);
+  thread_local CUstream own = nullptr;
+  return streams.Find(own) != nullptr ? streams.Find(own) : &streams.Create(&own);
+}
+
+CUresult Driver::Submit(CUstream handle, Work work) {
+  constexpr uint64_t kQueueDepth = 2048;
+  Stream* stream = FindStream(handle);
+  if (stream == nullptr) return CUDA_ERROR_INVALID_HANDLE;
+  if (stream->Capturing()) {
+    stream->capture->graph.push_back(std::move(work));
+    return stream->capture->invalidated ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
+  }
+  const std::shared_ptr<Queue> queue = stream->queue;
+  if (queue->pending.size() >= kQueueDepth) {
+    if (const CUresult fault = gpu.Wait(*lock, {{queue, queue->done + 1}})) return fault;
+  }
+  gpu.Enqueue(queue, std::move(work));
+  return CUDA_SUCCESS;
+}
+
+CUresult Driver::Drain(CUstream handle) {
+  Stream* stream = FindStream(handle);
+  if (stream == nullptr) return CUDA_ERROR_INVALID_HANDLE;
+  if (!stream->Capturing()) return gpu.Wait(*lock, gpu.Ends(stream->queue));
+  stream->capture->invalidated = true;
+  return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+}
+
+namespace {
+
+template <typename Body>
+auto OnStream(CUstream handle, Body body) {
+  return [=](Driver& driver) -> CUresult {
+    Stream* stream = driver.FindStream(handle);
+    return stream != nullptr ? body(driver, *stream) : CUDA_ERROR_INVALID_HANDLE;
+  };
+}
+
+template <typename Body>
+auto OnEvent(CUevent handle, Body body) {
+  return [=](Driver& driver) -> CUresult {
+    Event* event = driver.events.Find(handle);
+    return event != nullptr ? body(driver, *event) : CUDA_ERROR_INVALID_HANDLE;
+  };
+}
+
+}  // namespace
+
+extern "C" {
+
+CUresult cuStreamCreate(CUstream* handle, unsigned flags) {
+  return Call(WITH(cuStreamCreate, handle, flags), [&](Driver& driver) {
+    if (handle == nullptr) return CUDA_ERROR_INVALID_VALUE;
+    driver.streams.Create(handle).queue->blocking = (flags & CU_STREAM_NON_BLOCKING) == 0;
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuStreamDestroy_v2(CUstream handle) {
+  return Call(WITH(cuStreamDestroy_v2, handle), [&](Driver& driver) { return driver.streams.Destroy(handle); });
+}
+
+CUresult cuStreamSynchronize(CUstream handle) {
+  return Call(WITH(cuStreamSynchronize, handle), [&](Driver& driver) { return driver.Drain(handle); });
+}
+
+CUresult cuStreamQuery(CUstream handle) {
+  return Call(WITH(cuStreamQuery, handle), OnStream(handle, [](Driver& driver, Stream& stream) {
+                return driver.gpu.Query(driver.gpu.Ends(stream.queue));
+              }));
+}
+
+CUresult cuStreamGetFlags(CUstream handle, unsigned* flags) {
+  return Call(WITH(cuStreamGetFlags, handle, flags), OnStream(handle, [&](Driver&, Stream& stream) {
+                return Answer(flags, stream.queue->blocking ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING);
+              }));
+}
+
+CUresult cuStreamGetCtx(CUstream handle, CUcontext* context) {
+  return Call(QUERY(cuStreamGetCtx, kContext),
+              OnStream(handle, [&](Driver&, Stream&) { return Answer(context, CurrentContext()); }));
+}
+
+CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void* data) {
+  return Call(WITH(cuLaunchHostFunc, handle, function, data), [&](Driver& driver) {
+    return driver.Submit(handle, {.effect = [=] { function(data); }, .on_host = true});
+  });
+}
+
+CUresult cuEventCreate(CUevent* handle, unsigned flags) {
+  return Call(WITH(cuEventCreate, handle, flags), [&](Driver& driver) {
+    if (handle == nullptr) return CUDA_ERROR_INVALID_VALUE;
+    driver.events.Create(handle);
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuEventDestroy_v2(CUevent handle) {
+  return Call(WITH(cuEventDestroy_v2, handle), [&](Driver& driver) { return driver.events.Destroy(handle); });
+}
+
+CUresult cuEventRecord(CUevent handle, CUstream on) {
+  return Call(WITH(cuEventRecord, handle, on), OnEvent(handle, [&](Driver& driver, Event& event) {
+                const Stream* stream = driver.FindStream(on);
+                if (stream == nullptr) return CUDA_ERROR_INVALID_HANDLE;
+                event = {driver.gpu.Ends(stream->queue), stream->Capturing() ? stream->capture : nullptr};
+                return CUDA_SUCCESS;
+              }));
+}
+
+CUresult cuEventSynchronize(CUevent handle) {
+  return Call(WITH(cuEventSynchronize, handle), OnEvent(handle, [](Driver& driver, Event& event) {
+                return driver.gpu.Wait(*Driver::lock, std::vector(event.points));
+              }));
+}
+
+CUresult cuEventQuery(CUevent handle) {
+  return Call(WITH(cuEventQuery, handle),
+              OnEvent(handle, [](Driver& driver, Event& event) { return driver.gpu.Query(event.points); }));
+}
+
+CUresult cuStreamWaitEvent(CUstream on, CUevent handle, unsigned flags) {
+  return Call(WITH(cuStreamWaitEvent, on, handle, flags), OnEvent(handle, [&](Driver& driver, Event& event) {
+                Stream* stream = driver.FindStream(on);
+                if (stream != nullptr && event.capture != nullptr) stream->capture = event.capture;
+                return driver.Submit(on, {.after = event.points});
+              }));
+}
+
+CUresult cuStreamBeginCapture_v2(CUstream handle, CUstreamCaptureMode mode) {
+  return Call(WITH(cuStreamBeginCapture_v2, handle, mode), OnStream(handle, [](Driver& driver, Stream& stream) {
+                if (&stream == &driver.legacy) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+                if (stream.Capturing()) return CUDA_ERROR_ILLEGAL_STATE;
+                stream.capture = driver.captures.emplace_back(new Capture{++driver.last_capture});
+                return CUDA_SUCCESS;
+              }));
+}
+
+CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
+  return Call(WITH(cuStreamEndCapture, handle, graph), OnStream(handle, [&](Driver& driver, Stream& stream) {
+                if (!stream.Capturing()) return CUDA_ERROR_ILLEGAL_STATE;
+                stream.capture->ended = true;
+                std::erase(driver.captures, stream.capture);
+                *graph = nullptr;
+                if (stream.capture->invalidated) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+                driver.graphs.Create(graph) = std::move(stream.capture->graph);
+                return CUDA_SUCCESS;
+              }));
+}
+
+// NOLINTNEXTLINE(readability-identifier-naming): CUDA 13 still exports it, but no longer declares it
+CUresult cuStreamGetCaptureInfo_v2(CUstream handle, CUstreamCaptureStatus* status, cuuint64_t* id, CUgraph* /*graph*/,
+                                   const CUgraphNode** /*dependencies*/, size_t* /*count*/) {
+  return Call(QUERY(cuStreamGetCaptureInfo_v2, kContext), OnStream(handle, [&](Driver&, Stream& stream) {
+                if (!stream.Capturing()) return Answer(status, CU_STREAM_CAPTURE_STATUS_NONE);
+                if (stream.capture->invalidated) return Answer(status, CU_STREAM_CAPTURE_STATUS_INVALIDATED);
+                Answer(id, stream.capture->id);
+                return Answer(status, CU_STREAM_CAPTURE_STATUS_ACTIVE);
+              }));
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph handle, unsigned long long flags) {
+  return Call(WITH(cuGraphInstantiateWithFlags, executable, handle, flags), [&](Driver& driver) {
+    const Graph* graph = driver.graphs.Find(handle);
+    if (graph == nullptr) return CUDA_ERROR_INVALID_VALUE;
+    driver.graphs.Create(executable) = *graph;
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuGraphLaunch(CUgraphExec handle, CUstream stream) {
+  return Call(WITH(cuGraphLaunch, handle, stream), [&](Driver& driver) {
+    const Graph* graph = driver.graphs.Find(handle);
+    if (graph == nullptr) return CUDA_ERROR_INVALID_VALUE;
+    for (const Work& work : Graph(*graph)) {
+      if (const CUresult result = driver.Submit(stream, work)) return result;
+    }
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuGraphDestroy(CUgraph handle) {
+  return Call(WITH(cuGraphDestroy, handle), [&](Driver& driver) { return driver.graphs.Destroy(handle); });
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec handle) {
+  return Call(WITH(cuGraphExecDestroy, handle), [&](Driver& driver) { return driver.graphs.Destroy(handle); });
+}
+}
+
+}  // namespace standin
