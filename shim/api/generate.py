@@ -151,7 +151,9 @@ def table_source(functions: list[Function]) -> str:
             )
     lines += ["constexpr Api kApis[] = {", *(description(f) + "," for f in functions), "};"]
     position = {function.slot: index + 1 for index, function in enumerate(functions)}
-    lines.append(f"constexpr uint16_t kPositions[] = {{{','.join(str(position.get(s, 0)) for s in range(max(position) + 1))}}};")
+    lines.append(
+        f"constexpr uint16_t kPositions[] = {{{','.join(str(position.get(s, 0)) for s in range(max(position) + 1))}}};"
+    )
     lines.append(f"static_assert(kCallbackIds == {CALLBACK_IDS} && std::size(kPositions) <= kApiSlots);")
     lines += ["}", "std::span<const Api> AllApis() { return kApis; }"]
     lines.append(

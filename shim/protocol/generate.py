@@ -30,7 +30,9 @@ def errors_header(include: Path) -> str:
         ("kDriverErrors", "cuda.h", r"CUDA_SUCCESS|CUDA_ERROR_\w+"),
     ):
         text = (include / header).read_text(errors="replace")
-        rows = (f'{{{code}, "{name}"}}' for name, code in re.findall(rf"^\s*({pattern})\s*=\s*(\d+)", text, re.MULTILINE))
+        rows = (
+            f'{{{code}, "{name}"}}' for name, code in re.findall(rf"^\s*({pattern})\s*=\s*(\d+)", text, re.MULTILINE)
+        )
         lines.append(f"inline constexpr ErrorName {table}[] = {{ {', '.join(rows)} }};")
     return "\n".join([*lines, "}", ""])
 

@@ -14,7 +14,9 @@ PIPELINE = """
       OK(cudaFree(data));
       OK(cudaStreamDestroy(stream));
     }"""
-PIPELINE_CALLS = ["cudaMalloc", "cudaStreamCreateWithFlags"] + ["cudaLaunchKernel"] * 2 + ["cudaFree", "cudaStreamDestroy"]
+PIPELINE_CALLS = (
+    ["cudaMalloc", "cudaStreamCreateWithFlags"] + ["cudaLaunchKernel"] * 2 + ["cudaFree", "cudaStreamDestroy"]
+)
 
 
 def runtime_calls(process):
@@ -171,7 +173,11 @@ class CallsTest(Case):
                 trace = self.folder / f"trace{interval}"
                 self.run_preloaded(program, env={"CULPRIT_GRAPH_MARKERS": interval, "CULPRIT_OUTPUT": trace})
                 (process,) = self.records(trace)
-                kinds = [call["stream"]["kind"] for call in process["calls"] if call["api"].endswith(("Kernel", "Launch")) and "stream" in call]
+                kinds = [
+                    call["stream"]["kind"]
+                    for call in process["calls"]
+                    if call["api"].endswith(("Kernel", "Launch")) and "stream" in call
+                ]
                 self.assertEqual(kinds, ["STREAM_KIND_CAPTURE"] * 2 + ["STREAM_KIND_BLOCKING"])
                 self.assertEqual(len([marker for marker in process["markers"] if "value" in marker]), markers)
 
@@ -180,13 +186,16 @@ class CallsTest(Case):
         self.assertEqual([call["api"] for call in process["calls"]], ["cudaGetDevice"] * 3000)
 
     def test_real_runtime_without_a_driver(self):
-        program = self.compile("""
+        program = self.compile(
+            """
             int main() {
               void* data;
               const cudaError_t result = cudaMalloc(&data, 64);
               printf("%d %d %s %d\\n", result, cudaPeekAtLastError(), cudaGetErrorName(result),
                      cudaCreateChannelDesc(8, 16, 0, 0, cudaChannelFormatKindFloat).y);
-            }""", link=[paths.REAL_RUNTIME])
+            }""",
+            link=[paths.REAL_RUNTIME],
+        )
         plain = self.execute(program, env=REAL).stdout
         self.assertEqual(self.run_preloaded(program, env=REAL).stdout, plain)
         calls = runtime_calls(self.records()[0])
@@ -195,9 +204,13 @@ class CallsTest(Case):
         self.assertEqual(calls[0]["modules"][1], "program")
 
     def test_runtime_loaded_locally(self):
-        host = self.compile("""
+        host = self.compile(
+            """
             int main(int, char** words) { return ((int (*)())dlsym(dlopen(words[1], RTLD_NOW | RTLD_LOCAL), "Work"))() < 0; }
-            """, "host", link=[])
+            """,
+            "host",
+            link=[],
+        )
         work = 'extern "C" int Work() { void* data; return cudaMalloc(&data, 64) + 1; }'
         plugin = self.compile(work, "plugin.so", flags=["-shared", "-fPIC"])
         for name, env in (("real", REAL), ("standin", {})):
@@ -210,7 +223,8 @@ class CallsTest(Case):
         work = 'extern "C" int Work() { return cudaSetDevice(9) + 1; }'
         library = self.compile(work, "libclosed.so", STATIC, ["-shared", "-fPIC", "-Wl,--exclude-libs,ALL"])
         process = self.traced(
-            'extern "C" int Work(); int main() { Work(); OK(cudaGetLastError()); cudaSetDevice(9); }', [library, *SHARED]
+            'extern "C" int Work(); int main() { Work(); OK(cudaGetLastError()); cudaSetDevice(9); }',
+            [library, *SHARED],
         )
         failures = [call["modules"][0] for call in runtime_calls(process) if call["result"] != 0]
         self.assertEqual(failures, ["libclosed.so", f"libcudart.so.{paths.CUDA_MAJOR}"])

@@ -45,7 +45,9 @@ class EndingsTest(Case):
             for write in (0, 1):
                 with self.subTest(how=how, write=write):
                     trace = self.folder / f"{how}{write}"
-                    self.run_preloaded(program, how, status=status, env={"CULPRIT_OUTPUT": trace, "CULPRIT_WRITE": write})
+                    self.run_preloaded(
+                        program, how, status=status, env={"CULPRIT_OUTPUT": trace, "CULPRIT_WRITE": write}
+                    )
                     self.check_whole(trace, {"status": 7} if status == 7 else None)
 
     def test_whole_group_killed_with_the_collector(self):
@@ -128,9 +130,13 @@ class ChildrenTest(Case):
                 self.run_preloaded(shell, script, env=env | {"CULPRIT_OUTPUT": None})
                 (label,) = set(self.folder.rglob("culprit-trace")) - before
                 self.assertEqual(label.parent.parent, self.folder)
-                self.assertEqual(sorted(process["command"][1] for process in self.records(label.parent)), ["1", "2", "3"])
+                self.assertEqual(
+                    sorted(process["command"][1] for process in self.records(label.parent)), ["1", "2", "3"]
+                )
 
     def test_relative_preload_still_reaches_the_driver_after_a_change_of_folder(self):
         program = self.compile('int main() { OK(chdir("/")); OK(LAUNCH(kEmpty, nullptr)); }')
-        self.run_preloaded(program, env={"LD_PRELOAD": os.path.relpath(paths.SHIM, self.folder), "CULPRIT_OUTPUT": "trace"})
+        self.run_preloaded(
+            program, env={"LD_PRELOAD": os.path.relpath(paths.SHIM, self.folder), "CULPRIT_OUTPUT": "trace"}
+        )
         self.assertEqual(self.records()[0]["calls"][-1]["kernel"], "_Z5emptyv")

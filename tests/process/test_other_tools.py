@@ -132,5 +132,7 @@ class NvtxTest(Case):
         self.assertEqual(ranges, [["größe", "epoch"], ["gemm", "epoch"], ["epoch"], []])
 
     def test_ranges_alone_leave_no_files(self):
-        self.run_preloaded(self.compile('#include <nvtx3/nvToolsExt.h>\nint main() { nvtxRangePushA("load"); }', link=[]))
+        self.run_preloaded(
+            self.compile('#include <nvtx3/nvToolsExt.h>\nint main() { nvtxRangePushA("load"); }', link=[])
+        )
         self.assertFalse(self.trace.exists())
