@@ -26,6 +26,9 @@ class ProcessAnalysis {
   // The process is gone and everything has been read.
   void Close();
 
+  // Shows the observer the calls that never returned, and tells it that the process is over.
+  void EndObservation();
+
   // Whether a call has failed because GPU work killed its context.
   [[nodiscard]] bool HasFaulted() const;
 

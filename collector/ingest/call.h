@@ -13,6 +13,7 @@ namespace culprit {
 // An open NVTX range.
 struct Range {
   std::string name;
+  uint64_t serial = 0;  // rises with each range that the process opens
   std::shared_ptr<const Range> outer;
 };
 

@@ -157,14 +157,14 @@ void ProcessReader::UpdateRanges(Lane& lane, const RawRecord& record) {
   if (range.id() != 0) {
     ++range_version_;
     if (!starts) process_ranges_.erase(range.id());
-    if (starts) process_ranges_[range.id()] = range.name();
+    if (starts) process_ranges_[range.id()] = {range.name(), ++ranges_opened_};
     if (process_ranges_.size() > kMaxOpenRanges) process_ranges_.erase(process_ranges_.begin());
     return;
   }
   lane.range_version = 0;
   if (starts) {
     if (lane.ranges.size() == kMaxOpenRanges) lane.ranges.erase(lane.ranges.begin());
-    lane.ranges.emplace_back(range.domain(), range.name());
+    lane.ranges.emplace_back(range.domain(), Range{range.name(), ++ranges_opened_});
     return;
   }
   const auto last = std::find_if(lane.ranges.rbegin(), lane.ranges.rend(),
@@ -175,11 +175,11 @@ void ProcessReader::UpdateRanges(Lane& lane, const RawRecord& record) {
 const std::shared_ptr<const Range>& ProcessReader::CurrentRange(Lane& lane) {
   if (std::exchange(lane.range_version, range_version_) == range_version_) return lane.range;
   lane.range = nullptr;
-  const auto open = [&](const std::string& name) {
-    lane.range = std::make_shared<const Range>(Range{name, lane.range});
+  const auto open = [&](const Range& range) {
+    lane.range = std::make_shared<const Range>(Range{range.name, range.serial, lane.range});
   };
-  for (const auto& [id, name] : process_ranges_) open(name);
-  for (const auto& [domain, name] : lane.ranges) open(name);
+  for (const auto& [id, range] : process_ranges_) open(range);
+  for (const auto& [domain, range] : lane.ranges) open(range);
   return lane.range;
 }
 

@@ -50,7 +50,7 @@ class ProcessReader {
     Call call;
     bool open = false;
     bool marking = false;
-    std::vector<std::pair<uint64_t, std::string>> ranges;  // domain and name
+    std::vector<std::pair<uint64_t, Range>> ranges;  // with the domain
     std::shared_ptr<const Range> range;
     uint64_t range_version = 0;
   };
@@ -73,7 +73,8 @@ class ProcessReader {
   uint32_t threads_ = 0;
   bool garbled_ = false;
   pb::Marker marker_;
-  std::map<uint64_t, std::string> process_ranges_;
+  std::map<uint64_t, Range> process_ranges_;
+  uint64_t ranges_opened_ = 0;
   uint64_t range_version_ = 1;
 
   // Threads whose last Python stack was that of a call which waits for helper threads.

@@ -166,6 +166,21 @@ std::string_view BackwardOperator(std::string_view function) {
   return function.substr(kPrefix.size(), end - kPrefix.size());
 }
 
+std::string TestName(const Frame& frame, std::string_view caller) {
+  if (frame.module.empty()) {
+    const bool is_test = Matches(caller, {"pytest_pyfunc_call", "*_callTestMethod"});
+    return is_test ? BaseName(frame.file) + "::" + frame.function : "";
+  }
+  constexpr std::string_view kBody = "_Test::TestBody";
+  if (frame.function.find("::TestBody") == std::string::npos) return {};
+  std::string name = BareName(frame.function);
+  if (!name.ends_with(kBody)) return {};
+  name.resize(name.size() - kBody.size());
+  name.erase(0, name.rfind(':') + 1);
+  if (const size_t joint = name.find('_'); joint != std::string::npos) name[joint] = '.';
+  return name;
+}
+
 bool WaitsForHelperThreads(std::string_view python_file, std::string_view python_function) {
   return python_file.ends_with("/torch/autograd/__init__.py") &&
          (python_function == "backward" || python_function == "grad");

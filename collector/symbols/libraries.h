@@ -32,6 +32,9 @@ bool SetsUp(std::string_view function);
 // The backward operator that a function applies, or nothing.
 std::string_view BackwardOperator(std::string_view function);
 
+// The test whose body this frame is, or nothing.
+std::string TestName(const Frame& frame, std::string_view caller);
+
 bool WaitsForHelperThreads(std::string_view python_file, std::string_view python_function);
 
 // Whether a function's name or a line of source asks for a wait in so many words.

@@ -192,6 +192,10 @@ const Site& Sites::Resolve(const CallRef& call) {
                       (site.python && libraries::NamesAWait(site.frame.source.substr(0, site.frame.source.find('#'))));
   site.at_exit = std::ranges::any_of(entries, [](const Entry& e) { return libraries::RunsAtExit(e.frame.function); });
 
+  for (size_t i = 0; i < entries.size() && site.test.empty(); ++i) {
+    site.test = libraries::TestName(entries[i].frame, i + 1 < entries.size() ? entries[i + 1].frame.function : "");
+  }
+
   if (site.own && site.frame.line == 0 && chosen.module != nullptr) {
     const std::string remark = Format(symbols_.IsMissing(*chosen.module)
                                           ? "{} is gone or has been rebuilt, so its sites have no lines"

@@ -29,6 +29,7 @@ struct Site {
   Owner caller = Owner::kInstalled;  // who made the CUDA call itself
   std::string entry;                 // the library function that the user's line called, if any
   std::string backward_operator;
+  std::string test;  // the pytest or GoogleTest test that was running
   bool python = false;
   bool handle_creation = false;  // inside a call such as cublasCreate, made by the user's line
   bool set_up = false;

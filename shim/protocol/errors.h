@@ -8,23 +8,46 @@ namespace culprit::protocol {
 enum ErrorCode : uint32_t {
   kInvalidValue = 1,
   kOutOfMemory = 2,
+  kInitializationError = 3,
   kUnloading = 4,
+  kInvalidConfiguration = 9,
+  kStubLibrary = 34,
+  kInsufficientDriver = 35,
+  kDevicesUnavailable = 46,
+  kInvalidDeviceFunction = 98,
+  kNoDevice = 100,
+  kInvalidDevice = 101,
+  kNoKernelImage = 209,
   kEccUncorrectable = 214,
+  kPeerAccessUnsupported = 217,
   kNvlinkUncorrectable = 220,
+  kUnsupportedPtx = 222,
   kContained = 226,
   kInvalidHandle = 400,
   kNotReady = 600,
   kIllegalAddress = 700,
+  kLaunchOutOfResources = 701,
   kLaunchTimeout = 702,
+  kPeerAccessAlreadyEnabled = 704,
+  kPeerAccessNotEnabled = 705,
   kContextDestroyed = 709,
   kAssert = 710,
+  kAlreadyRegistered = 712,
   kHardwareStackError = 714,
+  kIllegalInstruction = 715,
   kMisalignedAddress = 716,
+  kInvalidPc = 718,
   kLaunchFailure = 719,
+  kCooperativeLaunchTooLarge = 720,
   kTensorMemoryLeak = 721,
+  kNotPermitted = 800,
+  kSystemNotReady = 802,
+  kDriverMismatch = 803,
+  kCompatibilityNotSupported = 804,
   kCaptureUnsupported = 900,
   kCaptureInvalidated = 901,
   kCaptureWrongThread = 908,
+  kUnknown = 999,
 };
 
 // Whether the error means that GPU work has killed the context.
@@ -32,6 +55,14 @@ constexpr bool IsSticky(uint32_t code) {
   return code == kEccUncorrectable || code == kNvlinkUncorrectable || code == kContained || code == kIllegalAddress ||
          code == kLaunchTimeout || code == kAssert || (code >= kHardwareStackError && code <= kLaunchFailure) ||
          code == kTensorMemoryLeak;
+}
+
+constexpr bool IsCaptureError(uint32_t code) { return code >= kCaptureUnsupported && code <= kCaptureWrongThread; }
+
+// Whether the error means that CUDA cannot start, so that every later call fails alike.
+constexpr bool IsStartUpError(uint32_t code) {
+  return code == kInitializationError || code == kStubLibrary || code == kInsufficientDriver || code == kNoDevice ||
+         code == kDevicesUnavailable || (code >= kSystemNotReady && code <= kCompatibilityNotSupported);
 }
 
 constexpr bool IsFailure(uint32_t code) { return code != 0 && code != kNotReady; }

@@ -1,0 +1,65 @@
+#include <algorithm>
+
+#include "collector/checks/check.h"
+
+namespace culprit {
+namespace {
+
+bool Replaces(const Finding& specific, const Finding& general) {
+  if (&specific == &general || specific.site_key != general.site_key || specific.severity < general.severity)
+    return false;
+  if (specific.kind == Kind::kLeak) return general.kind == Kind::kGrowth && specific.resource == general.resource;
+  if (specific.api != general.api) return false;
+  const bool failure = general.kind == Kind::kFailedCall || general.kind == Kind::kStaleError;
+  switch (specific.kind) {
+    case Kind::kUseAfterRelease:
+      // A fault on released memory is found twice: at the launch, and again from the fault.
+      if (general.kind == Kind::kUseAfterRelease) return specific.exact.has_value() && !general.exact.has_value();
+      return failure || general.kind == Kind::kDeviceFault;
+    case Kind::kOutOfBounds:
+      return failure || general.kind == Kind::kDeviceFault;
+    case Kind::kCaptureInvalidated:
+      return failure;
+    case Kind::kStaleError:
+      return general.kind == Kind::kFailedCall;
+    default:
+      return false;
+  }
+}
+
+void Absorb(Finding& specific, const Finding& general) {
+  specific.fatal = specific.fatal || general.fatal;
+  if (specific.kind == general.kind) specific.count = std::max(specific.count, general.count);
+  if (general.kind == Kind::kGrowth)
+    specific.evidence.insert(specific.evidence.end(), general.evidence.begin(), general.evidence.end());
+  for (const Related& related : general.related) {
+    if (related.role == "seen-at") specific.related.push_back(related);
+  }
+  if (general.kind != Kind::kDeviceFault) return;
+  specific.error = general.error;
+  specific.exact = general.exact;
+  specific.streams = general.streams;
+  specific.device_site = general.device_site;
+  specific.evidence.push_back(general.message);
+}
+
+}  // namespace
+
+void Supersede(std::vector<Finding>& findings) {
+  std::vector<bool> replaced(findings.size());
+  for (Finding& specific : findings) {
+    if (specific.severity == Severity::kNote) continue;
+    for (size_t i = 0; i < findings.size(); ++i) {
+      if (replaced[i] || !Replaces(specific, findings[i])) continue;
+      Absorb(specific, findings[i]);
+      replaced[i] = true;
+    }
+  }
+  std::vector<Finding> kept;
+  for (size_t i = 0; i < findings.size(); ++i) {
+    if (!replaced[i]) kept.push_back(std::move(findings[i]));
+  }
+  findings = std::move(kept);
+}
+
+}  // namespace culprit

@@ -1,0 +1,70 @@
+// Downloads into pinned memory whose completion the program never waited for.
+#include <map>
+
+#include "collector/checks/describe.h"
+#include "collector/report/wording.h"
+
+namespace culprit {
+namespace {
+
+class UnawaitedDownloads : public Check {
+ public:
+  using Check::Check;
+
+  void OnExit(const Call& call) override {
+    if (!call.Succeeded()) return;
+    if (call.op() == pb::OP_COPY && call.api->asynchronous() && !scene_.state.IsCaptured(call)) {
+      const Object* buffer = scene_.state.objects().MemoryAt(call.fields.handle());
+      if (buffer == nullptr || !buffer->IsHostMemory()) return;
+      newest_[buffer->creation.number] = {call, call.fields.stream(), call.fields.ticket()};
+    }
+    for (const Change& change : scene_.state.changes()) {
+      const auto found = newest_.find(change.object.creation.number);
+      if (found == newest_.end()) continue;
+      if (!IsAwaited(found->second)) Note(found->second, tallies_);
+      newest_.erase(found);
+    }
+  }
+
+  void Conclude(const Outcome& outcome, Report& report) const override {
+    Tallies tallies = tallies_;
+    for (const auto& [buffer, download] : newest_) {
+      if (outcome.ending == Ending::kExited && outcome.status == 0 && !IsAwaited(download)) Note(download, tallies);
+    }
+    for (const auto& [site, tally] : tallies) {
+      Finding finding = Blame(scene_, Kind::kUnawaitedDownload, Severity::kNote, tally.first);
+      finding.count = tally.second;
+      finding.message = Format("the program never waited for this {} to arrive in pinned memory", finding.api);
+      finding.advice = "if the host reads the buffer, synchronize the stream or an event first";
+      report.findings.push_back(std::move(finding));
+    }
+  }
+
+ private:
+  struct Download {
+    CallRef call;
+    uint32_t stream;
+    uint64_t ticket;
+  };
+  using Tallies = std::map<uint32_t, std::pair<CallRef, uint64_t>>;
+
+  [[nodiscard]] bool IsAwaited(const Download& download) const {
+    const Stream* stream = scene_.state.streams().Find(download.stream);
+    return stream == nullptr || stream->awaited >= download.ticket;
+  }
+
+  void Note(const Download& download, Tallies& tallies) const {
+    ++tallies.try_emplace(scene_.sites.Of(download.call).id, download.call, 0).first->second.second;
+  }
+
+  std::map<uint64_t, Download> newest_;  // by the buffer's creation
+  Tallies tallies_;
+};
+
+}  // namespace
+
+std::unique_ptr<Check> CheckUnawaitedDownloads(const Scene& scene) {
+  return std::make_unique<UnawaitedDownloads>(scene);
+}
+
+}  // namespace culprit

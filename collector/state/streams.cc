@@ -1,0 +1,194 @@
+#include "collector/state/streams.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace culprit {
+namespace {
+
+// The driver queues a few thousand entries at most, so anything older has finished.
+constexpr uint64_t kMaxQueued = 8192;
+constexpr uint64_t kMaxCaptured = uint64_t{1} << 18;
+
+}  // namespace
+
+Stream& Streams::Get(uint32_t id) {
+  if (last_ != nullptr && last_->id == id) return *last_;
+  const auto [entry, is_new] = streams_.try_emplace(id);
+  if (is_new) {
+    entry->second.id = id;
+    entry->second.context = definitions_.Stream(id).context();
+    entry->second.kind = definitions_.Stream(id).kind();
+  }
+  return *(last_ = &entry->second);
+}
+
+const Stream* Streams::Find(uint32_t id) const {
+  if (last_ != nullptr && last_->id == id) return last_;
+  const auto found = streams_.find(id);
+  return found != streams_.end() ? &found->second : nullptr;
+}
+
+void Streams::Activate(Stream& stream) {
+  if (stream.kind != pb::STREAM_KIND_CAPTURE && !std::exchange(stream.active, true)) active_.push_back(&stream);
+}
+
+void Streams::OrderWithLegacy(Stream& stream) {
+  if (stream.kind == pb::STREAM_KIND_NON_BLOCKING || stream.kind == pb::STREAM_KIND_CAPTURE) return;
+  Legacy& legacy = legacy_[stream.context];
+  if (stream.kind == pb::STREAM_KIND_LEGACY) {
+    legacy.stream = stream.id;
+    ++legacy.version;
+    for (const uint32_t id : legacy.ahead) {
+      const auto other = streams_.find(id);
+      if (other == streams_.end()) continue;
+      Join(stream, other->second.End(), false);
+      stream.opaque = stream.opaque || other->second.opaque;
+      other->second.ahead_of_legacy = false;
+    }
+    legacy.ahead.clear();
+    return;
+  }
+  if (std::exchange(stream.legacy_seen, legacy.version) != legacy.version) {
+    if (const Stream* other = Find(legacy.stream)) Join(stream, other->End(), false);
+  }
+  if (!std::exchange(stream.ahead_of_legacy, true)) legacy.ahead.push_back(stream.id);
+}
+
+void Streams::Join(Stream& stream, const Position& position, bool asked) {
+  std::vector<Reach> merged(Entries(stream.clock).begin(), Entries(stream.clock).end());
+  const auto add = [&](const Reach& reach) {
+    if (reach.stream == stream.id || reach.maybe == 0) return;
+    auto at = std::ranges::lower_bound(merged, reach.stream, {}, &Reach::stream);
+    if (at == merged.end() || at->stream != reach.stream) at = merged.insert(at, {reach.stream});
+    *at = {reach.stream, std::max(at->maybe, reach.maybe), std::max(at->sure, reach.sure),
+           std::max(at->marked, reach.marked), std::max(at->asked, asked ? reach.marked : 0)};
+  };
+  add(position.own);
+  std::ranges::for_each(Entries(position.others), add);
+  std::erase_if(merged, [&](const Reach& reach) {
+    const Stream* other = Find(reach.stream);
+    return other == nullptr || reach.maybe <= std::min(other->awaited, other->done);
+  });
+  stream.clock = merged.empty() ? nullptr : std::make_shared<const std::vector<Reach>>(std::move(merged));
+}
+
+Work* Streams::Enqueue(Stream& stream, const Call& call) {
+  const uint64_t ticket = call.fields.ticket();
+  const uint64_t limit = stream.kind == pb::STREAM_KIND_CAPTURE ? kMaxCaptured : kMaxQueued;
+  if (stream.watchers == 0) stream.work.DropThrough(std::min(stream.done, stream.returned));
+  if (ticket > limit) stream.work.DropThrough(ticket - limit);
+  stream.tickets = std::max(stream.tickets, ticket);
+  Activate(stream);
+  Work* work = stream.work.Claim(ticket);
+  if (work == nullptr) return nullptr;
+  work->Describe(call);
+  work->stream = stream.id;
+  if (work->after != stream.clock) work->after = stream.clock;
+  return work;
+}
+
+void Streams::Return(Stream& stream, const Call& call) {
+  if (Work* work = stream.work.Find(call.fields.ticket())) work->Describe(call);
+  stream.returned = std::max(stream.returned, stream.work.first() - 1);
+  for (const Work* next = nullptr; (next = stream.work.Find(stream.returned + 1)) != nullptr && next->returned;) {
+    ++stream.returned;
+  }
+}
+
+void Streams::Mark(const pb::Marker& marker) {
+  if (marker.value() == 0 || Find(marker.stream()) == nullptr) return;
+  Stream& stream = Get(marker.stream());
+  stream.marked = std::max(stream.marked, marker.value());
+  if (Work* work = stream.work.Find(marker.value())) work->fence = std::max(marker.value(), marker.overlap());
+  if (stream.kind != pb::STREAM_KIND_CAPTURE && !std::exchange(stream.busy, true)) busy_.push_back(&stream);
+}
+
+void Streams::Advance(Stream& stream, uint64_t done) const {
+  if (done <= stream.done) return;
+  stream.done = done;
+  if (on_progress) on_progress(stream);
+}
+
+void Streams::Observe(const pb::Sample& sample) {
+  const auto& listed = sample.stream();
+  std::erase_if(busy_, [&](Stream* stream) {
+    const auto index = static_cast<int>(std::find(listed.begin(), listed.end(), stream->id) - listed.begin());
+    if (index < listed.size()) {
+      if (index < sample.done().size()) Advance(*stream, sample.done(index));
+    } else if (!sample.partial()) {
+      Advance(*stream, stream->marked);
+    }
+    stream->busy = stream->done < stream->marked;
+    needs_sweep_ = needs_sweep_ || (stream->destroyed && !stream->busy);
+    return !stream->busy;
+  });
+}
+
+void Streams::Learn(const Position& position, Knowledge knowledge) {
+  const auto learn = [&](const Reach& reach) {
+    const auto found = streams_.find(reach.stream);
+    if (found == streams_.end() || found->second.kind == pb::STREAM_KIND_CAPTURE) return;
+    Stream& stream = found->second;
+    stream.synced = std::max(stream.synced, reach.maybe);
+    if (knowledge != Knowledge::kSideEffect) stream.awaited = std::max(stream.awaited, reach.maybe);
+    if (knowledge == Knowledge::kProof) Advance(stream, reach.sure);
+  };
+  learn(position.own);
+  std::ranges::for_each(Entries(position.others), learn);
+  needs_sweep_ = true;
+}
+
+Position Streams::EndOfContext(uint32_t context) const {
+  std::vector<Reach> ends;
+  for (const Stream* stream : active_) {
+    if (context != 0 && stream->context != context) continue;
+    ends.push_back(stream->End().own);
+    for (const Reach& reach : Entries(stream->clock)) {
+      const Stream* other = Find(reach.stream);
+      if (context != 0 && other != nullptr && other->context != context) ends.push_back(reach);
+    }
+  }
+  std::ranges::sort(ends, {}, [](const Reach& reach) { return std::pair(reach.stream, UINT64_MAX - reach.maybe); });
+  return {{}, std::make_shared<const std::vector<Reach>>(std::move(ends))};
+}
+
+void Streams::Destroy(Stream& stream) {
+  stream.destroyed = needs_sweep_ = true;
+  Activate(stream);
+}
+
+void Streams::DestroyContext(uint32_t context) {
+  for (auto& [id, stream] : streams_) {
+    if (stream.context != context) continue;
+    stream.done = stream.synced = stream.awaited = std::max(stream.tickets, stream.marked);
+    Destroy(stream);
+  }
+  legacy_.erase(context);
+}
+
+Stream Streams::Extract(uint32_t id) {
+  Stream stream = std::move(Get(id));
+  std::erase(active_, last_);
+  std::erase(busy_, last_);
+  streams_.erase(id);
+  last_ = nullptr;
+  return stream;
+}
+
+void Streams::Sweep() {
+  if (!needs_sweep_) return;
+  needs_sweep_ = false;
+  std::erase_if(active_, [&](Stream* stream) {
+    if (stream->done < stream->tickets || stream->watchers != 0) return false;
+    if (!stream->destroyed) return !(stream->active = stream->awaited < stream->tickets);
+    if (stream->ahead_of_legacy) std::erase(legacy_[stream->context].ahead, stream->id);
+    if (stream->busy) std::erase(busy_, stream);
+    last_ = nullptr;
+    const uint32_t id = stream->id;
+    streams_.erase(id);
+    return true;
+  });
+}
+
+}  // namespace culprit

@@ -1,0 +1,100 @@
+// What each stream holds, how far it has come, and what it waits for.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "collector/ingest/definitions.h"
+#include "collector/state/work.h"
+
+namespace culprit {
+
+struct Stream {
+  uint32_t id = 0;
+  uint32_t context = 0;
+  pb::StreamKind kind = pb::STREAM_KIND_BLOCKING;
+  std::optional<CallRef> creation;
+  WorkQueue work;
+  Clock clock;
+
+  // All of these are tickets.
+  uint64_t tickets = 0;   // the last one taken
+  uint64_t returned = 0;  // every call up to here has returned
+  uint64_t marked = 0;    // the last marker issued
+  uint64_t done = 0;      // proven finished
+  uint64_t synced = 0;    // the host may know that it has finished
+  uint64_t awaited = 0;   // likewise, and not merely as the side effect of a free
+
+  uint32_t watchers = 0;  // blocked calls that will ask what they waited for
+  uint64_t legacy_seen = 0;
+  bool opaque = false;  // it has waited for something that the trace does not show
+  bool destroyed = false;
+  bool active = false;
+  bool busy = false;
+  bool ahead_of_legacy = false;
+
+  [[nodiscard]] Position End() const { return {{id, tickets, returned, marked, marked}, clock}; }
+};
+
+// What the host has learnt of the work before a position.
+enum class Knowledge : uint8_t {
+  kSideEffect,  // a call that usually waits for it has returned
+  kPossible,    // the program may have been told that it has finished
+  kProof,
+};
+
+class Streams {
+ public:
+  explicit Streams(const Definitions& definitions) : definitions_(definitions) {}
+
+  Stream& Get(uint32_t id);
+  [[nodiscard]] const Stream* Find(uint32_t id) const;
+
+  // Applies the legacy stream's rules to something that is about to enter the stream.
+  void OrderWithLegacy(Stream& stream);
+  Work* Enqueue(Stream& stream, const Call& call);
+  static void Return(Stream& stream, const Call& call);
+  void Mark(const pb::Marker& marker);
+  void Join(Stream& stream, const Position& position, bool asked);
+
+  void Observe(const pb::Sample& sample);
+  void Learn(const Position& position, Knowledge knowledge);
+
+  // The end of all the context's streams that hold anything unawaited; with zero, of every context's.
+  [[nodiscard]] Position EndOfContext(uint32_t context) const;
+
+  void Destroy(Stream& stream);
+  void DestroyContext(uint32_t context);
+  Stream Extract(uint32_t id);
+
+  // Forgets destroyed streams that have drained. Pointers to them become invalid.
+  void Sweep();
+
+  // Every stream with unfinished or unawaited work is among these.
+  [[nodiscard]] const std::vector<Stream*>& active() const { return active_; }
+
+  std::function<void(const Stream&)> on_progress;
+
+ private:
+  struct Legacy {
+    uint32_t stream = 0;
+    uint64_t version = 0;
+    std::vector<uint32_t> ahead;  // blocking streams with something newer than the legacy stream's last entry
+  };
+
+  void Advance(Stream& stream, uint64_t done) const;
+  void Activate(Stream& stream);
+
+  const Definitions& definitions_;
+  std::unordered_map<uint32_t, Stream> streams_;
+  std::unordered_map<uint32_t, Legacy> legacy_;  // by context
+  Stream* last_ = nullptr;
+  std::vector<Stream*> active_;
+  std::vector<Stream*> busy_;  // with a marker not yet seen passed
+  bool needs_sweep_ = false;
+};
+
+}  // namespace culprit

@@ -1,0 +1,93 @@
+#include "collector/state/waits.h"
+
+#include <algorithm>
+
+namespace culprit {
+namespace {
+
+// The driver stages an upload up to this size without waiting.
+constexpr uint64_t kStagedUploadBytes = uint64_t{1} << 20;
+// With a marker after each launch, the queue was never seen full with fewer launches than this.
+constexpr uint64_t kFullQueueLaunches = 250;
+constexpr uint64_t kHeldBackNs = 500'000;
+
+bool IsOnHost(uint64_t address, const Objects& objects) {
+  if (address == 0) return false;  // an array or a symbol
+  const Object* memory = objects.MemoryAt(address);
+  return memory == nullptr || memory->IsHostMemory();
+}
+
+Blocking HowCopyBlocks(const Call& call, const Objects& objects) {
+  const pb::Direction direction = DirectionOf(call, objects);
+  if (direction == pb::DIRECTION_DEVICE_TO_DEVICE) return Blocking::kNever;
+  if (!call.api->asynchronous()) return Blocking::kBlockingCopy;
+  if (direction == pb::DIRECTION_HOST_TO_HOST) return Blocking::kPageable;
+  const bool upload = direction == pb::DIRECTION_HOST_TO_DEVICE;
+  const uint64_t host = upload ? call.fields.source() : call.fields.handle();
+  if (host == 0 || objects.MemoryAt(host) != nullptr) return Blocking::kNever;
+  return upload && call.fields.bytes() <= kStagedUploadBytes ? Blocking::kNever : Blocking::kPageable;
+}
+
+void KeepNewer(const Work*& kept, const Work& work) {
+  if (kept == nullptr || kept->call.number < work.call.number) kept = &work;
+}
+
+}  // namespace
+
+pb::Direction DirectionOf(const Call& call, const Objects& objects) {
+  if (call.fields.direction() != pb::DIRECTION_UNKNOWN) return call.fields.direction();
+  const bool to_host = IsOnHost(call.fields.handle(), objects);
+  if (IsOnHost(call.fields.source(), objects))
+    return to_host ? pb::DIRECTION_HOST_TO_HOST : pb::DIRECTION_HOST_TO_DEVICE;
+  return to_host ? pb::DIRECTION_DEVICE_TO_HOST : pb::DIRECTION_DEVICE_TO_DEVICE;
+}
+
+Blocking HowItBlocks(const Call& call, const Objects& objects, const Object* released) {
+  if (call.IsSync()) return Blocking::kSync;
+  if (!call.fields.has_before()) {
+    return call.IsWork() && call.Took() > kHeldBackNs ? Blocking::kFullQueue : Blocking::kNever;
+  }
+  if (call.op() == pb::OP_COPY) return HowCopyBlocks(call, objects);
+  if (call.op() == pb::OP_MEMSET) {
+    const Object* memory = objects.MemoryAt(call.fields.handle());
+    return memory != nullptr && memory->IsHostMemory() ? Blocking::kBlockingCopy : Blocking::kNever;
+  }
+  if (call.op() == pb::OP_RELEASE)
+    return released != nullptr && released->pooled() ? Blocking::kNever : Blocking::kFree;
+  if (call.api->waits() == pb::WAITS_CONTEXT) return Blocking::kLimit;
+  if (call.fields.loaded_module()) return Blocking::kModuleLoad;
+  return call.op() == pb::OP_LAUNCH ? Blocking::kFirstLaunch : Blocking::kNever;
+}
+
+Wait JudgeWait(const Call& call, Blocking blocking, const Position& target, const std::vector<BusyStream>& busy,
+               const Streams& streams) {
+  Wait wait{blocking};
+  if (blocking == Blocking::kFullQueue) {
+    const Stream* stream = streams.Find(call.fields.stream());
+    if (stream == nullptr || stream->marked < stream->done + kFullQueueLaunches) return {};
+    wait.oldest = wait.newest = stream->work.Find(stream->done + 1);
+    if (wait.newest == nullptr || !wait.newest->enqueued()) return {};
+    wait.waited = true;
+    wait.ns = call.Took();
+    return wait;
+  }
+
+  for (const BusyStream& entry : busy) {
+    const Stream* stream = streams.Find(entry.stream);
+    const Reach reach = Lookup(target, entry.stream);
+    const uint64_t needed = std::min(reach.marked, entry.marked);
+    if (stream == nullptr || needed <= entry.done) continue;
+    if (stream->done < needed) return {blocking};  // it returned first, so it was slow for reasons of its own
+    stream->work.ForEach(entry.done, needed, [&](const Work& work) {
+      if (wait.oldest == nullptr || work.call.number < wait.oldest->call.number) wait.oldest = &work;
+      KeepNewer(wait.newest, work);
+      if (work.RunsCode()) KeepNewer(wait.kernel, work);
+      if (work.ticket > reach.asked) KeepNewer(wait.foreign, work);
+    });
+  }
+  wait.waited = wait.newest != nullptr;
+  wait.ns = call.fields.has_settled_ns() ? std::min(call.fields.settled_ns(), call.Took()) : call.Took();
+  return wait;
+}
+
+}  // namespace culprit

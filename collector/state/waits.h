@@ -1,0 +1,55 @@
+// Whether a call held its thread for GPU work: it must be able to block, and the markers must show that it did.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "collector/state/objects.h"
+#include "collector/state/streams.h"
+
+namespace culprit {
+
+// Why a call can block.
+enum class Blocking : uint8_t {
+  kNever,
+  kSync,
+  kFree,
+  kLimit,
+  kPageable,
+  kBlockingCopy,  // memsets too
+  kModuleLoad,
+  kFirstLaunch,
+  kFullQueue,
+};
+
+// A stream that had not passed its last marker when a call was entered.
+struct BusyStream {
+  uint32_t stream;
+  uint64_t done;
+  uint64_t marked;
+};
+
+struct Wait {
+  Blocking blocking = Blocking::kNever;
+  bool waited = false;
+  bool unproven = false;  // there was unfinished work without a marker, so it may have waited
+  uint64_t ns = 0;
+
+  // Among the work waited for. The pointers last until the next record.
+  const Work* oldest = nullptr;
+  const Work* newest = nullptr;
+  const Work* kernel = nullptr;   // the newest that runs code
+  const Work* foreign = nullptr;  // the newest that only the legacy stream's rules put in its way
+};
+
+// With the direction that the pointers show, where the call left it to them.
+pb::Direction DirectionOf(const Call& call, const Objects& objects);
+
+// `released` is what the call freed, if anything.
+Blocking HowItBlocks(const Call& call, const Objects& objects, const Object* released);
+
+// `target` is the point that the call had to wait for, and `busy` what was unfinished at its entry.
+Wait JudgeWait(const Call& call, Blocking blocking, const Position& target, const std::vector<BusyStream>& busy,
+               const Streams& streams);
+
+}  // namespace culprit

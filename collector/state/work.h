@@ -1,0 +1,71 @@
+// GPU work, and the queue in which a stream holds it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "collector/ingest/call.h"
+#include "collector/state/clock.h"
+
+namespace culprit {
+
+struct Graph;
+
+// One launch, copy, memset or graph launch.
+struct Work {
+  CallRef call;  // without an API if its record is still to come
+  uint32_t stream = 0;
+  uint32_t kernel = 0;
+  uint64_t ticket = 0;
+  uint64_t ordinal = 0;  // among the process's kernel and graph launches, from 1
+  uint64_t fence = 0;    // if a marker follows: the last ticket that may lie ahead of that marker
+  uint32_t result = 0;
+  bool returned = false;
+  std::array<uint32_t, 7> shape{};
+  std::vector<uint64_t> arguments;  // as in pb::Call
+  uint64_t destination = 0;
+  uint64_t source = 0;
+  Clock after;  // the work on other streams that it waits for
+  std::shared_ptr<const Graph> graph;
+
+  void Describe(const Call& from);
+
+  [[nodiscard]] bool enqueued() const { return call.api != nullptr && result == 0; }
+  [[nodiscard]] bool RunsCode() const { return call.op() == pb::OP_LAUNCH || call.op() == pb::OP_GRAPH_LAUNCH; }
+};
+
+// A stream's recent work, by ticket. Elements are reused, so a launch allocates nothing.
+class WorkQueue {
+ public:
+  // Makes the element, and any before it, if need be. Null for a ticket that has been dropped.
+  Work* Claim(uint64_t ticket);
+  void DropThrough(uint64_t ticket);
+
+  [[nodiscard]] const Work* Find(uint64_t ticket) const {
+    return ticket >= first_ && ticket < end_ ? &ring_[ticket & (ring_.size() - 1)] : nullptr;
+  }
+  Work* Find(uint64_t ticket) {
+    return ticket >= first_ && ticket < end_ ? &ring_[ticket & (ring_.size() - 1)] : nullptr;
+  }
+
+  // Calls `visit` for the enqueued work with after < ticket <= through.
+  template <typename Visit>
+  void ForEach(uint64_t after, uint64_t through, Visit visit) const {
+    if (after >= end_) return;
+    for (uint64_t ticket = std::max(after + 1, first_); ticket < end_ && ticket <= through; ++ticket) {
+      if (const Work& work = *Find(ticket); work.enqueued()) visit(work);
+    }
+  }
+
+  [[nodiscard]] uint64_t first() const { return first_; }
+  [[nodiscard]] uint64_t end() const { return end_; }
+
+ private:
+  std::vector<Work> ring_;
+  uint64_t first_ = 1;
+  uint64_t end_ = 1;
+};
+
+}  // namespace culprit
