@@ -7,7 +7,18 @@ std::vector<std::unique_ptr<Command>> AllCommands() {
   commands.push_back(MakeRunCommand());
   commands.push_back(MakeReportCommand());
   commands.push_back(MakeLogCommand());
+  commands.push_back(MakeDiffCommand());
+  commands.push_back(MakeCompletionCommand());
+  commands.push_back(MakeManualCommand());
   return commands;
+}
+
+std::vector<Usage> DescribeAll() {
+  std::vector<Usage> usages;
+  for (const auto& command : AllCommands()) {
+    for (Option& option : usages.emplace_back(command->Describe()).options) option.take = nullptr;
+  }
+  return usages;
 }
 
 std::function<void(const std::string&)> Set(bool& flag) {

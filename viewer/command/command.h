@@ -18,7 +18,7 @@ struct Option {
   std::string help;
   // Called once for each use, with an empty string for a bare switch. Throws Problem to refuse the value.
   std::function<void(const std::string&)> take;
-  std::vector<std::string> choices;  // for completion; without any, FILE and TRACE complete as paths
+  std::vector<std::string> choices;  // for completion; without any, FILE, FOLDER and TRACE complete as paths
 
   [[nodiscard]] bool NeedsValue() const { return !value.empty() && !value.starts_with('['); }
 };
@@ -59,9 +59,15 @@ class Command {
 // In the order of --help.
 std::vector<std::unique_ptr<Command>> AllCommands();
 
+// For reading only: the options have no actions.
+std::vector<Usage> DescribeAll();
+
 std::unique_ptr<Command> MakeRunCommand();
 std::unique_ptr<Command> MakeReportCommand();
 std::unique_ptr<Command> MakeLogCommand();
+std::unique_ptr<Command> MakeDiffCommand();
+std::unique_ptr<Command> MakeCompletionCommand();
+std::unique_ptr<Command> MakeManualCommand();
 
 // Ready-made actions for Option::take.
 std::function<void(const std::string&)> Set(bool& flag);

@@ -44,8 +44,7 @@ void WriteOverview(std::ostream& out) {
   page.Paragraph("culprit: ", kPurpose);
   std::vector<Example> examples;
   WriteHeading(page, "Commands");
-  for (const auto& command : AllCommands()) {
-    const Usage usage = command->Describe();
+  for (const Usage& usage : DescribeAll()) {
     WriteRow(page, usage.name, usage.summary, kColumn);
     if (!usage.examples.empty()) examples.push_back(usage.examples.front());
   }

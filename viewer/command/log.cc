@@ -6,6 +6,8 @@
 
 #include "collector/analysis/analysis.h"
 #include "viewer/command/command.h"
+#include "viewer/command/rule_options.h"
+#include "viewer/gate/suite.h"
 #include "viewer/input/values.h"
 #include "viewer/log/call_log.h"
 #include "viewer/terminal/diagnostics.h"
@@ -25,29 +27,30 @@ class LogCommand final : public Command {
     const auto add_apis = [this](const std::string& list) {
       for (const std::string& glob : SplitList(list)) filter_.apis.push_back(glob);
     };
-    return {"log",
-            "List a trace's calls, one a line: number, seconds, thread, call, result, duration and site.",
-            {"TRACE", "A trace folder.", 1, 1},
-            {{"-p,--process,--pid", "PIDS", "Only these processes.", AppendNumbers(filter_.pids)},
-             {"--rank", "RANKS", "Only these ranks.", AppendNumbers(filter_.ranks)},
-             {"-t,--thread", "TIDS", "Only these threads.", AppendNumbers(filter_.threads)},
-             {"-s,--stream", "NUMBERS", "Only calls on these streams, numbered as in the report.",
-              AppendNumbers(filter_.streams)},
-             {"--api", "GLOBS", "Only these functions, as in 'cudaMemcpy*,cudaFree'.", add_apis},
-             {"--kernel", "GLOB", "Only launches of this kernel. Repeat it for several.", Append(filter_.kernels)},
-             {"--failed,--failures", "", "Only calls that failed or never returned.", Set(filter_.failed)},
-             {"-n,--last", "N", "Only the last N matching calls of each process.",
-              [this](const std::string& n) { filter_.last = ParseNumber(n, 1); }},
-             {"--stacks", "", "Show each call's stack.", Set(stacks_)},
-             {"--own", "PATTERN", "Count a library, package or folder as your own code.", Append(analysis_.own)}},
-            {{"See what led up to a crash", "culprit log trace --last 20"},
-             {"Follow the copies on one stream", "culprit log trace --api 'cudaMemcpy*' --stream 2"}}};
+    Usage usage{"log",
+                "List a trace's calls, one a line: number, seconds, thread, call, result, duration and site.",
+                {"TRACE", "A trace folder.", 1, 1},
+                {{"-p,--process,--pid", "PIDS", "Only these processes.", AppendNumbers(filter_.pids)},
+                 {"--rank", "RANKS", "Only these ranks.", AppendNumbers(filter_.ranks)},
+                 {"-t,--thread", "TIDS", "Only these threads.", AppendNumbers(filter_.threads)},
+                 {"-s,--stream", "NUMBERS", "Only calls on these streams, numbered as in the report.",
+                  AppendNumbers(filter_.streams)},
+                 {"--api", "GLOBS", "Only these functions, as in 'cudaMemcpy*,cudaFree'.", add_apis},
+                 {"--kernel", "GLOB", "Only launches of this kernel. Repeat it for several.", Append(filter_.kernels)},
+                 {"--failed,--failures", "", "Only calls that failed or never returned.", Set(filter_.failed)},
+                 {"-n,--last", "N", "Only the last N matching calls of each process.",
+                  [this](const std::string& n) { filter_.last = ParseNumber(n, 1); }},
+                 {"--stacks", "", "Show each call's stack.", Set(stacks_)}},
+                {{"See what led up to a crash", "culprit log trace --last 20"},
+                 {"Follow the copies on one stream", "culprit log trace --api 'cudaMemcpy*' --stream 2"}}};
+    rule_options_.AddSettingsOptions(usage.options);
+    return usage;
   }
 
   int Run(const std::vector<std::string>& operands) override {
     Page page(std::cout, ScreenOf(STDOUT_FILENO));
     CallLog log(page, filter_, stacks_);
-    const Report report = Analyze({operands.front()}, analysis_, &log);
+    const Report report = Analyze(ExpandSuites(operands), rule_options_.Resolve().analysis, &log);
     std::cout.flush();
     for (const std::string& caveat : report.caveats) LogNotice("incomplete: " + caveat);
     if (log.written() == 0 && report.saw_cuda) LogNotice("no call passes the filters");
@@ -56,7 +59,7 @@ class LogCommand final : public Command {
 
  private:
   LogFilter filter_;
-  AnalysisOptions analysis_;
+  RuleOptions rule_options_;
   bool stacks_ = false;
 };
 

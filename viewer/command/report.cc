@@ -18,17 +18,24 @@ class ReportCommand final : public Command {
     Usage usage{
         "report",
         "Show the findings of finished, killed or still growing traces.",
-        {"TRACE", "A trace folder. Several are judged as one run.", 1, -1},
+        {"TRACE", "A trace folder, or a suite's folder of traces. Several are judged as one run.", 1, -1},
         {{"-o,--output", "FILE",
           "Write here, not to standard output. The extension picks the format, unless --format does.", Store(file_)}},
         {{"Look at a trace again, with notes and whole stacks", "culprit report trace --notes --verbose"},
          {"Judge the traces of several nodes as one job", "culprit report node1 node2 --fail-on error"},
+         {"Accept today's findings, so that only new ones fail",
+          "culprit report trace --write-baseline culprit-baseline.json"},
          {"Feed a script", "culprit report trace --format json"}}};
     review_.AddOptions(usage.options);
+    usage.options.push_back(
+        {"--suite-only", "",
+         "Fail only on what no single test of a suite can judge: no CUDA at all, and unused suppressions.",
+         Set(suite_only_)});
     return usage;
   }
 
   int Run(const std::vector<std::string>& traces) override {
+    review_.Prepare(suite_only_ ? Scope::kSuite : Scope::kRun);
     std::optional<Verdict> verdict;
     for (const Output& output : Outputs()) {
       const std::unique_ptr<Renderer> renderer = output.format->make();
@@ -39,25 +46,31 @@ class ReportCommand final : public Command {
         SaveFile(output.file, review_.Render(*renderer, *verdict, -1));
       }
     }
-    return verdict && verdict->failed ? kExitGateFailed : 0;
+    if (!verdict) verdict = review_.Examine(traces, nullptr);
+    std::cout << review_.Adopt(*verdict);
+    return verdict->failed ? kExitGateFailed : 0;
   }
 
  private:
-  // Exactly one output goes to -o or standard output: the one that names no file, or else the text report.
+  // One output goes to -o or standard output: the one that names no file, or else the text report.
   [[nodiscard]] std::vector<Output> Outputs() const {
     std::vector<Output> outputs = review_.outputs();
     const auto unplaced = std::ranges::count_if(outputs, [](const Output& output) { return output.file.empty(); });
     if (unplaced > 1) throw Problem("several formats need a file each, as in --format json=report.json");
-    if (unplaced == 0) outputs.push_back({&FormatOfFile(file_), {}});
+    const bool to_file = !file_.empty() && file_ != "-";
+    const bool taken = review_.prints_suppressions() && !to_file;
+    if (unplaced == 1 && taken) throw Problem("--gen-suppressions takes standard output; name a file for the report");
+    if (unplaced == 0 && !taken) outputs.push_back({&FormatOfFile(file_), {}});
     for (Output& output : outputs) {
-      if (output.file.empty() && file_ != "-") output.file = file_;
-      if (!output.file.empty()) CheckWritable(output.file);
+      if (output.file.empty() && to_file) output.file = file_;
     }
+    if (to_file) CheckWritable(file_);
     return outputs;
   }
 
   Review review_;
   std::string file_;
+  bool suite_only_ = false;
 };
 
 }  // namespace

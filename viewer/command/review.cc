@@ -5,7 +5,10 @@
 
 #include "collector/analysis/analysis.h"
 #include "collector/report/wording.h"
-#include "viewer/gate/judge.h"
+#include "viewer/gate/baseline.h"
+#include "viewer/gate/suite.h"
+#include "viewer/input/project.h"
+#include "viewer/terminal/diagnostics.h"
 #include "viewer/terminal/progress.h"
 #include "viewer/text/phrases.h"
 
@@ -19,19 +22,50 @@ void Review::AddOptions(std::vector<Option>& options) {
       options.end(),
       {{"--format", "FORMAT[=FILE]", Format("One of {}. Repeat it for several.", Join(FormatNames(), ", ")),
         add_outputs, FormatNames()},
-       {"--fail-on", "LIST", "Exit 86 on these kinds, leak:RESOURCE or severities, separated by commas.",
-        [this](const std::string& list) { fail_on_.Add(list); }, FailOn::Vocabulary()},
-       {"--own", "PATTERN", "Count a library, package or folder as your own code. Repeat it for several.",
-        Append(analysis_.own)},
        {"--notes", "", "Show notes too.", Set(presentation_.notes)},
        {"-v,--verbose", "", "Show every finding in full, with its whole stack.", Set(presentation_.verbose)}});
+  rule_options_.AddGateOptions(options);
+  options.insert(
+      options.end(),
+      {{"--baseline", "FILE", "Fail only on findings that this baseline does not have.", Store(baseline_)},
+       {"--write-baseline", "FILE", "Accept today's findings: write them to this baseline, and do not fail on them.",
+        Store(new_baseline_)},
+       {"--gen-suppressions", "[=FILE]",
+        "Print suppressions for the findings that fail, or add them to this settings file.",
+        [this](const std::string& file) { new_suppressions_ = file; }}});
+  rule_options_.AddSettingsOptions(options);
 }
 
-Verdict Review::Judge(Report report) const { return culprit::Judge(std::move(report), fail_on_); }
+void Review::Prepare(Scope scope) {
+  if (scope == Scope::kTest && (!new_baseline_.empty() || (new_suppressions_ && !prints_suppressions()))) {
+    throw Problem("one test cannot write a suite's baseline or suppressions; use `culprit report SUITE` afterwards");
+  }
+  rules_ = {rule_options_.Resolve(!baseline_.empty(), scope != Scope::kRun), {}, scope};
+  Settings& settings = rules_.settings;
+  if (!baseline_.empty()) settings.baseline = baseline_;
+  if (!new_baseline_.empty()) {
+    settings.baseline = new_baseline_;
+  } else if (!settings.baseline.empty()) {
+    rules_.baseline = ReadBaseline(settings.baseline).findings;
+  }
+  std::vector<fs::path> files = {new_baseline_, new_suppressions_.value_or("")};
+  for (const Output& output : outputs_) files.push_back(output.file);
+  for (const fs::path& file : files) {
+    if (!file.empty()) CheckWritable(file);
+  }
+}
+
+Verdict Review::Judge(Report report) const {
+  NameTests(report);
+  if (new_baseline_.empty() || !report.complete) return culprit::Judge(std::move(report), rules_);
+  Rules accepting = rules_;
+  accepting.baseline = report.findings;
+  return culprit::Judge(std::move(report), accepting);
+}
 
 Verdict Review::Examine(const std::vector<std::string>& traces, Observer* observer) const {
   const Progress progress("reading " + Sample(traces, 1));
-  return Judge(Analyze({traces.begin(), traces.end()}, analysis_, observer));
+  return Judge(Analyze(ExpandSuites(traces), analysis(), observer));
 }
 
 std::string Review::Render(Renderer& renderer, const Verdict& verdict, int fd) const {
@@ -41,6 +75,25 @@ std::string Review::Render(Renderer& renderer, const Verdict& verdict, int fd) c
   std::ostringstream out;
   renderer.Write(verdict, presentation, out);
   return std::move(out).str();
+}
+
+std::string Review::Adopt(const Verdict& verdict) const {
+  if (!new_baseline_.empty()) {
+    SaveFile(new_baseline_, BaselineText(verdict, rules_.settings.fail_on));
+    LogNotice("wrote " + new_baseline_);
+  }
+  if (!new_suppressions_) return {};
+  std::string text = SuppressionsText(verdict);
+  if (text.empty()) LogNotice("there is nothing to suppress");
+  if (text.empty() || new_suppressions_->empty()) return text;
+  const fs::path file = *new_suppressions_;
+  std::string settings = fs::exists(file) ? ReadProjectFile(file) : "";
+  if (!settings.empty() && !settings.ends_with('\n')) settings += '\n';
+  settings += text;
+  ParseSettings(settings, file);  // never leave a file that cannot be read
+  SaveFile(file, settings);
+  LogNotice(Format("added suppressions to {}; put in your own reasons", file.string()));
+  return {};
 }
 
 }  // namespace culprit

@@ -1,14 +1,14 @@
-// What `run` and `report` share: the options that shape the analysis, the verdict and the outputs.
+// What `run` and `report` share: the options that shape the verdict, and the files made from it.
 #pragma once
 
-#include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "collector/analysis/options.h"
 #include "viewer/command/command.h"
+#include "viewer/command/rule_options.h"
 #include "viewer/format/output.h"
-#include "viewer/gate/fail_on.h"
+#include "viewer/gate/judge.h"
 
 namespace culprit {
 
@@ -16,22 +16,35 @@ class Review {
  public:
   void AddOptions(std::vector<Option>& options);
 
-  [[nodiscard]] const AnalysisOptions& analysis() const { return analysis_; }
+  // Reads the settings and the baseline, and checks that the outputs can be written, so that a mistake shows before a
+  // long run and not after it. Throws Problem.
+  void Prepare(Scope scope);
+
+  [[nodiscard]] const AnalysisOptions& analysis() const { return rules_.settings.analysis; }
   [[nodiscard]] const std::vector<Output>& outputs() const { return outputs_; }
 
   [[nodiscard]] Verdict Judge(Report report) const;
 
-  // Analyses the traces and judges the result.
+  // Analyses traces or suites, and judges the result.
   [[nodiscard]] Verdict Examine(const std::vector<std::string>& traces, Observer* observer) const;
 
   // `fd` is where the text will go, or -1 for a file.
   [[nodiscard]] std::string Render(Renderer& renderer, const Verdict& verdict, int fd) const;
 
+  // Whether Adopt will return suppressions to print.
+  [[nodiscard]] bool prints_suppressions() const { return new_suppressions_ && new_suppressions_->empty(); }
+
+  // Writes the baseline and the suppressions that were asked for. Returns the suppressions that go to no file.
+  [[nodiscard]] std::string Adopt(const Verdict& verdict) const;
+
  private:
-  AnalysisOptions analysis_;
-  FailOn fail_on_;
+  RuleOptions rule_options_;
+  std::string baseline_;
+  std::string new_baseline_;
+  std::optional<std::string> new_suppressions_;
   Presentation presentation_;
   std::vector<Output> outputs_;
+  Rules rules_;
 };
 
 }  // namespace culprit

@@ -12,6 +12,7 @@
 #include "shim/protocol/layout.h"
 #include "viewer/command/command.h"
 #include "viewer/command/review.h"
+#include "viewer/gate/suite.h"
 #include "viewer/input/values.h"
 #include "viewer/terminal/diagnostics.h"
 #include "viewer/terminal/printable.h"
@@ -28,6 +29,22 @@ std::string LauncherSuffix() {
   return shared ? Format("-{}-{}", protocol::HostName(), getpid()) : "";
 }
 
+// gtest_discover_tests lists the tests through the command with which it will run them, while the project builds.
+[[noreturn]] void RunUntraced(std::vector<std::string> program) {
+  std::vector<char*> words;
+  words.reserve(program.size() + 1);
+  for (std::string& word : program) words.push_back(word.data());
+  words.push_back(nullptr);
+  execvp(words.front(), words.data());
+  throw Problem(Format("cannot run {}: {}", program.front(), SystemError(errno)));
+}
+
+std::string DescribeTest(const std::vector<std::string>& program) {
+  constexpr std::string_view kFilter = "--gtest_filter=";
+  const auto filter = std::ranges::find_if(program, [&](const std::string& word) { return word.starts_with(kFilter); });
+  return filter != program.end() ? filter->substr(kFilter.size()) : BaseName(program.front());
+}
+
 class RunCommand final : public Command {
  public:
   Usage Describe() override {
@@ -40,15 +57,26 @@ class RunCommand final : public Command {
           Store(launch_.output)}},
         {{"Find what to fix in a program", "culprit run -- ./app input.dat"},
          {"Fail a CI job on leaked streams and events", "culprit run --fail-on leak:stream,leak:event -- ./tests"},
+         {"Write files for CI as well",
+          "culprit run --format sarif=culprit.sarif --format junit=culprit.xml -- pytest"},
          {"Catch a hang in any rank", "culprit run --hang-timeout 60s -- torchrun --nproc-per-node 8 train.py"}}};
     review_.AddOptions(usage.options);
+    usage.options.push_back({"--suite", "FOLDER",
+                             "Run one test of a suite, with its trace in this folder. It passes without using CUDA; "
+                             "`culprit report FOLDER` judges the whole.",
+                             Store(suite_)});
+    usage.options.push_back(
+        {"--test", "NAME", "The test's name, for findings that pytest or GoogleTest do not name.", Store(test_)});
     AddTracingOptions(usage.options);
     return usage;
   }
 
   int Run(const std::vector<std::string>& program) override {
-    for (const Output& output : review_.outputs()) {
-      if (!output.file.empty()) CheckWritable(output.file);
+    if (!suite_.empty() && std::ranges::count(program, "--gtest_list_tests") != 0) RunUntraced(program);
+    review_.Prepare(suite_.empty() ? Scope::kRun : Scope::kTest);
+    if (!suite_.empty()) {
+      if (!launch_.output.empty()) throw Problem("--suite names the trace itself, so it excludes -o");
+      launch_.output = JoinSuite(suite_, test_.empty() ? DescribeTest(program) : test_);
     }
     launch_.command = program;
     launch_.analysis = review_.analysis();
@@ -117,6 +145,7 @@ class RunCommand final : public Command {
   }
 
   [[nodiscard]] int Conclude(Report report, const fs::path& trace) const {
+    if (!test_.empty()) LabelTest(trace, test_);
     const Verdict verdict = review_.Judge(std::move(report));
     std::cerr << review_.Render(*MakeTextRenderer(), verdict, STDERR_FILENO);
     for (const Output& output : review_.outputs()) {
@@ -126,11 +155,14 @@ class RunCommand final : public Command {
       SaveFile(file, review_.Render(*renderer, observer != nullptr ? review_.Examine({trace}, observer) : verdict, -1));
       if (output.file.empty()) LogNotice("wrote " + file.string());
     }
+    std::cerr << review_.Adopt(verdict);
     return verdict.failed ? kExitGateFailed : 0;
   }
 
   Review review_;
   LaunchOptions launch_;
+  std::string suite_;
+  std::string test_;
   std::string suffix_ = LauncherSuffix();
 };
 

@@ -41,5 +41,7 @@ std::span<const OutputFormat> AllFormats();
 
 std::unique_ptr<Renderer> MakeTextRenderer();
 std::unique_ptr<Renderer> MakeJsonRenderer();
+std::unique_ptr<Renderer> MakeSarifRenderer();
+std::unique_ptr<Renderer> MakeJunitRenderer();
 
 }  // namespace culprit

@@ -1,6 +1,7 @@
 // The JSON report. docs/json.md describes it; keys may be added, and none changes its meaning within a schema number.
 #include <nlohmann/json.hpp>
 
+#include "viewer/format/difference.h"
 #include "viewer/format/format.h"
 
 namespace culprit {
@@ -138,30 +139,89 @@ Json ProcessJson(const ProcessSummary& process) {
   return object;
 }
 
+// The little that a baseline keeps of a finding.
+Json EarlierJson(const Finding& finding) {
+  Json object = {{"kind", Name(finding.kind)}, {"severity", Name(finding.severity)},
+                 {"api", finding.api},         {"count", finding.count},
+                 {"bytes", finding.bytes},     {"site", FrameJson(finding.site)}};
+  SetIfKnown(object, "resource", finding.resource);
+  SetIfKnown(object, "waited_ns", finding.waited_ns);
+  return object;
+}
+
+Json FindingsJson(const Verdict& verdict) {
+  Json findings = ListOf(verdict.report.findings, FindingJson);
+  for (size_t i = 0; i < findings.size(); ++i) {
+    const Ruling& ruling = verdict.rulings[i];
+    findings[i].update({{"fingerprint", ruling.fingerprint}, {"fails", ruling.fails}, {"known", ruling.known}});
+    if (ruling.before) findings[i]["before"] = EarlierJson(*ruling.before);
+  }
+  return findings;
+}
+
+Json SuppressedJson(const Suppressed& suppressed) {
+  Json object = FindingJson(suppressed.finding);
+  object["reason"] = suppressed.reason;
+  return object;
+}
+
+Json UnusedJson(const UnusedSuppression& unused) {
+  return {{"file", unused.file}, {"line", unused.line}, {"reason", unused.reason}};
+}
+
+Json GateJson(const Verdict& verdict) {
+  Json object = {{"fail_on", verdict.fail_on},
+                 {"failed", verdict.failed},
+                 {"unproven", verdict.unproven},
+                 {"unused_suppressions", ListOf(verdict.unused, UnusedJson)},
+                 {"gone", ListOf(verdict.gone, EarlierJson)}};
+  SetIfKnown(object, "settings", verdict.settings_file);
+  SetIfKnown(object, "baseline", verdict.baseline_file);
+  return object;
+}
+
+// ASCII only, so that the 8-bit control codes in users' text cannot act on a terminal either.
+void Dump(const Json& document, std::ostream& out) {
+  out << document.dump(2, ' ', true, Json::error_handler_t::replace) << '\n';
+}
+
 class JsonRenderer final : public Renderer {
  public:
   void Write(const Verdict& verdict, const Presentation& /*presentation*/, std::ostream& out) override {
     const Report& report = verdict.report;
-    Json findings = ListOf(report.findings, FindingJson);
-    for (size_t i = 0; i < findings.size(); ++i) findings[i]["fails"] = verdict.rulings[i].fails;
-    const Json document = {
-        {"schema", kSchema},
-        {"version", CULPRIT_VERSION},
-        {"complete", report.complete},
-        {"caveats", report.caveats},
-        {"saw_cuda", report.saw_cuda},
-        {"remarks", report.remarks},
-        {"traces", report.traces},
-        {"gate", {{"fail_on", verdict.fail_on}, {"failed", verdict.failed}, {"unproven", verdict.unproven}}},
-        {"processes", ListOf(report.processes, ProcessJson)},
-        {"syncs", ListOf(report.syncs, SyncJson)},
-        {"findings", std::move(findings)}};
-    // ASCII only, so that the 8-bit control codes in users' text cannot act on a terminal either.
-    out << document.dump(2, ' ', true, Json::error_handler_t::replace) << '\n';
+
+    const Json document = {{"schema", kSchema},
+                           {"version", CULPRIT_VERSION},
+                           {"complete", report.complete},
+                           {"caveats", report.caveats},
+                           {"saw_cuda", report.saw_cuda},
+                           {"remarks", report.remarks},
+                           {"traces", report.traces},
+                           {"gate", GateJson(verdict)},
+                           {"processes", ListOf(report.processes, ProcessJson)},
+                           {"syncs", ListOf(report.syncs, SyncJson)},
+                           {"findings", FindingsJson(verdict)},
+                           {"suppressed", ListOf(verdict.suppressed, SuppressedJson)}};
+    Dump(document, out);
   }
 };
 
 }  // namespace
+
+void WriteDifferenceJson(const Difference& difference, std::ostream& out) {
+  const Json findings = FindingsJson(difference.after);
+  const auto pick = [&](const std::vector<size_t>& indices) {
+    return ListOf(indices, [&](size_t index) { return findings[index]; });
+  };
+  Dump({{"schema", kSchema},
+        {"complete", difference.caveats.empty()},
+        {"caveats", difference.caveats},
+        {"waited_ns", {{"before", difference.waited_before_ns}, {"after", difference.waited_after_ns}}},
+        {"new", pick(difference.added)},
+        {"fixed", ListOf(difference.fixed, EarlierJson)},
+        {"remaining", pick(difference.remaining)}},
+       out);
+}
 
 std::unique_ptr<Renderer> MakeJsonRenderer() { return std::make_unique<JsonRenderer>(); }
 

@@ -30,7 +30,9 @@ void FailOn::Add(std::string_view list) {
       }
       rule.resource = kResourceNames[LookUp(item.substr(colon + 1), kResourceNames, "resource")];
     }
-    words_.push_back(std::string(heads[head]) + (rule.resource.empty() ? "" : ":") + rule.resource);
+    const std::string word = std::string(heads[head]) + (rule.resource.empty() ? "" : ":") + rule.resource;
+    if (std::ranges::find(words_, word) != words_.end()) continue;
+    words_.push_back(word);
     rules_.push_back(std::move(rule));
   }
 }

@@ -1,17 +1,70 @@
 #include "viewer/gate/judge.h"
 
+#include <algorithm>
 #include <utility>
 
-namespace culprit {
+#include "viewer/gate/fingerprint.h"
 
-Verdict Judge(Report report, const FailOn& fail_on) {
-  Verdict verdict{std::move(report)};
-  verdict.fail_on = fail_on.words();
-  verdict.failed = verdict.unproven = !fail_on.empty() && !verdict.report.complete;
-  for (const Finding& finding : verdict.report.findings) {
-    verdict.rulings.push_back({fail_on.Matches(finding)});
-    verdict.failed = verdict.failed || verdict.rulings.back().fails;
+namespace culprit {
+namespace {
+
+// A wait close to the threshold is a note in one run and a warning in the next, which is noise and no regression.
+bool IsNoWorse(const Finding& now, const Finding& before) {
+  constexpr uint64_t kNoise = 3;
+  if (now.severity <= before.severity) return true;
+  return now.kind == Kind::kHiddenSync && now.waited_ns.value_or(UINT64_MAX) / kNoise <= before.waited_ns.value_or(0);
+}
+
+void HoldAgainstBaseline(const std::vector<Finding>& baseline, bool whole, Verdict& verdict) {
+  // Suppressed findings take part, so that they are not called gone.
+  std::vector<Finding> findings = verdict.report.findings;
+  for (const Suppressed& suppressed : verdict.suppressed) findings.push_back(suppressed.finding);
+  const auto counterparts = Counterparts(baseline, findings);
+  std::vector<bool> found(baseline.size());
+  for (size_t i = 0; i < findings.size(); ++i) {
+    const std::optional<size_t> counterpart = counterparts[i];
+    if (!counterpart) continue;
+    found[*counterpart] = true;
+    if (i >= verdict.rulings.size()) continue;
+    verdict.rulings[i].before = baseline[*counterpart];
+    verdict.rulings[i].known = IsNoWorse(findings[i], baseline[*counterpart]);
   }
+  for (size_t i = 0; whole && i < baseline.size(); ++i) {
+    if (!found[i]) verdict.gone.push_back(baseline[i]);
+  }
+}
+
+}  // namespace
+
+Verdict Judge(Report report, const Rules& rules) {
+  const Settings& settings = rules.settings;
+  const bool whole = report.complete && rules.scope != Scope::kTest;
+  Verdict verdict{std::move(report)};
+  verdict.fail_on = settings.fail_on.words();
+  verdict.settings_file = settings.file;
+  verdict.baseline_file = settings.baseline;
+  verdict.root = settings.root;
+
+  const std::vector<bool> used = Suppress(settings.suppressions, verdict);
+  for (size_t i = 0; whole && settings.when_unused != WhenUnused::kIgnore && i < used.size(); ++i) {
+    if (!used[i])
+      verdict.unused.push_back({settings.file, settings.suppressions[i].line, settings.suppressions[i].reason});
+  }
+
+  const std::vector<Finding>& findings = verdict.report.findings;
+  for (std::string& fingerprint : Fingerprints(findings))
+    verdict.rulings.push_back({.fingerprint = std::move(fingerprint)});
+  if (!rules.baseline.empty()) HoldAgainstBaseline(rules.baseline, whole, verdict);
+  for (size_t i = 0; i < findings.size(); ++i) {
+    verdict.rulings[i].fails = !verdict.rulings[i].known && settings.fail_on.Matches(findings[i]);
+  }
+
+  // A second caveat means that calls may have gone unseen.
+  verdict.excused = rules.scope == Scope::kTest && !verdict.report.saw_cuda && verdict.report.caveats.size() == 1;
+  verdict.unproven = !settings.fail_on.empty() && !verdict.report.complete && !verdict.excused;
+  verdict.unused_fails = settings.when_unused == WhenUnused::kFail && !verdict.unused.empty();
+  verdict.failed = verdict.unproven || verdict.unused_fails ||
+                   (rules.scope != Scope::kSuite && std::ranges::any_of(verdict.rulings, &Ruling::fails));
   return verdict;
 }
 

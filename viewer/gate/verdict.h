@@ -1,6 +1,8 @@
 // A report, with what the project's rules make of it. This is what every format renders.
 #pragma once
 
+#include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,13 +12,37 @@ namespace culprit {
 
 struct Ruling {
   bool fails = false;  // this finding fails the job
+  bool known = false;  // the baseline has it, and it has not become more severe
+  std::string fingerprint;
+  std::optional<Finding> before;  // its counterpart in the baseline
+};
+
+struct Suppressed {
+  Finding finding;
+  std::string reason;
+};
+
+struct UnusedSuppression {
+  std::string file;
+  uint32_t line = 0;
+  std::string reason;
 };
 
 struct Verdict {
-  Report report;
-  std::vector<Ruling> rulings;       // one for each of the report's findings
-  std::vector<std::string> fail_on;  // empty if nothing can fail the job
-  bool unproven = false;             // the job fails because the trace cannot vouch for the run
+  Report report;                // without the suppressed findings
+  std::vector<Ruling> rulings;  // one for each of the report's findings
+  std::vector<Suppressed> suppressed;
+  std::vector<UnusedSuppression> unused;
+  std::vector<Finding> gone;  // in the baseline, but not found now
+
+  std::vector<std::string> fail_on;  // empty if no finding can fail the job
+  std::string settings_file;
+  std::string baseline_file;
+  std::filesystem::path root;  // of the project's sources
+
+  bool excused = false;       // one test of a suite, which made no CUDA call
+  bool unproven = false;      // the job fails because the trace cannot vouch for the run
+  bool unused_fails = false;  // the job fails because of `unused`
   bool failed = false;
 };
 

@@ -15,14 +15,48 @@ std::string Readable(const std::string& function) {
   return Clipped(ShortName(function), kLongest);
 }
 
+}  // namespace
+
+std::string_view Meaning(Kind kind) {
+  switch (kind) {
+    case Kind::kUseAfterRelease:
+      return "Something was used after it had been freed or destroyed.";
+    case Kind::kOutOfBounds:
+      return "A copy or memset leaves its allocation.";
+    case Kind::kDeviceFault:
+      return "GPU work faulted and killed the context.";
+    case Kind::kHang:
+      return "The GPU does not finish work for which a host thread has long been waiting.";
+    case Kind::kCaptureInvalidated:
+      return "A call broke a stream capture.";
+    case Kind::kStaleError:
+      return "A call's error stayed in the last-error slot, and a later check picked it up.";
+    case Kind::kFailedCall:
+      return "A CUDA call failed.";
+    case Kind::kLeak:
+      return "Something was created and never released.";
+    case Kind::kStreamRace:
+      return "Nothing orders two copies or memsets of the same bytes, one of which writes.";
+    case Kind::kForbiddenSync:
+      return "A call waited, or can wait, inside a range that is to have no sync.";
+    case Kind::kHiddenSync:
+      return "A call made the host wait for the GPU although the code asked for no wait.";
+    case Kind::kGrowth:
+      return "The number of live objects from one site kept rising.";
+    case Kind::kUnawaitedDownload:
+      return "The program never waited for a copy to the host to finish.";
+    case Kind::kAllocationChurn:
+      return "A loop allocates and frees the same memory again and again.";
+  }
+  return {};
+}
+
 std::string NearbyPath(const std::string& path) {
   std::error_code error;
   const std::string here = std::filesystem::current_path(error).string() + '/';
   const std::string normal = std::filesystem::path(path).lexically_normal().string();
   return !error && here.size() > 2 && normal.starts_with(here) ? normal.substr(here.size()) : normal;
 }
-
-}  // namespace
 
 std::string Location(const Frame& frame) {
   const std::string place = frame.line != 0 ? Format("{}:{}", NearbyPath(frame.file), frame.line) : Place(frame);
@@ -64,7 +98,7 @@ std::string StreamLine(const StreamStatus& stream) {
   return Format("{}: {}", stream.name.empty() ? Format("stream {}", stream.stream) : stream.name, Join(parts, "; "));
 }
 
-std::string Tally(const std::vector<Finding>& findings) {
+std::string Tally(const std::vector<const Finding*>& findings) {
   std::vector<std::string> parts;
   for (const Severity severity : {Severity::kError, Severity::kWarning}) {
     const auto count = static_cast<uint64_t>(std::ranges::count(findings, severity, &Finding::severity));

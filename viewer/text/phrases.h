@@ -8,7 +8,13 @@
 
 namespace culprit {
 
-// "src/solver.cu:41 in advance()". A path below the working folder is relative, so that an editor can open it.
+// What a kind of finding is, in a sentence.
+std::string_view Meaning(Kind kind);
+
+// Relative if it lies below the working folder; either way an editor can open it.
+std::string NearbyPath(const std::string& path);
+
+// "src/solver.cu:41 in advance()"
 std::string Location(const Frame& frame);
 
 // "step(int*, int) at solver.cu:41"
@@ -21,7 +27,7 @@ std::string NameProcesses(const Report& report, const std::vector<size_t>& indic
 std::string StreamLine(const StreamStatus& stream);
 
 // "2 errors, 1 warning"; notes are not counted.
-std::string Tally(const std::vector<Finding>& findings);
+std::string Tally(const std::vector<const Finding*>& findings);
 
 // The first few, and how many more there are.
 std::string Sample(const std::vector<std::string>& items, size_t most);

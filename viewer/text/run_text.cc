@@ -24,10 +24,6 @@ auto GroupProcesses(const Report& report, Describe describe) {
   return groups;
 }
 
-void WriteEntry(Page& page, std::string_view label, std::string_view text) {
-  if (!text.empty()) page.Labelled(Tone::kFaint, Format("{:<9}", label), text);
-}
-
 template <typename Describe>
 void WriteGrouped(Page& page, const Report& report, std::string_view label, Describe describe) {
   const auto groups = GroupProcesses(report, describe);
@@ -105,6 +101,10 @@ void WriteSyncs(Page& page, const Report& report, bool verbose) {
 }
 
 }  // namespace
+
+void WriteEntry(Page& page, std::string_view label, std::string_view text) {
+  if (!text.empty()) page.Labelled(Tone::kFaint, Format("{:<9}", label), text);
+}
 
 void WriteOpenCalls(Page& page, const Report& report, bool verbose) {
   // The ranks of a job mostly wait in the same calls, so one of them stands for its group.

@@ -6,6 +6,9 @@
 
 namespace culprit {
 
+// A line of the summary, unless its text is empty.
+void WriteEntry(Page& page, std::string_view label, std::string_view text);
+
 // Each thread's call that has not returned, and the streams' work beside it.
 void WriteOpenCalls(Page& page, const Report& report, bool verbose);
 

@@ -4,6 +4,7 @@
 #include "collector/report/wording.h"
 #include "viewer/format/format.h"
 #include "viewer/text/finding_text.h"
+#include "viewer/text/gate_text.h"
 #include "viewer/text/phrases.h"
 #include "viewer/text/run_text.h"
 
@@ -13,61 +14,74 @@ namespace {
 // More than this in full would push the first one out of a terminal's sight.
 constexpr size_t kFindingsInFull = 10;
 
-void WriteHeadline(Page& page, const Report& report) {
-  const std::string tally = Tally(report.findings);
+struct Selection {
+  std::vector<const Finding*> shown;  // those that fail the job first
+  std::vector<const Finding*> known;
+  size_t folded_notes = 0;
+};
+
+Selection Select(const Verdict& verdict, bool notes) {
+  Selection selection;
+  for (const bool failing : {true, false}) {
+    for (size_t i = 0; i < verdict.rulings.size(); ++i) {
+      const Finding& finding = verdict.report.findings[i];
+      if (verdict.rulings[i].fails != failing) continue;
+      if (finding.severity == Severity::kNote && !notes && !failing) {
+        ++selection.folded_notes;
+      } else {
+        // What ended the program is never folded away.
+        (verdict.rulings[i].known && !finding.fatal ? selection.known : selection.shown).push_back(&finding);
+      }
+    }
+  }
+  std::ranges::stable_partition(selection.shown, &Finding::fatal);
+  return selection;
+}
+
+void WriteHeadline(Page& page, const Verdict& verdict, const Selection& selection) {
   const auto running = [](const ProcessSummary& process) { return process.ending == Ending::kRunning; };
-  const std::string so_far = std::ranges::any_of(report.processes, running) ? " so far" : "";
-  const auto loud =
-      std::ranges::count_if(report.findings, [](const Finding& f) { return f.severity != Severity::kNote; });
-  if (loud != 0) {
-    page.Paragraph("culprit: ", tally + so_far + (loud > 1 ? ". Fix this one first:" : ""), Tone::kStrong);
-  } else if (!report.complete) {
+  const std::string so_far = std::ranges::any_of(verdict.report.processes, running) ? " so far" : "";
+  const std::string tally = Tally(selection.shown);
+  const auto loud = [](const Suppressed& suppressed) { return suppressed.finding.severity != Severity::kNote; };
+  if (!tally.empty()) {
+    page.Paragraph("culprit: ", tally + so_far + (selection.shown.size() > 1 ? ". Fix this one first:" : ""),
+                   Tone::kStrong);
+  } else if (!verdict.report.complete) {
     page.Labelled(Tone::kStrong, "culprit: ", "this trace cannot vouch for the run", Tone::kWarning);
   } else {
-    page.Labelled(Tone::kStrong, "culprit: ", "no errors or warnings" + so_far, Tone::kGood);
+    const bool accepted = !Tally(selection.known).empty() || std::ranges::any_of(verdict.suppressed, loud);
+    page.Labelled(Tone::kStrong, "culprit: ", Format("no {}errors or warnings{}", accepted ? "new " : "", so_far),
+                  Tone::kGood);
     page.Paragraph("",
-                   "Not checked: the inside of kernels (compute-sanitizer does), host reads (AddressSanitizer), "
+                   "Not checked: the inside of kernels (use compute-sanitizer), host reads (AddressSanitizer), "
                    "numerics (your tests).");
   }
 }
 
-void WriteFindings(Page& page, const Verdict& verdict, const Presentation& presentation) {
-  size_t shown = 0;
-  size_t notes = 0;
-  for (size_t i = 0; i < verdict.report.findings.size(); ++i) {
-    const Finding& finding = verdict.report.findings[i];
-    const bool fails = verdict.rulings[i].fails;
-    if (finding.severity == Severity::kNote && !presentation.notes && !fails) {
-      ++notes;
-    } else if (shown++ < kFindingsInFull || presentation.verbose) {
-      page.Gap();
-      WriteFinding(page, verdict.report, finding, presentation.verbose);
+void WriteFindings(Page& page, const Verdict& verdict, const Selection& selection, bool verbose) {
+  const size_t in_full = std::min(selection.shown.size(), verbose ? SIZE_MAX : kFindingsInFull);
+  for (size_t i = 0; i < selection.shown.size(); ++i) {
+    if (i <= in_full) page.Gap();
+    if (i < in_full) {
+      WriteFinding(page, verdict.report, *selection.shown[i], verbose);
     } else {
-      if (shown == kFindingsInFull + 1) page.Gap();
-      WriteFindingRow(page, finding);
+      WriteFindingRow(page, *selection.shown[i]);
     }
   }
-  std::vector<std::string> folded;
-  if (shown > kFindingsInFull && !presentation.verbose) {
-    folded.push_back(Format("{} shortened (--verbose)", Count(shown - kFindingsInFull, "finding")));
-  }
-  if (notes != 0) folded.push_back(Format("{} not shown (--notes)", Count(notes, "note")));
   page.Gap();
-  if (!folded.empty()) page.Paragraph("", Join(folded, "; "), Tone::kFaint);
-}
+  if (verbose && !selection.known.empty()) {
+    page.Paragraph("", "in the baseline:", Tone::kStrong);
+    for (const Finding* finding : selection.known) WriteFindingRow(page, *finding);
+    page.Gap();
+  }
 
-void WriteGate(Page& page, const Verdict& verdict) {
-  if (verdict.fail_on.empty()) return;
-  const auto failing = static_cast<uint64_t>(std::ranges::count_if(verdict.rulings, &Ruling::fails));
-  const std::string rule = Join(verdict.fail_on, ",");
-  page.Gap();
-  if (failing != 0) {
-    page.Labelled(Tone::kError, "failed: ", Format("{} matched fail-on {}", Count(failing, "finding"), rule));
-  } else if (verdict.unproven) {
-    page.Labelled(Tone::kError, "failed: ", Format("an incomplete trace cannot pass fail-on {}", rule));
-  } else {
-    page.Labelled(Tone::kGood, "passed: ", Format("nothing matched fail-on {}", rule));
-  }
+  std::vector<std::string> folded;
+  if (in_full < selection.shown.size()) folded.push_back(Format("{} shortened", selection.shown.size() - in_full));
+  if (!verbose && !selection.known.empty()) folded.push_back(Format("{} in the baseline", selection.known.size()));
+  if (!verbose && !verdict.suppressed.empty()) folded.push_back(Format("{} suppressed", verdict.suppressed.size()));
+  if (!folded.empty()) folded = {Join(folded, ", ") + " (--verbose)"};
+  if (selection.folded_notes != 0) folded.push_back(Count(selection.folded_notes, "note") + " (--notes)");
+  if (!folded.empty()) page.Paragraph("not shown: ", Join(folded, "; "), Tone::kFaint);
 }
 
 class TextRenderer final : public Renderer {
@@ -75,14 +89,20 @@ class TextRenderer final : public Renderer {
   void Write(const Verdict& verdict, const Presentation& presentation, std::ostream& out) override {
     const Report& report = verdict.report;
     Page page(out, presentation.screen);
-    WriteHeadline(page, report);
-    WriteFindings(page, verdict, presentation);
+    if (verdict.excused) {
+      page.Labelled(Tone::kStrong, "culprit: ", "this test made no CUDA call; its suite is judged as a whole");
+      return;
+    }
+    const Selection selection = Select(verdict, presentation.notes);
+    WriteHeadline(page, verdict, selection);
+    WriteFindings(page, verdict, selection, presentation.verbose);
     WriteOpenCalls(page, report, presentation.verbose);
     page.Gap();
     for (const std::string& caveat : report.caveats) page.Labelled(Tone::kWarning, "incomplete: ", caveat);
     page.Gap();
     WriteRunSummary(page, report, presentation.verbose);
-    WriteGate(page, verdict);
+    WriteRules(page, verdict, presentation.verbose);
+    WriteOutcome(page, verdict);
   }
 };
 
