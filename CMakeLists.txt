@@ -26,6 +26,7 @@ include(cmake/Dependencies.cmake)
 
 add_subdirectory(shim)
 add_subdirectory(collector)
+add_subdirectory(viewer)
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)
