@@ -41,10 +41,7 @@ class ForbiddenSyncs : public Check {
     }
     for (size_t i = 0; i < rounds_.size(); ++i) {
       const NoSyncRange& rule = scene_.options.no_sync_ranges[i];
-      if (rounds_[i].count > rule.warm_up) continue;
-      report.remarks.push_back(
-          Format("the no-sync range \"{}\" was never checked: it had {} with CUDA calls, and {} are warm-up", rule.name,
-                 Count(rounds_[i].count, "round"), rule.warm_up));
+      if (rounds_[i].count > rule.warm_up) report.checked_ranges.push_back(rule.name);
     }
   }
 

@@ -35,6 +35,7 @@ Report Follower::Run() {
     Turn();
     std::this_thread::sleep_for(kRest);
   }
+  if (options_.on_program_end) options_.on_program_end();
   Discover(/*last=*/true);
   std::vector<Report> parts;
   for (auto& [folder, entry] : entries_) {

@@ -26,6 +26,8 @@ struct LaunchOptions {
 
   // Called once, at the first device fault, while the program may still be running.
   std::function<void(const Report&, const fs::path& trace)> on_first_fault;
+  // The program has ended, and what is left of its trace is about to be analysed.
+  std::function<void()> on_program_end;
   // Something that the user should know now, in one line.
   std::function<void(const std::string&)> on_notice;
 };

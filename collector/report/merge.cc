@@ -9,10 +9,11 @@
 namespace culprit {
 namespace {
 
-void AddOnce(std::vector<std::string>& lines, const std::vector<std::string>& more) {
-  constexpr size_t kMaxLines = 20;
+constexpr size_t kMaxLines = 20;
+
+void AddOnce(std::vector<std::string>& lines, const std::vector<std::string>& more, size_t most = kMaxLines) {
   for (const std::string& line : more) {
-    if (lines.size() < kMaxLines && std::ranges::find(lines, line) == lines.end()) lines.push_back(line);
+    if (lines.size() < most && std::ranges::find(lines, line) == lines.end()) lines.push_back(line);
   }
 }
 
@@ -22,6 +23,7 @@ void Combine(Finding& kept, Finding other) {
   if (other.severity != kept.severity) return;
   kept.count += other.count;
   kept.bytes += other.bytes;
+  AddOnce(kept.tests, other.tests, SIZE_MAX);
   if (other.waited_ns) kept.waited_ns = kept.waited_ns.value_or(0) + *other.waited_ns;
   kept.processes.insert(kept.processes.end(), other.processes.begin(), other.processes.end());
   std::ranges::sort(kept.processes);
@@ -69,6 +71,7 @@ void AddProcess(Report& report, Report part) {
   report.complete = report.complete && part.complete;
   AddOnce(report.caveats, part.caveats);
   AddOnce(report.remarks, part.remarks);
+  AddOnce(report.checked_ranges, part.checked_ranges, SIZE_MAX);
 
   std::map<std::pair<std::string, std::string>, size_t> syncs;
   for (size_t i = 0; i < report.syncs.size(); ++i) syncs[{report.syncs[i].api, report.syncs[i].site_key}] = i;

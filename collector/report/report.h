@@ -172,9 +172,10 @@ struct ProcessSummary {
 struct Report {
   std::vector<std::string> traces;
   bool complete = true;
-  std::vector<std::string> caveats;  // why it is not complete
-  bool saw_cuda = true;              // if false, that is among the caveats
-  std::vector<std::string> remarks;  // what limits the detail, though nothing was missed
+  std::vector<std::string> caveats;         // why it is not complete
+  bool saw_cuda = true;                     // if false, that is among the caveats
+  std::vector<std::string> remarks;         // what limits the detail, though nothing was missed
+  std::vector<std::string> checked_ranges;  // the no-sync ranges that got past their warm-up in some process
   std::vector<ProcessSummary> processes;
   std::vector<Sync> syncs;
   std::vector<Finding> findings;  // the most important first
