@@ -1,6 +1,7 @@
 set(major "${CUDAToolkit_VERSION_MAJOR}")
 
-add_library(standin_driver SHARED gpu.cc driver_context.cc driver_kernels.cc driver_memory.cc driver_streams.cc)
+add_library(standin_driver SHARED gpu.cc driver_context.cc driver_kernels.cc driver_memory.cc driver_modules.cc
+            driver_streams.cc)
 add_library(standin_runtime_code OBJECT runtime.cc)
 add_library(standin_runtime SHARED $<TARGET_OBJECTS:standin_runtime_code>)
 add_library(standin_runtime_static STATIC $<TARGET_OBJECTS:standin_runtime_code>)
