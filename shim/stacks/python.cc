@@ -23,17 +23,26 @@ Value Read(const char* object, size_t offset) {
   return value;
 }
 
-std::string ReadString(const PythonLayout& layout, const char* string) {
+struct RawString {
+  std::string_view bytes;
+  size_t width;
+};
+
+RawString Characters(const PythonLayout& layout, const char* string) {
   const auto state = Read<uint8_t>(string, layout.string_state);
-  const size_t width = state >> 2 & 7;
+  const size_t width = std::min(state >> 2 & 7, 4);
   const bool compact = (state & 0x20) != 0;
   const bool ascii = (state & 0x40) != 0;
   const char* data = compact ? string + (ascii ? layout.ascii_data : layout.wide_data) : Read(string, layout.wide_data);
-  const size_t length = std::min(Read<size_t>(string, layout.string_length), kMaxNameLength);
+  return {{data, width * std::min(Read<size_t>(string, layout.string_length), kMaxNameLength)}, width};
+}
+
+std::string ReadString(const PythonLayout& layout, const char* string) {
+  const auto [bytes, width] = Characters(layout, string);
   std::string text;
-  for (size_t i = 0; i < length && width <= 4; ++i) {
+  for (size_t at = 0; at < bytes.size(); at += width) {
     uint32_t point = 0;
-    std::memcpy(&point, data + i * width, width);
+    std::memcpy(&point, &bytes[at], width);
     AppendUtf8(text, point);
   }
   return text;
@@ -44,28 +53,25 @@ std::string_view LineTable(const PythonLayout& layout, const char* code) {
   return {table + layout.bytes_data, std::min(Read<size_t>(table, layout.bytes_size), kMaxLineTableBytes)};
 }
 
-// The last bytes of a string, in which generated names and paths differ.
-uint64_t Tail(const PythonLayout& layout, const char* string) {
-  const bool compact_ascii = (Read<uint8_t>(string, layout.string_state) & 0x60) == 0x60;
-  const auto length = Read<size_t>(string, layout.string_length);
-  if (!compact_ascii || length == 0) return length;
-  const auto word = Read<uint64_t>(string, layout.ascii_data + length - 8);  // may reach back into the object's head
-  return length >= 8 ? word : word >> (8 * (8 - length));
+uint32_t Checksum(uint32_t checksum, std::string_view bytes) {
+  return protocol::ExtendChecksum(checksum, bytes.data(), bytes.size());
 }
 
-// A freed code object's address is soon taken by another, and so are those of its parts; their contents tell them
-// apart.
+// A freed code object's address is soon taken by another, and so are those of its parts. From 3.12 on a serial number
+// tells them apart; before, only their contents do.
 uint64_t Identity(const PythonLayout& layout, const char* code) {
-  const char* file = Read(code, layout.code_file);
-  const std::string_view table = LineTable(layout, code);
-  uint64_t hash = MixHash(reinterpret_cast<uintptr_t>(code), reinterpret_cast<uintptr_t>(file) << 16);
-  hash = MixHash(hash, uint64_t{Read<uint32_t>(code, layout.code_first_line)} << 32 | table.size());
-  hash = MixHash(hash, Tail(layout, file) * 3 + Tail(layout, Read(code, layout.code_name)));
-  if (table.size() >= 8) {
-    return MixHash(hash, Read<uint64_t>(table.data(), 0) * 3 + Read<uint64_t>(table.data(), table.size() - 8)) | 1;
-  }
-  for (const char byte : table) hash = MixHash(hash, static_cast<uint8_t>(byte));
-  return hash | 1;
+  const uint64_t address = MixHash(0, reinterpret_cast<uintptr_t>(code));
+  if (layout.code_serial != 0) return MixHash(address, Read<uint32_t>(code, layout.code_serial)) | 1;
+
+  const std::string_view file = Characters(layout, Read(code, layout.code_file)).bytes;
+  const std::string_view name = Characters(layout, Read(code, layout.code_name)).bytes;
+  std::string_view table = LineTable(layout, code);
+  const uint64_t place = uint64_t{Read<uint32_t>(code, layout.code_first_line)} << 32 | table.size();
+  // Long tables are too dear to read at each call. Only code from a string, "<string>", is likely to differ in no more.
+  constexpr size_t kEndBytes = 16;
+  if (table.size() > kEndBytes && !file.starts_with('<')) table.remove_prefix(table.size() - kEndBytes);
+  const uint64_t contents = uint64_t{Checksum(1, file)} << 32 | Checksum(Checksum(1, name), table);
+  return MixHash(MixHash(address, place), contents) | 1;
 }
 
 uint32_t Instruction(const PythonLayout& layout, const char* frame, const char* code) {
@@ -109,7 +115,8 @@ uint32_t PythonStacks::Walk(const PythonLayout& layout) {
     }
     // From 3.14 on the reference carries tag bits.
     const auto* code = reinterpret_cast<const char*>(Read<uintptr_t>(frame, layout.frame_code) & ~uintptr_t{3});
-    if (code == nullptr) continue;
+    // From 3.13 on a specialized call of a class runs __init__ above a frame of the interpreter's, which has no lines.
+    if (code == nullptr || (layout.minor >= 13 && Read<uint32_t>(code, layout.code_first_line) == 0)) continue;
     const bool entry = layout.minor == 10 || (layout.minor == 11 && Read<uint8_t>(frame, layout.frame_owner) != 0);
     frames[depth++] = {code, Identity(layout, code), Instruction(layout, frame, code) * 2 + (entry ? 1 : 0)};
   }

@@ -39,6 +39,7 @@ void Describe311And312(PythonLayout& layout) {
   layout.code_file = 112;
   layout.code_name = 128;
   layout.code_first_line = older ? 72 : 68;
+  layout.code_serial = older ? 0 : 92;
   layout.code_line_table = 136;
   layout.code_instructions = older ? 184 : 192;
   layout.ascii_data = older ? 48 : 40;
@@ -64,6 +65,7 @@ bool ReadDebugOffsets(PythonLayout& layout) {
   layout.code_name = at(296, 336);
   layout.code_line_table = at(304, 344);
   layout.code_first_line = at(312, 352);
+  layout.code_serial = layout.code_first_line + 24;  // not published; six fields further on
   layout.code_instructions = at(344, 384);
   layout.bytes_size = at(520, 600);
   layout.bytes_data = at(528, 608);
@@ -86,7 +88,8 @@ const PythonLayout* FindPythonLayout() {
   std::from_chars(layout->version.data() + 2, layout->version.data() + layout->version.size(), layout->minor);
   layout->thread_state = Lookup<const char* (*)()>("PyGILState_GetThisThreadState");
   layout->is_finalizing = Lookup<int (*)()>(layout->minor >= 13 ? "Py_IsFinalizing" : "_Py_IsFinalizing");
-  const bool traces_references = Lookup<void*>("_Py_ForgetReference") != nullptr;  // its objects have a larger head
+  // Until 3.12 the objects of such a build have a larger head. Every build of 3.14 exports the function.
+  const bool traces_references = layout->minor <= 12 && Lookup<void*>("_Py_ForgetReference") != nullptr;
   if (layout->thread_state == nullptr || layout->is_finalizing == nullptr || traces_references) return layout;
 
   layout->supported = layout->minor >= 10 && layout->minor <= 14;

@@ -24,6 +24,7 @@ struct PythonLayout {
   size_t code_file = 0;
   size_t code_name = 0;
   size_t code_first_line = 0;
+  size_t code_serial = 0;  // co_version; none before 3.12
   size_t code_line_table = 0;
   size_t code_instructions = 0;
   size_t bytes_size = 16;

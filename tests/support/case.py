@@ -23,6 +23,11 @@ REAL = {"LD_LIBRARY_PATH": paths.REAL_RUNTIME.parent}
 _PRELUDE = ("tests/standin/standin.h", "cerrno", "csignal", "cstring", "dlfcn.h", "fcntl.h", "pthread.h", "unistd.h")
 
 
+def repetitions(usual, full):
+    """How often a random test repeats. CULPRIT_FULL_COUNTS=1 asks for the counts that docs/reliability.md gives."""
+    return full if os.environ.get("CULPRIT_FULL_COUNTS") == "1" else usual
+
+
 class Case(unittest.TestCase):
     def setUp(self):
         scratch = tempfile.TemporaryDirectory(prefix="culprit-test-")
@@ -65,9 +70,9 @@ class Case(unittest.TestCase):
         """The JSON report of self.trace, or of the given traces and options."""
         return json.loads(self.culprit("report", *(arguments or [self.trace]), "--format", "json").stdout)
 
-    def records(self, trace=None):
+    def records(self, trace=None, counts=False):
         """Each process's calls as the shim wrote them; print_records.cc has the fields."""
-        return json.loads(self.execute(paths.PRINT_RECORDS, trace or self.trace).stdout)
+        return json.loads(self.execute(paths.PRINT_RECORDS, trace or self.trace, *["--counts"] * counts).stdout)
 
     def write(self, name, text):
         path = self.folder / name

@@ -1,4 +1,5 @@
 // Prints what a trace's records say, as JSON, for tests that hold the shim to more than a report shows.
+// With --counts, only how many calls of each function returned on each thread.
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -49,12 +50,17 @@ json ToJson(const Message& message) {
 
 class Printer : public CallSink {
  public:
-  explicit Printer(const Definitions& definitions) : definitions_(definitions) {}
+  Printer(const Definitions& definitions, bool only_counts) : definitions_(definitions), only_counts_(only_counts) {}
 
   void OnEnter(const Call& /*call*/) override {}
-  void OnMarker(const pb::Marker& marker) override { markers.push_back(ToJson(marker)); }
+  void OnMarker(const pb::Marker& marker) override {
+    if (!only_counts_) markers.push_back(ToJson(marker));
+  }
 
   void OnExit(const Call& call) override {
+    counts.resize(std::max<size_t>(counts.size(), call.thread));
+    if (call.returned && call.thread != 0) ++counts[call.thread - 1][call.api->name()];
+    if (only_counts_) return;
     json& out = calls.emplace_back(ToJson(call.fields));
     out["api"] = call.api->name();
     out["result"] = call.fields.result();
@@ -77,17 +83,19 @@ class Printer : public CallSink {
     }
   }
 
+  std::vector<std::map<std::string, uint64_t>> counts;
   json calls = json::array();
   json markers = json::array();
 
  private:
   const Definitions& definitions_;
+  bool only_counts_;
 };
 
-json ReadProcess(const fs::path& folder) {
+json ReadProcess(const fs::path& folder, bool only_counts) {
   ProcessReader reader(folder, false);
   const Definitions& definitions = reader.definitions();
-  Printer printer(definitions);
+  Printer printer(definitions, only_counts);
   reader.Read(printer, UINT64_MAX, UINT64_MAX);
   reader.Close();
   for (const Call* call : reader.OpenCalls()) {
@@ -102,6 +110,7 @@ json ReadProcess(const fs::path& folder) {
   out["lanes"] = definitions.lanes.size();
   out["damage"] = reader.damage();
   out["lost"] = reader.ReadLosses().records;
+  out["counts"] = printer.counts;
   out["calls"] = std::move(printer.calls);
   out["markers"] = std::move(printer.markers);
   return out;
@@ -111,8 +120,9 @@ json ReadProcess(const fs::path& folder) {
 }  // namespace culprit
 
 int main(int count, char** arguments) {
-  if (count != 2) return 2;
+  if (count < 2) return 2;
   nlohmann::json processes = nlohmann::json::array();
-  for (const auto& folder : culprit::ProcessFolders(arguments[1])) processes.push_back(culprit::ReadProcess(folder));
+  for (const auto& folder : culprit::ProcessFolders(arguments[1]))
+    processes.push_back(culprit::ReadProcess(folder, count > 2));
   std::cout << processes.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) << '\n';
 }
