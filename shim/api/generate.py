@@ -93,7 +93,9 @@ def read_functions(include: Path) -> list[Function]:
 
 def capture_body(function: Function, row: Row) -> str:
     names = [name for _, name in function.parameters or []]
-    entry, returned, helpers = [], [], []
+    entry: list[str] = []
+    returned: list[str] = []
+    helpers: list[str] = []
     for key, expression in row.fields + ([("stream", function.stream)] if function.stream else []):
         chosen = next((name for name in expression.split("|") if name in names), expression)
         code = re.sub(rf"(?<![\w.>])({'|'.join(names)})\b", r"p.\1", chosen)
@@ -208,7 +210,8 @@ def main() -> None:
 
     # Our own node comes first: the loader lets unversioned references bind to the first node, hidden or not.
     script = [f"CULPRIT_1 {{ global: {'; '.join(PLAIN_EXPORTS)}; local: *; }};"]
-    script.append("GLIBC_2.2.5 { global: _exit; _Exit; };")  # programs ask for them by libc's version
+    script.append("GLIBC_2.2.5 { global: _exit; _Exit; dlclose; };")  # programs ask for them by libc's version
+    script.append("GLIBC_2.34 { global: dlclose; };")
     for major, names in exported.items():
         script.append(f"libcudart.so.{major} {{ global: {'; '.join(names)}; }};")
         script.append(f"libcupti.so.{major} {{ global: {'; '.join('cupti' + name for name in CUPTI_EXPORTS)}; }};")

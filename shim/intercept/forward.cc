@@ -1,11 +1,8 @@
 #include "shim/intercept/forward.h"
 
-#include <pthread.h>
-
-#include <mutex>
-
 #include "shim/cupti/subscriber.h"
 #include "shim/intercept/resolve.h"
+#include "shim/process/fork_guard.h"
 #include "shim/process/intern_table.h"
 #include "shim/process/tracer.h"
 
@@ -15,8 +12,7 @@ namespace {
 // Once a getter has come through its wrapper this often, its callback is a cost without a gain.
 constexpr uint32_t kHotGetterCalls = 1000;
 
-std::mutex bindings_mutex;
-std::atomic<InternTable*> bindings = nullptr;  // by call site and wrapper
+std::atomic<InternTable*> bindings = nullptr;  // by call site and wrapper; written under a ForkGuard
 std::atomic<uint32_t> getter_calls = 0;
 
 cudaError_t NoRuntime() { return cudaErrorSharedObjectSymbolNotFound; }
@@ -25,16 +21,18 @@ cudaError_t NoRuntime() { return cudaErrorSharedObjectSymbolNotFound; }
   const KeepErrno keep_errno;
   void* real = ResolveFor(caller, target.name, target.version);
   if (real == nullptr) return reinterpret_cast<void*>(&NoRuntime);
-  const std::lock_guard lock(bindings_mutex);
-  if (bindings == nullptr) {
-    bindings = new InternTable;
-    pthread_atfork([] { bindings_mutex.lock(); }, [] { bindings_mutex.unlock(); }, [] { bindings_mutex.unlock(); });
-  }
+  const ForkGuard guard;
+  if (bindings == nullptr) bindings = new InternTable;
   bindings.load()->SetObject(key, real);
   return real;
 }
 
 }  // namespace
+
+void ForgetCallSites() {
+  const ForkGuard guard;
+  if (InternTable* table = bindings) table->Clear();
+}
 
 Interception::Interception(const Target& target, const void* caller, const void* parameters)
     : api_(*FindApi(target.slot)), parameters_(parameters) {

@@ -27,6 +27,9 @@ struct Target {
   uint16_t slot;
 };
 
+// After a library has been unloaded: the next one at its address may use another runtime.
+void ForgetCallSites();
+
 class Interception {
  public:
   Interception(const Target& target, const void* caller, const void* parameters);

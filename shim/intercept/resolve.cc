@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include "shim/process/fork_guard.h"
+
 namespace culprit::shim {
 namespace {
 
@@ -40,6 +42,7 @@ bool LoadedBefore(const link_map* first, const link_map* second) {
 
 std::vector<std::string> LoadedObjects() {
   std::vector<std::string> paths;
+  const ForkGuard guard;
   dl_iterate_phdr(
       [](dl_phdr_info* object, size_t, void* data) {
         static_cast<std::vector<std::string>*>(data)->emplace_back(object->dlpi_name);

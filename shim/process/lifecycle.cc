@@ -1,4 +1,5 @@
-// The process's start, forks and end. A process whose trace has no `ended` record crashed, was killed, or still runs.
+// The process's start, forks, unloads and end. A process whose trace has no `ended` record crashed, was killed, or
+// still runs.
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sys/syscall.h>
@@ -8,7 +9,9 @@
 
 #include "shim/cupti/driver.h"
 #include "shim/cupti/subscriber.h"
+#include "shim/intercept/forward.h"
 #include "shim/intercept/nvtx.h"
+#include "shim/process/fork_guard.h"
 #include "shim/process/tracer.h"
 
 namespace culprit::shim {
@@ -29,11 +32,28 @@ void WriteEnded(int status) {
   for (;;) syscall(SYS_exit_group, status);
 }
 
+// Unlike dlopen and dlsym, dlclose does not depend on who calls it, so it is safe to stand in front of.
+int CloseLibrary(void* library) {
+  static std::atomic<int (*)(void*)> next = nullptr;
+  static std::atomic<uint64_t> known_unloads = 0;
+  if (next == nullptr) next = reinterpret_cast<int (*)(void*)>(dlsym(RTLD_NEXT, "dlclose"));
+  const int result = next.load()(library);
+  Tracer* tracer = RunningTracer();
+  if (tracer == nullptr) return result;
+  const KeepErrno keep_errno;
+  if (const uint64_t unloads = Modules::Unloads(); known_unloads.exchange(unloads) != unloads) {
+    tracer->native_stacks.OnUnload();
+    ForgetCallSites();
+  }
+  return result;
+}
+
 [[gnu::constructor]] void OnLoad() {
   const KeepErrno keep_errno;
   const bool injection_was_set = !protocol::Variable(protocol::kInjectionVariable).empty();
   GetSettings();
   next_exit = reinterpret_cast<void (*)(int)>(dlsym(RTLD_NEXT, "_exit"));
+  ForkGuard::Install();
   pthread_atfork(nullptr, nullptr, [] {
     AbandonTracer();
     AbandonEarlyRanges();
@@ -54,6 +74,12 @@ extern "C" {
 [[gnu::visibility("default")]] void _exit(int status) { culprit::shim::ExitNow(status); }
 
 [[gnu::visibility("default")]] void _Exit(int status) noexcept { culprit::shim::ExitNow(status); }
+
+[[gnu::visibility("default")]] int dlclose(void* library) noexcept { return culprit::shim::CloseLibrary(library); }
+
+// glibc 2.34 gave dlclose a second version.
+[[gnu::visibility("default")]] int culprit_dlclose(void* library) { return culprit::shim::CloseLibrary(library); }
+asm(".symver culprit_dlclose,dlclose@GLIBC_2.34");
 
 // Programs built with gcc's ASan otherwise refuse to start with any library preloaded.
 [[gnu::visibility("default"), gnu::no_sanitize_address]] const char* __asan_default_options() {

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <string_view>
 
+#include "shim/process/fork_guard.h"
+
 struct UnwindBases {
   void* text;
   void* data;
@@ -223,6 +225,7 @@ uint8_t PointerEncoding(std::string_view augmentation, Cursor data) {
 FrameRule FindFrameRule(uintptr_t return_address) {
   const uintptr_t pc = return_address - 1;
   UnwindBases bases{};
+  const ForkGuard guard;
   Cursor entry{_Unwind_Find_FDE(reinterpret_cast<void*>(pc), &bases)};
   if (entry.at == nullptr) return {};
   const auto entry_size = entry.Fixed<uint32_t>();

@@ -10,6 +10,7 @@
 #include <span>
 #include <string_view>
 
+#include "shim/process/fork_guard.h"
 #include "shim/process/intern_table.h"
 #include "shim/protocol/wire.h"
 
@@ -34,11 +35,21 @@ std::string_view BuildId(const dl_phdr_info& object) {
 
 template <typename Visit>
 void ForEachObject(Visit visit) {
+  const ForkGuard guard;
   dl_iterate_phdr(
       [](dl_phdr_info* object, size_t, void* data) { return (*static_cast<Visit*>(data))(*object) ? 0 : 1; }, &visit);
 }
 
 }  // namespace
+
+uint64_t Modules::Unloads() {
+  uint64_t unloads = 0;
+  ForEachObject([&](const dl_phdr_info& object) {
+    unloads = object.dlpi_subs;
+    return false;
+  });
+  return unloads;
+}
 
 bool Modules::Refresh() {
   const uint64_t old_loads = loads_;

@@ -18,6 +18,9 @@ class Modules {
   // have a new meaning. Callers exclude each other.
   bool Refresh();
 
+  // How many objects the process has unloaded so far.
+  static uint64_t Unloads();
+
  private:
   void Define(const dl_phdr_info& object);
 

@@ -91,6 +91,11 @@ StackBounds StackBounds::OfThisThread() {
   return id != 0 ? id : Define(hash, pcs.data(), depth);
 }
 
+void NativeStacks::OnUnload() {
+  const std::lock_guard lock(mutex_);
+  RefreshModules();
+}
+
 void NativeStacks::RefreshModules() {
   if (!modules_.Refresh()) return;
   rules_.Clear();

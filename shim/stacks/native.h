@@ -31,6 +31,9 @@ class NativeStacks {
 
   uint32_t Capture(const StackBounds& bounds, Origin origin);
 
+  // Another library may take the addresses of one that has gone, and a known address is not looked at again.
+  void OnUnload();
+
  private:
   FrameRule LearnRule(uintptr_t pc);
   uint32_t Define(uint64_t hash, const uintptr_t* pcs, size_t depth);

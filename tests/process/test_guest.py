@@ -21,7 +21,8 @@ class ExportsTest(Case):
     def test_default_exports_are_few(self):
         visible = {name.partition("@")[0] for name in self.exports(paths.SHIM) if not re.search(r"\w@libcu", name)}
         self.assertEqual(
-            visible, {"InitializeInjection", "InitializeInjectionNvtx2", "_exit", "_Exit", "__asan_default_options"}
+            visible,
+            {"InitializeInjection", "InitializeInjectionNvtx2", "_exit", "_Exit", "dlclose", "__asan_default_options"},
         )
 
     def test_every_function_of_the_toolkits_runtime_is_known(self):
