@@ -1,7 +1,7 @@
 # Adding a test is adding a file: unit/*_test.cc, cli/test_*.py or process/test_*.py.
 find_package(GTest REQUIRED)
 
-foreach(folder demo dumps standin traces gpu benchmarks fuzz)
+foreach(folder demo dumps standin process traces gpu benchmarks fuzz)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
     add_subdirectory(${folder})
   endif()
@@ -11,13 +11,13 @@ add_executable(print_records support/print_records.cc)
 target_link_libraries(print_records PRIVATE culprit_collector)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*_test.cc)
-if(unit_sources)
-  add_executable(unit_tests ${unit_sources})
-  target_link_libraries(unit_tests PRIVATE $<TARGET_NAME_IF_EXISTS:culprit_viewer> culprit_collector GTest::gtest_main)
-  target_compile_definitions(unit_tests PRIVATE CULPRIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
-                                                CULPRIT_BUILD_DIR="${PROJECT_BINARY_DIR}")
-  add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
-endif()
+add_executable(unit_tests ${unit_sources} ../shim/transport/folder.cc ../shim/transport/lane.cc)
+find_library(CULPRIT_RAPIDCHECK rapidcheck REQUIRED)
+target_link_libraries(unit_tests PRIVATE culprit_viewer GTest::gtest_main "${CULPRIT_RAPIDCHECK}")
+target_compile_definitions(unit_tests PRIVATE CULPRIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                              CULPRIT_BUILD_DIR="${PROJECT_BINARY_DIR}")
+add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
+set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 
 file(GLOB scripts CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" cli/test_*.py process/test_*.py)
 foreach(script IN LISTS scripts)
@@ -28,12 +28,8 @@ foreach(script IN LISTS scripts)
 endforeach()
 
 # What support/paths.py needs to know about this build.
-set(command "${PROJECT_BINARY_DIR}/bin/culprit")
-if(TARGET culprit)
-  set(command "$<TARGET_FILE:culprit>")
-endif()
 file(GENERATE OUTPUT "${CMAKE_CURRENT_BINARY_DIR}/paths.json" CONTENT "{
-  \"culprit\": \"${command}\",
+  \"culprit\": \"$<TARGET_FILE:culprit>\",
   \"shim\": \"$<TARGET_FILE:culprit_shim>\",
   \"compiler\": \"${CMAKE_CXX_COMPILER}\",
   \"protoc\": \"${CULPRIT_PROTOC}\",

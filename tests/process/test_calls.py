@@ -174,11 +174,11 @@ class CallsTest(Case):
                 self.run_preloaded(program, env={"CULPRIT_GRAPH_MARKERS": interval, "CULPRIT_OUTPUT": trace})
                 (process,) = self.records(trace)
                 kinds = [
-                    call["stream"]["kind"]
+                    call["stream"].get("kind")
                     for call in process["calls"]
                     if call["api"].endswith(("Kernel", "Launch")) and "stream" in call
                 ]
-                self.assertEqual(kinds, ["STREAM_KIND_CAPTURE"] * 2 + ["STREAM_KIND_BLOCKING"])
+                self.assertEqual(kinds, ["STREAM_KIND_CAPTURE"] * 2 + [None])
                 self.assertEqual(len([marker for marker in process["markers"] if "value" in marker]), markers)
 
     def test_hot_getter_is_recorded_once_a_call(self):

@@ -74,7 +74,11 @@ class EndingsTest(Case):
         )
         self.assertGreater(len(bare), 3000)
         self.assertTrue(launched == bare)
-        self.assertEqual(self.report()["findings"], self.report(self.folder / "bare")["findings"])
+        launched, bare = (
+            [(finding["kind"], finding["site"], finding["count"]) for finding in self.report(trace)["findings"]]
+            for trace in (self.trace, self.folder / "bare")
+        )
+        self.assertEqual((launched, len(bare)), (bare, 3))
 
 
 class ChildrenTest(Case):

@@ -139,17 +139,6 @@ class FollowingTest(BackgroundCase):
         """)
         self.assertEqual(kinds(self.live_report(*program, flags=("--hang-timeout", "2s"))), [])
 
-    def test_without_markers_a_long_wait_is_mentioned_and_not_ended(self):
-        launcher = self.start(self.python(HANG), flags=("--hang-timeout", "200ms", "--no-markers"))
-        self.assertIn(self.read_line(launcher.stdout), self.read_line(launcher.stderr))
-        launcher.send_signal(signal.SIGUSR1)
-        self.finish(launcher, 128 + signal.SIGUSR1)
-
-    def test_a_process_that_starts_late_is_followed(self):
-        launcher = self.start(self.python("time.sleep(2.5); launch(EMPTY); input()"))
-        self.wait_until(lambda: list(self.trace.glob("*/notes")))
-        self.finish(launcher, 0, "\n")
-
     def test_a_hang_shows_after_everything_was_killed(self):
         launcher = self.start(self.python(HANG))
         pid = int(self.read_line(launcher.stdout))

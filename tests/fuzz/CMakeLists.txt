@@ -1,0 +1,10 @@
+# run.py builds these with clang and libFuzzer. An ordinary build only compiles them, so that they do not go stale.
+foreach(name trace_fuzzer dump_fuzzer)
+  if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
+    add_executable(${name} ${name}.cc)
+    target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name} OBJECT ${name}.cc)
+  endif()
+  target_link_libraries(${name} PRIVATE culprit_viewer)
+endforeach()
