@@ -5,9 +5,7 @@ set(packages "${PROJECT_BINARY_DIR}/packages")
 execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -x c++ -E -dM -include features.h /dev/null OUTPUT_VARIABLE macros)
 string(REGEX MATCH "__GLIBC_MINOR__ ([0-9]+)" macros "${macros}")
 set(glibc_minor "${CMAKE_MATCH_1}")
-if(glibc_minor LESS 33)
-  target_sources(culprit PRIVATE cmake/packaging/stat.cc)
-endif()
+target_sources(culprit PRIVATE cmake/packaging/stat.cc)
 
 # conda-forge's compiler adds its own library folder to whatever it links.
 if(CULPRIT_TOOLCHAIN)

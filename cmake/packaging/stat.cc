@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#if !__GLIBC_PREREQ(2, 33)
 // The kernel's struct stat is libc's on x86-64.
 extern "C" {
 
@@ -14,3 +15,4 @@ int ForwardStat(const char* path, void* status) {
 int ForwardFstat(int fd, void* status) __asm__("fstat");
 int ForwardFstat(int fd, void* status) { return static_cast<int>(syscall(SYS_fstat, fd, status)); }
 }
+#endif

@@ -92,7 +92,8 @@ void Program::Start(std::vector<std::string>& command, std::vector<std::string>&
   const sigset_t blocked = WithWriteSignals(SupervisedSignals());
   pthread_sigmask(SIG_BLOCK, &blocked, &given_mask_);
   const auto given_child_action = signal(SIGCHLD, SIG_DFL);  // while it is ignored, exit statuses are thrown away
-  if ((pid_ = fork()) == 0) {
+  pid_ = fork();
+  if (pid_ == 0) {
     signal(SIGCHLD, given_child_action);
     pthread_sigmask(SIG_SETMASK, &given_mask_, nullptr);
     execvpe(arguments[0], arguments.data(), variables.data());

@@ -48,7 +48,8 @@ void TakeOwnName() {
 SignalWitness::SignalWitness() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
-  if ((pid_ = fork()) == 0) {
+  pid_ = fork();
+  if (pid_ == 0) {
     close(ends[0]);
     Answer(ends[1]);
   }

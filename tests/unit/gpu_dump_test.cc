@@ -207,7 +207,7 @@ TEST_F(GpuDump, WhatIsNoDumpGivesNothing) {
 TEST_F(GpuDump, DamageIsSurvived) {
   const std::string whole = WithFaultingWarp(Instruction("_Z5StorePi", "put")).Bytes();
   for (size_t size = 0; size < whole.size(); size += 97) EXPECT_FALSE(Read(whole.substr(0, size)));
-  std::mt19937 random(1);  // NOLINT(cert-msc51-cpp): the same damage every time
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the same damage every time
   std::set<std::string> kernels;
   for (int round = 0; round < 2000; ++round) {
     std::string damaged = whole;

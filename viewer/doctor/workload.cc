@@ -34,7 +34,9 @@ class Driver {
 
   template <typename... Arguments>
   void operator()(const std::string& name, Arguments... arguments) {
-    if (result_.error != 0 || (result_.error = Call(name, arguments...)) == 0) return;
+    if (result_.error != 0) return;
+    result_.error = Call(name, arguments...);
+    if (result_.error == 0) return;
     result_.failed_call = name.substr(0, name.find("_v"));
     const char* error_name = nullptr;
     Call("cuGetErrorName", result_.error, &error_name);
