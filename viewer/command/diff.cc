@@ -53,6 +53,7 @@ class DiffCommand final : public Command {
     Settings settings = rule_options_.Resolve();
     settings.fail_on = fail_on_;
     settings.when_unused = WhenUnused::kIgnore;
+    settings.required_ranges.clear();
     settings.baseline = operands[0];
     Report before = Load(operands[0], settings.analysis);
     const Difference difference = Compare(std::move(before), Load(operands[1], settings.analysis), settings,

@@ -51,9 +51,10 @@ class LogCommand final : public Command {
     Page page(std::cout, ScreenOf(STDOUT_FILENO));
     CallLog log(page, filter_, stacks_);
     const Report report = Analyze(ExpandSuites(operands), rule_options_.Resolve().analysis, &log);
+    const uint64_t written = log.Finish();
     std::cout.flush();
     for (const std::string& caveat : report.caveats) LogNotice("incomplete: " + caveat);
-    if (log.written() == 0 && report.saw_cuda) LogNotice("no call passes the filters");
+    if (written == 0 && report.saw_cuda) LogNotice("no call passes the filters");
     return 0;
   }
 

@@ -53,6 +53,7 @@ Settings RuleOptions::Resolve(bool against_baseline, bool in_suite) const {
   for (const std::string& name : no_sync_) {
     std::erase_if(analysis.no_sync_ranges, [&](const NoSyncRange& range) { return range.name == name; });
     analysis.no_sync_ranges.push_back({name, warm_up_});
+    settings.required_ranges.push_back(name);
   }
   if (!fail_on_.empty()) settings.fail_on = fail_on_;
   if (settings.fail_on.empty() && (against_baseline || !settings.baseline.empty())) settings.fail_on.Add("warning");

@@ -75,6 +75,11 @@ std::vector<TestCase> Cases(const Verdict& verdict, bool notes) {
     cases.push_back({"culprit.settings", Format("suppression at {}:{}", BaseName(unused.file), unused.line),
                      verdict.unused_fails ? Outcome::kFailed : Outcome::kSkipped, "unused: " + unused.reason});
   }
+  for (const std::string& range : verdict.unchecked_ranges) {
+    cases.push_back({"culprit.settings", "no-sync range " + range,
+                     verdict.unchecked_fails ? Outcome::kFailed : Outcome::kSkipped,
+                     "never checked: it had no CUDA call after its warm-up"});
+  }
   return cases;
 }
 

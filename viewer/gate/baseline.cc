@@ -77,6 +77,7 @@ Report ReadBaseline(const std::filesystem::path& file) {
     if (!document.contains(key) || !document.contains("findings") || !document["findings"].is_array()) {
       throw Problem("this is neither a baseline nor a JSON report");
     }
+    if (!document[key].is_number_integer()) throw Problem(Format("{} is not a whole number", key));
     if (const int version = document[key].get<int>(); version > kVersion) {
       throw Problem(
           Format("it has format {}, but this culprit reads formats up to {}; use a newer culprit", version, kVersion));

@@ -29,6 +29,10 @@ Difference Compare(Report before, Report after, const Settings& settings, Severi
   for (const std::string& caveat : before.caveats) difference.caveats.push_back("before: " + caveat);
   for (const std::string& caveat : after.caveats) difference.caveats.push_back("after: " + caveat);
 
+  if (std::ranges::any_of(after.findings, &Finding::fatal)) {
+    difference.caveats.emplace_back("after: a process failed, and may not have reached what seems fixed");
+  }
+
   Rules rules{settings};
   rules.baseline = Judge(std::move(before), rules).report.findings;
   const Verdict& verdict = difference.after = Judge(std::move(after), rules);

@@ -34,6 +34,16 @@ void HoldAgainstBaseline(const std::vector<Finding>& baseline, bool whole, Verdi
   }
 }
 
+// A misspelt range must not pass for one without syncs.
+void NoteUncheckedRanges(const Settings& settings, Verdict& verdict) {
+  for (const NoSyncRange& range : settings.analysis.no_sync_ranges) {
+    if (std::ranges::count(verdict.report.checked_ranges, range.name) != 0) continue;
+    verdict.unchecked_ranges.push_back(range.name);
+    if (std::ranges::count(settings.required_ranges, range.name) != 0)
+      verdict.unchecked_fails = !settings.fail_on.empty();
+  }
+}
+
 }  // namespace
 
 Verdict Judge(Report report, const Rules& rules) {
@@ -51,6 +61,8 @@ Verdict Judge(Report report, const Rules& rules) {
       verdict.unused.push_back({settings.file, settings.suppressions[i].line, settings.suppressions[i].reason});
   }
 
+  if (rules.scope != Scope::kTest) NoteUncheckedRanges(settings, verdict);
+
   const std::vector<Finding>& findings = verdict.report.findings;
   for (std::string& fingerprint : Fingerprints(findings))
     verdict.rulings.push_back({.fingerprint = std::move(fingerprint)});
@@ -63,7 +75,7 @@ Verdict Judge(Report report, const Rules& rules) {
   verdict.excused = rules.scope == Scope::kTest && !verdict.report.saw_cuda && verdict.report.caveats.size() == 1;
   verdict.unproven = !settings.fail_on.empty() && !verdict.report.complete && !verdict.excused;
   verdict.unused_fails = settings.when_unused == WhenUnused::kFail && !verdict.unused.empty();
-  verdict.failed = verdict.unproven || verdict.unused_fails ||
+  verdict.failed = verdict.unproven || verdict.unused_fails || verdict.unchecked_fails ||
                    (rules.scope != Scope::kSuite && std::ranges::any_of(verdict.rulings, &Ruling::fails));
   return verdict;
 }

@@ -37,6 +37,7 @@ struct Key {
 void ReadTable(const toml::node& node, const std::vector<Key>& keys, std::string_view what) {
   if (!node.is_table()) throw Problem(Format("expected a table of {}s", what));
   std::vector<std::string_view> names;
+  names.reserve(keys.size());
   for (const Key& key : keys) names.push_back(key.name);
   std::set<size_t> seen;
   for (const auto& entry : *node.as_table()) {
@@ -106,15 +107,25 @@ Suppression ReadSuppression(const toml::node& node) {
   return suppression;
 }
 
-NoSyncRange ReadNoSync(const toml::node& node) {
-  if (node.is_string()) return {Text(node)};
-  NoSyncRange range;
+bool Switch(const toml::node& node) {
+  if (!node.is_boolean()) throw Problem("expected true or false");
+  return node.value_or(false);
+}
+
+void ReadNoSync(const toml::node& node, Settings& settings) {
+  NoSyncRange& range = settings.analysis.no_sync_ranges.emplace_back();
+  if (node.is_string()) {
+    range.name = Text(node);
+    return;
+  }
+  bool required = false;
   ReadTable(node,
             {{"range", [&](const toml::node& value) { range.name = Text(value); }},
+             {"required", [&](const toml::node& value) { required = Switch(value); }},
              {"warm-up", [&](const toml::node& value) { range.warm_up = ParseNumber(Spelling(value)); }}},
             "no-sync key");
   if (range.name.empty()) throw Problem("this no-sync names no range; add range = \"...\"");
-  return range;
+  if (required) settings.required_ranges.push_back(range.name);
 }
 
 void ReadThresholds(const toml::node& node, AnalysisOptions& analysis) {
@@ -146,8 +157,7 @@ void ReadSettings(const toml::table& table, Settings& settings) {
           settings.when_unused = static_cast<WhenUnused>(LookUp(Text(value), kWhenUnused, "choice"));
         }},
        {"thresholds", [&](const toml::node& value) { ReadThresholds(value, settings.analysis); }},
-       {"no-sync",
-        each([&](const toml::node& value) { settings.analysis.no_sync_ranges.push_back(ReadNoSync(value)); })},
+       {"no-sync", each([&](const toml::node& value) { ReadNoSync(value, settings); })},
        {"suppress", each([&](const toml::node& value) { settings.suppressions.push_back(ReadSuppression(value)); })}},
       "setting");
 }

@@ -22,6 +22,7 @@ struct Settings {
   std::filesystem::path baseline;
   FailOn fail_on;
   AnalysisOptions analysis;
+  std::vector<std::string> required_ranges;  // no-sync ranges that the run must get to
   std::vector<Suppression> suppressions;
   WhenUnused when_unused = WhenUnused::kReport;
 };

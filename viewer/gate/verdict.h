@@ -33,16 +33,18 @@ struct Verdict {
   std::vector<Ruling> rulings;  // one for each of the report's findings
   std::vector<Suppressed> suppressed;
   std::vector<UnusedSuppression> unused;
-  std::vector<Finding> gone;  // in the baseline, but not found now
+  std::vector<std::string> unchecked_ranges;  // no-sync ranges that the run never got to, past their warm-up
+  std::vector<Finding> gone;                  // in the baseline, but not found now
 
   std::vector<std::string> fail_on;  // empty if no finding can fail the job
   std::string settings_file;
   std::string baseline_file;
   std::filesystem::path root;  // of the project's sources
 
-  bool excused = false;       // one test of a suite, which made no CUDA call
-  bool unproven = false;      // the job fails because the trace cannot vouch for the run
-  bool unused_fails = false;  // the job fails because of `unused`
+  bool excused = false;          // one test of a suite, which made no CUDA call
+  bool unproven = false;         // the job fails because the trace cannot vouch for the run
+  bool unused_fails = false;     // the job fails because of `unused`
+  bool unchecked_fails = false;  // the job fails because of `unchecked_ranges`
   bool failed = false;
 };
 

@@ -42,12 +42,17 @@ std::string DidYouMean(std::string_view word, const std::vector<std::string>& kn
   constexpr size_t kShortestPart = 4;
   const std::string typed = Normalized(word.substr(0, kLongestWord));
   const size_t tolerance = std::max<size_t>(1, typed.size() / 3);
-  size_t best = tolerance + 1;
+  size_t best = tolerance + 3;
   std::string nearest;
   for (const std::string& candidate : known) {
+    // Next best after a slip of the fingers is a word that was cut short or made longer, and then a part of one.
     size_t distance = EditDistance(typed, candidate);
-    const bool part = candidate.find(typed) != std::string::npos || typed.find(candidate) != std::string::npos;
-    if (part && std::min(typed.size(), candidate.size()) >= kShortestPart) distance = std::min(distance, tolerance);
+    if (distance > tolerance) {
+      const bool start = candidate.starts_with(typed) || typed.starts_with(candidate);
+      const bool part = candidate.find(typed) != std::string::npos || typed.find(candidate) != std::string::npos;
+      if (!part || std::min(typed.size(), candidate.size()) < kShortestPart) continue;
+      distance = tolerance + (start ? 1 : 2);
+    }
     if (distance < best) {
       best = distance;
       nearest = candidate;

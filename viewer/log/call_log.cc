@@ -74,6 +74,7 @@ const std::string& CallLog::KernelName(const ProcessView& process, const Call& c
 
 void CallLog::Write(const ProcessView& process, const Call& call, const std::optional<ObservedWait>& wait) {
   const pb::Process& identity = process.definitions.process;
+  progress_.reset();
   if (!std::exchange(introduced_, true)) page_.Verbatim(Introduction(identity), Tone::kStrong);
   const auto seconds = static_cast<double>(static_cast<int64_t>(call.entered - identity.monotonic_ns())) / 1e9;
   std::string line = Format("{:>6} {:11.6f} [{}] {}({}) ", call.number, seconds, call.tid, call.api->name(),

@@ -10,6 +10,7 @@
 
 #include "collector/analysis/observer.h"
 #include "viewer/terminal/page.h"
+#include "viewer/terminal/progress.h"
 
 namespace culprit {
 
@@ -34,7 +35,11 @@ class CallLog final : public Observer {
   void OnCall(const ProcessView& process, const Call& call) override;
   void OnProcessEnd(const ProcessView& process) override;
 
-  [[nodiscard]] uint64_t written() const { return written_; }
+  // Returns how many calls were listed.
+  uint64_t Finish() {
+    progress_.reset();
+    return written_;
+  }
 
  private:
   struct Entry {
@@ -50,6 +55,7 @@ class CallLog final : public Observer {
   LogFilter filter_;
   bool stacks_;
   uint64_t written_ = 0;
+  std::optional<Progress> progress_{"looking for calls"};  // until the first line
 
   // Of the current process.
   bool introduced_ = false;

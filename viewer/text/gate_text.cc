@@ -28,6 +28,10 @@ void WriteRules(Page& page, const Verdict& verdict, bool verbose) {
     page.Labelled(Tone::kWarning,
                   "unused suppression: ", Format("{}:{} ({})", NearbyPath(unused.file), unused.line, unused.reason));
   }
+  for (const std::string& range : verdict.unchecked_ranges) {
+    page.Labelled(Tone::kWarning,
+                  "never checked: ", Format("the no-sync range \"{}\" had no CUDA call after its warm-up", range));
+  }
   if (!verbose) return;
   for (const auto& [finding, reason] : verdict.suppressed) {
     page.Labelled(Tone::kFaint,
@@ -43,6 +47,7 @@ void WriteOutcome(Page& page, const Verdict& verdict) {
   std::vector<std::string> causes;
   if (failing != 0) causes.push_back(Format("{} matched {}", Count(failing, finding), rule));
   if (verdict.unproven) causes.push_back("an incomplete trace cannot pass " + rule);
+  if (verdict.unchecked_fails) causes.emplace_back("a no-sync range was never checked");
   if (verdict.unused_fails) causes.push_back(Count(verdict.unused.size(), "unused suppression"));
   page.Gap();
   if (verdict.failed) {

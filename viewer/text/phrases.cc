@@ -90,6 +90,7 @@ std::string NameProcesses(const Report& report, const std::vector<size_t>& indic
 
 std::string StreamLine(const StreamStatus& stream) {
   std::vector<std::string> running;
+  running.reserve(stream.running.size());
   for (const Related& work : stream.running) running.push_back(CallAt(work.api, work.kernel, work.site));
   std::vector<std::string> parts = {Format("{} finished", stream.finished)};
   if (!running.empty()) parts.push_back((running.size() == 1 ? "running " : "running one of ") + Sample(running, 4));

@@ -50,8 +50,13 @@ void WriteHeadline(Page& page, const Verdict& verdict, const Selection& selectio
     page.Labelled(Tone::kStrong, "culprit: ", "this trace cannot vouch for the run", Tone::kWarning);
   } else {
     const bool accepted = !Tally(selection.known).empty() || std::ranges::any_of(verdict.suppressed, loud);
-    page.Labelled(Tone::kStrong, "culprit: ", Format("no {}errors or warnings{}", accepted ? "new " : "", so_far),
-                  Tone::kGood);
+    const bool cut_short = std::ranges::any_of(verdict.report.processes, [](const ProcessSummary& process) {
+      return process.ending == Ending::kSignalled || process.ending == Ending::kVanished;
+    });
+    page.Labelled(Tone::kStrong, "culprit: ",
+                  Format("no {}errors or warnings{}{}", accepted ? "new " : "", so_far,
+                         cut_short ? ", but a process was cut short, so its leaks are only notes" : ""),
+                  cut_short ? Tone::kWarning : Tone::kGood);
     page.Paragraph("",
                    "Not checked: the inside of kernels (use compute-sanitizer), host reads (AddressSanitizer), "
                    "numerics (your tests).");
