@@ -23,6 +23,7 @@ include_directories(SYSTEM "${PROJECT_BINARY_DIR}")
 
 include(cmake/Cuda.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Unity.cmake)
 
 add_subdirectory(shim)
 add_subdirectory(collector)

@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,16 @@ def files(paths: list[str], *suffixes: str) -> list[str]:
     command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *paths]
     names = subprocess.run(command, check=True, capture_output=True, text=True).stdout.split("\0")
     return [name for name in names if name.endswith(suffixes) and Path(name).exists()]
+
+
+def units(build: Path) -> dict[Path, Path]:
+    """The translation unit in which each source file is compiled: itself, or the one that unites its folder."""
+    found = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        unit = Path(entry["file"]).resolve()
+        parts = re.findall(r'#include "(.*)"', unit.read_text()) if unit.parent.name == "Unity" else [str(unit)]
+        found |= {Path(part).resolve(): unit for part in parts}
+    return found
 
 
 def passes(command: list[str]) -> bool:
@@ -38,14 +49,13 @@ def main() -> int:
     # One at a time, because several scripts have the same name.
     commands += [[str(args.tools / "mypy"), name] for name in python if not name.startswith("tests/")]
 
-    compiled = {
-        Path(entry["file"]).resolve() for entry in json.loads((args.build / "compile_commands.json").read_text())
-    }
+    compiled = units(args.build)
     sources = files(args.paths, ".cc")
     if unbuilt := [name for name in sources if Path(name).resolve() not in compiled]:
         print("No target builds these, so clang-tidy cannot check them:", *unbuilt)
         return 1
-    commands += [[str(args.tools / "clang-tidy"), "--quiet", "-p", str(args.build), name] for name in sources]
+    for unit in sorted({compiled[Path(name).resolve()] for name in sources}):
+        commands.append([str(args.tools / "clang-tidy"), "--quiet", "-p", str(args.build), str(unit)])
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         failures = list(pool.map(passes, commands)).count(False)

@@ -5,5 +5,6 @@ target_link_libraries(culprit_schemas PUBLIC culprit_protobuf Threads::Threads)
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cc)
 add_library(culprit_collector STATIC ${sources})
+culprit_unite_folders(culprit_collector)
 target_compile_definitions(culprit_collector PUBLIC CULPRIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(culprit_collector PUBLIC culprit_schemas culprit_protocol culprit_elfutils culprit_zstd ${CMAKE_DL_LIBS})

@@ -15,11 +15,12 @@ add_library(culprit_protocol STATIC protocol/run.cc "${generated}/protocol/wire.
 add_library(culprit_api STATIC "${generated}/api/table.cc")
 add_library(culprit_shim SHARED
   "${generated}/api/wrappers.cc"
-  cupti/callbacks.cc cupti/client.cc cupti/driver.cc cupti/library.cc cupti/subscriber.cc
+  cupti/callbacks.cc cupti/client.cc cupti/driver.cc cupti/gpu_times.cc cupti/library.cc cupti/subscriber.cc
   intercept/assert_tap.cc intercept/forward.cc intercept/nvtx.cc intercept/resolve.cc
   process/environment.cc process/gpu_dump.cc process/lifecycle.cc process/tracer.cc
   progress/markers.cc progress/streams.cc
   record/device.cc record/device_code.cc record/kernels.cc record/recorder.cc
+  retention/keeper.cc retention/ledger.cc retention/rotation.cc
   stacks/frame_rule.cc stacks/modules.cc stacks/native.cc stacks/python.cc stacks/python_layout.cc
   transport/folder.cc transport/lane.cc)
 

@@ -2,6 +2,7 @@ culprit_static_library(culprit_utf8proc utf8proc)
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cc)
 add_library(culprit_viewer STATIC ${sources})
+culprit_unite_folders(culprit_viewer)
 target_link_libraries(culprit_viewer PUBLIC culprit_collector PRIVATE culprit_utf8proc)
 
 add_executable(culprit main.cc)

@@ -45,6 +45,10 @@ class Observer {
   virtual void OnProgress(const ProcessView& /*process*/, uint32_t /*stream*/, uint64_t /*ticket*/, uint64_t /*time*/) {
   }
 
+  // With --gpu-times: when the work of the call with this number really ran. It comes some time after that call's
+  // OnCall, and for a graph launch once for each node.
+  virtual void OnGpuTime(const ProcessView& /*process*/, uint64_t /*call*/, uint64_t /*start*/, uint64_t /*end*/) {}
+
   virtual void OnProcessEnd(const ProcessView& /*process*/) {}
 };
 

@@ -55,6 +55,11 @@ class ProcessAnalysis::Parts : public CallSink {
 
   void OnMarker(const pb::Marker& marker) override { state.OnMarker(marker); }
 
+  void OnGpuTime(uint32_t correlation, uint64_t start, uint64_t end) override {
+    const uint64_t call = state.OnGpuTime(correlation, start, end);
+    if (observer_ != nullptr && call != 0) observer_->OnGpuTime(view_, call, start, end);
+  }
+
   void OnThreadEnd(uint32_t thread) override {
     for (const auto& check : checks) check->OnThreadEnd(thread);
   }
@@ -128,6 +133,7 @@ Report ProcessAnalysis::Conclude(const pb::Notes& notes, bool running) {
       reader.OpenCalls(), reader.folder().parent_path() / BaseName(protocol::GpuDumpName(process.host, process.pid))};
   for (const auto& check : parts_->checks) check->Conclude(outcome, report);
   Supersede(report.findings);
+  AddSizeLimitCaveats(reader, report);
   for (std::string& remark : parts_->sites.Remarks()) report.remarks.push_back(std::move(remark));
   return report;
 }

@@ -54,6 +54,8 @@ void AddSources(const Definitions& definitions, Report& report) {
   } else if (cupti && sources.marker_interval() == 0) {
     report.remarks.push_back(Format("progress markers were switched off, {}", kWithoutMarkers));
   }
+  if (sources.gpu_times()) process.sources.emplace_back("gpu-times");
+  if (sources.has_gpu_times() && !sources.gpu_times()) report.remarks.emplace_back("CUPTI refused to record GPU times");
   if (definitions.interpreter && !definitions.interpreter->supported()) {
     report.remarks.push_back(Format("culprit cannot read the frames of Python {}, so its sites are native ones",
                                     definitions.interpreter->version()));
@@ -104,6 +106,20 @@ Report Summarize(const Scene& scene, const ProcessReader& reader, const pb::Note
     report.caveats.push_back(Format("the trace of {} is damaged: {}", who, damage));
   report.complete = report.caveats.empty();
   return report;
+}
+
+void AddSizeLimitCaveats(const ProcessReader& reader, Report& report) {
+  report.processes.front().rotated = reader.rotated();
+  if (reader.rotated()) {
+    report.caveats.emplace_back(
+        "the oldest calls were dropped to stay within --max-size, so only the report that culprit run printed covers "
+        "the whole run");
+  }
+  if (reader.ReadLosses().dropped_after_fault != 0) {
+    report.caveats.emplace_back(
+        "the trace reached --max-size after a device fault, and the calls after that were dropped");
+  }
+  report.complete = report.caveats.empty();
 }
 
 }  // namespace culprit

@@ -9,4 +9,8 @@ namespace culprit {
 // A report of this one process, with its caveats and without findings.
 Report Summarize(const Scene& scene, const ProcessReader& reader, const pb::Notes& notes, bool running);
 
+// The calls that the size limit dropped leave the rest whole, so they are no reason to doubt a finding. They do keep
+// the report from vouching for the run.
+void AddSizeLimitCaveats(const ProcessReader& reader, Report& report);
+
 }  // namespace culprit

@@ -58,6 +58,7 @@ class DeviceFaults : public Check {
  private:
   struct Lined : LineUp {
     bool doubt = false;
+    bool unseen = false;
   };
 
   struct Fault {
@@ -123,6 +124,11 @@ class DeviceFaults : public Check {
     }
     here.doubt = peer_access_ && !elsewhere.suspects.empty();
     elsewhere.doubt = true;
+    here.unseen = std::ranges::any_of(fault.graph_progress, [&](const auto& entry) {
+      const Stream* stream = streams.Find(entry.first);
+      return scene_.definitions.Stream(entry.first).kind() != pb::STREAM_KIND_CAPTURE &&
+             (stream == nullptr || stream->tickets == 0 || stream->done + 1 < stream->work.first());
+    });
     if (!here.suspects.empty()) return here;
     if (!elsewhere.suspects.empty()) return elsewhere;
     // With nothing else in flight it was the call's own work, as under CUDA_LAUNCH_BLOCKING.
@@ -194,6 +200,7 @@ class DeviceFaults : public Check {
       finding.evidence.emplace_back(reason);
     };
     doubt(line_up.doubt, "work on another GPU was in flight too, and may have reached this one");
+    doubt(line_up.unseen, "work from before the oldest call that was kept had not finished either");
     doubt(!outcome.complete, "the trace is incomplete, so the true cause may be missing from it");
     doubt(BlamesHardware(code), "the work only happened to be running");
     if (!assertion.empty()) finding.evidence.push_back(assertion.substr(0, assertion.find('\n')));

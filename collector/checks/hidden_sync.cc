@@ -76,7 +76,18 @@ class HiddenSyncs : public Check {
 
   void Conclude(const Outcome& /*outcome*/, Report& report) const override {
     for (const auto& [key, sync] : syncs_) report.syncs.push_back(sync);
-    for (const auto& [key, tally] : tallies_) report.findings.push_back(Describe(*std::get<2>(key), tally));
+    std::map<std::pair<uint32_t, const pb::Api*>, uint64_t> idle;
+    for (const auto& [key, gap] : scene_.state.gpu_times().IdleAfterWaits())
+      idle[{scene_.sites.Of(gap.wait).id, gap.wait.api}] += gap.ns;
+    for (const auto& [key, tally] : tallies_) {
+      Finding& finding = report.findings.emplace_back(Describe(*std::get<2>(key), tally));
+      const auto gap = idle.find({std::get<0>(key), std::get<1>(key)});
+      if (gap == idle.end() || tally.waits == 0) continue;
+      finding.gpu_idle_ns = gap->second;
+      finding.evidence.push_back(
+          Format("the GPU then stood idle for {}, which is the most that a fix can gain", Duration(gap->second)));
+      idle.erase(gap);
+    }
   }
 
  private:
@@ -150,7 +161,8 @@ class HiddenSyncs : public Check {
       subject = Format("{} ({})", operation->words, finding.api);
       finding.advice = operation->cure;
     }
-    finding.evidence.emplace_back(cause.why);
+    if (operation == nullptr || (&cause != &kLibrarySync && &cause != &kLibraryCopy))
+      finding.evidence.emplace_back(cause.why);
 
     if (tally.waits == 0) {
       finding.count = tally.calls;

@@ -58,6 +58,7 @@ class CallSink {
   virtual void OnEnter(const Call& call) = 0;
   virtual void OnExit(const Call& call) = 0;
   virtual void OnMarker(const pb::Marker& /*marker*/) {}
+  virtual void OnGpuTime(uint32_t /*correlation*/, uint64_t /*start*/, uint64_t /*end*/) {}
   virtual void OnThreadEnd(uint32_t /*thread*/) {}
 };
 

@@ -56,6 +56,8 @@ void Definitions::AddStack(const pb::Stack& stack) {
 
 bool Definitions::Add(const RawRecord& record) {
   switch (record.kind) {
+    case pb::Record::kHorizon:
+      return Parse<pb::Horizon>(record, [&](pb::Horizon message) { horizon = std::move(message); });
     case pb::Record::kProcess:
       return Parse<pb::Process>(record, [&](pb::Process message) { process = std::move(message); });
     case pb::Record::kApi:

@@ -41,6 +41,7 @@ class Definitions {
   pb::Sources sources;
   std::optional<pb::Interpreter> interpreter;
   std::optional<pb::Ended> ended;
+  std::optional<pb::Horizon> horizon;
   std::string device_assert;
   std::vector<uint32_t> lanes;
   std::deque<pb::Module> modules;

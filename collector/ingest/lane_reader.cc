@@ -16,7 +16,7 @@ using protocol::ChunkHeader;
 bool IsTimed(uint32_t kind) {
   using Kind = wire::Record;
   return kind == Kind::kEnter || kind == Kind::kExit || kind == Kind::kMarker || kind == Kind::kRangeStart ||
-         kind == Kind::kRangeEnd;
+         kind == Kind::kRangeEnd || kind == Kind::kGpuTimes;
 }
 
 }  // namespace

@@ -22,6 +22,10 @@ class LaneReader {
   LaneReader(fs::path folder, uint32_t lane, bool compact, std::vector<std::string>& damage)
       : folder_(std::move(folder)), lane_(lane), compact_(compact), damage_(damage) {}
 
+  // Before the first Peek: the chunks before this one have been dropped.
+  void StartAt(uint32_t index) { index_ = index; }
+  [[nodiscard]] uint32_t lane() const { return lane_; }
+
   // The next record, or null if there is none yet. It stays the next one until Pop.
   const RawRecord* Peek() { return has_record_ || Decode() || Refill() ? &record_ : nullptr; }
   void Pop() { has_record_ = false; }

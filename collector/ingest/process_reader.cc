@@ -12,6 +12,11 @@ namespace {
 
 constexpr size_t kMaxOpenRanges = 64;
 
+class Discard : public CallSink {
+  void OnEnter(const Call& /*call*/) override {}
+  void OnExit(const Call& /*call*/) override {}
+};
+
 }  // namespace
 
 ProcessReader::ProcessReader(fs::path folder, bool compact)
@@ -33,6 +38,7 @@ void ProcessReader::ReadDefinitions() {
 
 bool ProcessReader::Read(CallSink& sink, uint64_t watermark, uint64_t budget) {
   ReadDefinitions();
+  if (!std::exchange(started_, true) && definitions_.horizon) StartAtHorizon(*definitions_.horizon, sink);
   using Head = std::pair<uint64_t, size_t>;
   std::priority_queue<Head, std::vector<Head>, std::greater<>> heads;
   for (size_t i = 0; i < lanes_.size(); ++i) {
@@ -55,6 +61,38 @@ bool ProcessReader::Read(CallSink& sink, uint64_t watermark, uint64_t budget) {
     }
   }
   return true;
+}
+
+void ProcessReader::StartAtHorizon(const pb::Horizon& horizon, CallSink& sink) {
+  rotated_ = true;
+  Lane kept{LaneReader(folder_, horizon.lane(), false, damage_)};
+  for (const RawRecord* record = nullptr; (record = kept.reader.Peek()) != nullptr; kept.reader.Pop()) {
+    last_time_ = std::max(last_time_, record->time);
+    Deliver(kept, *record, sink);
+  }
+  kept.reader.Close();
+
+  std::map<uint32_t, int> starts;
+  for (int i = 0; i + 2 < horizon.starts_size(); i += 3) starts[horizon.starts(i)] = i;
+  const uint64_t calls = calls_;
+  Discard discard;
+  for (Lane& lane : lanes_) {
+    if (const auto start = starts.find(lane.reader.lane()); start != starts.end()) {
+      lane.reader.StartAt(horizon.starts(start->second + 1));
+      lane.call.tid = horizon.starts(start->second + 2);
+      lane.call.thread = ++threads_;
+    }
+    for (const RawRecord* record = nullptr;
+         (record = lane.reader.Peek()) != nullptr && record->time < horizon.time_ns(); lane.reader.Pop()) {
+      Deliver(lane, *record, discard);
+    }
+  }
+  calls_ = calls;
+  for (Lane& lane : lanes_) {
+    if (!lane.open) continue;
+    lane.call.number = ++calls_;
+    sink.OnEnter(lane.call);
+  }
 }
 
 bool ProcessReader::Merge(google::protobuf::MessageLite& message, const RawRecord& record) {
@@ -113,6 +151,15 @@ void ProcessReader::Deliver(Lane& lane, const RawRecord& record, CallSink& sink)
       lane.open = lane.marking = false;
       lane.ranges.clear();
       lane.range_version = 0;
+      break;
+    }
+    case pb::Record::kGpuTimes: {
+      pb::GpuTimes times;
+      Merge(times, record);
+      for (int i = 0; i + 2 < times.spans_size(); i += 3) {
+        sink.OnGpuTime(static_cast<uint32_t>(times.spans(i)), times.spans(i + 1),
+                       times.spans(i + 1) + times.spans(i + 2));
+      }
       break;
     }
     case pb::Record::kRangeStart:
@@ -205,7 +252,7 @@ Losses ProcessReader::ReadLosses() const {
   std::array<uint64_t, protocol::kLossCount> counts{};
   if (const Descriptor file(folder_ / protocol::kLossesFile); file) file.ReadAt(0, counts.data(), sizeof counts);
   return {counts[protocol::kLostCalls] + counts[protocol::kLostDefinitions],
-          static_cast<int>(counts[protocol::kLastErrno])};
+          static_cast<int>(counts[protocol::kLastErrno]), counts[protocol::kDroppedAfterFault]};
 }
 
 }  // namespace culprit

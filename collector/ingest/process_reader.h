@@ -17,6 +17,7 @@ namespace culprit {
 struct Losses {
   uint64_t records = 0;
   int error = 0;
+  uint64_t dropped_after_fault = 0;
 };
 
 class ProcessReader {
@@ -41,6 +42,7 @@ class ProcessReader {
   [[nodiscard]] const fs::path& folder() const { return folder_; }
   [[nodiscard]] const Definitions& definitions() const { return definitions_; }
   [[nodiscard]] const std::vector<std::string>& damage() const { return damage_; }
+  [[nodiscard]] bool rotated() const { return rotated_; }  // the oldest calls were gone before reading began
   [[nodiscard]] uint64_t calls() const { return calls_; }
   [[nodiscard]] uint64_t last_time() const { return last_time_; }
 
@@ -55,6 +57,7 @@ class ProcessReader {
     uint64_t range_version = 0;
   };
 
+  void StartAtHorizon(const pb::Horizon& horizon, CallSink& sink);
   void Deliver(Lane& lane, const RawRecord& record, CallSink& sink);
   void Enter(Lane& lane, const RawRecord& record, CallSink& sink);
   bool Merge(google::protobuf::MessageLite& message, const RawRecord& record);
@@ -71,6 +74,8 @@ class ProcessReader {
   uint64_t calls_ = 0;
   uint64_t last_time_ = 0;
   uint32_t threads_ = 0;
+  bool started_ = false;
+  bool rotated_ = false;
   bool garbled_ = false;
   pb::Marker marker_;
   std::map<uint64_t, Range> process_ranges_;

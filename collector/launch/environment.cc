@@ -83,6 +83,8 @@ std::vector<std::string> TracingEnvironment(const LaunchOptions& options, const 
     const bool is_path = options.cupti.find('/') != std::string::npos || fs::exists(options.cupti, error);
     Set(environment, protocol::kCuptiVariable, is_path ? fs::absolute(options.cupti, error).string() : options.cupti);
   }
+  if (options.gpu_times) Set(environment, protocol::kGpuTimesVariable, "1");
+  if (options.max_size) Set(environment, protocol::kMaxSizeVariable, std::to_string(*options.max_size));
   if (options.gpu_dump) {
     Set(environment, protocol::kGpuDumpVariable, "1");
     Set(environment, "CUDA_ENABLE_COREDUMP_ON_EXCEPTION", "1");

@@ -21,8 +21,10 @@ struct LaunchOptions {
   uint32_t graph_marker_interval = 0;
   bool gpu_dump = false;
   bool all_calls = false;
-  uint64_t hang_timeout_ns = 0;  // zero: never
-  std::string cupti;             // the library to use
+  bool gpu_times = false;
+  std::optional<uint64_t> max_size;  // bytes on disk for each process; zero: no limit
+  uint64_t hang_timeout_ns = 0;      // zero: never
+  std::string cupti;                 // the library to use
 
   // Called once, at the first device fault, while the program may still be running.
   std::function<void(const Report&, const fs::path& trace)> on_first_fault;

@@ -25,6 +25,7 @@ void Combine(Finding& kept, Finding other) {
   kept.bytes += other.bytes;
   AddOnce(kept.tests, other.tests, SIZE_MAX);
   if (other.waited_ns) kept.waited_ns = kept.waited_ns.value_or(0) + *other.waited_ns;
+  if (other.gpu_idle_ns) kept.gpu_idle_ns = kept.gpu_idle_ns.value_or(0) + *other.gpu_idle_ns;
   kept.processes.insert(kept.processes.end(), other.processes.begin(), other.processes.end());
   std::ranges::sort(kept.processes);
   kept.processes.erase(std::unique(kept.processes.begin(), kept.processes.end()), kept.processes.end());

@@ -103,6 +103,7 @@ struct Finding {
   std::optional<Launch> launch;
   std::optional<bool> exact;
   std::optional<uint64_t> waited_ns;
+  std::optional<uint64_t> gpu_idle_ns;  // hidden-sync, with --gpu-times: how long the GPU then stood idle
   Frame site;
   std::string site_key;  // equal for equal sites, across the processes of one build
   std::vector<Frame> stack;
@@ -159,6 +160,7 @@ struct ProcessSummary {
   uint64_t calls = 0;
   uint64_t launches = 0;
   uint64_t lost_records = 0;
+  bool rotated = false;  // its oldest calls were dropped to keep the trace within --max-size
   Ending ending = Ending::kVanished;
   uint32_t status = 0;               // the exit status or the signal
   std::vector<std::string> sources;  // which of interposition, cupti, markers and python were live

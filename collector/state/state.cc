@@ -101,6 +101,11 @@ void State::OnExit(const Call& call) {
   }
   if (!call.IsWork()) ApplyLifetime(call);
   ApplyWait(call, entry);
+  if (definitions_.sources.gpu_times() && call.Succeeded() && !IsCaptured(call)) {
+    const uint32_t device = DeviceOf(ContextOf(call));
+    if (call.fields.has_correlation()) gpu_times_.Enqueue(call, device);
+    if (wait_.waited) gpu_times_.NoteWait(call, device);
+  }
   if (call.Succeeded()) ApplyOrder(call, entry);
 }
 

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "collector/state/gpu_times.h"
 #include "collector/state/graphs.h"
 #include "collector/state/objects.h"
 #include "collector/state/streams.h"
@@ -19,6 +20,9 @@ class State {
   void OnEnter(const Call& call);
   void OnExit(const Call& call);
   void OnMarker(const pb::Marker& marker) { streams_.Mark(marker); }
+  uint64_t OnGpuTime(uint32_t correlation, uint64_t start, uint64_t end) {
+    return gpu_times_.Add(correlation, start, end);
+  }
   void WatchProgress(std::function<void(const Stream&)> watcher) { streams_.on_progress = std::move(watcher); }
 
   // What the call that has just returned did.
@@ -31,6 +35,7 @@ class State {
 
   [[nodiscard]] const Streams& streams() const { return streams_; }
   [[nodiscard]] const Objects& objects() const { return objects_; }
+  [[nodiscard]] const GpuTimes& gpu_times() const { return gpu_times_; }
   [[nodiscard]] uint32_t ContextOf(const Call& call) const;
   [[nodiscard]] uint32_t DeviceOf(uint32_t context) const { return definitions_.Context(context).device().ordinal(); }
   [[nodiscard]] bool IsCaptured(const Call& call) const;
@@ -64,6 +69,7 @@ class State {
   Streams streams_;
   Objects objects_;
   Graphs graphs_;
+  GpuTimes gpu_times_;
   std::unordered_map<uint64_t, Event> events_;
   std::vector<Entry> entries_;  // by lane
   uint64_t launches_ = 0;

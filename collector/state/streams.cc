@@ -76,6 +76,10 @@ void Streams::Join(Stream& stream, const Position& position, bool asked) {
 Work* Streams::Enqueue(Stream& stream, const Call& call) {
   const uint64_t ticket = call.fields.ticket();
   const uint64_t limit = stream.kind == pb::STREAM_KIND_CAPTURE ? kMaxCaptured : kMaxQueued;
+  if (stream.tickets == 0 && ticket > 1 && definitions_.horizon && stream.kind != pb::STREAM_KIND_CAPTURE) {
+    stream.work.StartAt(ticket);  // the earlier work lies before the horizon
+    stream.returned = stream.synced = stream.awaited = ticket - 1;
+  }
   if (stream.watchers == 0) stream.work.DropThrough(std::min(stream.done, stream.returned));
   if (ticket > limit) stream.work.DropThrough(ticket - limit);
   stream.tickets = std::max(stream.tickets, ticket);

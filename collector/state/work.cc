@@ -26,7 +26,7 @@ void Work::Describe(const Call& from) {
 
 Work* WorkQueue::Claim(uint64_t ticket) {
   if (ticket < end_ || ticket == UINT64_MAX) return Find(ticket);
-  if (ticket - end_ > kMaxGap) first_ = end_ = ticket;
+  if (ticket - end_ > kMaxGap) StartAt(ticket);
   for (; end_ <= ticket; ++end_) {
     if (end_ - first_ == ring_.size()) {
       std::vector<Work> larger(std::max<size_t>(2 * ring_.size(), 2));

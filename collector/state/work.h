@@ -41,6 +41,7 @@ class WorkQueue {
  public:
   // Makes the element, and any before it, if need be. Null for a ticket that has been dropped.
   Work* Claim(uint64_t ticket);
+  void StartAt(uint64_t ticket) { first_ = end_ = ticket; }
   void DropThrough(uint64_t ticket);
 
   [[nodiscard]] const Work* Find(uint64_t ticket) const {

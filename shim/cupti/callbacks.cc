@@ -4,8 +4,10 @@
 #include <string>
 
 #include "shim/cupti/driver.h"
+#include "shim/cupti/gpu_times.h"
 #include "shim/cupti/subscriber.h"
 #include "shim/process/tracer.h"
+#include "shim/protocol/errors.h"
 
 namespace culprit::shim {
 namespace {
@@ -41,6 +43,7 @@ void OnceDriverIsReady() {
   const OwnCalls own;
   int devices = 0;
   if (driver.device_count(&devices) != CUDA_SUCCESS || driver_ready.exchange(true)) return;
+  FlushGpuTimesAtExit();
   void* handle = nullptr;
   driver.register_log(OnDriverLog, nullptr, &handle);
   RunningTracer()->definitions.Write(wire::Record::kSources, 0, [&](Encoder& out) {
@@ -57,19 +60,25 @@ void OnApi(uint32_t slot, const CUpti_CallbackData& data) {
   const Api& api = known != nullptr ? *known : DescribeNewer(slot, data.functionName);
   // The result and the parameters lie in the CUDA function's own frame. The kernel's name is only valid for launches.
   const void* frame = data.functionReturnValue != nullptr ? data.functionReturnValue : data.functionParams;
-  const CallView call{
-      api, data.functionParams, {frame != nullptr ? frame : &data}, api.op == Op::kLaunch ? data.symbolName : nullptr};
+  const CallView call{api,
+                      data.functionParams,
+                      {frame != nullptr ? frame : &data},
+                      api.op == Op::kLaunch ? data.symbolName : nullptr,
+                      data.correlationId};
   recorder->SetContext(data.context);
   if (!entering) {
     if (!recorder->IsOpen(call)) return;
     const auto* result = static_cast<const uint32_t*>(data.functionReturnValue);
-    recorder->Exit(call, result == nullptr || api.no_result ? 0 : *result);
+    const uint32_t code = result == nullptr || api.no_result ? 0 : *result;
+    recorder->Exit(call, code);
+    if (protocol::IsSticky(code)) FlushGpuTimesAtFault();
     return;
   }
   if (!driver_ready.load(std::memory_order_relaxed)) OnceDriverIsReady();
   if (recorder->IsNested(call.origin.frame)) {
     recorder->EnterNested(call);
   } else {
+    if (api.op == Op::kReset) FlushGpuTimes();
     recorder->Enter(call);
   }
 }

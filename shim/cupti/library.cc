@@ -84,6 +84,7 @@ void* Open(const std::string& setting, int driver_version) {
 CuptiLibrary LoadCupti(const std::string& setting, int driver_version) {
   CuptiLibrary cupti;
   if (void* library = Open(setting, driver_version)) {
+    cupti.handle = library;
     cupti.subscribe = reinterpret_cast<decltype(cupti.subscribe)>(dlsym(library, "cuptiSubscribe"));
     cupti.enable_callback = reinterpret_cast<decltype(cupti.enable_callback)>(dlsym(library, "cuptiEnableCallback"));
     cupti.enable_domain = reinterpret_cast<decltype(cupti.enable_domain)>(dlsym(library, "cuptiEnableDomain"));

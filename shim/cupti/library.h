@@ -8,6 +8,7 @@
 namespace culprit::shim {
 
 struct CuptiLibrary {
+  void* handle = nullptr;  // the loader's
   std::string path;
   uint32_t version = 0;
   decltype(&cuptiSubscribe) subscribe = nullptr;

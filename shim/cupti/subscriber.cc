@@ -4,6 +4,7 @@
 
 #include "shim/cupti/callbacks.h"
 #include "shim/cupti/driver.h"
+#include "shim/cupti/gpu_times.h"
 #include "shim/cupti/library.h"
 #include "shim/intercept/assert_tap.h"
 #include "shim/process/tracer.h"
@@ -100,6 +101,7 @@ void OnDriverStarted(CuptiState success) {
   tracer->definitions.Write(wire::Record::kSources, 0,
                             [&](Encoder& out) { out.Number(wire::Sources::kDriverVersion, version); });
   if (IsLive()) TapDeviceAsserts(library);
+  if (IsLive() && tracer->settings.gpu_times) StartGpuTimes(*cupti, tracer->definitions);
 }
 
 }  // namespace

@@ -2,37 +2,47 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
 #include <cstdarg>
 #include <cstdio>
-#include <cstring>
 #include <span>
+#include <string_view>
+#include <utility>
 
 #include "shim/process/tracer.h"
 
 namespace culprit::shim {
 namespace {
 
+constexpr size_t kMaxTextBytes = 4096;
+
 std::atomic<bool> recorded = false;
 
-[[gnu::format(printf, 1, 0)]] void Inspect(const char* format, va_list arguments) {
-  if (recorded || (std::strstr(format, "Assertion `") == nullptr && std::strcmp(format, "%s") != 0)) return;
+void Inspect(std::string_view text) {
+  if (recorded || text.find("], thread: [") == std::string_view::npos ||
+      text.find("Assertion") == std::string_view::npos)
+    return;
   const KeepErrno keep_errno;
-  std::array<char, 4096> text{};
-  std::vsnprintf(text.data(), text.size(), format, arguments);
   Tracer* tracer = RunningTracer();
-  if (tracer == nullptr || std::strstr(text.data(), "], thread: [") == nullptr || recorded.exchange(true)) return;
+  if (tracer == nullptr || recorded.exchange(true)) return;
+  text = text.substr(0, std::min(text.find('\n'), kMaxTextBytes));
   tracer->definitions.Write(wire::Record::kDeviceAssert, text.size(),
-                            [&](Encoder& out) { out.Text(wire::DeviceAssert::kText, text.data()); });
+                            [&](Encoder& out) { out.Text(wire::DeviceAssert::kText, text); });
 }
 
 [[gnu::format(printf, 2, 0)]] int TappedVfprintf(FILE* file, const char* format, va_list arguments) {
-  va_list copy;
-  va_copy(copy, arguments);
-  Inspect(format, copy);
-  va_end(copy);
+  if (file == stderr && !recorded) {
+    std::array<char, kMaxTextBytes> text{};
+    va_list copy;
+    va_copy(copy, arguments);
+    std::vsnprintf(text.data(), text.size(), format, copy);
+    va_end(copy);
+    Inspect(text.data());
+  }
   return std::vfprintf(file, format, arguments);
 }
 
@@ -44,35 +54,79 @@ std::atomic<bool> recorded = false;
   return result;
 }
 
+[[gnu::format(printf, 3, 4)]] int TappedCheckedFprintf(FILE* file, int /*flag*/, const char* format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const int result = TappedVfprintf(file, format, arguments);
+  va_end(arguments);
+  return result;
+}
+
+int TappedFputs(const char* text, FILE* file) {
+  if (file == stderr) Inspect(text);
+  return std::fputs(text, file);
+}
+
+size_t TappedFwrite(const void* data, size_t size, size_t count, FILE* file) {
+  if (file == stderr) Inspect({static_cast<const char*>(data), size * count});
+  return std::fwrite(data, size, count, file);
+}
+
+void* TapFor(std::string_view name) {
+  if (name == "fprintf") return reinterpret_cast<void*>(&TappedFprintf);
+  if (name == "vfprintf") return reinterpret_cast<void*>(&TappedVfprintf);
+  if (name == "__fprintf_chk") return reinterpret_cast<void*>(&TappedCheckedFprintf);
+  if (name == "fputs") return reinterpret_cast<void*>(&TappedFputs);
+  return name == "fwrite" ? reinterpret_cast<void*>(&TappedFwrite) : nullptr;
+}
+
+// The pages of the object at `bias` that the loader made read-only after relocating them.
+std::span<char> ReadOnlyAfterRelocation(uint64_t bias) {
+  std::pair<uint64_t, std::span<char>> search{bias, {}};
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, size_t /*size*/, void* data) {
+        auto& [wanted, found] = *static_cast<decltype(search)*>(data);
+        const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+        for (const ElfW(Phdr) & segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+          if (object->dlpi_addr != wanted || segment.p_type != PT_GNU_RELRO) continue;
+          const uint64_t start = wanted + segment.p_vaddr;
+          found = {reinterpret_cast<char*>(start / page * page),
+                   (start + segment.p_memsz) / page * page - start / page * page};
+        }
+        return 0;
+      },
+      &search);
+  return search.second;
+}
+
 }  // namespace
 
 void TapDeviceAsserts(void* driver_library) {
   link_map* map = nullptr;
   if (driver_library == nullptr || dlinfo(driver_library, RTLD_DI_LINKMAP, &map) != 0) return;
-  const ElfW(Rela)* relocations = nullptr;
-  const ElfW(Sym)* symbols = nullptr;
-  const char* names = nullptr;
-  size_t bytes = 0;
-  for (const ElfW(Dyn)* entry = map->l_ld; entry->d_tag != DT_NULL; ++entry) {
-    const uint64_t value = entry->d_un.d_val;
-    // Bound at load time, its table would be read-only.
-    if (entry->d_tag == DT_BIND_NOW || (entry->d_tag == DT_FLAGS && (value & DF_BIND_NOW) != 0) ||
-        (entry->d_tag == DT_FLAGS_1 && (value & DF_1_NOW) != 0)) {
-      return;
+  const auto find = [&](int64_t tag) {
+    const ElfW(Dyn)* entry = map->l_ld;
+    while (entry->d_tag != DT_NULL && entry->d_tag != tag) ++entry;
+    return entry->d_tag == tag ? entry->d_un.d_val : 0;
+  };
+  const auto address = [&](int64_t tag) {
+    return find(tag) != 0 && find(tag) < map->l_addr ? find(tag) + map->l_addr : find(tag);
+  };
+  const auto* symbols = reinterpret_cast<const ElfW(Sym)*>(address(DT_SYMTAB));
+  const auto* names = reinterpret_cast<const char*>(address(DT_STRTAB));
+  const std::span<char> sealed = ReadOnlyAfterRelocation(map->l_addr);
+  if (symbols == nullptr || names == nullptr) return;
+  if (!sealed.empty() && mprotect(sealed.data(), sealed.size(), PROT_READ | PROT_WRITE) != 0) return;
+  for (const auto& [table, size] : {std::pair(DT_JMPREL, DT_PLTRELSZ), std::pair(DT_RELA, DT_RELASZ)}) {
+    for (const ElfW(Rela) & entry :
+         std::span(reinterpret_cast<const ElfW(Rela)*>(address(table)), find(size) / sizeof(ElfW(Rela)))) {
+      const uint64_t type = ELF64_R_TYPE(entry.r_info);
+      if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) continue;
+      if (void* tap = TapFor(names + symbols[ELF64_R_SYM(entry.r_info)].st_name))
+        *reinterpret_cast<void**>(map->l_addr + entry.r_offset) = tap;
     }
-    const uint64_t address = value < map->l_addr ? value + map->l_addr : value;
-    if (entry->d_tag == DT_JMPREL) relocations = reinterpret_cast<const ElfW(Rela)*>(address);
-    if (entry->d_tag == DT_SYMTAB) symbols = reinterpret_cast<const ElfW(Sym)*>(address);
-    if (entry->d_tag == DT_STRTAB) names = reinterpret_cast<const char*>(address);
-    if (entry->d_tag == DT_PLTRELSZ) bytes = value;
   }
-  if (relocations == nullptr || symbols == nullptr || names == nullptr) return;
-  for (const ElfW(Rela) & relocation : std::span(relocations, bytes / sizeof *relocations)) {
-    const std::string_view name = names + symbols[ELF64_R_SYM(relocation.r_info)].st_name;
-    auto* const slot = reinterpret_cast<void**>(map->l_addr + relocation.r_offset);
-    if (name == "fprintf") *slot = reinterpret_cast<void*>(&TappedFprintf);
-    if (name == "vfprintf") *slot = reinterpret_cast<void*>(&TappedVfprintf);
-  }
+  if (!sealed.empty()) mprotect(sealed.data(), sealed.size(), PROT_READ);
 }
 
 }  // namespace culprit::shim

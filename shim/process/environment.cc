@@ -31,7 +31,8 @@ void Export(std::string_view name, const std::string& value) {
   environ = kept->emplace_back(std::move(entries)).data();
 }
 
-uint32_t NumberOr(const char* name, uint32_t fallback) {
+template <typename Number>
+Number NumberOr(const char* name, Number fallback) {
   const std::string_view text = Variable(name);
   std::from_chars(text.data(), text.data() + text.size(), fallback);
   return fallback;
@@ -56,10 +57,12 @@ const Settings* ReadSettings() {
   settings->launcher = Variable(protocol::kLauncherVariable);
   settings->cupti = Variable(protocol::kCuptiVariable);
   settings->own_path = OwnPath();
-  settings->marker_interval = NumberOr(protocol::kMarkersVariable, 1);
-  settings->graph_marker_interval = NumberOr(protocol::kGraphMarkersVariable, 0);
+  settings->marker_interval = NumberOr(protocol::kMarkersVariable, 1U);
+  settings->graph_marker_interval = NumberOr(protocol::kGraphMarkersVariable, 0U);
   settings->gpu_dump = NumberOr(protocol::kGpuDumpVariable, 0) != 0;
   settings->all_calls = NumberOr(protocol::kAllCallsVariable, 0) != 0;
+  settings->gpu_times = NumberOr(protocol::kGpuTimesVariable, 0) != 0;
+  settings->max_size = NumberOr(protocol::kMaxSizeVariable, protocol::kDefaultMaxSize);
 
   Export(protocol::kRunIdVariable, settings->run.id);
   Export(protocol::kOutputVariable, DoublePercents(settings->run.folder));

@@ -18,6 +18,8 @@ struct Settings {
   uint32_t graph_marker_interval = 0;
   bool gpu_dump = false;
   bool all_calls = false;
+  bool gpu_times = false;
+  uint64_t max_size = 0;
 
   [[nodiscard]] uint32_t MarkerInterval(wire::StreamKind kind) const {
     return kind == wire::StreamKind::kCapture ? graph_marker_interval : marker_interval;

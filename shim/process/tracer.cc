@@ -115,7 +115,7 @@ Recorder* StartRecorder() {
     thread = ++tracer->last_thread;
     if (tracer->spare_lanes.empty()) {
       const uint32_t id = ++tracer->last_lane;
-      tracer->spare_lanes.push_back(new Lane(tracer->folder, id));
+      tracer->spare_lanes.push_back(tracer->lanes.emplace_back(new Lane(tracer->folder, id)));
       tracer->definitions.Write(wire::Record::kLane, 0, [&](Encoder& out) { out.Number(wire::Lane::kId, id); });
     }
     lane = tracer->spare_lanes.back();
@@ -123,10 +123,7 @@ Recorder* StartRecorder() {
   }
   std::array<char, 17> name{};
   prctl(PR_GET_NAME, name.data());
-  lane->Write(wire::Record::kThread, 0, [&](Encoder& out) {
-    out.Number(wire::Thread::kTid, syscall(SYS_gettid));
-    out.Text(wire::Thread::kName, name.data());
-  });
+  lane->BeginThread(static_cast<uint32_t>(syscall(SYS_gettid)), name.data());
   thread_recorder = new Recorder(*tracer, *lane, thread);
   if (has_thread_key) pthread_setspecific(thread_key, thread_recorder);
   WriteEarlyRanges(*lane);

@@ -14,6 +14,7 @@
 #include "shim/record/apis.h"
 #include "shim/record/kernels.h"
 #include "shim/record/recorder.h"
+#include "shim/retention/rotation.h"
 #include "shim/stacks/native.h"
 #include "shim/stacks/python.h"
 #include "shim/transport/definitions.h"
@@ -32,10 +33,13 @@ struct Tracer {
   Kernels kernels{definitions};
   Markers markers{definitions};
   Streams streams{definitions, markers};
+  Ledger ledger;
+  Rotation rotation{*this};
   std::atomic<bool> uses_pools = false;  // stream-ordered allocations, whose cudaFree does not wait
 
   // A thread that ends hands its lane on, so that short-lived threads cost no files.
   std::mutex threads_mutex;
+  std::vector<Lane*> lanes;
   std::vector<Lane*> spare_lanes;
   uint32_t last_lane = 0;
   uint32_t last_thread = 0;

@@ -56,22 +56,52 @@ bool Markers::MapMemory() {
   return slots_ != nullptr;
 }
 
+bool Markers::ReserveBlock(Context& context) {
+  const uint32_t first = used_slots_;
+  if ((slots_ == nullptr && !MapMemory()) || first == protocol::kMarkerSlots) {
+    Fail(context, "mapping memory", ENOMEM);
+    return false;
+  }
+  for (uint32_t slot = first + kBlockSlots - 1; slot >= std::max(first, 1U); --slot) context.free_slots.push_back(slot);
+  slots_[0].done = used_slots_ = first + kBlockSlots;
+  return true;
+}
+
+bool Markers::Register(Context& context, uint32_t slot, CUdeviceptr& address) {
+  const RelaxedCapture relaxed;
+  const bool pushed = driver.push_context(context.handle) == CUDA_SUCCESS;
+  CUresult result = driver.device_pointer(&address, &slots_[slot], 0);
+  if (result != CUDA_SUCCESS) {
+    result = driver.register_memory(&slots_[slot - slot % kBlockSlots], kBlockSlots * sizeof *slots_,
+                                    CU_MEMHOSTREGISTER_DEVICEMAP);
+    if (result == CUDA_SUCCESS || result == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED) {
+      result = driver.device_pointer(&address, &slots_[slot], 0);
+    }
+  }
+  CUcontext popped = nullptr;
+  if (pushed) driver.pop_context(&popped);
+  if (result != CUDA_SUCCESS) Fail(context, "registering host memory", result);
+  return result == CUDA_SUCCESS;
+}
+
+void Markers::Ready(Context& context) {
+  uint32_t slot = 0;
+  {
+    const std::lock_guard lock(mutex_);
+    if (context.refuses_markers || (context.free_slots.empty() && !ReserveBlock(context))) return;
+    slot = context.free_slots.back();
+  }
+  CUdeviceptr address = 0;
+  Register(context, slot, address);
+}
+
 bool Markers::Prepare(Stream& stream) {
   Context& context = *stream.context;
   if (context.refuses_markers) return false;
   const uint32_t epoch = epoch_.load();
   if (stream.slot == 0) {
     const std::lock_guard lock(mutex_);
-    if (context.free_slots.empty()) {
-      const uint32_t first = used_slots_;
-      if ((slots_ == nullptr && !MapMemory()) || first == protocol::kMarkerSlots) {
-        Fail(context, "mapping memory", ENOMEM);
-        return false;
-      }
-      for (uint32_t slot = first + kBlockSlots - 1; slot >= std::max(first, 1U); --slot)
-        context.free_slots.push_back(slot);
-      slots_[0].done = used_slots_ = first + kBlockSlots;
-    }
+    if (context.free_slots.empty() && !ReserveBlock(context)) return false;
     const uint32_t slot = context.free_slots.back();
     context.free_slots.pop_back();
     slots_[slot].done = 0;
@@ -80,23 +110,7 @@ bool Markers::Prepare(Stream& stream) {
     stream.slot = slot;
     if (stream.kind == wire::StreamKind::kCapture) graph_parts_.push_back(&stream);
   }
-
-  const RelaxedCapture relaxed;
-  const bool pushed = driver.push_context(context.handle) == CUDA_SUCCESS;
-  CUresult result = driver.device_pointer(&stream.slot_address, &slots_[stream.slot], 0);
-  if (result != CUDA_SUCCESS) {
-    result = driver.register_memory(&slots_[stream.slot - stream.slot % kBlockSlots], kBlockSlots * sizeof *slots_,
-                                    CU_MEMHOSTREGISTER_DEVICEMAP);
-    if (result == CUDA_SUCCESS || result == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED) {
-      result = driver.device_pointer(&stream.slot_address, &slots_[stream.slot], 0);
-    }
-  }
-  CUcontext popped = nullptr;
-  if (pushed) driver.pop_context(&popped);
-  if (result != CUDA_SUCCESS) {
-    Fail(context, "registering host memory", result);
-    return false;
-  }
+  if (!Register(context, stream.slot, stream.slot_address)) return false;
   stream.slot_epoch = epoch;
   return true;
 }

@@ -36,6 +36,9 @@ class Markers {
  public:
   explicit Markers(Definitions& definitions) : definitions_(definitions) {}
 
+  // Does the slow part of a context's first marker, which would otherwise hold the host while its first kernel runs.
+  void Ready(Context& context);
+
   // Enqueues a marker. The caller is alone in the stream.
   bool Issue(Stream& stream, uint64_t value);
 
@@ -58,6 +61,8 @@ class Markers {
 
  private:
   bool Prepare(Stream& stream);
+  bool ReserveBlock(Context& context);
+  bool Register(Context& context, uint32_t slot, CUdeviceptr& address);
   bool MapMemory();
   void Fail(Context& context, std::string_view what, int code);
   void Sweep();

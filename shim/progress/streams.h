@@ -47,6 +47,7 @@ class Streams {
   // While the stream is being captured, the stream that stands for its part of the graph; otherwise itself.
   Stream* ThroughCapture(Stream& stream) { return captures_.load() == 0 ? &stream : FindCapturePart(stream); }
 
+  [[nodiscard]] bool AnyCapture() const { return captures_ != 0; }
   void CountCapture(int change) { captures_ += change; }
   void RewindCapture(const Stream& origin);
   void EndCapture(uint64_t capture);

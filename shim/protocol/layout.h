@@ -29,11 +29,14 @@ inline constexpr const char* kTraceFile = "culprit-trace";
 inline constexpr const char* kLossesFile = "losses";
 inline constexpr const char* kCompactedSuffix = ".zst";
 inline constexpr uint32_t kDefinitionsLane = 0;
+inline constexpr uint32_t kFirstCheckpointLane = 1'000'000;
 
 inline constexpr size_t kFirstChunkBytes = size_t{16} << 10;
 inline constexpr size_t kMaxChunkBytes = size_t{256} << 10;
 inline constexpr size_t kMaxRecordBytes = size_t{128} << 10;
 inline constexpr size_t kMaxStackDepth = 256;
+inline constexpr uint64_t kDefaultMaxSize = uint64_t{1} << 30;  // of one process's folder
+inline constexpr uint64_t kSmallestMaxSize = uint64_t{4} << 20;
 
 // The environment through which a launcher, or the first traced process, instructs the shim.
 inline constexpr const char* kOutputVariable = "CULPRIT_OUTPUT";
@@ -44,6 +47,8 @@ inline constexpr const char* kMarkersVariable = "CULPRIT_MARKERS";
 inline constexpr const char* kGraphMarkersVariable = "CULPRIT_GRAPH_MARKERS";
 inline constexpr const char* kGpuDumpVariable = "CULPRIT_GPU_DUMP";
 inline constexpr const char* kAllCallsVariable = "CULPRIT_ALL_CALLS";
+inline constexpr const char* kGpuTimesVariable = "CULPRIT_GPU_TIMES";
+inline constexpr const char* kMaxSizeVariable = "CULPRIT_MAX_SIZE";
 inline constexpr const char* kWriteVariable = "CULPRIT_WRITE";
 inline constexpr const char* kInjectionVariable = "CUDA_INJECTION64_PATH";
 inline constexpr const char* kNvtxInjectionVariable = "NVTX_INJECTION64_PATH";
@@ -55,7 +60,7 @@ struct ChunkHeader {
   std::atomic<uint64_t> commit;  // payload bytes in the low half, their CRC-32C in the high half
 };
 
-enum Loss : uint8_t { kLostCalls, kLostDefinitions, kLastErrno, kLossCount };
+enum Loss : uint8_t { kLostCalls, kLostDefinitions, kLastErrno, kDroppedAfterFault, kLossCount };
 
 struct Losses {
   std::array<std::atomic<uint64_t>, kLossCount> count;

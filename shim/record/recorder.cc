@@ -167,6 +167,8 @@ void Recorder::WriteArguments(Encoder& out) const {
 
 void Recorder::Enter(const CallView& call) {
   const Api& api = call.api;
+  if (tracer_.rotation.IsDue(tracer_.folder)) [[unlikely]]
+    tracer_.rotation.Step();
   api_ = &api;
   frame_ = call.origin.frame;
   stream_ = nullptr;
@@ -190,6 +192,7 @@ void Recorder::Enter(const CallView& call) {
   if (UsesStream()) EnterStream();
   const uint32_t stream_id = stream_ != nullptr ? stream_->id.load(std::memory_order_relaxed) : 0;
   if (api.op == Op::kCreate && api.takes_stream) tracer_.uses_pools.store(true, std::memory_order_relaxed);
+  keeper_.Begin(api, arguments_, stream_);
 
   entered_ns_ = protocol::ClockNs();
   if (sampled_) tracer_.markers.Take(sample_, false);
@@ -214,10 +217,18 @@ void Recorder::Enter(const CallView& call) {
   }
 }
 
+void Recorder::MeetContext(Context* context) {
+  if (context == nullptr || context->described) [[likely]]
+    return;
+  DescribeContext(*context, tracer_.definitions);
+  if (context->described && tracer_.settings.marker_interval != 0) tracer_.markers.Ready(*context);
+}
+
 void Recorder::EnterNested(const CallView& call) {
   const bool has_kernel = call.api.op == Op::kLaunch || call.api.op == Op::kAddNode;
   if (!has_kernel || !call.api.driver || call.api.op != api_->op || kernel_ != nullptr) return;
   if (call.api.capture == nullptr || call.parameters == nullptr) return;
+  if (context_ == nullptr) MeetContext(tracer_.streams.FindContext(context_handle_));
   Arguments launch;
   call.api.capture(call.parameters, false, launch);
   DescribeKernel(launch, call.kernel_name);
@@ -280,6 +291,7 @@ void Recorder::WriteFailure(Encoder& out, uint32_t result) const {
 void Recorder::Exit(const CallView& call, uint32_t result) {
   const Api& api = call.api;
   const bool failed = protocol::IsFailure(result);
+  if (protocol::IsSticky(result)) tracer_.rotation.KeepThePast();
   if (api.capture == nullptr && (api.op == Op::kOther || api.op == Op::kGetLastError) && !failed && !loaded_module_) {
     lane_.WriteTimed(wire::Record::kExit, protocol::ClockNs(), 0,
                      [&](Encoder& out) { out.Number(Field::kResult, result); });
@@ -295,9 +307,7 @@ void Recorder::Exit(const CallView& call, uint32_t result) {
                            (api.op == Op::kCreate || api.op == Op::kEndCapture || api.op == Op::kReveal);
   if (has_outputs) api.capture(call.parameters, true, arguments_);
   if (api.op != Op::kReset) context_ = tracer_.streams.FindContext(context_handle_);
-  if (context_ != nullptr && !context_->described && result == 0 && api.op != Op::kReset) [[unlikely]] {
-    DescribeContext(*context_, tracer_.definitions);
-  }
+  if (result == 0 && api.op != Op::kReset) MeetContext(context_);
   if (UsesStream() || api.resource == Resource::kStream) ExitStream(!failed);
   const Stacks stacks = !has_stack_ && (failed || loaded_module_) ? CaptureStacks(call.origin) : Stacks{};
   const bool name_only = api.op == Op::kLaunch && kernel_ == nullptr && call.kernel_name != nullptr;
@@ -330,6 +340,7 @@ void Recorder::Exit(const CallView& call, uint32_t result) {
       out.Number(Field::kBytes, arguments_.bytes);
       out.Number(Field::kImplicit, arguments_.implicit);
     }
+    if (tracer_.settings.gpu_times && ticket_ != 0) out.Number(Field::kCorrelation, call.correlation);
     out.Number(Field::kMarking, marker != 0);
     out.Number(Field::kSettledNs, settled_ns_);
     out.Number(Field::kLoadedModule, loaded_module_);
@@ -338,6 +349,7 @@ void Recorder::Exit(const CallView& call, uint32_t result) {
     if (failed) WriteFailure(out, result);
   });
   if (marker != 0) Mark(*stream_, marker);
+  keeper_.End(api, arguments_, stream_, result, context_ != nullptr ? context_->id : 0, destroyed_context_);
   if (tracer_.settings.gpu_dump && sampled_ && result == 0) EndIfFaultWasSwallowed(tracer_.trace_folder);
   api_ = nullptr;
 }

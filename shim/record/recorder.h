@@ -11,6 +11,7 @@
 #include "shim/progress/markers.h"
 #include "shim/progress/streams.h"
 #include "shim/record/kernels.h"
+#include "shim/retention/keeper.h"
 #include "shim/stacks/native.h"
 #include "shim/transport/lane.h"
 
@@ -24,6 +25,7 @@ struct CallView {
   const void* parameters;  // CUPTI's struct for this function, or null
   Origin origin;
   const char* kernel_name = nullptr;
+  uint32_t correlation = 0;
 };
 
 class Recorder {
@@ -60,6 +62,7 @@ class Recorder {
   [[nodiscard]] bool WantsMarker();
   [[nodiscard]] bool MarkersWork(const Stream& stream) const;
   Stacks CaptureStacks(Origin origin);
+  void MeetContext(Context* context);
   void EnterStream();
   void ExitStream(bool succeeded);
   void DescribeKernel(const Arguments& launch, const char* name);
@@ -73,6 +76,7 @@ class Recorder {
   Lane& lane_;
   const uint32_t thread_;
   const StackBounds bounds_ = StackBounds::OfThisThread();
+  Keeper keeper_{tracer_, lane_};
   CUcontext context_handle_ = nullptr;
 
   // The call in progress.

@@ -36,8 +36,12 @@ class Encoder {
   void Element(uint32_t field, std::string_view text) {
     Varint(field << 3 | 2);
     Varint(text.size());
-    if (!text.empty()) std::memcpy(cursor_, text.data(), text.size());
-    cursor_ += text.size();
+    Raw(text);
+  }
+
+  void Raw(std::string_view bytes) {
+    if (!bytes.empty()) std::memcpy(cursor_, bytes.data(), bytes.size());
+    cursor_ += bytes.size();
   }
 
   // `body` writes the contents. One byte is set aside for the length; the rare longer message is moved up.

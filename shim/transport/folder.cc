@@ -1,5 +1,6 @@
 #include "shim/transport/folder.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
@@ -11,6 +12,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <charconv>
 
 #include "shim/protocol/run.h"
 
@@ -114,6 +116,28 @@ bool Folder::Create(const std::string& trace) {
   map_ = SafeToMap(path_) && protocol::Variable(protocol::kWriteVariable) != "1";
   return CreateFile(losses_, protocol::kLossesFile, sizeof(protocol::Losses)) && losses_.Publish(0, losses_.size());
 }
+
+std::vector<ChunkFile> Folder::ListChunks() const {
+  std::vector<ChunkFile> files;
+  DIR* const directory = opendir(path_.c_str());
+  if (directory == nullptr) return files;
+  while (const dirent* entry = readdir(directory)) {  // NOLINT(concurrency-mt-unsafe): the stream is this call's own
+    ChunkFile file{entry->d_name};
+    const char* const end = file.name.data() + file.name.size();
+    const auto [dot, error] = std::from_chars(file.name.data(), end, file.lane);
+    struct stat status {};
+    if (error != std::errc() || dot == end || std::from_chars(dot + 1, end, file.index).ec != std::errc() ||
+        fstatat(dirfd(directory), entry->d_name, &status, 0) != 0) {
+      continue;
+    }
+    file.bytes = static_cast<uint64_t>(status.st_size);
+    files.push_back(std::move(file));
+  }
+  closedir(directory);
+  return files;
+}
+
+bool Folder::Remove(const ChunkFile& file) const { return unlink((path_ + '/' + file.name).c_str()) == 0; }
 
 void Folder::CountLoss(protocol::Loss loss, int error) {
   auto& counts = reinterpret_cast<protocol::Losses*>(losses_.data())->count;

@@ -3,8 +3,10 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <cstddef>
 #include <string>
+#include <vector>
 
 #include "shim/protocol/layout.h"
 
@@ -40,21 +42,39 @@ class MappedFile {
   ino_t inode_ = 0;
 };
 
+struct ChunkFile {
+  std::string name;
+  uint32_t lane;
+  uint32_t index;
+  uint64_t bytes;
+};
+
 class Folder {
  public:
   // On failure returns false, with errno set.
   bool Create(const std::string& trace);
 
-  bool CreateFile(MappedFile& file, const std::string& name, size_t bytes) const {
+  bool CreateFile(MappedFile& file, const std::string& name, size_t bytes) {
+    bytes_made_.fetch_add(bytes, std::memory_order_relaxed);
     return file.Create(path_ + '/' + name, bytes, map_);
   }
 
   void CountLoss(protocol::Loss loss, int error);
 
+  [[nodiscard]] uint64_t bytes_made() const { return bytes_made_.load(std::memory_order_relaxed); }
+  [[nodiscard]] std::vector<ChunkFile> ListChunks() const;
+  [[nodiscard]] bool Remove(const ChunkFile& file) const;
+
+  // Only definitions may still get new chunks.
+  void Seal() { sealed_ = true; }
+  [[nodiscard]] bool sealed() const { return sealed_; }
+
  private:
   std::string path_;
   bool map_ = true;
   MappedFile losses_;
+  std::atomic<uint64_t> bytes_made_ = 0;
+  std::atomic<bool> sealed_ = false;
 };
 
 }  // namespace culprit::shim

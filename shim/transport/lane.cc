@@ -10,6 +10,7 @@ namespace culprit::shim {
 bool Lane::StartChunk(size_t needed) {
   constexpr uint64_t kRetryNs = 100'000'000;
   errno = error_;
+  if (folder_.sealed() && id_ != protocol::kDefinitionsLane) return false;
   if (needed > protocol::kMaxRecordBytes || protocol::ClockNs() < retry_at_) return false;
 
   size_t bytes = std::clamp(2 * file_.size(), protocol::kFirstChunkBytes, protocol::kMaxChunkBytes);
@@ -40,8 +41,35 @@ bool Lane::StartChunk(size_t needed) {
   return true;
 }
 
+void Lane::BeginThread(uint32_t tid, std::string_view name) {
+  tid_ = tid;
+  Write(wire::Record::kThread, name.size(), [&](Encoder& out) {
+    out.Number(wire::Thread::kTid, tid);
+    out.Text(wire::Thread::kName, name);
+  });
+}
+
+void Lane::Copy(uint32_t kind, const char* start, const char* end) {
+  if (kind > wire::Record::kMarker) return;
+  const bool timed = kind != wire::Record::kDetail;
+  if (timed) protozero::skip_varint(&++start, end);
+  tape_->push_back({kind, timed ? time_ : 0, {start, end}});
+}
+
+void Lane::Replay(const Tape& tape) {
+  for (const TapedRecord& record : tape) {
+    const auto fields = [&](Encoder& out) { out.Raw(record.fields); };
+    if (record.time != 0) {
+      WriteTimed(record.kind, record.time, record.fields.size(), fields);
+    } else {
+      Write(record.kind, record.fields.size(), fields);
+    }
+  }
+}
+
 bool Lane::Lose() {
-  folder_.CountLoss(id_ == protocol::kDefinitionsLane ? protocol::kLostDefinitions : protocol::kLostCalls, errno);
+  const protocol::Loss of_calls = folder_.sealed() ? protocol::kDroppedAfterFault : protocol::kLostCalls;
+  folder_.CountLoss(id_ == protocol::kDefinitionsLane ? protocol::kLostDefinitions : of_calls, errno);
   return false;
 }
 

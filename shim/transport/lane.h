@@ -1,13 +1,26 @@
 // A sequence of records with one writer at a time. protocol/layout.h describes its files.
 #pragma once
 
+#include <algorithm>
+#include <atomic>
 #include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "shim/protocol/layout.h"
 #include "shim/transport/encoder.h"
 #include "shim/transport/folder.h"
 
 namespace culprit::shim {
+
+// Copies of records, which can be written again into another lane.
+struct TapedRecord {
+  uint32_t kind;
+  uint64_t time;  // zero for a kind without one
+  std::string fields;
+};
+using Tape = std::vector<TapedRecord>;
 
 class Lane {
  public:
@@ -22,7 +35,12 @@ class Lane {
       return Lose();
     }
     Encoder encoder(payload_ + used_);
-    encoder.Message(kind, [&] { fields(encoder); });
+    encoder.Message(kind, [&] {
+      const char* const start = encoder.cursor();
+      fields(encoder);
+      if (tape_ != nullptr) [[unlikely]]
+        Copy(kind, start, encoder.cursor());
+    });
     return Commit(encoder.cursor()) || Lose();
   }
 
@@ -36,7 +54,22 @@ class Lane {
     });
   }
 
+  // The records that follow come from this thread.
+  void BeginThread(uint32_t tid, std::string_view name);
+
+  // From now on a call's records are also added to the tape, unless that is null.
+  void CopyTo(Tape* tape) { tape_ = tape; }
+  void Replay(const Tape& tape);
+  void Close() { file_.Close(); }
+
+  // Any thread may ask these.
+  [[nodiscard]] uint32_t id() const { return id_; }
+  [[nodiscard]] uint32_t tid() const { return tid_; }
+  [[nodiscard]] uint32_t chunk() const { return std::max(chunks_.load(), 1U) - 1; }
+
  private:
+  void Copy(uint32_t kind, const char* start, const char* end);
+
   bool Commit(const char* end) {
     const size_t start = used_;
     used_ = static_cast<size_t>(end - payload_);
@@ -63,7 +96,9 @@ class Lane {
   size_t published_ = 0;
   uint64_t time_ = 0;
   uint32_t checksum_ = 0;
-  uint32_t chunks_ = 0;
+  std::atomic<uint32_t> chunks_ = 0;
+  std::atomic<uint32_t> tid_ = 0;
+  Tape* tape_ = nullptr;
   uint64_t retry_at_ = 0;
   int error_ = 0;
 };

@@ -115,6 +115,12 @@ class RunCommand final : public Command {
          {"--no-markers", "",
           "Put no progress markers into streams. Suspects are then all work since the last clean sync.",
           [this](const std::string&) { launch_.marker_interval = 0; }},
+         {"--gpu-times", "",
+          "Record when kernels and copies really ran, and the GPU's idle time after each hidden sync.",
+          Set(launch_.gpu_times)},
+         {"--max-size", "SIZE",
+          "Drop a process's oldest calls beyond this size on disk: 1GiB unless given, 0 for no limit.",
+          [this](const std::string& size) { launch_.max_size = ParseSizeLimit(size, protocol::kSmallestMaxSize); }},
          {"--all-calls", "", "Record even the getters that cannot change a finding.", Set(launch_.all_calls)},
          {"--cupti", "FILE", "The CUPTI library to use, where the program has none of its own.",
           Store(launch_.cupti)}});

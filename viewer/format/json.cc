@@ -74,6 +74,7 @@ Json FindingJson(const Finding& finding) {
   }
   SetIfKnown(object, "exact", finding.exact);
   SetIfKnown(object, "waited_ns", finding.waited_ns);
+  SetIfKnown(object, "gpu_idle_ns", finding.gpu_idle_ns);
   object["site"] = FrameJson(finding.site);
   object["site_key"] = finding.site_key;
   if (const auto& device = finding.device_site) {
@@ -123,6 +124,7 @@ Json ProcessJson(const ProcessSummary& process) {
                  {"command", process.command},
                  {"calls", process.calls},
                  {"lost_records", process.lost_records},
+                 {"rotated", process.rotated},
                  {"launches", process.launches},
                  {"host", process.host},
                  {"directory", process.directory},

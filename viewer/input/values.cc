@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <utility>
@@ -63,6 +64,23 @@ uint64_t ParseDuration(std::string_view text, std::string_view bare_unit) {
     if (name == unit && value >= 0 && value * ns <= kLongest) return static_cast<uint64_t>(std::llround(value * ns));
   }
   throw Problem(Format("'{}' is not a duration; write a number and a unit, as in 500us, 1.5ms, 60s or 2min", text));
+}
+
+uint64_t ParseSizeLimit(std::string_view text, uint64_t least) {
+  const std::string trimmed = Trim(text);
+  double number = -1;
+  const char* const end = trimmed.data() + trimmed.size();
+  std::string unit = Trim({std::from_chars(trimmed.data(), end, number, std::chars_format::fixed).ptr, end});
+  std::ranges::transform(unit, unit.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+  const size_t power = unit.empty() ? 0 : std::string_view("bkmgt").find(unit.front());
+  const std::string rest = unit.empty() ? "" : unit.substr(1);
+  const bool known = power != std::string_view::npos && (rest.empty() || (power != 0 && (rest == "b" || rest == "ib")));
+  const double bytes = known ? std::ldexp(number, 10 * static_cast<int>(power)) : -1;
+  if (std::isnan(bytes) || bytes < 0 || bytes > 1e18)
+    throw Problem(Format("\"{}\" is no size; write it as 500MiB or 2GiB", text));
+  if (bytes != 0 && bytes < static_cast<double>(least))
+    throw Problem(Format("\"{}\" is less than the smallest limit, {}", text, Bytes(least)));
+  return static_cast<uint64_t>(bytes);
 }
 
 bool MatchesGlob(const std::string& pattern, const std::string& text) {

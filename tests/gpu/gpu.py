@@ -1,0 +1,58 @@
+"""Runs programs under culprit on a real GPU. CULPRIT names the command, and CULPRIT_KEEP a folder for the traces."""
+
+import functools
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+CULPRIT = os.environ.get("CULPRIT", str(HERE.parents[1] / "build/bin/culprit"))
+_scratch = tempfile.TemporaryDirectory(prefix="culprit-gpu-")
+WORK = Path(os.environ.get("CULPRIT_KEEP", _scratch.name)).resolve()
+WORK.mkdir(parents=True, exist_ok=True)
+
+
+def has_gpu():
+    listing = shutil.which("nvidia-smi") and subprocess.run(["nvidia-smi", "-L"], capture_output=True, check=False)
+    return bool(listing) and b"GPU" in listing.stdout
+
+
+needs_gpu = unittest.skipUnless(has_gpu(), "there is no GPU")
+
+
+def execute(*command, env=None):
+    words = [str(word) for word in command]
+    variables = os.environ | (env or {})
+    return subprocess.run(words, env=variables, capture_output=True, text=True, errors="replace", timeout=300, check=False)
+
+
+@functools.cache
+def build(source, *flags):
+    program = WORK / source.stem
+    toolkit = Path(shutil.which("nvcc")).resolve().parents[1]
+    command = ["nvcc", "-std=c++17", "-O1", "-g", "-lineinfo", "-arch=native", source, "-o", program, *flags]
+    command += ["-Xlinker", f"-rpath={toolkit}/lib64"]
+    result = execute(*command)
+    assert result.returncode == 0, result.stderr
+    return program
+
+
+def fresh_trace(name):
+    shutil.rmtree(WORK / f"{name}.trace", ignore_errors=True)
+    return WORK / f"{name}.trace"
+
+
+def report_of(trace):
+    result = execute(CULPRIT, "report", trace, "--format", "json")
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def run_traced(name, *command, flags=(), env=None):
+    """Returns the finished process and the JSON report."""
+    trace = fresh_trace(name)
+    return execute(CULPRIT, "run", "-o", trace, *flags, "--", *command, env=env), report_of(trace)

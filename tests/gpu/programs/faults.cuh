@@ -1,0 +1,147 @@
+// Device faults and hangs.
+#include <cassert>
+
+cudaError_t LaunchDependent(cudaStream_t stream, int* flags, long long index);
+CUstream NewGreenStream(CUgreenCtx& green);
+__global__ void primary(volatile int* flags);
+
+int* NewBuffer() {
+  int* data = nullptr;
+  OK(cudaMalloc(&data, 4096));
+  return data;
+}
+
+SCENE(fault_after_reset) {
+  spin<<<1, 1>>>(1);
+  OK(cudaDeviceSynchronize());
+  OK(cudaDeviceReset());
+  int* data = NewBuffer();
+  store<<<1, 1>>>(data, 0, 5);
+  store<<<1, 1>>>(data, kFarAway, 5);  // blame
+  store<<<1, 1>>>(data, 0, 5);
+  REQUIRE(cudaDeviceSynchronize() == cudaErrorIllegalAddress);
+  cudaDeviceReset();
+}
+
+SCENE(fault_in_green_context) {
+  CUgreenCtx green = nullptr;
+  const CUstream stream = NewGreenStream(green);
+  int* data = NewBuffer();
+  store<<<1, 1, 0, stream>>>(data, 0, 5);
+  store<<<1, 1, 0, stream>>>(data, kFarAway, 5);  // blame
+  store<<<1, 1, 0, stream>>>(data, 0, 5);
+  REQUIRE(cudaStreamSynchronize(stream) == cudaErrorIllegalAddress);
+}
+
+// No marker may part the pair, so both are suspects.
+SCENE(fault_in_dependent_launch) {
+  const cudaStream_t stream = NewStream();
+  int* flags = NewBuffer();
+  OK(cudaMemsetAsync(flags, 0, 8, stream));
+  OK(LaunchDependent(stream, flags, 2));
+  OK(cudaStreamSynchronize(stream));
+  primary<<<1, 1, 0, stream>>>(flags);
+  OK(LaunchDependent(stream, flags, kFarAway));
+  spin<<<1, 1, 0, stream>>>(1);
+  REQUIRE(cudaStreamSynchronize(stream) == cudaErrorIllegalAddress);
+}
+
+__global__ void check_index(int index) {
+  Pause(20);
+  assert(index < 4);
+}
+
+SCENE(assert_beside_other_work) {
+  const cudaStream_t busy = NewStream();
+  const cudaStream_t checks = NewStream();
+  check_index<<<1, 1, 0, checks>>>(0);
+  spin<<<1, 1, 0, busy>>>(0);
+  OK(cudaDeviceSynchronize());
+  spin<<<1, 1, 0, busy>>>(1500);
+  check_index<<<1, 1, 0, checks>>>(4);  // blame
+  REQUIRE(cudaStreamSynchronize(checks) == cudaErrorAssert);
+}
+
+SCENE(fault_beside_other_work) {
+  const cudaStream_t busy = NewStream();
+  const cudaStream_t stores = NewStream();
+  int* data = NewBuffer();
+  store<<<1, 1, 0, stores>>>(data, 0, 0);
+  spin<<<1, 1, 0, busy>>>(0);
+  OK(cudaDeviceSynchronize());
+  spin<<<1, 1, 0, busy>>>(1500);
+  store<<<1, 1, 0, stores>>>(data, kFarAway, 20);  // blame
+  REQUIRE(cudaStreamSynchronize(stores) != cudaSuccess);
+}
+
+// The second stream is busy too, but only waiting for the first.
+SCENE(fault_before_event) {
+  const cudaStream_t first = NewStream();
+  const cudaStream_t second = NewStream();
+  int* data = NewBuffer();
+  cudaEvent_t stored = nullptr;
+  OK(cudaEventCreate(&stored));
+  store<<<1, 1, 0, first>>>(data, kFarAway, 30);  // blame
+  OK(cudaEventRecord(stored, first));
+  OK(cudaStreamWaitEvent(second, stored));
+  store<<<1, 1, 0, second>>>(data, 0, 0);
+  REQUIRE(cudaStreamSynchronize(second) == cudaErrorIllegalAddress);
+}
+
+SCENE(fault_in_forked_graph) {
+  const cudaStream_t trunk = NewStream();
+  const cudaStream_t branch = NewStream();
+  int* data = NewBuffer();
+  cudaEvent_t event = nullptr;
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t executable = nullptr;
+  OK(cudaEventCreate(&event));
+  OK(cudaStreamBeginCapture(trunk, cudaStreamCaptureModeGlobal));
+  store<<<1, 1, 0, trunk>>>(data, 0, 0);
+  OK(cudaEventRecord(event, trunk));
+  OK(cudaStreamWaitEvent(branch, event));
+  store<<<1, 1, 0, trunk>>>(data, 1, 0);
+  store<<<1, 1, 0, branch>>>(data, 2, 40);
+  store<<<1, 1, 0, branch>>>(data, kFarAway, 5);  // blame
+  OK(cudaEventRecord(event, branch));
+  OK(cudaStreamWaitEvent(trunk, event));
+  store<<<1, 1, 0, trunk>>>(data, 3, 0);
+  OK(cudaStreamEndCapture(trunk, &graph));
+  OK(cudaGraphInstantiate(&executable, graph, 0));
+  OK(cudaGraphLaunch(executable, trunk));  // replay
+  REQUIRE(cudaStreamSynchronize(trunk) == cudaErrorIllegalAddress);
+}
+
+// Run with CUDA_LAUNCH_BLOCKING=1.
+SCENE(fault_in_blocking_launch) {
+  int* data = NewBuffer();
+  store<<<1, 1>>>(data, 0, 0);
+  store<<<1, 1>>>(data, kFarAway, 0);  // blame
+  REQUIRE(cudaGetLastError() == cudaErrorIllegalAddress);
+}
+
+// Run with a small --max-size: the buffer and the graph are made long before the oldest call that is kept.
+SCENE(fault_after_rotation) {
+  const cudaStream_t stream = NewStream();
+  int* data = NewBuffer();
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t executable = nullptr;
+  OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  store<<<1, 1, 0, stream>>>(data, 0, 0);
+  store<<<1, 1, 0, stream>>>(data, kFarAway, 0);  // blame
+  OK(cudaStreamEndCapture(stream, &graph));
+  OK(cudaGraphInstantiate(&executable, graph, 0));
+  OK(cudaGraphDestroy(graph));
+  for (int i = 0; i < 700000; ++i) store<<<1, 1, 0, stream>>>(data, i % 1000, 0);
+  OK(cudaGraphLaunch(executable, stream));
+  REQUIRE(cudaStreamSynchronize(stream) == cudaErrorIllegalAddress);
+}
+
+SCENE(hang) {
+  const cudaStream_t stream = NewStream();
+  spin<<<1, 1, 0, stream>>>(1);
+  spin<<<1, 1, 0, stream>>>(7000);  // blame
+  spin<<<1, 1, 0, stream>>>(1);
+  OK(cudaStreamSynchronize(stream));  // waiting
+  OK(cudaStreamDestroy(stream));
+}

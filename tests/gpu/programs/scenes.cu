@@ -1,0 +1,63 @@
+// Small programs for a real GPU: scenes NAME. tests/gpu/scenes.py says what culprit must find in each, by the tags
+// here.
+#include <cuda.h>
+#include <cuda_runtime.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <string>
+
+#define REQUIRE(condition)                                                         \
+  do {                                                                             \
+    if (!(condition)) {                                                            \
+      std::fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition); \
+      std::_Exit(3);                                                               \
+    }                                                                              \
+  } while (false)
+#define OK(call) REQUIRE((call) == 0)
+
+#define SCENE(name)                                                       \
+  void Scene_##name();                                                    \
+  const bool name##_added = Scenes().emplace(#name, Scene_##name).second; \
+  void Scene_##name()
+
+std::map<std::string, void (*)()>& Scenes() {
+  static std::map<std::string, void (*)()> scenes;
+  return scenes;
+}
+
+constexpr long long kFarAway = 1LL << 36;
+
+__device__ long long Now() {
+  long long ns;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(ns));
+  return ns;
+}
+
+__device__ void Pause(int ms) {
+  for (const long long start = Now(); Now() - start < ms * 1000000LL;) {
+  }
+}
+
+__global__ void spin(int ms) { Pause(ms); }
+
+__global__ void store(int* data, long long index, int ms) {
+  Pause(ms);
+  data[index] = 1;  // device line
+}
+
+cudaStream_t NewStream() {
+  cudaStream_t stream = nullptr;
+  OK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  return stream;
+}
+
+#include "faults.cuh"
+#include "guest.cuh"
+#include "misuse.cuh"
+
+int main(int argc, char** argv) {
+  REQUIRE(argc == 2 && Scenes().count(argv[1]) == 1);
+  Scenes()[argv[1]]();
+}

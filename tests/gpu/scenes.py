@@ -1,0 +1,120 @@
+"""How each scene of programs/ is run, and what culprit must find in it: live on a GPU, and in its recorded trace."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Scene:
+    # One entry for each finding that is no note. "at" is text on its line, and "related" maps roles to such text;
+    # "says" are values that its words must give; any other key is a field of the JSON.
+    findings: list = field(default_factory=list)
+    flags: tuple = ()
+    status: int = 0
+    env: dict = field(default_factory=dict)
+    program: str = ""  # if it is not the scene's own name
+    recorded: bool = True
+
+
+def fault(**more):
+    return {"kind": "device-fault", "at": "// blame", "exact": True, **more}
+
+
+def leak(api, resource):
+    return {"kind": "leak", "severity": "error", "api": api, "at": api, "resource": resource, "count": 1}
+
+
+SCENES = {
+    "programmatic_launch": Scene(),
+    "cooperative_launch": Scene(recorded=False),
+    "capture_beside_launches": Scene(recorded=False),
+    "green_context": Scene(),
+    "two_contexts": Scene(),
+    "full_queue": Scene(recorded=False),
+    "fault_after_reset": Scene([fault(error="cudaErrorIllegalAddress")]),
+    "fault_in_green_context": Scene([fault()], recorded=False),
+    "fault_in_dependent_launch": Scene([{"kind": "device-fault", "exact": False, "suspect": "// dependent launch"}]),
+    "assert_beside_other_work": Scene([fault(error="cudaErrorAssert", says=["index < 4"])]),
+    "fault_beside_other_work": Scene([{"kind": "device-fault", "exact": False, "suspect": "// blame"}]),
+    "fault_with_dump": Scene(
+        [fault(device_line="// device line")], ("--gpu-dump",), None, program="fault_beside_other_work", recorded=False
+    ),
+    "fault_before_event": Scene([fault()]),
+    "fault_in_forked_graph": Scene([fault(at="// replay", exact=False, related={"captured": "// blame"})]),
+    "fault_in_marked_graph": Scene(
+        [fault(related={"replay": "// replay"})], ("--graph-markers",), program="fault_in_forked_graph"
+    ),
+    "fault_in_blocking_launch": Scene([fault()], env={"CUDA_LAUNCH_BLOCKING": "1"}),
+    "fault_after_rotation": Scene([fault()], ("--graph-markers", "--max-size", "4MiB"), recorded=False),
+    "hang": Scene(
+        [{"kind": "hang", "at": "// blame", "exact": True, "related": {"waiting": "// waiting"}}],
+        ("--hang-timeout", "1500ms"),
+        143,
+    ),
+    "leak_everything": Scene(
+        [
+            leak("cudaMallocPitch", "device-memory"),
+            leak("cudaMallocAsync", "device-memory"),
+            leak("cudaHostRegister", "pinned-memory"),
+            leak("cudaMallocArray", "array"),
+            leak("cudaCreateTextureObject", "texture"),
+            leak("cudaCreateSurfaceObject", "surface"),
+            leak("cuMemCreate", "virtual-memory"),
+            leak("cuMemAddressReserve", "virtual-memory"),
+            leak("cuMemMap", "virtual-memory"),
+            leak("cuModuleLoadData", "module"),
+        ]
+    ),
+    "leak_until_reset": Scene([{"kind": "leak", "severity": "warning", "at": "// blame"}]),
+    "leak_fft_plans": Scene([{"kind": "leak", "resource": "library-handle", "count": 2, "at": "// blame"}]),
+    "out_of_memory": Scene(
+        [{"kind": "failed-call", "at": "// blame", "related": {"holder": "// holder"}, "says": ["32 TiB", "256 MiB"]}],
+        status=1,
+    ),
+    "invalid_device": Scene([{"kind": "failed-call", "error": "cudaErrorInvalidDevice", "says": ["77"]}], status=1),
+    "too_many_registers": Scene([{"kind": "failed-call", "at": "// blame", "says": ["1024", "65536"]}]),
+    "free_on_other_stream": Scene(
+        [{"kind": "use-after-release", "at": "// blame", "related": {"released": "cudaFreeAsync"}}]
+    ),
+    "launch_after_free": Scene(
+        [{"kind": "use-after-release", "at": "// blame", "count": 1, "related": {"released": "cudaFree"}}]
+    ),
+    "gpu_times": Scene(
+        [{"kind": "hidden-sync", "at": "// blame", "count": 5, "ranges": ["step"], "idle_over_ms": 4 * 8}],
+        ("--gpu-times",),
+    ),
+}
+
+
+def source(site):
+    return (site or {}).get("source", "")
+
+
+def matches(finding, key, wanted):
+    related = finding.get("related", [])
+    if key == "at":
+        return wanted in source(finding["site"])
+    if key == "related":
+        return all(any(r["role"] == role and text in source(r["site"]) for r in related) for role, text in wanted.items())
+    if key == "suspect":
+        return any(wanted in source(s["site"]) for s in [finding, *(r for r in related if r["role"] == "suspect")])
+    if key == "says":
+        return all(value in " ".join([*finding["evidence"], finding["advice"]]) for value in wanted)
+    if key == "device_line":
+        return wanted in source(finding.get("device_site", {}).get("site"))
+    if key == "idle_over_ms":
+        return finding.get("gpu_idle_ns", 0) > wanted * 1e6
+    return finding.get(key) == wanted
+
+
+def mismatches(expected, report):
+    """What is wrong with the report, in words."""
+    loud = [finding for finding in report["findings"] if finding["severity"] != "note"]
+    rotated = any(process["rotated"] for process in report["processes"])
+    wrong = [] if report["complete"] or rotated else [f"incomplete: {report['caveats']}"]
+    for wanted in expected:
+        found = [f for f in loud if all(matches(f, key, value) for key, value in wanted.items())]
+        if len(found) == 1:
+            loud.remove(found[0])
+        else:
+            wrong.append(f"{len(found)} findings like {wanted}")
+    return wrong + [f"unexpected {f['kind']}: {f['message']} {f['evidence']} at {source(f['site'])}" for f in loud]

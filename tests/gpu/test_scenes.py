@@ -1,0 +1,43 @@
+"""The scenes of programs/, live."""
+
+import os
+import signal
+import subprocess
+import time
+import unittest
+
+from gpu import CULPRIT, HERE, build, fresh_trace, needs_gpu, report_of, run_traced
+from scenes import SCENES, mismatches
+
+
+def program():
+    return build(HERE / "programs/scenes.cu", "-lcuda", "-lcufft")
+
+
+@needs_gpu
+class SceneTest(unittest.TestCase):
+    maxDiff = None
+
+    def test_scenes(self):
+        for name, scene in SCENES.items():
+            with self.subTest(name):
+                result, report = run_traced(name, program(), scene.program or name, flags=scene.flags, env=scene.env)
+                if scene.status is None:
+                    self.assertNotEqual(result.returncode, 3, result.stderr[:600])
+                else:
+                    self.assertEqual(result.returncode, scene.status, result.stderr[:600])
+                self.assertFalse(mismatches(scene.findings, report))
+                self.assertEqual(report["processes"][0]["rotated"], "--max-size" in scene.flags)
+
+    def test_a_hang_shows_while_it_lasts_and_after_everything_is_killed(self):
+        trace = fresh_trace("live_hang")
+        command = [CULPRIT, "run", "-o", trace, "--", program(), "hang"]
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL, start_new_session=True) as launcher:
+            report = {"findings": []}
+            while launcher.poll() is None and not any(f["kind"] == "hang" for f in report["findings"]):
+                time.sleep(0.3)
+                report = report_of(trace)
+            time.sleep(0.6)
+            os.killpg(launcher.pid, signal.SIGKILL)
+        self.assertFalse(mismatches(SCENES["hang"].findings, report))
+        self.assertFalse(mismatches(SCENES["hang"].findings, report_of(trace)))

@@ -1,0 +1,91 @@
+"""Real programs keep their results under culprit, and get no error finding."""
+
+import importlib.util
+import re
+import shutil
+import sys
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+
+from gpu import CULPRIT, HERE, execute, fresh_trace, needs_gpu, report_of, run_traced
+
+WORKLOADS = {
+    "generate": "transformers",
+    "vision": "torchvision",
+    "compiled": "triton",
+    "server": "torch",
+    "jax_training": "jax",
+    "cupy_solver": "cupy",
+}
+RANKS = HERE / "workloads/ranks.py"
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node"]
+needs_torch = unittest.skipUnless(importlib.util.find_spec("torch"), "PyTorch is not installed")
+
+
+def errors(report):
+    return [f"{finding['kind']}: {finding['message']}" for finding in report["findings"] if finding["severity"] == "error"]
+
+
+@needs_gpu
+class WorkloadTest(unittest.TestCase):
+    def test_results_are_the_same_bit_for_bit(self):
+        scripts = {n: HERE / f"workloads/{n}.py" for n, module in WORKLOADS.items() if importlib.util.find_spec(module)}
+        with ThreadPoolExecutor(2 * len(WORKLOADS)) as pool:
+            plain = {name: pool.submit(execute, sys.executable, script) for name, script in scripts.items()}
+            traced = {name: pool.submit(run_traced, name, sys.executable, script) for name, script in scripts.items()}
+        for name, module in WORKLOADS.items():
+            with self.subTest(name):
+                if name not in scripts:
+                    self.skipTest(f"{module} is not installed")
+                result, report = traced[name].result()
+                self.assertEqual(plain[name].result().returncode, 0, plain[name].result().stderr[-800:])
+                self.assertEqual(result.returncode, 0, result.stderr[-800:])
+                self.assertTrue(result.stdout and result.stdout == plain[name].result().stdout, "the outputs differ")
+                self.assertEqual((report["caveats"], errors(report)), ([], []))
+
+    @needs_torch
+    def test_every_kernel_that_cupti_counts_is_a_launch_in_the_trace(self):
+        script = HERE / "workloads/count_kernels.py"
+        profiled = execute(sys.executable, script, "profile")
+        result, report = run_traced("training", sys.executable, script)
+        kernels = int(re.search(r"kernels (\d+)", profiled.stderr)[1])
+        print(f"CUPTI counts {kernels} kernels, culprit {report['processes'][0]['launches']}", file=sys.stderr)
+        self.assertEqual(result.stdout, profiled.stdout)
+        self.assertEqual(report["processes"][0]["launches"], kernels)
+
+
+@needs_gpu
+@needs_torch
+class JobTest(unittest.TestCase):
+    def assert_merged(self, report, ranks):
+        self.assertEqual(sorted(p["rank"] for p in report["processes"] if "rank" in p), list(range(ranks)))
+        (finding,) = [f for f in report["findings"] if f["severity"] == "warning" and "# every rank" in f["site"]["source"]]
+        self.assertEqual((len(finding["processes"]), finding["count"]), (ranks, 5 * ranks))
+
+    def test_outside_torchrun_the_rank_that_failed_first_leads(self):
+        _, report = run_traced("torchrun", *TORCHRUN, 3, RANKS, "fault")
+        self.assert_merged(report, 3)
+        first = report["findings"][0]
+        self.assertEqual((first["kind"], report["processes"][first["process"]]["rank"]), ("device-fault", 1))
+        self.assertIn("# blame", first["site"]["source"])
+        self.assertIn("victim", [related["role"] for related in first["related"]])
+        self.assertEqual(len(errors(report)), 1)
+
+    def test_inside_torchrun(self):
+        trace = fresh_trace("torchrun_inside")
+        result = execute(*TORCHRUN, 2, "--no-python", CULPRIT, "run", "-o", trace, "--", sys.executable, RANKS, "plain")
+        self.assertEqual(result.returncode, 0, result.stderr[-800:])
+        self.assert_merged(report_of(trace), 2)
+
+    def test_nccl(self):
+        result, report = run_traced("nccl", *TORCHRUN, 1, RANKS, "nccl")
+        self.assertEqual((result.returncode, errors(report)), (0, []), result.stderr[-800:])
+
+    @unittest.skipUnless(shutil.which("mpirun"), "there is no mpirun")
+    def test_inside_and_outside_mpirun(self):
+        mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-np", 2]
+        trace = fresh_trace("mpirun_inside")
+        result = execute(*mpirun, CULPRIT, "run", "-o", trace, "--", sys.executable, RANKS, "plain")
+        self.assertEqual(result.returncode, 0, result.stderr[-800:])
+        self.assert_merged(report_of(trace), 2)
+        self.assert_merged(run_traced("mpirun", *mpirun, sys.executable, RANKS, "plain")[1], 2)
