@@ -115,6 +115,12 @@ class SuiteTest(CommandCase):
         self.culprit("run", "--suite", "100%t", *self.script("runtime.cudaDeviceSynchronize()"))
         self.culprit("report", "100%t", "--suite-only")
 
+    def test_a_leak_outside_a_googletest_body_is_named_by_the_filter(self):
+        leak = self.script("runtime.cudaStreamCreate(ctypes.byref(ctypes.c_void_p()))")
+        for name in ("Sizes/Pool.Grows/1", "Pool.*"):
+            self.culprit("run", "--suite", "suite", *leak, f"--gtest_filter={name}", status=86)
+        self.assertEqual(self.report("suite")["findings"][0]["tests"], ["Sizes/Pool.Grows/1"])
+
     def test_a_test_that_could_not_be_traced_is_not_excused(self):
         self.write("static.cc", "int main() {}")
         self.execute(paths.COMPILER, "-static", "static.cc", "-o", "static")

@@ -172,4 +172,5 @@ class NoSyncTest(SettingsCase):
 
         self.verdict("", "--no-sync", "stpe", status=86)
         self.verdict("", "--no-sync", "step", "--warm-up", "5", status=86)
+        self.assertEqual(self.verdict("no-sync = 'stpe'", status=0)["gate"]["unchecked_ranges"], ["stpe"])
         self.verdict("[[no-sync]]\nrange = 'stpe'\nrequired = true", status=86)

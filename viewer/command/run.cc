@@ -16,6 +16,7 @@
 #include "viewer/input/values.h"
 #include "viewer/terminal/diagnostics.h"
 #include "viewer/terminal/printable.h"
+#include "viewer/terminal/progress.h"
 #include "viewer/text/finding_text.h"
 
 namespace culprit {
@@ -39,10 +40,12 @@ std::string LauncherSuffix() {
   throw Problem(Format("cannot run {}: {}", program.front(), SystemError(errno)));
 }
 
-std::string DescribeTest(const std::vector<std::string>& program) {
+// Names the test even where no frame of its body is on the stack, as in a fixture's SetUp.
+std::string SelectedGoogleTest(const std::vector<std::string>& program) {
   constexpr std::string_view kFilter = "--gtest_filter=";
   const auto filter = std::ranges::find_if(program, [&](const std::string& word) { return word.starts_with(kFilter); });
-  return filter != program.end() ? filter->substr(kFilter.size()) : BaseName(program.front());
+  const bool one = filter != program.end() && filter->find_first_of("*?:-", kFilter.size()) == std::string::npos;
+  return one ? filter->substr(kFilter.size()) : "";
 }
 
 class RunCommand final : public Command {
@@ -76,13 +79,17 @@ class RunCommand final : public Command {
     review_.Prepare(suite_.empty() ? Scope::kRun : Scope::kTest);
     if (!suite_.empty()) {
       if (!launch_.output.empty()) throw Problem("--suite names the trace itself, so it excludes -o");
-      launch_.output = JoinSuite(suite_, test_.empty() ? DescribeTest(program) : test_);
+      if (test_.empty()) test_ = SelectedGoogleTest(program);
+      launch_.output = JoinSuite(suite_, test_.empty() ? BaseName(program.front()) : test_);
     }
     launch_.command = program;
     launch_.analysis = review_.analysis();
     launch_.on_notice = LogNotice;
     launch_.on_first_fault = [this](const Report& report, const fs::path& trace) { OnFirstFault(report, trace); };
+    std::optional<Progress> progress;
+    launch_.on_program_end = [&progress] { progress.emplace("reading the rest of the trace"); };
     LaunchResult result = LaunchProgram(launch_);
+    progress.reset();
     if (result.trace.empty()) return result.status;
 
     // From here on, nothing may take the place of the program's own failure.

@@ -176,6 +176,7 @@ Json GateJson(const Verdict& verdict) {
                  {"failed", verdict.failed},
                  {"unproven", verdict.unproven},
                  {"unused_suppressions", ListOf(verdict.unused, UnusedJson)},
+                 {"unchecked_ranges", verdict.unchecked_ranges},
                  {"gone", ListOf(verdict.gone, EarlierJson)}};
   SetIfKnown(object, "settings", verdict.settings_file);
   SetIfKnown(object, "baseline", verdict.baseline_file);
@@ -198,6 +199,7 @@ class JsonRenderer final : public Renderer {
                            {"caveats", report.caveats},
                            {"saw_cuda", report.saw_cuda},
                            {"remarks", report.remarks},
+                           {"checked_ranges", report.checked_ranges},
                            {"traces", report.traces},
                            {"gate", GateJson(verdict)},
                            {"processes", ListOf(report.processes, ProcessJson)},
