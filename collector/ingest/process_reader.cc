@@ -30,6 +30,9 @@ void ProcessReader::ReadDefinitions() {
       damage_.emplace_back("a definition cannot be read");
     definitions_reader_.Pop();
   }
+  if (!counts_losses_ && definitions_.process.has_pid()) {
+    counts_losses_ = static_cast<bool>(Descriptor(folder_ / protocol::kLossesFile));
+  }
   while (lanes_.size() < definitions_.lanes.size()) {
     lanes_.push_back({LaneReader(folder_, definitions_.lanes[lanes_.size()], compact_, damage_)});
     lanes_.back().call.lane = static_cast<uint32_t>(lanes_.size() - 1);
@@ -232,6 +235,10 @@ const std::shared_ptr<const Range>& ProcessReader::CurrentRange(Lane& lane) {
 
 void ProcessReader::Close() {
   definitions_reader_.Close();
+  // A follower that has read all that it found cannot tell otherwise that the files were taken from under the writer.
+  if (counts_losses_ && Descriptor(folder_ / protocol::kLossesFile).size() < sizeof(uint64_t) * protocol::kLastErrno) {
+    damage_.emplace_back("files were removed or cut, among them the count of its losses");
+  }
   // A lane is announced before its first chunk is made; the process may have died in between, or had no room for it.
   const bool excused = !definitions_.ended || ReadLosses().records != 0;
   for (Lane& lane : lanes_) {

@@ -77,6 +77,7 @@ class ProcessReader {
   bool started_ = false;
   bool rotated_ = false;
   bool garbled_ = false;
+  bool counts_losses_ = false;  // the file was there once
   pb::Marker marker_;
   std::map<uint64_t, Range> process_ranges_;
   uint64_t ranges_opened_ = 0;

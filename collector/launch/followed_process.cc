@@ -45,23 +45,10 @@ bool FollowedProcess::HasEnded() {
 
 void FollowedProcess::Watch() {
   if (notes_.has_hang_timeout_ns()) return;  // what the markers do while it is being ended is no news
-  pb::Watch watch = notes_.watch();
-  if (UpdateWatch(definitions(), watch)) *notes_.mutable_watch() = std::move(watch);
-  const char state = protocol::ReadProcessStatus(pid()).value_or(protocol::ProcessStatus{}).state;
-  if (state == 'T' || state == 't') seen_stopped_ns_ = protocol::ClockNs();
-}
-
-uint64_t FollowedProcess::StuckFor() const {
   // A process that is stopped, by a debugger perhaps, holds up its own host functions; that is no hang.
-  return gone_ ? 0 : std::min(analysis_.StuckFor(notes_), protocol::ClockNs() - seen_stopped_ns_);
-}
-
-uint64_t FollowedProcess::WaitsUnwatchedFor() const {
-  if (gone_ || notes_.has_watch()) return 0;
-  for (const Call* call : analysis_.reader().OpenCalls()) {
-    if (call->IsSync()) return protocol::ClockNs() - call->entered;
-  }
-  return 0;
+  const char state = protocol::ReadProcessStatus(pid()).value_or(protocol::ProcessStatus{}).state;
+  pb::Watch watch = state == 'T' || state == 't' ? pb::Watch() : notes_.watch();
+  if (UpdateWatch(definitions(), watch)) *notes_.mutable_watch() = std::move(watch);
 }
 
 bool FollowedProcess::Advance() {

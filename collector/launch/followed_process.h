@@ -20,11 +20,9 @@ class FollowedProcess {
   // Whether it has certainly ended, as of the last Advance. Only then may its last chunks be compacted.
   [[nodiscard]] bool gone() const { return gone_; }
   [[nodiscard]] bool HasFaulted() const { return analysis_.HasFaulted(); }
+  [[nodiscard]] uint64_t StuckFor() const { return gone_ ? 0 : analysis_.StuckFor(notes_); }
   [[nodiscard]] uint32_t pid() const { return definitions().process.pid(); }
-
-  // For how long it has waited for a GPU that makes no progress, and for one whose progress cannot be seen.
-  [[nodiscard]] uint64_t StuckFor() const;
-  [[nodiscard]] uint64_t WaitsUnwatchedFor() const;
+  [[nodiscard]] bool IsRunning() const;
 
   void NoteHangTimeout(uint64_t timeout_ns);
 
@@ -37,7 +35,6 @@ class FollowedProcess {
  private:
   [[nodiscard]] const Definitions& definitions() const { return analysis_.reader().definitions(); }
   [[nodiscard]] const fs::path& folder() const { return analysis_.reader().folder(); }
-  [[nodiscard]] bool IsRunning() const;
   [[nodiscard]] bool IsTheProgram() const;
   [[nodiscard]] bool HasEnded();
   void Watch();
@@ -49,7 +46,6 @@ class FollowedProcess {
   ProcessAnalysis analysis_;
   pb::Notes notes_;
   uint64_t notes_saved_ns_ = 0;
-  uint64_t seen_stopped_ns_ = 0;
   bool seen_running_ = false;
   bool gone_ = false;
   bool fault_noted_ = false;

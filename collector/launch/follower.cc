@@ -10,6 +10,7 @@
 #include "collector/ingest/liveness.h"
 #include "collector/report/wording.h"
 #include "shim/protocol/layout.h"
+#include "shim/protocol/run.h"
 
 namespace culprit {
 namespace {
@@ -35,7 +36,7 @@ Report Follower::Run() {
     std::this_thread::sleep_for(kRest);
   }
   if (options_.on_program_end) options_.on_program_end();
-  Follow(discovery_.Rest(static_cast<uint32_t>(program_.pid())));
+  Discover(/*last=*/true);
   std::vector<Report> parts;
   for (auto& [folder, entry] : entries_) {
     Guarded(folder, entry, [this, &report = entry.report](FollowedProcess& process) {
@@ -54,7 +55,7 @@ Report Follower::Run() {
 
 // Returns true if there is nothing more to read for now.
 bool Follower::Turn() {
-  Follow(discovery_.Poll());
+  Discover(/*last=*/false);
   bool idle = true;
   for (auto& item : entries_) {
     Entry& entry = item.second;
@@ -75,10 +76,24 @@ bool Follower::Turn() {
   return idle;
 }
 
-void Follower::Follow(const std::vector<Discovery::Found>& processes) {
-  for (const auto& [folder, identity] : processes) {
-    entries_[folder] = {identity, std::make_unique<FollowedProcess>(folder, IsOfThisMachine(identity), program_,
-                                                                    symbols_, options_.analysis)};
+void Follower::Discover(bool last) {
+  for (const fs::path& folder : ProcessFolders(trace_)) {
+    if (entries_.contains(folder) || others_.contains(folder)) continue;
+    ProcessReader reader(folder, /*compact=*/false);
+    reader.ReadDefinitions();
+    const pb::Process& identity = reader.definitions().process;
+    if (!identity.has_pid()) {
+      // It has only just begun, or had no room to say who it is. If that was the program, its losses must show.
+      const std::string programs = Format("{}-{}-", protocol::HostName(), program_.pid());
+      if (!last || !(others_.empty() || folder.filename().string().starts_with(programs))) continue;
+    } else if (identity.launcher() != launcher_) {
+      others_.insert(folder);
+      continue;
+    }
+    Entry& entry = entries_[folder];
+    entry.identity = identity;
+    entry.process =
+        std::make_unique<FollowedProcess>(folder, IsOfThisMachine(identity), program_, symbols_, options_.analysis);
   }
 }
 
@@ -104,12 +119,6 @@ void Follower::ReportFirstFault(FollowedProcess& process) {
 
 void Follower::EndIfStuck(FollowedProcess& process) {
   if (options_.hang_timeout_ns == 0 || ending_) return;
-  if (process.WaitsUnwatchedFor() >= options_.hang_timeout_ns && !std::exchange(unwatched_noticed_, true)) {
-    Notify(
-        Format("process {} has long been waiting, but has no progress markers that could tell a hang from work, so it "
-               "is not ended; `culprit doctor` checks them",
-               process.pid()));
-  }
   const uint64_t stuck_ns = process.StuckFor();
   if (stuck_ns < options_.hang_timeout_ns) return;
   process.NoteHangTimeout(options_.hang_timeout_ns);

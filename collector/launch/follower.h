@@ -1,13 +1,13 @@
-// Follows the processes that one launcher started until its program ends.
+// Follows the processes that one launcher started, in a trace that it may share with others.
 #pragma once
 
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 
-#include "collector/launch/discovery.h"
 #include "collector/launch/followed_process.h"
 #include "collector/launch/launch.h"
 
@@ -16,7 +16,7 @@ namespace culprit {
 class Follower {
  public:
   Follower(const LaunchOptions& options, fs::path trace, std::string launcher, Program& program)
-      : options_(options), trace_(std::move(trace)), discovery_(trace_, std::move(launcher)), program_(program) {}
+      : options_(options), trace_(std::move(trace)), launcher_(std::move(launcher)), program_(program) {}
 
   // Returns once the program has ended.
   Report Run();
@@ -29,7 +29,7 @@ class Follower {
   };
 
   bool Turn();
-  void Follow(const std::vector<Discovery::Found>& processes);
+  void Discover(bool last);
   template <typename Step>
   void Guarded(const fs::path& folder, Entry& entry, Step step);
   void ReportFirstFault(FollowedProcess& process);
@@ -40,13 +40,13 @@ class Follower {
 
   const LaunchOptions& options_;
   fs::path trace_;
-  Discovery discovery_;
+  std::string launcher_;
   Program& program_;
   SymbolStore symbols_;
   std::map<fs::path, Entry> entries_;
+  std::set<fs::path> others_;  // another launcher's
   std::vector<std::string> failures_;
   bool fault_reported_ = false;
-  bool unwatched_noticed_ = false;
   bool ending_ = false;  // for a hang
   std::optional<uint64_t> kill_at_;
 };

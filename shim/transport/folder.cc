@@ -19,6 +19,10 @@
 namespace culprit::shim {
 namespace {
 
+// A thread's file needs a descriptor, and a program with many threads must still have some left for itself.
+constexpr int kMaxHeldDescriptors = 32;
+std::atomic<int> held_descriptors = 0;
+
 // On these, space that fallocate has promised is there when a page is written, whatever other hosts do.
 bool SafeToMap(const std::string& path) {
   constexpr std::array<int64_t, 6> kLocal = {EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,  TMPFS_MAGIC,
@@ -73,23 +77,33 @@ bool MappedFile::Create(const std::string& path, size_t bytes, bool map) {
   madvise(memory, bytes, MADV_DONTFORK);
   data_ = static_cast<char*>(memory);
   size_ = bytes;
+  mapped_ = map;
   if (map) {
     constexpr int kPopulateWrite = 23;  // since Linux 5.14; one call is cheaper than a fault for each page
     madvise(memory, bytes, kPopulateWrite);
     close(fd);
-  } else {
-    struct stat status {};
-    fstat(fd, &status);
-    device_ = status.st_dev;
-    inode_ = status.st_ino;
-    fd_ = MoveHigh(fd);
+    return true;
   }
+  struct stat status {};
+  fstat(fd, &status);
+  path_ = path;
+  device_ = status.st_dev;
+  inode_ = status.st_ino;
+  fd_ = MoveHigh(fd);
+  if (++held_descriptors > kMaxHeldDescriptors) LetGo();
   return true;
+}
+
+void MappedFile::LetGo() {
+  if (fd_ < 0) return;
+  if (StillOurs()) close(fd_);
+  fd_ = -1;
+  --held_descriptors;
 }
 
 void MappedFile::Close() {
   if (data_ != nullptr) munmap(data_, size_);
-  if (fd_ >= 0 && StillOurs()) close(fd_);
+  LetGo();
   *this = {};
 }
 
@@ -100,10 +114,13 @@ bool MappedFile::StillOurs() const {
 }
 
 bool MappedFile::WriteOut(size_t offset, size_t bytes) {
-  errno = EBADF;
-  if (!StillOurs()) return false;
+  if (fd_ >= 0 && !StillOurs()) LetGo();
+  const int fd = fd_ >= 0 ? fd_ : open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+  if (fd < 0) return false;
   errno = ENOSPC;
-  return pwrite(fd_, data_ + offset, bytes, static_cast<off_t>(offset)) == static_cast<ssize_t>(bytes);
+  const bool written = pwrite(fd, data_ + offset, bytes, static_cast<off_t>(offset)) == static_cast<ssize_t>(bytes);
+  if (fd != fd_) close(fd);
+  return written;
 }
 
 bool Folder::Create(const std::string& trace) {

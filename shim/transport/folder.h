@@ -29,14 +29,19 @@ class MappedFile {
   [[nodiscard]] char* data() const { return data_; }
   [[nodiscard]] size_t size() const { return size_; }
 
-  bool Publish(size_t offset, size_t bytes) { return fd_ < 0 || WriteOut(offset, bytes); }
+  bool Publish(size_t offset, size_t bytes) { return mapped_ || WriteOut(offset, bytes); }
 
  private:
   [[nodiscard]] bool StillOurs() const;
+  void LetGo();
   bool WriteOut(size_t offset, size_t bytes);
 
   char* data_ = nullptr;
   size_t size_ = 0;
+  bool mapped_ = true;
+
+  // Only for a file that is not mapped. Without a descriptor it is opened for each write.
+  std::string path_;
   int fd_ = -1;
   dev_t device_ = 0;
   ino_t inode_ = 0;

@@ -7,17 +7,20 @@
 
 namespace culprit::shim {
 
-bool Lane::StartChunk(size_t needed) {
+bool Lane::StartChunk(uint32_t kind, size_t needed) {
   constexpr uint64_t kRetryNs = 100'000'000;
   errno = error_;
   if (folder_.sealed() && id_ != protocol::kDefinitionsLane) return false;
   if (needed > protocol::kMaxRecordBytes || protocol::ClockNs() < retry_at_) return false;
+  // After a gap, the end of one call would be read as that of an earlier one.
+  if (capacity_ == 0 && (kind == wire::Record::kExit || kind == wire::Record::kDetail)) return false;
 
   size_t bytes = std::clamp(2 * file_.size(), protocol::kFirstChunkBytes, protocol::kMaxChunkBytes);
   while (bytes < needed + sizeof(protocol::ChunkHeader)) bytes *= 2;
   MappedFile next;
   if (!folder_.CreateFile(next, protocol::ChunkName(id_, chunks_), bytes)) {
     error_ = errno;
+    capacity_ = 0;  // so that no smaller record slips in
     retry_at_ = protocol::ClockNs() + kRetryNs;
     return false;
   }

@@ -31,7 +31,8 @@ class Lane {
   template <typename Fields>
   bool Write(uint32_t kind, size_t variable_bytes, Fields&& fields) {
     constexpr size_t kFixedBytes = 512;
-    if (used_ + variable_bytes + kFixedBytes > capacity_ && !StartChunk(variable_bytes + kFixedBytes)) [[unlikely]] {
+    if (used_ + variable_bytes + kFixedBytes > capacity_ && !StartChunk(kind, variable_bytes + kFixedBytes))
+        [[unlikely]] {
       return Lose();
     }
     Encoder encoder(payload_ + used_);
@@ -84,7 +85,7 @@ class Lane {
   }
 
   [[nodiscard]] protocol::ChunkHeader* header() const { return reinterpret_cast<protocol::ChunkHeader*>(file_.data()); }
-  bool StartChunk(size_t needed);
+  bool StartChunk(uint32_t kind, size_t needed);
   bool Lose();
 
   Folder& folder_;

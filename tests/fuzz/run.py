@@ -45,7 +45,9 @@ def write_trace_seeds(corpus):
     for index, command in enumerate(commands):
         case.run_preloaded(*command, env={"CULPRIT_OUTPUT": f"{index}", "CULPRIT_GRAPH_MARKERS": 1}, status=None)
         lanes = [payload(chunk) for chunk in sorted(case.folder.glob(f"{index}/*/*.0"))]
-        (corpus / f"seed{index}").write_bytes(SEPARATOR.join([b"", b"", *lanes]))
+        # Reading the system's libraries would take nearly all the time, so the seeds name none that exists.
+        seed = SEPARATOR.join([b"", b"", *lanes]).replace(b"/lib", b"/LIB").replace(b"/bin", b"/BIN")
+        (corpus / f"seed{index}").write_bytes(seed)
     case.doCleanups()
 
 
