@@ -12,7 +12,7 @@ from support import paths
 from support.case import Case
 
 SEPARATOR = b"\n=NEXT=\n"
-FLAGS = "-O1 -g1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
+FLAGS = "-O0 -g1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
 
 SETTING = "void* data; void* pinned; char host[64]; cudaStream_t a, b; cudaEvent_t event; cudaGraph_t graph;"
 SETTING += "cudaGraphExec_t executable; cudaMalloc(&data, 64); cudaStreamCreate(&a); cudaStreamCreate(&b);"
