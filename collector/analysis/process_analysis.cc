@@ -43,7 +43,7 @@ class ProcessAnalysis::Parts : public CallSink {
 
   void OnExit(const Call& call) override {
     const bool plain = IsPlain(call);
-    if (!plain || call.Failed()) {
+    if (!plain || call.Failed() || call.fields.has_context()) {
       if (plain) state.OnEnter(call);
       state.OnExit(call);
       for (const auto& check : checks) check->OnExit(call);

@@ -32,7 +32,8 @@ class TextTraceTest(Case):
         shutil.rmtree(self.trace, ignore_errors=True)
         rules = [shlex.split(line) for line in lines if line.startswith(("expect ", "absent ", "flags "))]
         sites = write_trace(self.trace, [line for line in lines if not line.startswith(("expect ", "absent ", "flags "))])
-        report = self.report(self.trace, *(word for head, *words in rules if head == "flags" for word in words))
+        flags = [word for head, *words in rules if head == "flags" for word in words]
+        report = json.loads(self.culprit("report", self.trace, *flags, "--format", "json", status=None).stdout)
         self.assertEqual(report["complete"], "lost" not in lines, report["caveats"])
         findings = report["findings"]
         shown = "".join(f"\n{f['severity']} {f['kind']} x{f['count']}: {f['message']} {f['evidence']}" for f in findings)

@@ -161,7 +161,9 @@ class Process:
         self.write(thread, "exit", ending | {"destroyed_context": context if op == "reset" else None})
         if "range" in options:
             self.write(thread, "range_end", {})
-        self.resets += op == "reset"
+        if op == "reset":
+            self.resets += 1
+            self.streams.clear()
         for real in self.streams.values() if op == "end-capture" else []:
             real.part = None
         if op in WORK and not result and "unmarked" not in options and (self.graph_markers or not stream.capture):
