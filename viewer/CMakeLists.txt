@@ -4,6 +4,7 @@ file(GLOB sources CONFIGURE_DEPENDS */*.cc)
 add_library(culprit_viewer STATIC ${sources})
 culprit_unite_folders(culprit_viewer)
 target_link_libraries(culprit_viewer PUBLIC culprit_collector PRIVATE culprit_utf8proc)
+include(html/page.cmake)
 
 add_executable(culprit main.cc)
 target_link_libraries(culprit PRIVATE culprit_viewer)

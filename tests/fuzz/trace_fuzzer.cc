@@ -46,7 +46,7 @@ void Fuzz(std::string_view input) {
   const Verdict verdict = Judge(Analyze({trace}, {}), {});
   for (const OutputFormat& format : AllFormats()) {
     const std::unique_ptr<Renderer> renderer = format.make();
-    if (renderer->observer() != nullptr) Analyze({trace}, {}, renderer->observer());
+    if (Observer* observer = renderer->Observe(verdict.report)) Analyze({trace}, {}, observer);
     std::ostringstream out;
     renderer->Write(verdict, {.notes = true, .verbose = true}, out);
   }

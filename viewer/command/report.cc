@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <iostream>
-#include <optional>
 
 #include "collector/report/wording.h"
 #include "viewer/command/command.h"
@@ -36,19 +35,19 @@ class ReportCommand final : public Command {
 
   int Run(const std::vector<std::string>& traces) override {
     review_.Prepare(suite_only_ ? Scope::kSuite : Scope::kRun);
-    std::optional<Verdict> verdict;
-    for (const Output& output : Outputs()) {
+    const std::vector<Output> outputs = Outputs();
+    Verdict verdict = review_.Examine(traces, nullptr);
+    for (const Output& output : outputs) {
       const std::unique_ptr<Renderer> renderer = output.format->make();
-      if (!verdict || renderer->observer() != nullptr) verdict = review_.Examine(traces, renderer->observer());
+      if (Observer* observer = renderer->Observe(verdict.report)) verdict = review_.Examine(traces, observer);
       if (output.file.empty()) {
-        std::cout << review_.Render(*renderer, *verdict, STDOUT_FILENO);
+        std::cout << review_.Render(*renderer, verdict, STDOUT_FILENO);
       } else {
-        SaveFile(output.file, review_.Render(*renderer, *verdict, -1));
+        SaveFile(output.file, review_.Render(*renderer, verdict, -1));
       }
     }
-    if (!verdict) verdict = review_.Examine(traces, nullptr);
-    std::cout << review_.Adopt(*verdict);
-    return verdict->failed ? kExitGateFailed : 0;
+    std::cout << review_.Adopt(verdict);
+    return verdict.failed ? kExitGateFailed : 0;
   }
 
  private:

@@ -164,7 +164,7 @@ class RunCommand final : public Command {
     for (const Output& output : review_.outputs()) {
       const std::unique_ptr<Renderer> renderer = output.format->make();
       const fs::path file = output.file.empty() ? Stored(trace, "report", *output.format) : output.file;
-      Observer* observer = renderer->observer();
+      Observer* observer = renderer->Observe(verdict.report);
       SaveFile(file, review_.Render(*renderer, observer != nullptr ? review_.Examine({trace}, observer) : verdict, -1));
       if (output.file.empty()) LogNotice("wrote " + file.string());
     }

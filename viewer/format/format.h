@@ -23,9 +23,9 @@ class Renderer {
  public:
   virtual ~Renderer() = default;
 
-  // A renderer that shows more than the report holds gets a pass over the trace of its own, and then that pass's
-  // verdict.
-  virtual Observer* observer() { return nullptr; }
+  // A renderer that shows more than the report holds gets a second pass over the trace, and then that pass's verdict.
+  // The first pass's report tells it where to look closely.
+  virtual Observer* Observe(const Report& /*first_look*/) { return nullptr; }
 
   virtual void Write(const Verdict& verdict, const Presentation& presentation, std::ostream& out) = 0;
 };
@@ -41,7 +41,9 @@ std::span<const OutputFormat> AllFormats();
 
 std::unique_ptr<Renderer> MakeTextRenderer();
 std::unique_ptr<Renderer> MakeJsonRenderer();
+std::unique_ptr<Renderer> MakeHtmlRenderer();
 std::unique_ptr<Renderer> MakeSarifRenderer();
 std::unique_ptr<Renderer> MakeJunitRenderer();
+std::unique_ptr<Renderer> MakePerfettoRenderer();
 
 }  // namespace culprit

@@ -37,6 +37,7 @@ Screen ScreenOf(int fd) {
   size_t columns = terminal && ioctl(fd, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
   const std::string_view wanted = protocol::Variable("COLUMNS");
   std::from_chars(wanted.data(), wanted.data() + wanted.size(), columns);
+  screen.terminal = terminal;
   screen.measured = columns != 0;
   if (screen.measured) screen.columns = std::clamp(columns, kNarrowest, kWidest);
   screen.colour = terminal && protocol::Variable("NO_COLOR").empty() && protocol::Variable("TERM") != "dumb";

@@ -11,6 +11,7 @@ struct Screen {
   size_t columns = 120;
   bool measured = false;  // if not, as in a log file, a word longer than a line is left whole
   bool colour = false;
+  bool terminal = false;
 };
 
 // Honours COLUMNS, NO_COLOR and TERM=dumb.

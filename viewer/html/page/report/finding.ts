@@ -1,0 +1,86 @@
+// The selected finding: what happened, where, the evidence, and what to do.
+import { button, type Child, element, fill, folded } from "../dom";
+import { at, type Finding, type Related } from "../model/data";
+import type { Selection } from "../model/selection";
+import { bytes, clipped, duration, number, place, processName, sample } from "../words";
+import { sourceBlock, stackBlock } from "./stack";
+
+function badges(finding: Finding): Child {
+  const plain = [
+    finding.count > 1 && `${number(finding.count)} times`,
+    Boolean(finding.bytes) && bytes(finding.bytes ?? 0),
+    Boolean(finding.waited_ns) && `host waited ${duration(finding.waited_ns ?? 0)}`,
+    finding.gpu_idle_ns !== undefined && `GPU then idle ${duration(finding.gpu_idle_ns)}`,
+    finding.exact !== undefined && (finding.exact ? "proven by markers" : "one of several suspects"),
+    finding.known && "in the baseline",
+  ];
+  return [
+    element("span", `badge ${finding.severity}`, `${finding.severity}: ${finding.kind}`),
+    finding.fails && element("span", "badge error", "fails the job"),
+    plain.map((text) => text && element("span", "badge", text)),
+  ];
+}
+
+function context(selection: Selection, finding: Finding): string[] {
+  const { processes } = selection.data.report;
+  const names = finding.processes.map((index) => processName(at(processes, index)));
+  return [
+    finding.ranges.length > 0 && `in range ${finding.ranges.join(" > ")}`,
+    finding.tests.length > 0 && `in ${finding.tests.length > 1 ? "tests" : "test"} ${finding.tests.join(", ")}`,
+    names.length > 1 && `in ${sample(names, 16)}`,
+    finding.reason !== undefined && `suppressed: ${finding.reason}`,
+  ].filter((line) => line !== false);
+}
+
+function deviceSite({ device_site: device }: Finding): Child {
+  if (!device) return undefined;
+  const index = (name: string, values?: number[]) => (values ? `, ${name} (${values.join(", ")})` : "");
+  return sourceBlock(device.site, `, on the GPU${index("block", device.block)}${index("thread", device.thread)}`);
+}
+
+function relatedLink(selection: Selection, finding: Finding, related: Related): HTMLElement {
+  const text = [
+    element("span", "faint", `${related.role.replace(/-/g, " ")} `),
+    clipped(related.kernel || related.api, 48),
+    ` at ${place(related.site)}`,
+  ];
+  const show = () => {
+    selection.showProcess(finding.process);
+    const call = selection.process?.find(related.call);
+    if (call) selection.showCall(call);
+  };
+  return selection.process?.find(related.call) ? button("related", show, text) : element("span", "related", text);
+}
+
+export function findingPanel(selection: Selection): HTMLElement {
+  const panel = element("section", { id: "finding", "aria-label": "Selected finding", "aria-live": "polite" });
+  panel.hidden = true;
+  selection.on(["finding"], () => {
+    const { finding } = selection;
+    if (!finding) return;
+    panel.hidden = false;
+    panel.className = `card ${finding.severity}`;
+    const lines = [...finding.evidence, ...context(selection, finding)];
+    fill(
+      panel,
+      element("div", "bar", badges(finding)),
+      element("h2", {}, folded(finding.message, 300)),
+      sourceBlock(finding.site),
+      deviceSite(finding),
+      element(
+        "ul",
+        {},
+        lines.map((line) => element("li", {}, folded(line, 300))),
+      ),
+      finding.advice && element("p", "notice good", element("strong", {}, "Next: "), folded(finding.advice, 600)),
+      element(
+        "div",
+        "bar",
+        finding.related.map((related) => relatedLink(selection, finding, related)),
+      ),
+      stackBlock(finding.stack),
+    );
+    if (panel.getBoundingClientRect().top < 0) scrollTo(0, 0);
+  });
+  return panel;
+}
