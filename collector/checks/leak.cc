@@ -70,7 +70,7 @@ class Leaks : public Check {
       } else if (fate == Fate::kReclaimed) {
         reclaimed_[OriginOf(object)].Add(object, true);
         reset_ = call;
-      } else if (site.handle_creation && !scene_.sites.Of(call).handle_creation) {
+      } else if (site.handle_creation && scene_.sites.Of(call).own && !scene_.sites.Of(call).handle_creation) {
         freed_with_handle_[site.id].insert(OriginOf(object));
       }
     }

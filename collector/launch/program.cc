@@ -115,10 +115,12 @@ void Program::Supervise() {
   const sigset_t supervised = SupervisedSignals();
   while (!dismissed_ || !WaitStatus()) {
     siginfo_t signal{};
-    const int number = sigwaitinfo(&supervised, &signal);
-    if (number == SIGCHLD) {
+    // A thread that another tool has injected into us, as compute-sanitizer does, can swallow the SIGCHLD.
+    constexpr timespec kPatience{0, 200'000'000};
+    const int number = sigtimedwait(&supervised, &signal, &kPatience);
+    if (number == SIGCHLD || number < 0) {
       Reap();
-    } else if (number > 0) {
+    } else {
       Pass(signal);
     }
   }

@@ -9,7 +9,9 @@
 #include <atomic>
 #include <cstdarg>
 #include <cstdio>
+#include <mutex>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -22,16 +24,24 @@ constexpr size_t kMaxTextBytes = 4096;
 
 std::atomic<bool> recorded = false;
 
-void Inspect(std::string_view text) {
-  if (recorded || text.find("], thread: [") == std::string_view::npos ||
-      text.find("Assertion") == std::string_view::npos)
-    return;
+// The driver prints a message in pieces, one for each conversion of its format.
+void Inspect(std::string_view piece) {
+  static std::mutex mutex;
+  static auto* const line = new std::string;
+  const std::unique_lock lock(mutex, std::try_to_lock);
   const KeepErrno keep_errno;
-  Tracer* tracer = RunningTracer();
-  if (tracer == nullptr || recorded.exchange(true)) return;
-  text = text.substr(0, std::min(text.find('\n'), kMaxTextBytes));
-  tracer->definitions.Write(wire::Record::kDeviceAssert, text.size(),
-                            [&](Encoder& out) { out.Text(wire::DeviceAssert::kText, text); });
+  for (const char c : lock ? piece : std::string_view()) {
+    if (c != '\n') {
+      if (line->size() < kMaxTextBytes) *line += c;
+      continue;
+    }
+    Tracer* tracer = RunningTracer();
+    if (tracer != nullptr && line->find("] Assertion `") != std::string::npos && !recorded.exchange(true)) {
+      tracer->definitions.Write(wire::Record::kDeviceAssert, line->size(),
+                                [&](Encoder& out) { out.Text(wire::DeviceAssert::kText, *line); });
+    }
+    line->clear();
+  }
 }
 
 [[gnu::format(printf, 2, 0)]] int TappedVfprintf(FILE* file, const char* format, va_list arguments) {
@@ -63,19 +73,26 @@ void Inspect(std::string_view text) {
 }
 
 int TappedFputs(const char* text, FILE* file) {
-  if (file == stderr) Inspect(text);
+  if (file == stderr && !recorded) Inspect(text);
   return std::fputs(text, file);
 }
 
 size_t TappedFwrite(const void* data, size_t size, size_t count, FILE* file) {
-  if (file == stderr) Inspect({static_cast<const char*>(data), size * count});
+  if (file == stderr && !recorded) Inspect({static_cast<const char*>(data), size * count});
   return std::fwrite(data, size, count, file);
+}
+
+int TappedFputc(int code, FILE* file) {
+  const auto c = static_cast<char>(code);
+  if (file == stderr && !recorded) Inspect({&c, 1});
+  return std::fputc(code, file);
 }
 
 void* TapFor(std::string_view name) {
   if (name == "fprintf") return reinterpret_cast<void*>(&TappedFprintf);
   if (name == "vfprintf") return reinterpret_cast<void*>(&TappedVfprintf);
   if (name == "__fprintf_chk") return reinterpret_cast<void*>(&TappedCheckedFprintf);
+  if (name == "fputc" || name == "putc") return reinterpret_cast<void*>(&TappedFputc);
   if (name == "fputs") return reinterpret_cast<void*>(&TappedFputs);
   return name == "fwrite" ? reinterpret_cast<void*>(&TappedFwrite) : nullptr;
 }

@@ -1,18 +1,23 @@
-"""Times workloads on a GPU, untraced and under each tool, interleaved, and prints each time over the untraced one."""
+"""Times workloads on a GPU, untraced and under each tool, and prints each time over the untraced one.
+
+One process for each tool is started, and they take turns of a few rounds. A cell is the median over several such sets of
+processes, with the least and the greatest; each process counts with the median of its rounds.
+"""
 
 import argparse
-import re
-import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 
-# The rounds of one run: normally, and under compute-sanitizer.
-WORKLOADS = {"empty": (40, 2), "threads": (9, 1), "graph": (30, 1), "launch-bound": (80, 2), "gpu-bound": (20, 1)}
+# The rounds in one turn.
+WORKLOADS = {"empty": 8, "threads": 2, "graph": 4, "launch-bound": 10, "gpu-bound": 3}
+TURNS = 5
 
 
 def prefixes(arguments, output):
@@ -24,24 +29,41 @@ def prefixes(arguments, output):
         "no-markers": [*run, "--no-markers", "--"],
         "graph-markers": [*run, "--graph-markers", "--"],
         "graph-markers=16": [*run, "--graph-markers=16", "--"],
-        "nsys": [arguments.nsys, "profile", "-t", "cuda", "-s", "none", "--cpuctxsw=none", "-o", str(output / "nsys")],
+        "nsys": [arguments.nsys, "profile", "-t", "cuda", "-s", "none", "--cpuctxsw=none", "-o", str(output)],
         "blocking": ["env", "CUDA_LAUNCH_BLOCKING=1"],
         "sanitizer": ["compute-sanitizer"],
     }
 
 
-def measure(arguments, scratch, workload, tool):
-    output = scratch / "output"
-    shutil.rmtree(output, ignore_errors=True)
-    if tool == "nsys":
-        output.mkdir()
-    program = [sys.executable, HERE / "training.py"] if workload.endswith("bound") else [scratch / "launches"]
-    command = [*prefixes(arguments, output)[tool], *program, workload, str(WORKLOADS[workload][tool == "sanitizer"])]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    found = re.search(r"median_ns (\S+)", result.stdout)
-    if not found:
-        sys.exit(f"{workload} under {tool} failed:\n{result.stdout[-1000:]}{result.stderr[-1000:]}")
-    return float(found[1])
+def one_round(process):
+    process.stdin.write("\n")
+    process.stdin.flush()
+    for line in process.stdout:
+        if line.startswith("ns "):
+            return float(line.split()[1])
+    sys.exit(f"{process.args} failed")
+
+
+def measure(arguments, launches, workload, tools):
+    """Each tool's median, from one set of processes."""
+    program = [sys.executable, HERE / "training.py"] if workload.endswith("bound") else [launches]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    with tempfile.TemporaryDirectory() as folder:
+        commands = {tool: [*prefixes(arguments, Path(folder, tool))[tool], *program, workload] for tool in tools}
+        processes = {tool: subprocess.Popen(command, **pipes) for tool, command in commands.items()}
+        with ThreadPoolExecutor(len(tools)) as pool:
+            list(pool.map(one_round, processes.values()))
+        time.sleep(1)  # for the tools to digest the start-up
+        times = {tool: [] for tool in tools}
+        for turn in range(TURNS):
+            for tool, process in processes.items():
+                if tool == "sanitizer":  # it is slow, and its ratio dwarfs any spread
+                    times[tool] += [one_round(process)] if turn == 0 else []
+                else:  # the first round of a turn finds the caches and the clocks cold
+                    times[tool] += [one_round(process) for _ in range(1 + WORKLOADS[workload])][1:]
+        with ThreadPoolExecutor(len(tools)) as pool:
+            list(pool.map(subprocess.Popen.communicate, processes.values()))
+    return {tool: statistics.median(values) for tool, values in times.items()}
 
 
 def main():
@@ -59,17 +81,12 @@ def main():
         scratch = Path(folder)
         subprocess.run(["nvcc", "-O2", "-arch=native", HERE / "launches.cu", "-o", scratch / "launches"], check=True)
         for workload in arguments.workloads.split(","):
-            times = {tool: [] for tool in tools}
-            for repeat in range(arguments.repeats):
-                for tool in tools:
-                    if tool != "sanitizer" or repeat == 0:  # it is slow, and its ratio dwarfs any spread
-                        times[tool].append(measure(arguments, scratch, workload, tool))
-            base = statistics.median(times["untraced"])
-            cells = [
-                f"{statistics.median(values) / base:.3f} ({min(values) / base:.3f}-{max(values) / base:.3f})"
-                for values in times.values()
-            ]
-            cells[0] = f"{base / 1000:.2f} µs {cells[0].split()[1]}"
+            fast = [tool for tool in tools if tool != "sanitizer"]
+            sets = [measure(arguments, scratch / "launches", workload, fast if i else tools) for i in range(arguments.repeats)]
+            cells = [f"{statistics.median(times['untraced'] for times in sets) / 1000:.2f} µs"]
+            for tool in tools[1:]:
+                ratios = [times[tool] / times["untraced"] for times in sets if tool in times]
+                cells.append(f"{statistics.median(ratios):.3f} ({min(ratios):.3f}-{max(ratios):.3f})")
             print(f"| {workload} | " + " | ".join(cells) + " |", flush=True)
 
 

@@ -1,7 +1,6 @@
-// Prints the median time of one unit of work, in nanoseconds: launches empty|threads|graph ROUNDS
+// launches empty|threads|graph: for each line of input, does a round of work and prints the nanoseconds for one unit.
 #include <cuda_runtime.h>
 
-#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -37,19 +36,17 @@ void LaunchMany(cudaStream_t stream) {
   CHECK(cudaStreamSynchronize(stream));
 }
 
-double Median(int rounds, int units, const std::function<void()>& round) {
-  round();
-  std::vector<double> times;
-  for (int i = 0; i < rounds; ++i) {
+void Serve(int units, const std::function<void()>& round) {
+  while (std::getchar() == '\n') {
     const auto start = std::chrono::steady_clock::now();
     round();
-    times.push_back(std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count() / units);
+    const std::chrono::duration<double, std::nano> took = std::chrono::steady_clock::now() - start;
+    std::printf("ns %.1f\n", took.count() / units);
+    std::fflush(stdout);
   }
-  std::sort(times.begin(), times.end());
-  return times[times.size() / 2];
 }
 
-double TimeGraph(int rounds, cudaStream_t stream) {
+void ServeGraph(cudaStream_t stream) {
   float* values = nullptr;
   cudaGraph_t graph = nullptr;
   cudaGraphExec_t executable = nullptr;
@@ -58,34 +55,30 @@ double TimeGraph(int rounds, cudaStream_t stream) {
   for (int i = 0; i < kNodes; ++i) brief<<<128, 256, 0, stream>>>(values);
   CHECK(cudaStreamEndCapture(stream, &graph));
   CHECK(cudaGraphInstantiate(&executable, graph, 0));
-  const double time = Median(rounds, kReplays, [&] {
+  Serve(kReplays, [&] {
     for (int i = 0; i < kReplays; ++i) CHECK(cudaGraphLaunch(executable, stream));
     CHECK(cudaStreamSynchronize(stream));
   });
   CHECK(cudaGraphExecDestroy(executable));
   CHECK(cudaGraphDestroy(graph));
   CHECK(cudaFree(values));
-  return time;
 }
 
 int main(int argc, char** argv) {
-  if (argc != 3) return 2;
+  if (argc != 2) return 2;
   const std::string workload = argv[1];
-  const int rounds = std::max(std::atoi(argv[2]), 1);
   std::vector<cudaStream_t> streams(workload == "threads" ? kThreads : 1);
   for (cudaStream_t& stream : streams) CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-  double time = 0;
   if (workload == "graph") {
-    time = TimeGraph(rounds, streams[0]);
+    ServeGraph(streams[0]);
   } else if (workload == "threads") {
-    time = Median(rounds, kLaunches * kThreads, [&] {
+    Serve(kLaunches * kThreads, [&] {
       std::vector<std::thread> threads;
       for (cudaStream_t stream : streams) threads.emplace_back(LaunchMany, stream);
       for (std::thread& thread : threads) thread.join();
     });
   } else {
-    time = Median(rounds, kLaunches, [&] { LaunchMany(streams[0]); });
+    Serve(kLaunches, [&] { LaunchMany(streams[0]); });
   }
   for (cudaStream_t stream : streams) CHECK(cudaStreamDestroy(stream));
-  std::printf("median_ns %.1f\n", time);
 }

@@ -1,13 +1,11 @@
-"""Prints the median time of a training step, in nanoseconds: training.py launch-bound|gpu-bound STEPS"""
+"""training.py launch-bound|gpu-bound: for each line of input, does a training step and prints its nanoseconds."""
 
-import statistics
 import sys
 import time
 
 import torch
 
 width, layers, batch = {"launch-bound": (256, 6, 4), "gpu-bound": (1024, 12, 64)}[sys.argv[1]]
-steps = int(sys.argv[2])
 
 torch.manual_seed(0)
 with torch.device("cuda"):
@@ -16,8 +14,7 @@ with torch.device("cuda"):
     tokens = torch.randn(batch, 256, width)
 optimizer = torch.optim.AdamW(model.parameters())
 
-times = []
-for _ in range(steps + min(steps, 5)):
+for _ in sys.stdin:
     start = time.perf_counter_ns()
     optimizer.zero_grad()
     with torch.autocast("cuda", torch.bfloat16):
@@ -25,5 +22,4 @@ for _ in range(steps + min(steps, 5)):
     loss.backward()
     optimizer.step()
     torch.cuda.synchronize()
-    times.append(time.perf_counter_ns() - start)
-print("median_ns", statistics.median(times[-steps:]))
+    print("ns", time.perf_counter_ns() - start, flush=True)

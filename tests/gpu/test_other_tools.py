@@ -14,7 +14,7 @@ class OtherToolTest(unittest.TestCase):
     def check_under(self, name, *tool):
         program = build(HERE.parent / "benchmarks/launches.cu", "-cudart=shared")
         trace = fresh_trace(name)
-        result = execute(*tool, CULPRIT, "run", "-o", trace, "--", program, "empty", 1)
+        result = execute(*tool, CULPRIT, "run", "-o", trace, "--", program, "empty", text="\n\n")
         self.assertEqual(result.returncode, 0, result.stdout[-500:] + result.stderr[-500:])
         report = report_of(trace)
         self.assertFalse(report["complete"])
