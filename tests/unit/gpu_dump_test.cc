@@ -1,4 +1,4 @@
-// The dumps here are made up, around a code image that nvcc has built.
+// All dumps here but one are made up, around a code image that nvcc has built.
 #include "collector/dump/gpu_dump.h"
 
 #include <elf.h>
@@ -188,6 +188,18 @@ TEST_F(GpuDump, AWarpThatIsGoneLeavesTheKernelAndLine) {
   EXPECT_EQ(fault.exception, "misaligned address");
   EXPECT_EQ(fault.where.site.function, "Far(int*)");
   EXPECT_EQ(fault.where.site.line, LineOf("far"));
+  EXPECT_FALSE(fault.where.block || fault.where.thread || fault.grid_shape);
+}
+
+// The driver wrote this one, for a kernel that stores far out of bounds on line 7. The driver's own code images in it
+// were then zeroed, and the source's folder renamed.
+TEST_F(GpuDump, ARecordedDump) {
+  const std::string packed = ReadFile(CULPRIT_SOURCE_DIR "/tests/dumps/warp-gone.zst", 1 << 20).value();
+  const DumpedFault fault = Read(Decompress(packed, 1 << 20).value()).value();
+  EXPECT_EQ(fault.kernel, "_Z3badPii");
+  EXPECT_EQ(fault.exception, "illegal address");
+  EXPECT_EQ(fault.where.site.file, "/home/user/cuda/probe.cu");
+  EXPECT_EQ(fault.where.site.line, 7U);
   EXPECT_FALSE(fault.where.block || fault.where.thread || fault.grid_shape);
 }
 
