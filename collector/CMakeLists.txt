@@ -6,5 +6,7 @@ target_link_libraries(culprit_schemas PUBLIC culprit_protobuf Threads::Threads)
 file(GLOB sources CONFIGURE_DEPENDS */*.cc)
 add_library(culprit_collector STATIC ${sources})
 culprit_unite_folders(culprit_collector)
+# It compiles fmt for everyone, which it cannot once another file has included fmt's header.
+set_source_files_properties(report/wording.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(culprit_collector PUBLIC CULPRIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(culprit_collector PUBLIC culprit_schemas culprit_protocol culprit_elfutils culprit_zstd ${CMAKE_DL_LIBS})
