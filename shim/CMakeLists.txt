@@ -21,7 +21,7 @@ add_library(culprit_shim SHARED
   progress/markers.cc progress/streams.cc
   record/device.cc record/device_code.cc record/kernels.cc record/recorder.cc
   retention/keeper.cc retention/ledger.cc retention/rotation.cc
-  stacks/frame_rule.cc stacks/modules.cc stacks/native.cc stacks/python.cc stacks/python_layout.cc
+  stacks/frame_rule.cc stacks/memo.cc stacks/modules.cc stacks/native.cc stacks/python.cc stacks/python_layout.cc
   transport/folder.cc transport/lane.cc)
 
 target_link_libraries(culprit_api PUBLIC culprit_protocol culprit_cuda_headers)

@@ -128,6 +128,12 @@ void ProcessReader::Deliver(Lane& lane, const RawRecord& record, CallSink& sink)
     case pb::Record::kEnter:
       Enter(lane, record, sink);
       break;
+    case pb::Record::kInstant:
+      Enter(lane, record, sink);
+      if (!std::exchange(lane.open, false)) break;
+      call.returned = true;
+      sink.OnExit(call);
+      break;
     case pb::Record::kDetail:
       if (lane.open) Merge(call.fields, record);
       break;

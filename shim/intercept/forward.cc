@@ -48,15 +48,21 @@ Interception::Interception(const Target& target, const void* caller, const void*
   }
   Recorder* recorder = ThisRecorder();
   if (recorder == nullptr || recorder->IsNested(this)) return;
-  const KeepErrno keep_errno;
   recorder_ = recorder;
+  // Reading the clock would cost more than the call itself.
+  instant_ = api_.getter && getter_calls.load(std::memory_order_relaxed) > kHotGetterCalls && !GetSettings().all_calls;
+  if (instant_) return;
+  const KeepErrno keep_errno;
   recorder->Enter({api_, parameters_, {this, real_}});
 }
 
 void Interception::Record(uint32_t result) {
   const KeepErrno keep_errno;
   const CallView call{api_, parameters_, {this, real_}};
-  if (recorder_ != thread_recorder || !recorder_->IsOpen(call)) return;
+  if (recorder_ != thread_recorder) return;
+  if (instant_ && result == 0) return recorder_->WriteInstant(api_);
+  if (instant_) recorder_->Enter(call);
+  if (!recorder_->IsOpen(call)) return;
   recorder_->Exit(call, api_.no_result ? 0 : result);
   // The program may have cleared the variable by which the driver finds us.
   static std::atomic<bool> checked = false;

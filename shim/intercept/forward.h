@@ -49,6 +49,7 @@ class Interception {
   const void* parameters_;
   void* real_ = nullptr;
   Recorder* recorder_ = nullptr;
+  bool instant_ = false;
 };
 
 // The whole result register is passed back, because a few functions return a pointer.

@@ -80,7 +80,7 @@ bool Recorder::WantsMarker() {
 
 Recorder::Stacks Recorder::CaptureStacks(Origin origin) {
   has_stack_ = true;
-  return {tracer_.native_stacks.Capture(bounds_, origin), tracer_.python_stacks.Capture()};
+  return {tracer_.native_stacks.Capture(bounds_, origin, memo_), tracer_.python_stacks.Capture()};
 }
 
 void Recorder::Mark(Stream& stream, uint64_t value) {
@@ -215,6 +215,13 @@ void Recorder::Enter(const CallView& call) {
   if (api.driver && arguments_.function != 0 && (api.op == Op::kLaunch || api.op == Op::kAddNode)) {
     DescribeKernel(arguments_, call.kernel_name);
   }
+}
+
+void Recorder::WriteInstant(const Api& api) {
+  if (tracer_.rotation.IsDue(tracer_.folder)) [[unlikely]]
+    tracer_.rotation.Step();
+  const uint32_t api_id = tracer_.apis.Id(api);
+  lane_.Write(wire::Record::kInstant, 0, [&](Encoder& out) { out.Number(Field::kApi, api_id); });
 }
 
 void Recorder::MeetContext(Context* context) {

@@ -41,6 +41,9 @@ class Recorder {
   void EnterNested(const CallView& call);
   void Exit(const CallView& call, uint32_t result);
 
+  // In place of Enter and Exit, for a getter that has succeeded.
+  void WriteInstant(const Api& api);
+
   void SetContext(CUcontext context) { context_handle_ = context; }
   void NoteModuleLoad() { loaded_module_ = true; }
   void NoteContextDestroyed(uint32_t id) { destroyed_context_ = id; }
@@ -76,6 +79,7 @@ class Recorder {
   Lane& lane_;
   const uint32_t thread_;
   const StackBounds bounds_ = StackBounds::OfThisThread();
+  StackMemo memo_;
   Keeper keeper_{tracer_, lane_};
   CUcontext context_handle_ = nullptr;
 

@@ -52,7 +52,7 @@ StackBounds StackBounds::OfThisThread() {
   return {reinterpret_cast<uintptr_t>(low), reinterpret_cast<uintptr_t>(low) + size};
 }
 
-[[gnu::noinline]] uint32_t NativeStacks::Capture(const StackBounds& bounds, Origin origin) {
+[[gnu::noinline]] uint32_t NativeStacks::Capture(const StackBounds& bounds, Origin origin, StackMemo& memo) {
   uintptr_t pc = 0;
   uintptr_t sp = 0;
   uintptr_t fp = 0;
@@ -61,6 +61,12 @@ StackBounds StackBounds::OfThisThread() {
   const StackReader stack{sp, own_stack ? bounds.high - sp - (sizeof sp - 1) : 0};
   auto first_frame = reinterpret_cast<uintptr_t>(origin.frame);
   if (own_stack && first_frame >= bounds.high) first_frame = 0;
+
+  const StackMemo::Start start{sp, first_frame, reinterpret_cast<uintptr_t>(origin.function)};
+  const uint32_t generation = generation_.load(std::memory_order_acquire);
+  if (const uint32_t id = own_stack ? memo.Find(start, generation) : 0) return id;
+  StackMemo::Words words(sp);
+  uintptr_t fp_slot = 0;  // where `fp` was read from; zero while it is still the register's own value
 
   std::array<uintptr_t, protocol::kMaxStackDepth> pcs;
   size_t depth = 0;
@@ -76,19 +82,24 @@ StackBounds StackBounds::OfThisThread() {
     const FrameRule rule = cached != 0 ? std::bit_cast<FrameRule>(cached) : LearnRule(pc);
     uintptr_t caller_sp = (rule.base == FrameRule::kStackPointer ? sp : fp) + static_cast<uintptr_t>(rule.offset);
     bool goes_on = rule.base != FrameRule::kEnd;
+    if (goes_on && rule.base != FrameRule::kStackPointer && fp_slot != 0) words.Add(fp_slot, fp);
     if (rule.base == FrameRule::kSavedAtFramePointer) [[unlikely]] {
+      words.Spoil();
       goes_on = stack.Read(caller_sp, caller_sp) && stack.Read(fp, fp);
     } else if (goes_on && rule.saved_frame_pointer != 0) {
-      goes_on = stack.Read(caller_sp + static_cast<uintptr_t>(rule.saved_frame_pointer), fp);
+      goes_on = stack.Read(fp_slot = caller_sp + static_cast<uintptr_t>(rule.saved_frame_pointer), fp);
     }
     if (!rule.own && (caller_sp > first_frame || !goes_on)) keep(pc);
     if (!goes_on || caller_sp <= sp || !stack.Read(caller_sp - sizeof pc, pc) || pc == 0) break;
+    words.Add(caller_sp - sizeof pc, pc);
     sp = caller_sp;
   }
 
   hash |= 1;
-  const auto id = static_cast<uint32_t>(ids_.Find(hash));
-  return id != 0 ? id : Define(hash, pcs.data(), depth);
+  auto id = static_cast<uint32_t>(ids_.Find(hash));
+  if (id == 0) id = Define(hash, pcs.data(), depth);
+  if (own_stack && id != 0) memo.Add(start, words, id);
+  return id;
 }
 
 void NativeStacks::OnUnload() {
@@ -100,6 +111,7 @@ void NativeStacks::RefreshModules() {
   if (!modules_.Refresh()) return;
   rules_.Clear();
   ids_.Clear();
+  ++generation_;
 }
 
 FrameRule NativeStacks::LearnRule(uintptr_t pc) {

@@ -6,6 +6,7 @@
 
 #include "shim/process/intern_table.h"
 #include "shim/stacks/frame_rule.h"
+#include "shim/stacks/memo.h"
 #include "shim/stacks/modules.h"
 
 namespace culprit::shim {
@@ -29,7 +30,7 @@ class NativeStacks {
  public:
   explicit NativeStacks(Definitions& definitions) : definitions_(definitions), modules_(definitions) {}
 
-  uint32_t Capture(const StackBounds& bounds, Origin origin);
+  uint32_t Capture(const StackBounds& bounds, Origin origin, StackMemo& memo);
 
   // Another library may take the addresses of one that has gone, and a known address is not looked at again.
   void OnUnload();
@@ -45,6 +46,7 @@ class NativeStacks {
   InternTable rules_;
   InternTable ids_;  // by a 64-bit hash of the addresses
   uint32_t last_id_ = 0;
+  std::atomic<uint32_t> generation_ = 0;  // changes when addresses may have got new meanings
 };
 
 }  // namespace culprit::shim

@@ -40,7 +40,8 @@ class WorkloadTest(unittest.TestCase):
                 result, report = traced[name].result()
                 self.assertEqual(plain[name].result().returncode, 0, plain[name].result().stderr[-800:])
                 self.assertEqual(result.returncode, 0, result.stderr[-800:])
-                self.assertTrue(result.stdout and result.stdout == plain[name].result().stdout, "the outputs differ")
+                self.assertTrue(result.stdout)
+                self.assertEqual(result.stdout, plain[name].result().stdout)
                 self.assertEqual((report["caveats"], errors(report)), ([], []))
 
     @needs_torch
