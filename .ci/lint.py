@@ -1,4 +1,4 @@
-"""Checks the format of all code, and runs clang-tidy, ruff and mypy. With paths, only on the files under them."""
+"""Checks the format of all code, and runs its linters and type checkers. With paths, only on the files under them."""
 
 import argparse
 import json
@@ -26,6 +26,18 @@ def units(build: Path) -> dict[Path, Path]:
     return found
 
 
+def page_checks(sources: list[str]) -> list[list[str]]:
+    modules = Path("viewer/html/node_modules")
+    vendored = {"uPlot.iife.min.js": "dist", "uPlot.min.css": "dist", "LICENSE": ""}
+    ours = [name for name in sources if "/vendor/" not in name]
+    return [
+        [str(modules / ".bin/biome"), "check", "--error-on-warnings", "--config-path=.biome.json", *ours],
+        [str(modules / ".bin/tsc"), "--project", "viewer/html"],
+        # The types come from the npm package, so the bundled copy must be that very release.
+        *(["cmp", f"viewer/html/vendor/{name}", str(modules / "uplot" / at / name)] for name, at in vendored.items()),
+    ]
+
+
 def passes(command: list[str]) -> bool:
     result = subprocess.run(command, check=False, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     if result.returncode != 0:
@@ -48,6 +60,8 @@ def main() -> int:
         commands.append([str(args.tools / "ruff"), "format", "--check", *python])
     # One at a time, because several scripts have the same name.
     commands += [[str(args.tools / "mypy"), name] for name in python if not name.startswith("tests/")]
+    if page := files(args.paths, ".ts", ".mjs", ".css"):
+        commands += page_checks(page)
 
     compiled = units(args.build)
     sources = files(args.paths, ".cc")

@@ -47,6 +47,19 @@ TROUBLE = """
       }
     }"""
 
+# Makes as many calls as its argument says, with one hidden sync among them.
+LONG_RUN = """
+    int main(int, char** argv) {
+      void* data;
+      OK(cudaMalloc(&data, 4096));
+      for (int i = 0, calls = atoi(argv[1]); i < calls; ++i) {
+        cudaGetLastError();
+        if (i != calls / 3) continue;
+        OK(LAUNCH(kSpin, nullptr));
+        OK(cudaFree(data));
+      }
+    }"""
+
 _IMPORTS = "import ctypes; from support.cuda import *\n"
 
 

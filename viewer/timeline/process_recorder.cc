@@ -207,6 +207,7 @@ ProcessTimeline ProcessRecorder::Finish(size_t points) && {
   for (TimelineLane& lane : result_.streams) lane.detail = DescribeStream(lane.id);
 
   std::vector<bool> named;
+  named.reserve(timeline_.sites.size());
   for (const TimelineSite& site : timeline_.sites) named.push_back(plan_.sites.contains(site.key));
   std::move(live_).Finish(points, named, result_);
   return std::move(result_);

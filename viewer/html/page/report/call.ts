@@ -64,6 +64,7 @@ export function callDetail(selection: Selection, process: Process, call: Call): 
       ["Range", process.rangesOf(call).join(" > ")],
     ]),
     // The finding's own panel has this stack already.
-    call.number !== selection.finding?.call && stackBlock(process.stackOf(call)),
+    (call.number !== selection.finding?.call || process.index !== selection.finding.process) &&
+      stackBlock(process.stackOf(call)),
   ];
 }

@@ -15,9 +15,11 @@ function streamRow(selection: Selection, process: Process, status: StreamStatus)
   const cell = (state: WorkState, least: number) => {
     const calls = work.filter((call) => call.work.state === state);
     const total = Math.max(least, calls.length);
-    const shown = state === "finished" ? calls.slice(-1) : calls.slice(0, FEW);
-    const links = shown.map((call) => element("div", {}, state === "finished" && "last: ", callLink(selection, call)));
-    return element("td", total > 0 ? state : "faint", element("strong", {}, number(total)), links);
+    const distinct = [...new Map([...calls].reverse().map((call) => [call.siteKey + call.kernel, call])).values()];
+    const shown = state === "finished" ? calls.slice(-1) : distinct.sort((a, b) => a.number - b.number).slice(0, FEW);
+    const links = shown.map((call) => element("div", {}, callLink(selection, call)));
+    const remark = state === "finished" && shown.length > 0 && element("span", "faint", ", last:");
+    return element("td", total > 0 ? state : "faint", element("strong", {}, number(total)), remark, links);
   };
   return element(
     "tr",

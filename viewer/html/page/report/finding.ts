@@ -39,9 +39,10 @@ function deviceSite({ device_site: device }: Finding): Child {
 }
 
 function relatedLink(selection: Selection, finding: Finding, related: Related): HTMLElement {
+  const shown = selection.process?.find(related.call);
   const text = [
     element("span", "faint", `${related.role.replace(/-/g, " ")} `),
-    clipped(related.kernel || related.api, 48),
+    clipped(shown?.kernel || related.kernel || related.api, 60),
     ` at ${place(related.site)}`,
   ];
   const show = () => {
@@ -49,7 +50,7 @@ function relatedLink(selection: Selection, finding: Finding, related: Related): 
     const call = selection.process?.find(related.call);
     if (call) selection.showCall(call);
   };
-  return selection.process?.find(related.call) ? button("related", show, text) : element("span", "related", text);
+  return shown ? button("related", show, text) : element("span", "related", text);
 }
 
 export function findingPanel(selection: Selection): HTMLElement {

@@ -18,7 +18,7 @@ function entry(selection: Selection, finding: Finding, index: number): HTMLEleme
     () => selection.showFinding(finding),
     element("span", { class: "pin", title: finding.severity }, String(index + 1)),
     element("span", "kind", finding.kind),
-    element("code", {}, place(finding.site)),
+    element("code", {}, element("bdi", {}, place(finding.site))),
     element("span", "message", clipped(finding.message, 300)),
   );
 }

@@ -9,7 +9,7 @@ export function placeTag(frame: Frame | undefined): Child {
 
 export function sourceBlock(frame: Frame, remark = ""): HTMLElement {
   const where = [
-    element("code", "path", frame.file ? fullPlace(frame) : place(frame)),
+    element("code", {}, frame.file?.replace(/[^/]*$/, ""), element("span", "path", place(frame))),
     frame.function && [" in ", element("code", {}, folded(frame.function, 120))],
   ];
   const text = frame.source?.trim();
@@ -45,6 +45,9 @@ export function stackBlock(stack: Frame[]): Child {
     const summary = element("summary", {}, `${count(frames.length, "library frame")} in ${sample([...libraries], 3)}`);
     return element("details", "library", summary, frames.map(frameRow));
   });
-  const summary = element("summary", {}, "Stack", element("span", "faint", ` ${count(stack.length, "frame")}`));
+  const own = stack.filter((frame) => frame.own && frame.line).map(place);
+  const gist =
+    own.length > 1 ? own.slice(0, 4).join(" ← ") + (own.length > 4 ? " ← …" : "") : count(stack.length, "frame");
+  const summary = element("summary", {}, "Stack", element("span", "faint", ` ${gist}`));
   return stack.length > 0 && element("details", "stack", summary, rows);
 }

@@ -12,6 +12,10 @@ export function callTable(selection: Selection): HTMLElement {
   const atFinding = ({ siteKey, api }: Call) =>
     siteKey === selection.finding?.site_key && api === selection.finding.api;
   const filters: [string, (call: Call) => boolean][] = [
+    [
+      "All but plain getters",
+      (call) => call.site !== undefined || call.kind !== "other" || call.outcome !== "returned",
+    ],
     ["All calls", () => true],
     ["GPU work", (call) => call.kind === "launch" || call.kind === "copy"],
     ["Creations and releases", (call) => call.kind === "lifetime"],

@@ -19,9 +19,14 @@ function configurations(timeline: Timeline, kernel: Kernel): Child {
     return element(
       "div",
       "configuration",
-      `grid ${shape.slice(0, 3).join("×")}, block ${shape.slice(3, 6).join("×")}${shared}`,
-      element("span", "faint", ` ${count(launches, "launch")}${timed ? ` of ${duration(mean(configuration))}` : ""} `),
-      site !== 0 && [element("span", "faint", launches > 1 ? "first at " : "at "), placeTag(frameOf(timeline, site))],
+      element("span", "number faint", `${number(launches)}×`),
+      element(
+        "span",
+        {},
+        `grid ${shape.slice(0, 3).join("×")}, block ${shape.slice(3, 6).join("×")}${shared}`,
+        timed > 0 && `, ${duration(mean(configuration))} each`,
+      ),
+      site !== 0 && placeTag(frameOf(timeline, site)),
     );
   });
   const unlisted = sorted.reduce((rest, { launches }) => rest - launches, kernel.launches);
@@ -50,7 +55,10 @@ export function kernelTable({ data: { timeline } }: Selection): HTMLElement {
     if (timed)
       columns.push({ title, class: "number", order: value, cell: (it) => it.timed > 0 && duration(value(it)) });
   }
-  columns.push({ title: "Launch configurations", cell: (kernel) => configurations(timeline, kernel) });
+  columns.push({
+    title: "Launch configurations, and where each was first used",
+    cell: (kernel) => configurations(timeline, kernel),
+  });
 
   const texts = (kernel: Kernel) => [
     text(kernel.name),

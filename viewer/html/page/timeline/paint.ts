@@ -7,7 +7,7 @@ import { HEAD_HEIGHT, OVERVIEW_HEIGHT, PIN_Y, type Scene } from "./scene";
 const FONT = "system-ui, sans-serif";
 const TICK_SPACING = 110;
 
-function paintOverview(pen: Pen, { view, pins }: Scene): void {
+function paintOverview(pen: Pen, { view, pins, process }: Scene): void {
   const width = view.right - view.left;
   const x = (time: number) => view.left + ((time - view.whole.start) / (view.whole.end - view.whole.start)) * width;
   pen.fill({ x: view.left, y: 4, width, height: 4 }, "rule");
@@ -15,7 +15,7 @@ function paintOverview(pen: Pen, { view, pins }: Scene): void {
   pen.fill(shown, "accent", 0.25);
   pen.outline(shown, "accent");
   for (const { finding, time } of pins) pen.fill({ x: x(time) - 1, y: 3, width: 2, height: 6 }, finding.severity);
-  pen.text(`whole run: ${duration((view.whole.end - view.whole.start) / 1.04)}`, 0, 7, view.left - 8, "faint");
+  pen.text(`whole run: ${duration(process.timeline.end - process.timeline.start)}`, 0, 7, view.left - 8, "faint");
 }
 
 function paintAxis(pen: Pen, { view }: Scene, height: number): void {
@@ -57,7 +57,7 @@ function paintPins(pen: Pen, { view, pins, selection }: Scene): void {
 export function paint(canvas: HTMLCanvasElement, scene: Scene): void {
   const [width, height] = [canvas.clientWidth, canvas.clientHeight];
   const { view } = scene;
-  view.left = Math.min(150, width / 4);
+  view.left = Math.min(160, width / 4);
   view.right = width;
   if (width === 0) return;
   canvas.width = Math.round(width * devicePixelRatio);
@@ -72,11 +72,13 @@ export function paint(canvas: HTMLCanvasElement, scene: Scene): void {
 
   const rows = scene.layout.rows.filter((row) => scene.top(row) < height && scene.top(row) + row.height > HEAD_HEIGHT);
   pen.clipped({ x: 0, y: HEAD_HEIGHT, width, height }, () => {
-    for (const row of rows) {
+    for (const [i, row] of rows.entries()) {
       const [middle, detail] = [scene.top(row) + row.height / 2, row.lane?.detail];
       pen.text(row.title, 0, middle - (detail ? 7 : 0), view.left - 8, row.lane ? "text" : "faint");
-      if (detail) pen.text(detail, 0, middle + 7, view.left - 8, "faint");
-      if (row.lane) pen.fill({ x: 0, y: scene.top(row) + row.height - 1, width, height: 1 }, "rule");
+      if (detail)
+        pen.text(detail.length > 22 ? `…${detail.slice(-21)}` : detail, 0, middle + 7, view.left - 8, "faint");
+      const joined = row.kind === "range" || rows[i + 1]?.kind === "stuck";
+      if (!joined) pen.fill({ x: 0, y: scene.top(row) + row.height - 1, width, height: 1 }, "rule");
     }
     pen.clipped({ x: view.left, y: 0, width, height }, () => {
       for (const row of rows) paintRow(pen, scene, row);

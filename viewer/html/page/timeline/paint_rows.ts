@@ -9,7 +9,11 @@ const NARROWEST_LABEL = 36;
 const NARROWEST_TIE = 6;
 
 const inSight = ({ view }: Scene, { start, end }: Span) => end >= view.start && start <= view.end;
-const isLoud = ({ look }: Bar) => look === "hidden" || look === "failed" || look === "stuck";
+const LOUD = 2;
+
+function loudness({ look }: Bar): number {
+  return look === "hidden" || look === "failed" || look === "stuck" ? LOUD : Number(look !== "other");
+}
 
 function paintBar(pen: Pen, scene: Scene, bar: Bar, box: Box): void {
   const bound = bar.look === "proven" || bar.look === "unproven" || bar.look === "stuck";
@@ -26,14 +30,14 @@ function paintBar(pen: Pen, scene: Scene, bar: Bar, box: Box): void {
   if (room > NARROWEST_LABEL) pen.text(bar.label, x, box.y + box.height / 2 + 1, room, ink);
 }
 
-/** Of the bars within one pixel only the first is drawn, so those that matter get a pass of their own. */
+/** Of the bars within one pixel only the first is drawn, so those that matter more get a later pass. */
 function paintBars(pen: Pen, scene: Scene, row: Row): void {
-  for (const loud of [false, true]) {
+  for (const pass of [0, 1, LOUD]) {
     let drawn = Number.NaN;
     for (const bar of row.bars) {
-      if (isLoud(bar) !== loud || !inSight(scene, bar)) continue;
+      if (loudness(bar) !== pass || !inSight(scene, bar)) continue;
       const pixel = Math.round(scene.view.x(bar.end));
-      if (pixel !== drawn) paintBar(pen, scene, bar, scene.box(row, bar, loud ? 2 : 1));
+      if (pixel !== drawn) paintBar(pen, scene, bar, scene.box(row, bar, pass === LOUD ? 2 : 1));
       drawn = pixel;
     }
   }
@@ -124,8 +128,8 @@ export function paintSelection(pen: Pen, scene: Scene): void {
     pen.outline({ x: box.x - 2, y: box.y - 2, width: box.width + 4, height: box.height + 4 }, "text", 2);
   const box = scene.box(thread, call, 2);
   frame(box);
-  const stream = call.work && scene.layout.streamRow(call.stream);
-  if (!stream) return;
+  const stream = scene.layout.workRow(call);
+  if (!stream || call.wait) return; // a wait has its tie
   const work = scene.box(stream, scene.spanOfWork(call), 2);
   frame(work);
   const x = box.x + box.width / 2;

@@ -4,18 +4,19 @@ import type { Process } from "../model/process";
 import type { Selection } from "../model/selection";
 import { callDetail } from "../report/call";
 import { baseName, clipped, count, number, processName, seconds } from "../words";
-import { followKeys, followPointer, zoom } from "./input";
+import { followKeys, zoom } from "./keys";
 import { paint } from "./paint";
+import { followPointer } from "./pointer";
 import type { Look } from "./rows";
 import { HEAD_HEIGHT, Scene } from "./scene";
 import { momentOfCall, momentOfFinding } from "./viewport";
 
 const TALLEST = 440;
-const HELP = "Drag or A/D to pan. Ctrl+wheel or W/S to zoom. Click or use the arrow keys to select.";
+const HELP = "Drag or A/D: pan. Ctrl+wheel or W/S: zoom. Arrows: select.";
 const LEGEND: [Look, string][] = [
   ["launch", "launch"],
-  ["copy", "copy or memset"],
-  ["lifetime", "create or release"],
+  ["copy", "copy"],
+  ["lifetime", "create, release"],
   ["sync", "requested wait"],
   ["hidden", "hidden wait"],
   ["failed", "failed"],
@@ -95,14 +96,14 @@ export function timelinePanel(selection: Selection): HTMLElement {
       "bar",
       element("h2", {}, "Timeline"),
       processChoice(selection),
-      element("span", { id: "timeline-help", class: "faint pages" }, HELP),
+      element("span", "pages"),
       control("Zoom in", (it) => zoom(it, 1 / 2)),
       control("Zoom out", (it) => zoom(it, 2)),
       control("Whole run", ({ view }) => view.show(view.whole)),
     ),
     scroller,
     followPointer(surface),
-    element("div", "legend", legend),
+    element("div", "legend", legend, element("span", { id: "timeline-help", class: "pages" }, HELP)),
     remarks,
     detail,
   );
@@ -124,7 +125,7 @@ export function timelinePanel(selection: Selection): HTMLElement {
   selection.on(["call"], () => {
     const { call } = selection;
     fill(detail, scene && call && callDetail(selection, scene.process, call));
-    const row = call && (call.work ? scene?.layout.streamRow(call.stream) : scene?.layout.threadRow(call.thread));
+    const row = call && (scene?.layout.workRow(call) ?? scene?.layout.threadRow(call.thread));
     if (!row) return;
     const least = HEAD_HEIGHT + row.top + row.height - scroller.clientHeight;
     scroller.scrollTop = Math.min(Math.max(scroller.scrollTop, least), row.top);

@@ -12,12 +12,12 @@ export type Look = Call["kind"] | "hidden" | "failed" | "range" | "proven" | "un
 export interface Bar extends Span {
   look: Look;
   label: string;
-  /** Of work that was proven finished at one time, the last. */
+  /** Of work that was proven finished at one time, the last launch. */
   call?: Call;
 }
 
 export interface Row {
-  kind: "range" | "thread" | "stream";
+  kind: "range" | "thread" | "stream" | "stuck";
   title: string;
   lane?: Lane;
   top: number;
@@ -31,6 +31,8 @@ export interface Layout {
   height: number;
   threadRow: (thread: number) => Row | undefined;
   streamRow: (stream: number) => Row | undefined;
+  /** The row that holds the call's work, if it has any. */
+  workRow: (call: Call) => Row | undefined;
 }
 
 function callBar(call: Call): Bar {
@@ -41,45 +43,43 @@ function callBar(call: Call): Bar {
   return { start, end, call, look: wait.hidden ? "hidden" : "sync", label: `${api} waited ${duration(wait.ns)}` };
 }
 
-function unfinishedBar(process: Process, calls: WorkCall[], start: number): Bar {
+const isStuck = ({ work }: Call) => work?.state === "running" || work?.state === "pending";
+
+/** The work that a fault or a hang left on one stream. */
+function stuckBar(process: Process, calls: WorkCall[]): Bar {
   const running = calls.filter(({ work }) => work.state === "running");
-  const pending = calls.filter(({ work }) => work.state === "pending").length;
+  const pending = calls.length - running.length;
   const call = running.find(({ number }) => number === process.stoppedBy?.call) ?? running[0] ?? at(calls, 0);
-  const name = workName(call) + (calls.length - pending > 1 ? ` and ${calls.length - pending - 1} more` : "");
-  const behind = pending > 0 ? `, ${pending} pending` : "";
+  const { start } = at(calls, 0);
   const end = Math.max(start, process.witness()?.end ?? process.timeline.end);
-  if (running.length > 0) return { start, end, call, look: "stuck", label: `${name} running${behind}` };
-  const label = pending > 0 ? `${count(pending, "operation")} pending` : `${name}, never proven finished`;
-  return { start, end, call, look: "unproven", label };
+  if (running.length === 0)
+    return { start, end, call, look: "unproven", label: `${count(pending, "operation")} pending` };
+  const others = running.length > 1 ? ` or ${running.length - 1} more` : "";
+  const label = `running: ${workName(call)}${others}${pending > 0 ? `; ${pending} pending` : ""}`;
+  return { start, end, call, look: "stuck", label };
 }
 
 /** Without a GPU time, work shares a bar with all that was proven finished at the same time. */
 function streamBars(process: Process, calls: WorkCall[]): Bar[] {
   const bars: Bar[] = [];
   const batches = new Map<number, WorkCall[]>();
-  for (const call of calls) {
-    const { ran, finishedBy, state } = call.work;
-    const by = state === "finished" ? finishedBy : Number.POSITIVE_INFINITY;
-    if (ran && state === "finished") bars.push({ ...ran, call, look: call.kind, label: workName(call) });
-    else if (by !== undefined && !batches.get(by)?.push(call)) batches.set(by, [call]);
+  for (const call of calls.filter((it) => !isStuck(it))) {
+    const { ran, finishedBy = Number.POSITIVE_INFINITY } = call.work;
+    if (ran) bars.push({ ...ran, call, look: call.kind, label: workName(call) });
+    else if (!batches.get(finishedBy)?.push(call)) batches.set(finishedBy, [call]);
   }
   let proven = 0;
-  for (const [end, batch] of [...batches].sort(([a], [b]) => a - b)) {
+  for (const [by, batch] of [...batches].sort(([a], [b]) => a - b)) {
+    const call = batch.filter(({ kind }) => kind === "launch").pop() ?? at(batch, batch.length - 1);
     const start = Math.max(proven, at(batch, 0).start);
-    const call = at(batch, batch.length - 1);
-    const label = workName(call) + (batch.length > 1 ? ` and ${batch.length - 1} before it` : "");
-    if (Number.isFinite(end)) bars.push({ start, end, call, look: "proven", label });
-    else
-      bars.push(
-        unfinishedBar(
-          process,
-          batch,
-          bars.reduce((time, bar) => Math.max(time, bar.end), start),
-        ),
-      );
+    const end = Math.min(by, process.timeline.end);
+    const label = (batch.length > 1 ? `${count(batch.length, "operation")}, with ` : "") + workName(call);
+    // In a hang, the report knows of progress that no call saw.
+    if (call.work.state === "finished") bars.push({ start, end, call, look: "proven", label });
+    else bars.push({ start, end, call, look: "unproven", label: `${label}; never proven finished` });
     proven = end;
   }
-  return bars.sort((a, b) => a.start - b.start);
+  return bars;
 }
 
 function rangesIn({ calls, data }: Process): Range[] {
@@ -123,16 +123,21 @@ export function layOut(process: Process): Layout {
 
   const streamLane = laneOf(process.timeline.streams);
   const streams = new Map<number, Row>();
+  const stuck = new Map<number, Row>();
   for (const lane of process.timeline.streams) {
     const work = [...process.workByStream].filter(([id]) => streamLane(id) === lane.id).map(([, calls]) => calls);
     const bars = work.flatMap((calls) => streamBars(process, calls));
     const calls = work.flat().sort((a, b) => a.number - b.number);
     streams.set(lane.id, add({ kind: "stream", title: title("stream", lane), lane, height: 42, bars, calls }));
+    const left = work.map((all) => all.filter(isStuck)).flatMap((it) => (it.length > 0 ? stuckBar(process, it) : []));
+    if (left.length > 0)
+      stuck.set(lane.id, add({ kind: "stuck", title: "unfinished", height: 29, bars: left, calls: [] }));
   }
   return {
     rows,
     height,
     threadRow: (thread) => threads.get(threadLane(thread)),
     streamRow: (stream) => streams.get(streamLane(stream)),
+    workRow: (call) => call.work && (isStuck(call) ? stuck : streams).get(streamLane(call.stream)),
   };
 }

@@ -19,6 +19,13 @@ export interface Pin {
 
 export type Target = { pin: Pin } | { row: Row; bar: Bar } | { row: Row; cell: number };
 
+/** The scene changes with the process. */
+export interface Surface {
+  canvas: HTMLCanvasElement;
+  scene: () => Scene | undefined;
+  redraw: () => void;
+}
+
 export class Scene {
   readonly view = new Viewport();
   readonly layout: Layout;
@@ -49,7 +56,10 @@ export class Scene {
     const { view } = this;
     const x = Math.min(Math.max(view.x(start), view.left - 20), view.right + 20);
     const width = Math.max(Math.min(view.x(end), view.right + 20) - x, narrowest);
-    const [above, below] = { range: [2, 1], thread: [5, 7], stream: [15, 5] }[row.kind] as [number, number];
+    const [above, below] = { range: [2, 1], thread: [5, 7], stream: [15, 5], stuck: [1, 6] }[row.kind] as [
+      number,
+      number,
+    ];
     return { x, y: this.top(row) + above, width, height: row.height - above - below };
   }
 
