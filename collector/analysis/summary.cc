@@ -4,6 +4,7 @@
 
 #include "collector/checks/describe.h"
 #include "collector/report/wording.h"
+#include "shim/protocol/layout.h"
 
 namespace culprit {
 namespace {
@@ -24,6 +25,7 @@ std::string CuptiCaveat(const pb::Sources& sources) {
   constexpr std::string_view kBlind = "static runtimes, closed libraries and driver calls were not seen";
   switch (sources.cupti()) {
     case pb::CUPTI_STATE_MISSING:
+      if (sources.cupti_detail() == protocol::kCuptiOff) return Format("CUPTI was switched off, so {}", kBlind);
       return Format("CUPTI could not be used{}, so {}; culprit doctor says how to mend that", detail, kBlind);
     case pb::CUPTI_STATE_TAKEN:
       return Format("another tool has CUPTI{}, so {}", detail, kBlind);

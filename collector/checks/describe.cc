@@ -9,7 +9,7 @@
 namespace culprit {
 namespace {
 
-constexpr size_t kMaxTests = 200;
+constexpr size_t kMaxTests = 20000;
 constexpr size_t kMaxRunningShown = 8;
 
 template <typename Table>
@@ -56,7 +56,9 @@ Related Relate(const Scene& scene, std::string_view role, const CallRef& call, u
 }
 
 void AddTest(const Site& site, std::vector<std::string>& tests) {
-  if (site.test.empty() || tests.size() >= kMaxTests || std::ranges::find(tests, site.test) != tests.end()) return;
+  if (site.test.empty() || tests.size() >= kMaxTests ||
+      std::find(tests.rbegin(), tests.rend(), site.test) != tests.rend())
+    return;
   tests.push_back(site.test);
 }
 

@@ -3,9 +3,9 @@
 #include <map>
 
 #include "collector/checks/describe.h"
+#include "collector/checks/dumped_fault.h"
 #include "collector/checks/error_advice.h"
 #include "collector/checks/line_up.h"
-#include "collector/dump/gpu_dump.h"
 #include "collector/report/wording.h"
 
 namespace culprit {
@@ -51,8 +51,7 @@ class DeviceFaults : public Check {
       const bool first = &fault == &faults_.front();
       report.findings.push_back(Describe(fault, outcome, first, first && dump ? &*dump : nullptr));
     }
-    if (faults_.empty() && dump)
-      report.findings.push_back(Describe(Fault{.until = UINT64_MAX, .everywhere = true}, outcome, true, &*dump));
+    if (faults_.empty() && dump) report.findings.push_back(DescribeDumpedFault(scene_, *dump, outcome));
   }
 
  private:
@@ -62,7 +61,7 @@ class DeviceFaults : public Check {
   };
 
   struct Fault {
-    Work seen;  // without an API if the dump kept the program from seeing it
+    Work seen;
     uint64_t until = 0;
     uint32_t device = 0;
     bool everywhere = false;  // the device is not known
@@ -133,7 +132,7 @@ class DeviceFaults : public Check {
     if (!elsewhere.suspects.empty()) return elsewhere;
     // With nothing else in flight it was the call's own work, as under CUDA_LAUNCH_BLOCKING.
     const Work& seen = fault.seen;
-    if (seen.call.api != nullptr && seen.call.op() >= pb::OP_LAUNCH && seen.call.op() <= pb::OP_GRAPH_LAUNCH) {
+    if (seen.call.op() >= pb::OP_LAUNCH && seen.call.op() <= pb::OP_GRAPH_LAUNCH) {
       here.suspects.push_back({seen, std::nullopt, false, JudgePointers(scene_, seen, seen.call)});
     }
     return here;
@@ -162,12 +161,9 @@ class DeviceFaults : public Check {
       narrow([&](const Work& work) { return scene_.definitions.Kernel(work.kernel).name() == dump->kernel; },
              "the GPU dump names this kernel, which clears the others in flight");
     }
-    if (dump != nullptr && dump->grid_shape && dump->block_shape) {
-      const auto same_shape = [&](const Work& work) {
-        return std::ranges::equal(std::span(work.shape).first(3), *dump->grid_shape) &&
-               std::ranges::equal(std::span(work.shape).subspan(3, 3), *dump->block_shape);
-      };
-      narrow(same_shape, "the GPU dump gives this launch configuration");
+    if (dump != nullptr && dump->grid_shape) {
+      narrow([&](const Work& work) { return HasDumpedShape(work, *dump); },
+             "the GPU dump gives this launch configuration");
     }
     std::ranges::stable_sort(line_up.suspects, std::greater(),
                              [](const Suspect& s) { return std::pair(s.pointers.suspicion, s.work.RunsCode()); });
@@ -175,8 +171,7 @@ class DeviceFaults : public Check {
 
   [[nodiscard]] Finding Describe(const Fault& fault, const Outcome& outcome, bool first,
                                  const DumpedFault* dump) const {
-    const bool seen = fault.seen.call.api != nullptr;
-    const uint32_t code = seen ? fault.seen.result : protocol::kLaunchFailure;
+    const uint32_t code = fault.seen.result;
     const std::string assertion = first ? scene_.definitions.device_assert : "";
     Lined line_up = fault.line_up ? *fault.line_up : TakeLineUp(fault);
     std::vector<std::string> how;
@@ -185,7 +180,7 @@ class DeviceFaults : public Check {
     Finding finding{Kind::kDeviceFault, Severity::kError};
     const std::string_view deed = FaultWords(assertion.empty() ? code : protocol::kAssert);
     if (line_up.suspects.empty()) {
-      if (seen) finding = Blame(scene_, Kind::kDeviceFault, Severity::kError, fault.seen.call);
+      finding = Blame(scene_, Kind::kDeviceFault, Severity::kError, fault.seen.call);
       finding.exact = false;
       finding.message = Format("GPU work that the trace does not show {} and killed the context", deed);
     } else {
@@ -207,8 +202,7 @@ class DeviceFaults : public Check {
     if (dump != nullptr) finding.device_site = dump->where;
     if (dump != nullptr && !dump->exception.empty())
       finding.evidence.push_back("the GPU dump says: " + dump->exception);
-    if (seen) AddWitness(fault, finding);
-    if (!seen) finding.evidence.emplace_back("no call reported it; the GPU dump did");
+    AddWitness(fault, finding);
     for (const pb::Health& health : outcome.notes.health()) {
       if (IsOfDevice(health, fault)) ExplainHealth(health, finding);
     }

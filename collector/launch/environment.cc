@@ -13,9 +13,9 @@ namespace {
 using protocol::Variable;
 using Environment = std::vector<std::string>;
 
+// Without skip_abort: the program may never be told of a fault that is dumped, so the driver has to end it.
 constexpr const char* kLightDumpFlags =
-    "skip_nonrelocated_elf_images,skip_global_memory,skip_shared_memory,skip_local_memory,skip_constbank_memory,"
-    "skip_abort";
+    "skip_nonrelocated_elf_images,skip_global_memory,skip_shared_memory,skip_local_memory,skip_constbank_memory";
 
 void Set(Environment& environment, const std::string& name, const std::string& value) {
   std::erase_if(environment, [&](const std::string& entry) { return entry.starts_with(name + '='); });

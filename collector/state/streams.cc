@@ -8,6 +8,8 @@ namespace {
 
 // The driver queues a few thousand entries at most, so anything older has finished.
 constexpr uint64_t kMaxQueued = 8192;
+// A fault that only a GPU dump reports lies among work that seemed to finish.
+constexpr uint64_t kKeptFinished = 200;
 constexpr uint64_t kMaxCaptured = uint64_t{1} << 18;
 
 }  // namespace
@@ -80,7 +82,8 @@ Work* Streams::Enqueue(Stream& stream, const Call& call) {
     stream.work.StartAt(ticket);  // the earlier work lies before the horizon
     stream.returned = stream.synced = stream.awaited = ticket - 1;
   }
-  if (stream.watchers == 0) stream.work.DropThrough(std::min(stream.done, stream.returned));
+  const uint64_t finished = std::min(stream.done, stream.returned);
+  if (stream.watchers == 0 && finished > kKeptFinished) stream.work.DropThrough(finished - kKeptFinished);
   if (ticket > limit) stream.work.DropThrough(ticket - limit);
   stream.tickets = std::max(stream.tickets, ticket);
   Activate(stream);

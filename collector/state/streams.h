@@ -73,6 +73,8 @@ class Streams {
   // Forgets destroyed streams that have drained. Pointers to them become invalid.
   void Sweep();
 
+  [[nodiscard]] const std::unordered_map<uint32_t, Stream>& all() const { return streams_; }
+
   // Every stream with unfinished or unawaited work is among these.
   [[nodiscard]] const std::vector<Stream*>& active() const { return active_; }
 

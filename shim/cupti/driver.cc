@@ -23,7 +23,9 @@ void* LoadDriverFunctions() {
     load(driver.memory_info, "cuMemGetInfo_v2");
     load(driver.register_memory, "cuMemHostRegister_v2");
     load(driver.device_pointer, "cuMemHostGetDevicePointer_v2");
-    load(driver.write_value, "cuStreamWriteValue64_v2");
+    // The variant that programs use least, so that its callback can be left off. Markers always name their stream.
+    load(driver.write_value, "cuStreamWriteValue64_v2_ptsz");
+    if (driver.write_value.address == nullptr) load(driver.write_value, "cuStreamWriteValue64_v2");
     load(driver.stream_flags, "cuStreamGetFlags");
     load(driver.stream_context, "cuStreamGetCtx");
     load(driver.capture_info, "cuStreamGetCaptureInfo_v2");

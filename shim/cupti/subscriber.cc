@@ -1,5 +1,7 @@
 #include "shim/cupti/subscriber.h"
 
+#include <cupti_driver_cbid.h>
+
 #include <string>
 
 #include "shim/cupti/callbacks.h"
@@ -7,6 +9,7 @@
 #include "shim/cupti/gpu_times.h"
 #include "shim/cupti/library.h"
 #include "shim/intercept/assert_tap.h"
+#include "shim/process/gpu_dump.h"
 #include "shim/process/tracer.h"
 
 namespace culprit::shim {
@@ -61,7 +64,9 @@ bool EnableCallbacks() {
   cupti->enable_domain(1, subscription, CUPTI_CB_DOMAIN_STATE);
   for (const auto id : kResourceCallbacks) cupti->enable_callback(1, subscription, CUPTI_CB_DOMAIN_RESOURCE, id);
   for (const Api& api : AllApis()) {
-    if (api.glue || (api.getter && api.driver)) DropCallback(api);
+    const bool marker =
+        api.slot == ApiSlot(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuStreamWriteValue64_v2_ptsz);
+    if (api.glue || marker || (api.getter && api.driver)) DropCallback(api);
     // A wrapper with a slot of its own is covered by whichever callback its function has.
     if (api.slot >= 2 * kCallbackIds) recorded_by_callback[api.slot] = true;
   }
@@ -73,7 +78,8 @@ void Subscribe(CuptiState success) {
   int driver_version = 0;
   LoadDriverFunctions();
   driver.version(&driver_version);
-  cupti = new CuptiLibrary(LoadCupti(GetSettings().cupti, driver_version));
+  const bool off = GetSettings().cupti == protocol::kCuptiOff;
+  cupti = new CuptiLibrary(off ? CuptiLibrary() : LoadCupti(GetSettings().cupti, driver_version));
   if (cupti->subscribe == nullptr) {
     SetStatus(CuptiState::kMissing, GetSettings().cupti);
   } else if (const CUptiResult result = cupti->subscribe(&subscription, OnCallback, nullptr); result != CUPTI_SUCCESS) {
@@ -100,6 +106,7 @@ void OnDriverStarted(CuptiState success) {
   driver.version(&version);
   tracer->definitions.Write(wire::Record::kSources, 0,
                             [&](Encoder& out) { out.Number(wire::Sources::kDriverVersion, version); });
+  if (tracer->settings.gpu_dump) LingerAtExitForDump();
   if (IsLive()) TapDeviceAsserts(library);
   if (IsLive() && tracer->settings.gpu_times) StartGpuTimes(*cupti, tracer->definitions);
 }

@@ -53,7 +53,10 @@ Interception::Interception(const Target& target, const void* caller, const void*
   instant_ = api_.getter && getter_calls.load(std::memory_order_relaxed) > kHotGetterCalls && !GetSettings().all_calls;
   if (instant_) return;
   const KeepErrno keep_errno;
-  recorder->Enter({api_, parameters_, {this, real_}});
+  // The driver is only asked for names where no other tool is watching it.
+  const bool named = api_.op == Op::kLaunch && GetSettings().cupti == protocol::kCuptiOff &&
+                     std::string_view(target.name).starts_with("__");
+  recorder->Enter({api_, parameters_, {this, real_}, nullptr, 0, named});
 }
 
 void Interception::Record(uint32_t result) {

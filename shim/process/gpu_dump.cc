@@ -2,21 +2,32 @@
 
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdlib>
-#include <string_view>
+#include <thread>
 
+#include "shim/process/tracer.h"
 #include "shim/protocol/layout.h"
 #include "shim/protocol/run.h"
 
 namespace culprit::shim {
+namespace {
 
-void EndIfFaultWasSwallowed(const std::string& trace_folder) {
-  const std::string dump =
-      trace_folder + '/' + protocol::GpuDumpName(protocol::HostName(), static_cast<uint32_t>(getpid()));
+constexpr std::chrono::seconds kTimeToNotice{1};
+constexpr std::chrono::seconds kTimeToWrite{30};
+
+void Linger() {
+  const Tracer* tracer = RunningTracer();
+  if (tracer == nullptr) return;  // a forked child
+  std::this_thread::sleep_for(kTimeToNotice);
+  const std::string dump = tracer->trace_folder + '/' + protocol::GpuDumpName(protocol::HostName(), tracer->pid);
   if (access(dump.c_str(), F_OK) != 0) return;
-  constexpr std::string_view kMessage = "culprit: the GPU faulted and the dump hid it from the program; ending it\n";
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  std::this_thread::sleep_for(kTimeToWrite);
   std::abort();
 }
+
+}  // namespace
+
+void LingerAtExitForDump() { std::atexit(Linger); }
 
 }  // namespace culprit::shim

@@ -1,12 +1,10 @@
+// With a GPU dump the program's calls may all succeed: a thread of the driver notices the fault a little later, writes
+// the dump and aborts the process.
 #pragma once
-
-#include <string>
 
 namespace culprit::shim {
 
-// After it has written a GPU dump, the driver sometimes lets the faulting work pass for a success. Called when a wait
-// has succeeded, this ends the process if a dump exists, rather than let it go on with results that were never
-// computed.
-void EndIfFaultWasSwallowed(const std::string& trace_folder);
+// Keeps an exiting process alive for long enough that this can happen.
+void LingerAtExitForDump();
 
 }  // namespace culprit::shim

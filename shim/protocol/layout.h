@@ -43,6 +43,7 @@ inline constexpr const char* kOutputVariable = "CULPRIT_OUTPUT";
 inline constexpr const char* kRunIdVariable = "CULPRIT_RUN_ID";
 inline constexpr const char* kLauncherVariable = "CULPRIT_LAUNCHER";
 inline constexpr const char* kCuptiVariable = "CULPRIT_CUPTI";
+inline constexpr const char* kCuptiOff = "off";  // as its value
 inline constexpr const char* kMarkersVariable = "CULPRIT_MARKERS";
 inline constexpr const char* kGraphMarkersVariable = "CULPRIT_GRAPH_MARKERS";
 inline constexpr const char* kGpuDumpVariable = "CULPRIT_GPU_DUMP";

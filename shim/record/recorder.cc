@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "shim/cupti/driver.h"
-#include "shim/process/gpu_dump.h"
 #include "shim/process/tracer.h"
 #include "shim/protocol/errors.h"
 #include "shim/record/device.h"
@@ -212,7 +211,8 @@ void Recorder::Enter(const CallView& call) {
     if (Stream* real = tracer_.streams.Find(NameOf(arguments_.stream))) tracer_.streams.Remove(*real);
     stream_ = nullptr;
   }
-  if (api.driver && arguments_.function != 0 && (api.op == Op::kLaunch || api.op == Op::kAddNode)) {
+  if ((api.driver || call.has_kernel_handle) && arguments_.function != 0 &&
+      (api.op == Op::kLaunch || api.op == Op::kAddNode)) {
     DescribeKernel(arguments_, call.kernel_name);
   }
 }
@@ -357,7 +357,6 @@ void Recorder::Exit(const CallView& call, uint32_t result) {
   });
   if (marker != 0) Mark(*stream_, marker);
   keeper_.End(api, arguments_, stream_, result, context_ != nullptr ? context_->id : 0, destroyed_context_);
-  if (tracer_.settings.gpu_dump && sampled_ && result == 0) EndIfFaultWasSwallowed(tracer_.trace_folder);
   api_ = nullptr;
 }
 

@@ -26,6 +26,7 @@ struct CallView {
   Origin origin;
   const char* kernel_name = nullptr;
   uint32_t correlation = 0;
+  bool has_kernel_handle = false;  // a runtime launch that names its kernel as the driver does
 };
 
 class Recorder {

@@ -1,5 +1,6 @@
 """Records the traces of tests/recorded again, on a GPU: record.py [DESTINATION]"""
 
+import os
 import shutil
 import sys
 import tempfile
@@ -8,7 +9,7 @@ from pathlib import Path
 from gpu import HERE, WORK, build, run_traced
 from scenes import SCENES
 
-destination = Path(sys.argv[1]) if sys.argv[1:] else HERE.parent / "recorded"
+destination = Path(sys.argv[1]).resolve() if sys.argv[1:] else HERE.parent / "recorded"
 
 
 def record(name, *command, **options):
@@ -17,9 +18,10 @@ def record(name, *command, **options):
     shutil.copytree(WORK / f"{name}.trace", destination / name, ignore=shutil.ignore_patterns("first-fault*", "report*"))
 
 
-# A trace holds the paths of its sources, so they are built from a copy that says nothing about this checkout.
+# A trace holds the paths of its sources and of culprit. Record with an installed one; the sources are copied.
 with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
     sources = Path(shutil.copytree(HERE.parent, Path(copy) / "tests", ignore=shutil.ignore_patterns("recorded")))
+    os.chdir(copy)
     record("demo", build(sources / "demo/demo.cu"))
     record("training", sys.executable, sources / "gpu/workloads/count_kernels.py")
     program = build(sources / "gpu/programs/scenes.cu", "-lcuda", "-lcufft")

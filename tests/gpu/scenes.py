@@ -35,9 +35,6 @@ SCENES = {
     "fault_in_dependent_launch": Scene([{"kind": "device-fault", "exact": False, "suspect": "// dependent launch"}]),
     "assert_beside_other_work": Scene([fault(error="cudaErrorAssert", says=["index < 4"])]),
     "fault_beside_other_work": Scene([{"kind": "device-fault", "exact": False, "suspect": "// blame"}]),
-    "fault_with_dump": Scene(
-        [fault(device_line="// device line")], ("--gpu-dump",), None, program="fault_beside_other_work", recorded=False
-    ),
     "fault_before_event": Scene([fault()]),
     "fault_in_forked_graph": Scene([fault(at="// replay", exact=False, related={"captured": "// blame"})]),
     "fault_in_marked_graph": Scene(
@@ -99,8 +96,6 @@ def matches(finding, key, wanted):
         return any(wanted in source(s["site"]) for s in [finding, *(r for r in related if r["role"] == "suspect")])
     if key == "says":
         return all(value in " ".join([*finding["evidence"], finding["advice"]]) for value in wanted)
-    if key == "device_line":
-        return wanted in source(finding.get("device_site", {}).get("site"))
     if key == "idle_over_ms":
         return finding.get("gpu_idle_ns", 0) > wanted * 1e6
     return finding.get(key) == wanted

@@ -63,7 +63,7 @@ class PassingThroughTest(BackgroundCase):
             "CUDA_COREDUMP_FILE": f"{self.trace}/gpu-dump-%h-%p",
         }
         self.assertEqual({name: variables.get(name) for name in expected}, expected)
-        self.assertIn("skip_abort", variables["CUDA_COREDUMP_GENERATION_FLAGS"].split(","))
+        self.assertNotIn("skip_abort", variables["CUDA_COREDUMP_GENERATION_FLAGS"].split(","))
 
 
 class TraceFolderTest(BackgroundCase):

@@ -182,7 +182,7 @@ class Process:
         for thread, records in self.lanes.items():
             wire.write_lane(folder, thread, records)
         (folder / "notes").write_bytes(wire.encode("Notes", self.notes))
-        (folder / "losses").write_bytes(bytes([self.lost]))
+        (folder / "losses").write_bytes(bytes([self.lost]).ljust(32, b"\0"))
 
 
 def unrolled(lines):

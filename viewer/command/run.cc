@@ -12,6 +12,7 @@
 #include "shim/protocol/layout.h"
 #include "viewer/command/command.h"
 #include "viewer/command/review.h"
+#include "viewer/doctor/dump_trial.h"
 #include "viewer/gate/suite.h"
 #include "viewer/input/values.h"
 #include "viewer/terminal/diagnostics.h"
@@ -82,6 +83,11 @@ class RunCommand final : public Command {
       if (test_.empty()) test_ = SelectedGoogleTest(program);
       launch_.output = JoinSuite(suite_, test_.empty() ? BaseName(program.front()) : test_);
     }
+    if (launch_.gpu_dump && doctor::DriverRefusesDumpBesideCupti(launch_.cupti)) {
+      LogNotice(
+          "this driver writes no GPU dump beside CUPTI, so CUPTI is off: only calls to a shared runtime are seen");
+      launch_.cupti = protocol::kCuptiOff;
+    }
     launch_.command = program;
     launch_.analysis = review_.analysis();
     launch_.on_notice = LogNotice;
@@ -129,7 +135,7 @@ class RunCommand final : public Command {
           "Drop a process's oldest calls beyond this size on disk: 1GiB unless given, 0 for no limit.",
           [this](const std::string& size) { launch_.max_size = ParseSizeLimit(size, protocol::kSmallestMaxSize); }},
          {"--all-calls", "", "Record even the getters that cannot change a finding.", Set(launch_.all_calls)},
-         {"--cupti", "FILE", "The CUPTI library to use, where the program has none of its own.",
+         {"--cupti", "FILE", "The CUPTI library to use, where the program has none of its own; or off.",
           Store(launch_.cupti)}});
   }
 

@@ -1,0 +1,7 @@
+find_package(benchmark REQUIRED)
+
+add_executable(generate_trace generate_trace.cc)
+target_link_libraries(generate_trace PRIVATE culprit_schemas culprit_protocol)
+
+add_executable(shim_costs shim_costs.cc)
+target_link_libraries(shim_costs PRIVATE standin_runtime culprit_cuda_headers benchmark::benchmark)

@@ -1,0 +1,38 @@
+"""Traces recorded on a GPU, through the real collector and viewer. They are also the samples of format version 1."""
+
+import shutil
+
+from gpu.scenes import SCENES, mismatches
+from support import paths
+from support.case import Case
+
+RECORDED = paths.SOURCE / "tests/recorded"
+
+
+class RecordedTest(Case):
+    def test_scenes(self):
+        for name, scene in SCENES.items():
+            if scene.recorded:
+                with self.subTest(name):
+                    self.assertFalse(mismatches(scene.findings, self.report(RECORDED / name)))
+
+    def test_demo(self):
+        expected = [
+            {"kind": "device-fault", "at": "sample<<<", "exact": True, "related": {"seen-at": "cudaMemcpy"}},
+            {"kind": "leak", "at": "cudaStreamCreate", "count": 1},
+            {"kind": "hidden-sync", "at": "cudaFree(scratch)", "count": 10, "related": {"waited-for": "diffuse<<<"}},
+        ]
+        self.assertFalse(mismatches(expected, self.report(RECORDED / "demo")))
+
+    def test_pytorch_training(self):
+        report = self.report(RECORDED / "training")
+        self.assertEqual((report["complete"], report["processes"][0]["launches"]), (True, 1408))
+        self.assertNotIn("error", [finding["severity"] for finding in report["findings"]])
+        (item,) = [f for f in report["findings"] if f["kind"] == "hidden-sync" and ".item()" in f["message"]]
+        self.assertIn("loss.item()", item["site"]["source"])
+        self.assertRegex(item["ranges"][0], r"^step \d$")
+
+    def test_several_traces_make_one_report(self):
+        shutil.copytree(RECORDED / "demo", self.trace)
+        report = self.report(RECORDED / "demo", self.trace)
+        self.assertEqual([(f["count"], len(f["processes"])) for f in report["findings"] if f["kind"] == "leak" and f["severity"] == "error"], [(2, 2)])

@@ -1,0 +1,26 @@
+"""A GPU dump names the kernel and its line, tells concurrent streams apart, and always ends the process."""
+
+import signal
+import unittest
+
+from gpu import HERE, build, needs_gpu, run_traced
+
+
+@needs_gpu
+class GpuDumpTest(unittest.TestCase):
+    def fault(self, runtime):
+        program = build(HERE / "programs/scenes.cu", "-lcuda", "-lcufft", f"-cudart={runtime}")
+        result, report = run_traced(f"dump_{runtime}", program, "fault_beside_other_work", flags=["--gpu-dump"])
+        self.assertEqual(result.returncode, 128 + signal.SIGABRT, result.stderr[-1500:])
+        (finding,) = [finding for finding in report["findings"] if finding["severity"] != "note"]
+        self.assertEqual((finding["kind"], finding["kernel"]), ("device-fault", "store(int*, long long, int)"))
+        self.assertIn("// device line", finding["device_site"]["site"]["source"])
+        return finding
+
+    def test_static_runtime(self):
+        self.fault("static")
+
+    def test_shared_runtime(self):
+        finding = self.fault("shared")
+        self.assertIn("// blame", finding["site"]["source"])
+        self.assertFalse([related for related in finding["related"] if related["kernel"].startswith("spin")])

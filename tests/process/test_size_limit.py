@@ -1,0 +1,73 @@
+"""--max-size bounds the disk, and what is kept still explains leaks and faults."""
+
+from support.case import Case
+
+LIMIT = 4 << 20
+
+PROGRAM = """
+    void Work(cudaStream_t stream, int rounds) {
+      for (int i = 0; i < rounds; ++i) {
+        cudaEvent_t event;
+        if (cudaEventCreate(&event) == cudaSuccess) cudaEventDestroy(event);
+        if (i % 8 == 0) LAUNCH(kEmpty, stream);
+      }
+    }
+
+    int main(int, char** argv) {
+      cudaStream_t stream;
+      cudaGraph_t graph;
+      cudaGraphExec_t executable;
+      void* leaked;
+      void* freed;
+      OK(cudaStreamCreate(&stream));
+      OK(cudaMalloc(&leaked, 64));  // leaked
+      OK(cudaMalloc(&freed, 64));
+      OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+      OK(LAUNCH(kFault, stream));  // captured
+      OK(cudaStreamEndCapture(stream, &graph));
+      OK(cudaGraphInstantiate(&executable, graph, 0));
+      OK(cudaGraphDestroy(graph));
+      OK(LAUNCH(kSpin, stream));
+      OK(cudaFree(freed));  // early wait
+      Work(stream, 150'000);
+      if (argv[1] != nullptr) {
+        OK(cudaGraphLaunch(executable, stream));  // replay
+        REQUIRE(cudaStreamSynchronize(stream) == cudaErrorIllegalAddress);
+        Work(stream, 150'000);
+        return 0;
+      }
+      OK(cudaStreamSynchronize(stream));
+      OK(cudaGraphExecDestroy(executable));
+      OK(cudaStreamDestroy(stream));
+    }"""
+
+
+class SizeLimitTest(Case):
+    def loud(self):
+        self.assertLessEqual(sum(file.stat().st_size for file in self.trace.rglob("*") if file.is_file()), LIMIT)
+        report = self.report()
+        self.assertEqual((report["processes"][0]["rotated"], report["complete"]), (True, False))
+        return [finding for finding in report["findings"] if finding["severity"] != "note"]
+
+    def test_a_leak_from_before_the_oldest_call_is_still_named(self):
+        program = self.compile(PROGRAM)
+        self.run_preloaded(program, env={"CULPRIT_MAX_SIZE": LIMIT})
+        found = [(finding["kind"], finding["site"]["line"], finding["count"]) for finding in self.loud()]
+        self.assertEqual(found, [("leak", self.line_of(program, "// leaked"), 1)])
+
+    def test_a_fault_keeps_its_graph_and_outlasts_later_calls(self):
+        program = self.compile(PROGRAM)
+        self.run_preloaded(program, "fault", env={"CULPRIT_MAX_SIZE": LIMIT})
+        (fault,) = self.loud()
+        self.assertEqual((fault["site"]["line"], fault["exact"]), (self.line_of(program, "// replay"), True))
+        captured = [related["site"]["line"] for related in fault["related"] if related["role"] == "captured"]
+        self.assertEqual(captured, [self.line_of(program, "// captured")])
+
+    def test_a_collector_reports_on_the_whole_run(self):
+        program = self.compile(PROGRAM)
+        result = self.run_traced(program, flags=["--max-size", "16MiB"])
+        self.assertIn(f"program.cc:{self.line_of(program, '// early wait')}", result.stderr)
+
+    def test_bad_sizes(self):
+        for size in ("big", "-1", "1KiB", "5 parsecs"):
+            self.assertIn(size, self.run_traced("true", flags=[f"--max-size={size}"], status=125).stderr)
