@@ -26,8 +26,8 @@ export function workText(call: Call, work: Work): string {
   }
   return {
     finished: work.finishedBy ? `finished within ${duration(work.finishedBy - call.start)} of the call` : "finished",
-    running: "started or about to, and never finished",
-    pending: "never started",
+    running: "first in line, and not finished",
+    pending: "not started",
     unproven: "never proven finished",
   }[work.state];
 }

@@ -43,7 +43,11 @@ function callRow(selection: Selection, process: Process, call: Call): HTMLElemen
     ),
     element("td", {}, call.api, call.kernel && element("span", "faint", ` ${clipped(call.kernel, 60)}`)),
     element("td", {}, placeTag(call.site)),
-    element("td", `toned ${blamed ? "error" : toneOf(call)}`, resultOf(call) || (blamed && "to blame")),
+    element(
+      "td",
+      `toned ${blamed ? "error" : toneOf(call)}`,
+      resultOf(call) || (blamed && (process.stoppedBy?.exact === false ? "a suspect" : "to blame")),
+    ),
   );
 }
 

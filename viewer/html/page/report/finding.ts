@@ -11,7 +11,7 @@ function badges(finding: Finding): Child {
     Boolean(finding.bytes) && bytes(finding.bytes ?? 0),
     Boolean(finding.waited_ns) && `host waited ${duration(finding.waited_ns ?? 0)}`,
     finding.gpu_idle_ns !== undefined && `GPU then idle ${duration(finding.gpu_idle_ns)}`,
-    finding.exact !== undefined && (finding.exact ? "proven by markers" : "one of several suspects"),
+    finding.exact !== undefined && (finding.exact ? "the launch is proven" : "one of several suspects"),
     finding.known && "in the baseline",
   ];
   return [
