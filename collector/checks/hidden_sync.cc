@@ -133,14 +133,15 @@ class HiddenSyncs : public Check {
   }
 
   // Why a wait that was long enough is still no warning.
-  static std::string_view Excuse(const Cause& cause, const Tally& tally, const Site& site) {
+  static std::string_view Excuse(const Cause& cause, const Tally& tally, const Site& site, bool known_operation) {
     if (site.at_exit) return "the process was exiting";
     if (!site.own) return "none of your code was on the stack";
     if (!site.installed()) return {};
     const bool reads_back =
         &cause == &kLibrarySync || &cause == &kLibraryCopy || &cause == &kPageable || &cause == &kLegacy;
-    const bool one_off =
-        site.set_up || &cause == &kModuleLoad || &cause == &kFirstLaunch || (!reads_back && tally.waits == 1);
+    // A framework frees and regrows its buffers while it warms up, but empties its cache because it was told to.
+    const bool warm_up = site.python && !known_operation && !reads_back && tally.waits == 1;
+    const bool one_off = site.set_up || &cause == &kModuleLoad || &cause == &kFirstLaunch || warm_up;
     return one_off ? "this is installed code's one-off set-up" : "";
   }
 
@@ -183,7 +184,7 @@ class HiddenSyncs : public Check {
                WorkName(scene_, tally.awaited), At(scene_, tally.awaited.call), tally.stream));
     finding.related.push_back(Relate(scene_, "waited-for", tally.awaited.call, tally.awaited.kernel));
     if (cause.harmless || tally.waited_ns < scene_.options.sync_warning_ns) return finding;
-    if (const std::string_view excuse = Excuse(cause, tally, site); !excuse.empty()) {
+    if (const std::string_view excuse = Excuse(cause, tally, site, operation != nullptr); !excuse.empty()) {
       finding.evidence.emplace_back(excuse);
     } else {
       finding.severity = Severity::kWarning;
