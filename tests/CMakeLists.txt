@@ -16,6 +16,9 @@ find_library(CULPRIT_RAPIDCHECK rapidcheck REQUIRED)
 target_link_libraries(unit_tests PRIVATE culprit_viewer GTest::gtest_main "${CULPRIT_RAPIDCHECK}")
 target_compile_definitions(unit_tests PRIVATE CULPRIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                               CULPRIT_BUILD_DIR="${PROJECT_BINARY_DIR}")
+# Optimizing the tests' own code would take longer than it could save.
+target_compile_options(unit_tests PRIVATE -O0)
+target_compile_options(print_records PRIVATE -O0)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 set_tests_properties(unit PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 
