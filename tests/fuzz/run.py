@@ -11,6 +11,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from support import paths
 from support.case import Case
 
+TOOLS = paths.SOURCE / ".deps/lint/bin"
 SEPARATOR = b"\n=NEXT=\n"
 FLAGS = "-O0 -g1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
 
@@ -52,8 +53,10 @@ def write_trace_seeds(corpus):
 
 
 def write_dump_seeds(corpus):
-    for index, path in enumerate([*paths.BUILD.glob("tests/dumps/*.cubin"), *paths.SOURCE.glob("tests/**/gpu-dump-*")]):
-        (corpus / f"seed{index}").write_bytes(path.read_bytes())
+    for image in paths.BUILD.glob("tests/dumps/*.cubin"):
+        (corpus / image.name).write_bytes(image.read_bytes())
+    for dump in paths.SOURCE.glob("tests/dumps/*.zst"):
+        subprocess.run([TOOLS / "zstd", "-qdf", dump, "-o", corpus / dump.stem], check=True)
 
 
 def main():
@@ -62,7 +65,7 @@ def main():
     parser.add_argument("--seconds", type=int, default=600)
     args = parser.parse_args()
     build, target = paths.SOURCE / "build-fuzz", f"{args.reader}_fuzzer"
-    compiler = f"{paths.SOURCE}/.deps/lint/bin/clang-22;--driver-mode=g++"
+    compiler = f"{TOOLS}/clang-22;--driver-mode=g++"
     options = [f"-DCMAKE_CXX_COMPILER={compiler}", f"-DCMAKE_CXX_FLAGS={FLAGS}", "-DCMAKE_BUILD_TYPE=Fuzz"]
     if not (build / "build.ninja").exists():
         subprocess.run(["cmake", "-S", paths.SOURCE, "-B", build, "-G", "Ninja", *options], check=True)
