@@ -9,7 +9,6 @@
 #include "shim/cupti/gpu_times.h"
 #include "shim/cupti/library.h"
 #include "shim/intercept/assert_tap.h"
-#include "shim/process/gpu_dump.h"
 #include "shim/process/tracer.h"
 
 namespace culprit::shim {
@@ -106,7 +105,6 @@ void OnDriverStarted(CuptiState success) {
   driver.version(&version);
   tracer->definitions.Write(wire::Record::kSources, 0,
                             [&](Encoder& out) { out.Number(wire::Sources::kDriverVersion, version); });
-  if (tracer->settings.gpu_dump) LingerAtExitForDump();
   if (IsLive()) TapDeviceAsserts(library);
   if (IsLive() && tracer->settings.gpu_times) StartGpuTimes(*cupti, tracer->definitions);
 }

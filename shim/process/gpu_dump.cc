@@ -13,12 +13,12 @@
 namespace culprit::shim {
 namespace {
 
-constexpr std::chrono::seconds kTimeToNotice{1};
+constexpr std::chrono::seconds kTimeToNotice{2};
 constexpr std::chrono::seconds kTimeToWrite{30};
 
 void Linger() {
   const Tracer* tracer = RunningTracer();
-  if (tracer == nullptr) return;  // a forked child
+  if (tracer == nullptr) return;
   std::this_thread::sleep_for(kTimeToNotice);
   const std::string dump = tracer->trace_folder + '/' + protocol::GpuDumpName(protocol::HostName(), tracer->pid);
   if (access(dump.c_str(), F_OK) != 0) return;
@@ -28,6 +28,12 @@ void Linger() {
 
 }  // namespace
 
-void LingerAtExitForDump() { std::atexit(Linger); }
+void LingerAtExitForDump() {
+  // exit() runs its thread's destructors before any handler, so before the driver's own can stop watching.
+  struct AtExit {
+    ~AtExit() { Linger(); }
+  };
+  static thread_local const AtExit at_exit;
+}
 
 }  // namespace culprit::shim

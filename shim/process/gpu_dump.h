@@ -4,7 +4,7 @@
 
 namespace culprit::shim {
 
-// Keeps an exiting process alive for long enough that this can happen.
+// Keeps an exiting process alive for long enough that this can happen. Call it on the main thread.
 void LingerAtExitForDump();
 
 }  // namespace culprit::shim

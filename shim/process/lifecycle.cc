@@ -12,6 +12,7 @@
 #include "shim/intercept/forward.h"
 #include "shim/intercept/nvtx.h"
 #include "shim/process/fork_guard.h"
+#include "shim/process/gpu_dump.h"
 #include "shim/process/tracer.h"
 
 namespace culprit::shim {
@@ -60,6 +61,7 @@ int CloseLibrary(void* library) {
   });
   // Registered before the program's own handlers and destructors, so it runs after them.
   on_exit([](int status, void*) { WriteEnded(status); }, nullptr);
+  if (GetSettings().gpu_dump) LingerAtExitForDump();
   at_quick_exit([] { WriteEnded(0); });
   // Another library's constructor may have started CUDA before this one could ask the driver to call us.
   if (!injection_was_set) AttachIfDriverStarted();

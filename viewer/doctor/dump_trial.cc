@@ -12,7 +12,7 @@ namespace {
 
 void RunTrial(const fs::path& scratch, const std::string& cupti) {
   LaunchOptions options;
-  options.command = {"/bin/sh", "-c", R"(exec "$0" doctor --workload </dev/null >"$1" 2>&1)",
+  options.command = {"/bin/sh", "-c", R"(CULPRIT_GPU_DUMP=0 exec "$0" doctor --workload </dev/null >"$1" 2>&1)",
                      fs::read_symlink("/proc/self/exe").string(), (scratch / "output").string()};
   options.output = (scratch / "trace").string();
   options.gpu_dump = true;
