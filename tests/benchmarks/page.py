@@ -14,6 +14,8 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from support import browser, paths
 
+STEPS = {"open": "the page opens in", "cpu": "its process's CPU time is", "redraw": "the whole run is drawn in"}
+
 
 def write(trace, file):
     """The seconds, and the peak resident MiB."""
@@ -33,7 +35,7 @@ def measure(trace, folder, openings):
         size, ratio = file.stat().st_size / 1e6, seconds / costs[0][0]
         print(f"  {file.suffix:8} {size:6.2f} MB, in {seconds:5.1f} s ({ratio:.1f}x JSON) and {memory:4.0f} MiB")
     runs = [json.loads(subprocess.check_output(browser.command("time_to_open", files[1]))) for _ in range(openings)]
-    for name, label in (("open", "the page opens in"), ("redraw", "the whole run is drawn in")):
+    for name, label in STEPS.items():
         times = [run[name] for run in runs]
         print(f"  {label} {statistics.median(times):.0f} ms (median of {openings}, at most {max(times):.0f})")
 

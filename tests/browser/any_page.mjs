@@ -11,7 +11,7 @@ await it.visit(async ({ page, address, report }) => {
   );
   assert.equal(await page.locator("#caveats").count(), Number(!report.complete));
   if (report.findings[0]?.streams.length) assert.ok(await page.locator("#streams .running").first().isVisible());
-  const summarised = report.processes.some(({ calls }) => calls > 100_000);
+  const summarised = report.processes.some(({ calls }) => calls > 50_000);
   assert.equal(await page.locator("#summarised").count(), Number(summarised));
 
   for (const [i, entry] of (await page.locator("#findings .entry:visible").all()).entries()) {

@@ -45,7 +45,7 @@ class PageTest(CommandCase):
         self.visit("any_page", self.trace)
 
     def test_a_summarised_run(self):
-        self.run_traced(self.compile(LONG_RUN), "120000")
+        self.run_traced(self.compile(LONG_RUN), "80000")
         self.visit("any_page", self.trace)
 
     def test_users_text_stays_text(self):

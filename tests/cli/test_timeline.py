@@ -96,11 +96,11 @@ class TimelineTest(CommandCase):
         self.assertEqual([step[4:] for step in series["steps"]], [[1, 100], [2, 130], [1, 30]])
 
     def test_a_long_run_keeps_the_calls_around_its_findings_and_counts_the_rest(self):
-        self.run_traced(self.compile(LONG_RUN), "150000")
+        self.run_traced(self.compile(LONG_RUN), "80000")
         data = self.data()
         (process,), total = data["timeline"]["processes"], data["report"]["processes"][0]["calls"]
         calls = calls_of(process)
-        self.assertTrue(99_000 < len(calls) <= 100_000 < total)
+        self.assertTrue(49_000 < len(calls) <= 50_000 < total)
         self.assertEqual(len(calls) + sum(gap["calls"] for gap in process["summarised"]), total)
         self.assertEqual(sum(sum(lane["calls"]) for lane in process["threads"]), total)
         (sync,) = [finding for finding in data["report"]["findings"] if finding["severity"] == "warning"]

@@ -15,7 +15,7 @@ namespace culprit {
 namespace {
 
 // Few enough to load within a second and to draw at every frame.
-constexpr uint64_t kCallsInFull = 100'000;
+constexpr uint64_t kCallsInFull = 50'000;
 
 // As base64, no text of the user's can be taken for markup.
 std::string Packed(const std::string& text) {
