@@ -85,12 +85,12 @@ bool LaneReader::Load() {
       return false;
     chunk_.found = true;
     const size_t known = chunk_.payload.size();
-    if (header.length == known && header.checksum == chunk_.checksum) return false;
+    const uint32_t so_far = known == 0 ? protocol::kChecksumSeed : chunk_.checksum;
+    if (header.length == known && header.checksum == so_far) return false;
     const size_t length = std::clamp<size_t>(header.length, known, protocol::kMaxChunkBytes);
     chunk_.payload.resize(length);
     const size_t got = file.ReadAt(sizeof header + known, &chunk_.payload[known], length - known);
-    const uint32_t checksum =
-        protocol::ExtendChecksum(known == 0 ? protocol::kChecksumSeed : chunk_.checksum, &chunk_.payload[known], got);
+    const uint32_t checksum = protocol::ExtendChecksum(so_far, &chunk_.payload[known], got);
     const bool sound = header.magic == ChunkHeader::kMagic && header.version <= protocol::kFormatVersion;
     if (sound && known + got == header.length && checksum == header.checksum) {
       chunk_.checksum = checksum;

@@ -247,6 +247,12 @@ void ProcessReader::Close() {
   }
   // A lane is announced before its first chunk is made; the process may have died in between, or had no room for it.
   const bool excused = !definitions_.ended || ReadLosses().records != 0;
+  for (const uint32_t id : definitions_.lanes) {
+    uint32_t magic = 1;
+    const std::string first = protocol::ChunkName(id, 0);
+    if (const Descriptor file(folder_ / first); file && !excused) file.ReadAt(0, &magic, sizeof magic);
+    if (magic == 0) damage_.push_back(first + " holds only zeros");
+  }
   for (Lane& lane : lanes_) {
     if (lane.call.thread != 0 || !excused || &lane != &lanes_.back()) lane.reader.Close();
   }

@@ -26,6 +26,8 @@ bool Lane::StartChunk(uint32_t kind, size_t needed) {
   }
   auto* next_header = reinterpret_cast<protocol::ChunkHeader*>(next.data());
   next_header->version = protocol::kFormatVersion;
+  next_header->commit = uint64_t{protocol::kChecksumSeed} << 32;  // so that a header wiped to zeros does not pass
+  std::atomic_signal_fence(std::memory_order_release);
   next_header->magic = protocol::ChunkHeader::kMagic;
   next.Publish(0, sizeof *next_header);
 

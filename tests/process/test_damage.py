@@ -68,6 +68,15 @@ class DamageTest(Case):
         self.run_traced(self.compile(BUGGY))
         self.check_each_damage()
 
+    def test_wiped_header_is_no_empty_chunk(self):
+        self.run_preloaded(self.compile(BUGGY))
+        for chunk in self.trace.glob("*/[012].[01]"):
+            data = chunk.read_bytes()
+            for kept in (0, 8):
+                chunk.write_bytes(data[:kept] + bytes(len(data) - kept))
+                self.assertFalse(self.report()["complete"], (chunk.name, kept))
+            chunk.write_bytes(data)
+
     def test_what_precedes_a_cut_is_saved(self):
         self.run_preloaded(self.compile(BUGGY))
         (chunk,) = self.trace.glob("*/1.1")
