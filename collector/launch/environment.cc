@@ -40,8 +40,6 @@ void Preload(Environment& environment, const fs::path& shim) {
   const bool by_name = NeedsSearchPath(shim);
   if (by_name) Set(environment, "LD_LIBRARY_PATH", JoinPaths(Variable("LD_LIBRARY_PATH"), shim.parent_path().string()));
   Set(environment, "LD_PRELOAD", JoinPaths((by_name ? shim.filename() : shim).string(), Variable("LD_PRELOAD")));
-  // The shim would ask for this itself, but another library's constructor may start CUDA before it can.
-  if (Variable(protocol::kInjectionVariable).empty()) Set(environment, protocol::kInjectionVariable, shim);
 }
 
 }  // namespace
@@ -69,6 +67,10 @@ std::vector<std::string> TracingEnvironment(const LaunchOptions& options, const 
   Environment environment;
   for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
   Preload(environment, shim);
+  // The shim would ask for this itself, but another library's constructor may start CUDA before it can.
+  if (options.cupti != protocol::kCuptiOff && Variable(protocol::kInjectionVariable).empty()) {
+    Set(environment, protocol::kInjectionVariable, shim);
+  }
   Set(environment, protocol::kRunIdVariable, run.id);
   Set(environment, protocol::kOutputVariable, DoublePercents(run.folder));
   Set(environment, protocol::kLauncherVariable, launcher);

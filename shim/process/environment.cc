@@ -66,7 +66,9 @@ const Settings* ReadSettings() {
 
   Export(protocol::kRunIdVariable, settings->run.id);
   Export(protocol::kOutputVariable, DoublePercents(settings->run.folder));
-  for (const char* name : {protocol::kInjectionVariable, protocol::kNvtxInjectionVariable}) {
+  for (const std::string_view name : {protocol::kInjectionVariable, protocol::kNvtxInjectionVariable}) {
+    // Any injected library keeps the driver from writing GPU dumps, and without CUPTI there is no use for ours.
+    if (name == protocol::kInjectionVariable && settings->cupti == protocol::kCuptiOff) continue;
     if (Variable(name).empty()) Export(name, settings->own_path);
   }
   return settings;

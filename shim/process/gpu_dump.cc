@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "shim/cupti/driver.h"
 #include "shim/process/tracer.h"
 #include "shim/protocol/layout.h"
 #include "shim/protocol/run.h"
@@ -18,7 +19,7 @@ constexpr std::chrono::seconds kTimeToWrite{30};
 
 void Linger() {
   const Tracer* tracer = RunningTracer();
-  if (tracer == nullptr) return;
+  if (tracer == nullptr || LoadDriverFunctions() == nullptr) return;
   std::this_thread::sleep_for(kTimeToNotice);
   const std::string dump = tracer->trace_folder + '/' + protocol::GpuDumpName(protocol::HostName(), tracer->pid);
   if (access(dump.c_str(), F_OK) != 0) return;

@@ -62,6 +62,10 @@ int CloseLibrary(void* library) {
   // Registered before the program's own handlers and destructors, so it runs after them.
   on_exit([](int status, void*) { WriteEnded(status); }, nullptr);
   if (GetSettings().gpu_dump) LingerAtExitForDump();
+  if (GetSettings().cupti == protocol::kCuptiOff) {
+    Attach();                                   // only notes that
+    if (GetSettings().gpu_dump) StartTracer();  // a static runtime's dump needs a process to belong to
+  }
   at_quick_exit([] { WriteEnded(0); });
   // Another library's constructor may have started CUDA before this one could ask the driver to call us.
   if (!injection_was_set) AttachIfDriverStarted();
