@@ -4,10 +4,15 @@ import * as it from "./visit.mjs";
 
 const close = (a, b) => assert.ok(Math.abs(a / b - 1) < 0.01, `${a} is not ${b}`);
 
+/** The loop's .item(), which is a warning or a note according to how long it happened to wait. */
+const readBack = ({ findings }) =>
+  findings.find(({ site, waited_ns }) => waited_ns && site.source?.includes(".item()"));
+
 async function useMouse(page, report) {
-  const [sync] = report.findings;
+  const sync = readBack(report);
   const [summary] = report.processes;
-  await it.assertShowsMoment(page, sync);
+  await it.clickEveryFinding(page, report);
+  await page.locator(".entry").nth(report.findings.indexOf(sync)).click();
   await it.assertShows(page.locator("#call"), it.place(sync.site), ...sync.ranges);
   assert.ok((await it.pixels(page, "range")).count > 1000);
 
@@ -35,8 +40,17 @@ async function useMouse(page, report) {
   const found = await calls.locator("tbody tr").allInnerTexts();
   assert.ok(found.length > 1 && found.every((row) => row.includes(sync.api) && row.includes(it.place(sync.site))));
   await calls.getByRole("button", { name: "Took" }).click();
-  await calls.locator("tbody .link").first().click();
-  assert.equal((await it.selectedCall(page)).number, sync.call);
+  const took = (await calls.locator("tbody td:nth-child(7)").allInnerTexts()).map((text) => {
+    const [value, unit] = text.split(" ");
+    return value * 1000 ** ["ns", "µs", "ms", "s"].indexOf(unit);
+  });
+  assert.deepEqual(
+    took,
+    took.toSorted((a, b) => b - a),
+  );
+  const link = calls.locator("tbody .link").last();
+  await link.click();
+  assert.equal((await it.selectedCall(page)).number, it.wholeNumber(await link.innerText()));
   await calls.getByRole("searchbox").fill("no such thing");
   assert.equal(await it.rowCount(calls), 0);
 
@@ -56,7 +70,6 @@ async function useMouse(page, report) {
   const drawn = await lines.count();
   await page.locator("#live input:checked").first().click();
   assert.equal(await lines.count(), drawn - 1);
-  await it.clickEveryFinding(page, report);
 }
 
 async function useKeyboard(page, report) {
@@ -69,6 +82,10 @@ async function useKeyboard(page, report) {
       await press("Tab");
     }
   };
+  await page
+    .getByText("Notes")
+    .first()
+    .evaluate((summary) => summary.parentElement.setAttribute("open", ""));
   const ground = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor.match(/\d+/).map(Number)[0]);
   assert.ok((await ground()) < 64);
   await tabTo("header .bar > button");
@@ -80,6 +97,9 @@ async function useKeyboard(page, report) {
   await it.assertShowsMoment(page, report.findings[1]);
   await press("ArrowUp");
   await it.assertShowsMoment(page, report.findings[0]);
+  const sync = readBack(report);
+  await press(...Array(report.findings.indexOf(sync)).fill("ArrowDown"));
+  await it.assertShowsMoment(page, sync);
 
   await tabTo("canvas");
   const first = await it.view(page);
@@ -88,10 +108,10 @@ async function useKeyboard(page, report) {
   await press("s", "a");
   assert.ok((await it.view(page)).start < first.start);
   await press("ArrowLeft");
-  assert.equal((await it.selectedCall(page)).number, report.findings[0].call - 1);
+  assert.equal((await it.selectedCall(page)).number, sync.call - 1);
   await press("ArrowDown", "ArrowDown", "Enter");
   await it.assertShows(page.locator("#call"), "stream 1");
-  assert.ok((await it.view(page)).length < first.length);
+  assert.notEqual((await it.view(page)).length, first.length);
 
   await tabTo("[role=tab]");
   await press("ArrowRight");

@@ -42,7 +42,7 @@ class PerfettoTest(CommandCase):
 
     def test_ranges_hold_their_calls(self):
         trace = self.read(RECORDED / "training")
-        sync = self.report(RECORDED / "training")["findings"][0]
+        sync = next(it for it in self.report(RECORDED / "training")["findings"] if it.get("waited_ns") and it["ranges"])
         (call,) = [it for it in trace.of("hidden wait") if it.details["call"] == sync["call"]]
         self.assertEqual([it.name for it in trace.of("nvtx") if it.start <= call.start < it.end], sync["ranges"])
 
