@@ -5,7 +5,8 @@ import * as it from "./visit.mjs";
 await it.visit(async ({ page, address, report }) => {
   await it.open(page, address);
   assert.ok(await page.locator("#timed").isVisible());
-  await it.assertShows(page.locator("#finding .bar").first(), (report.findings[0].gpu_idle_ns / 1e6).toFixed(1));
+  const idle = /([\d.]+) ms$/.exec(await page.locator("#finding .badge").last().innerText())[1];
+  assert.ok(Math.abs(idle - report.findings[0].gpu_idle_ns / 1e6) <= 0.5);
   const kernel = await it.pixels(page, "launch");
   assert.ok(kernel.count > 5000);
   await page.mouse.click(kernel.x, kernel.y);

@@ -20,7 +20,7 @@ function scaled(value: number, base: number, units: string[]): string {
   let power = 0;
   while (power < units.length - 1 && value >= base ** (power + 1)) power++;
   const shown = value / base ** power;
-  return `${Number(shown.toFixed(shown < 100 ? 1 : 0))} ${units[power]}`;
+  return `${shown.toFixed(shown < 100 && !Number.isInteger(shown) ? 1 : 0)} ${units[power]}`;
 }
 
 export const duration = (ns: number) => scaled(ns, 1000, ["ns", "µs", "ms", "s"]);
