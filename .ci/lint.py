@@ -18,7 +18,7 @@ def files(paths: list[str], *suffixes: str) -> list[str]:
 
 def units(build: Path) -> dict[Path, Path]:
     """The translation unit in which each source file is compiled: itself, or the one that unites its folder."""
-    found = {}
+    found: dict[Path, Path] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         unit = Path(entry["file"]).resolve()
         parts = re.findall(r'#include "(.*)"', unit.read_text()) if unit.parent.name == "Unity" else [str(unit)]

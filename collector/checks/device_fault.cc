@@ -199,7 +199,7 @@ class DeviceFaults : public Check {
     doubt(!outcome.complete, "the trace is incomplete, so the true cause may be missing from it");
     doubt(BlamesHardware(code), "the work only happened to be running");
     if (!assertion.empty()) finding.evidence.push_back(assertion.substr(0, assertion.find('\n')));
-    if (dump != nullptr) finding.device_site = dump->where;
+    if (dump != nullptr) scene_.sites.AddSource(finding.device_site.emplace(dump->where).site);
     if (dump != nullptr && !dump->exception.empty())
       finding.evidence.push_back("the GPU dump says: " + dump->exception);
     AddWitness(fault, finding);

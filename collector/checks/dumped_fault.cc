@@ -37,9 +37,11 @@ Finding DescribeDumpedFault(const Scene& scene, const DumpedFault& dump, const O
     return std::tuple(suspect.work.kernel != 0, suspect.pointers.suspicion, suspect.Enqueued().call.number);
   });
 
+  DeviceSite where = dump.where;
+  scene.sites.AddSource(where.site);
   Finding finding{Kind::kDeviceFault, Severity::kError};
   if (line_up.suspects.empty()) {
-    finding.site = dump.where.site;
+    finding.site = where.site;
     finding.site_key = Place(finding.site);
     finding.evidence.emplace_back("the trace does not show its launch");
   } else {
@@ -53,7 +55,7 @@ Finding DescribeDumpedFault(const Scene& scene, const DumpedFault& dump, const O
   }
   finding.evidence.emplace_back("no call reported the fault; the driver wrote a GPU dump and ended the process");
   finding.exact = halted && outcome.complete && line_up.suspects.size() == 1;
-  finding.device_site = dump.where;
+  finding.device_site = where;
   finding.advice = dump.where.site.line != 0 ? "check the indices and pointers at that device line"
                                              : "build the kernel with -lineinfo to see its line";
   finding.fatal = true;

@@ -155,6 +155,8 @@ std::string_view FaultWords(uint32_t code) {
   switch (code) {
     case protocol::kIllegalAddress:
       return "accessed an illegal address";
+    case protocol::kInvalidAddressSpace:
+      return "accessed an address in the wrong address space";
     case protocol::kMisalignedAddress:
       return "accessed a misaligned address";
     case protocol::kAssert:

@@ -79,6 +79,8 @@ Wait JudgeWait(const Call& call, Blocking blocking, const Position& target, cons
     if (stream == nullptr || needed <= entry.done) continue;
     if (stream->done < needed) return {blocking};  // it returned first, so it was slow for reasons of its own
     stream->work.ForEach(entry.done, needed, [&](const Work& work) {
+      // What is left of a blocking upload is that call's cost, and no later call's fault.
+      if (work.call.op() == pb::OP_COPY && !work.call.api->asynchronous() && work.ticket <= stream->synced) return;
       if (wait.oldest == nullptr || work.call.number < wait.oldest->call.number) wait.oldest = &work;
       KeepNewer(wait.newest, work);
       if (work.RunsCode()) KeepNewer(wait.kernel, work);

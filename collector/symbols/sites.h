@@ -53,6 +53,9 @@ class Sites {
   std::vector<Frame> Stack(const CallRef& call);
   std::vector<Frame> FramesBelowSite(const CallRef& call);
 
+  // For a frame that comes from elsewhere than a stack.
+  void AddSource(Frame& frame) { frame.source = symbols_.SourceLine(frame.file, frame.line); }
+
   // Looks up every address and line of the process, so that the store has them when the binaries are gone.
   void LearnAll();
 

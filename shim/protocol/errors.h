@@ -36,6 +36,7 @@ enum ErrorCode : uint32_t {
   kHardwareStackError = 714,
   kIllegalInstruction = 715,
   kMisalignedAddress = 716,
+  kInvalidAddressSpace = 717,
   kInvalidPc = 718,
   kLaunchFailure = 719,
   kCooperativeLaunchTooLarge = 720,

@@ -82,7 +82,9 @@ def main():
         subprocess.run(["nvcc", "-O2", "-arch=native", HERE / "launches.cu", "-o", scratch / "launches"], check=True)
         for workload in arguments.workloads.split(","):
             fast = [tool for tool in tools if tool != "sanitizer"]
-            sets = [measure(arguments, scratch / "launches", workload, fast if i else tools) for i in range(arguments.repeats)]
+            sets = [measure(arguments, scratch / "launches", workload, fast) for _ in range(arguments.repeats)]
+            if "sanitizer" in tools:  # apart from the others, which would leave it too little GPU memory
+                sets.append(measure(arguments, scratch / "launches", workload, ["untraced", "sanitizer"]))
             cells = [f"{statistics.median(times['untraced'] for times in sets) / 1000:.2f} µs"]
             for tool in tools[1:]:
                 ratios = [times[tool] / times["untraced"] for times in sets if tool in times]

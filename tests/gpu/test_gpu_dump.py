@@ -23,4 +23,4 @@ class GpuDumpTest(unittest.TestCase):
     def test_shared_runtime(self):
         finding = self.fault("shared")
         self.assertIn("// blame", finding["site"]["source"])
-        self.assertFalse([related for related in finding["related"] if related["kernel"].startswith("spin")])
+        self.assertFalse([related for related in finding["related"] if related.get("kernel", "").startswith("spin")])

@@ -12,7 +12,6 @@
 #include "shim/protocol/layout.h"
 #include "viewer/command/command.h"
 #include "viewer/command/review.h"
-#include "viewer/doctor/dump_trial.h"
 #include "viewer/gate/suite.h"
 #include "viewer/input/values.h"
 #include "viewer/terminal/diagnostics.h"
@@ -83,11 +82,8 @@ class RunCommand final : public Command {
       if (test_.empty()) test_ = SelectedGoogleTest(program);
       launch_.output = JoinSuite(suite_, test_.empty() ? BaseName(program.front()) : test_);
     }
-    if (launch_.gpu_dump && doctor::DriverRefusesDumpBesideCupti(launch_.cupti)) {
-      LogNotice(
-          "this driver writes no GPU dump beside CUPTI, so CUPTI is off: only calls to a shared runtime are seen");
-      launch_.cupti = protocol::kCuptiOff;
-    }
+    // Beside CUPTI, or any other injected library, driver 580 writes no dump and may hide the fault altogether.
+    if (launch_.gpu_dump && launch_.cupti.empty()) launch_.cupti = protocol::kCuptiOff;
     launch_.command = program;
     launch_.analysis = review_.analysis();
     launch_.on_notice = LogNotice;
@@ -121,7 +117,7 @@ class RunCommand final : public Command {
             launch_.graph_marker_interval = n.empty() ? 1 : static_cast<uint32_t>(ParseNumber(n, 1, UINT32_MAX));
           }},
          {"--gpu-dump", "",
-          "At a fault, take the driver's light core dump for the device line. The program then aborts.",
+          "At a fault, take the driver's light core dump for the device line, and abort. Switches CUPTI off.",
           Set(launch_.gpu_dump)},
          {"--light", "", "Mark only every 16th launch: cheaper, and a fault has a window of suspects.",
           [this](const std::string&) { launch_.marker_interval = kLightMarkerInterval; }},

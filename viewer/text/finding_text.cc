@@ -95,7 +95,9 @@ void WriteFinding(Page& page, const Report& report, const Finding& finding, bool
   const size_t most = verbose ? SIZE_MAX : kFewItems;
   page.Labelled(ToneOf(finding.severity), Heading(finding), finding.message, Tone::kStrong);
   // Without a line, the call's number is what finds it again in `culprit log`.
-  WriteSite(page, finding.site, finding.site.line == 0 && finding.call != 0 ? Format(", call {}", finding.call) : "");
+  if (!finding.device_site || finding.call != 0) {  // a dump alone has no host site
+    WriteSite(page, finding.site, finding.site.line == 0 && finding.call != 0 ? Format(", call {}", finding.call) : "");
+  }
   if (finding.device_site) WriteDeviceSite(page, *finding.device_site);
   if (finding.launch && !Mentions(finding, Shape(*finding.launch))) {
     page.Paragraph(kIndent, Format("{}, stream {}", Shape(*finding.launch), finding.launch->stream));
