@@ -62,6 +62,7 @@ class HiddenSyncs : public Check {
     Tally& tally = tallies_[{site.id, call.api, &cause}];
     if (tally.calls++ == 0) tally.call = call;
     if (wait.unproven) tally.unproven_ns += call.Took();
+    tally.own_copies = tally.own_copies || wait.waited;
     if (!wait.waited || WaitedOnlyForItsOwnCopies(wait, site)) return;
     ++tally.waits;
     tally.waited_ns += wait.ns;
@@ -101,6 +102,7 @@ class HiddenSyncs : public Check {
     uint64_t waited_ns = 0;
     uint64_t longest_ns = 0;
     uint64_t unproven_ns = 0;
+    bool own_copies = false;  // only meaningful without other waits
     std::vector<std::string> tests;
   };
 
@@ -167,11 +169,12 @@ class HiddenSyncs : public Check {
 
     if (tally.waits == 0) {
       finding.count = tally.calls;
-      finding.message =
-          tally.unproven_ns >= scene_.options.sync_warning_ns
-              ? Format("{} took {} and may have waited for work that had no progress marker", subject,
-                       Duration(tally.unproven_ns))
-              : Format("{} can block, but had nothing to wait for ({})", subject, Count(tally.calls, "call"));
+      finding.message = tally.unproven_ns >= scene_.options.sync_warning_ns
+                            ? Format("{} took {} and may have waited for work that had no progress marker", subject,
+                                     Duration(tally.unproven_ns))
+                            : Format("{} can block, but {} ({})", subject,
+                                     tally.own_copies ? "waited only for its own copies" : "had nothing to wait for",
+                                     Count(tally.calls, "call"));
       return finding;
     }
     finding.count = tally.waits;

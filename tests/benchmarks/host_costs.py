@@ -30,7 +30,9 @@ for _ in range(int(sys.argv[1])):
 def run(*command, **variables):
     """Returns the output, the processor seconds and the peak memory in MB."""
     variables = os.environ | {"LD_LIBRARY_PATH": paths.STANDIN, "PYTHONPATH": paths.SOURCE / "tests"} | variables
-    process = subprocess.Popen(list(map(str, command)), env=variables, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        list(map(str, command)), env=variables, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    )
     output = process.stdout.read()
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, command
@@ -39,8 +41,18 @@ def run(*command, **variables):
 
 def call_costs(traced):
     def times(**variables):
-        output = run(PROGRAMS / "shim_costs", "--benchmark_format=json", "--benchmark_min_time=0.1", "--benchmark_repetitions=5", **variables)[0]
-        return {row["run_name"]: row["cpu_time"] for row in json.loads(output)["benchmarks"] if row.get("aggregate_name") == "median"}
+        output = run(
+            PROGRAMS / "shim_costs",
+            "--benchmark_format=json",
+            "--benchmark_min_time=0.1",
+            "--benchmark_repetitions=5",
+            **variables,
+        )[0]
+        return {
+            row["run_name"]: row["cpu_time"]
+            for row in json.loads(output)["benchmarks"]
+            if row.get("aggregate_name") == "median"
+        }
 
     plain = times()
     for name, ns in times(**traced, CULPRIT_CUPTI="off").items():
@@ -67,7 +79,9 @@ def collector(scratch):
     for calls, ranks in ((10**7, 1), (10**8, 1), (10**5, 512)):
         run(PROGRAMS / "generate_trace", scratch / "generated", calls, ranks)
         _, seconds, memory = run(paths.CULPRIT, "report", scratch / "generated", "--format", "json")
-        print(f"{ranks} x {calls:,} calls: {seconds:.1f} s, {calls * ranks / seconds / 1e6:.1f} million a second, {memory:.0f} MB")
+        print(
+            f"{ranks} x {calls:,} calls: {seconds:.1f} s, {calls * ranks / seconds / 1e6:.1f} million a second, {memory:.0f} MB"
+        )
         shutil.rmtree(scratch / "generated")
     recorded = paths.SOURCE / "tests/recorded/training"
     calls = json.loads(run(paths.CULPRIT, "report", recorded, "--format", "json")[0])["processes"][0]["calls"]

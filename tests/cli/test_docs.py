@@ -25,7 +25,11 @@ class DocsTest(Case):
         self.assertEqual([finding["kind"] for finding in self.report("preloaded")["findings"]], ["leak"])
 
     def test_every_option_in_a_shown_command_exists(self):
-        shown = [found for page in PAGES for found in re.findall(r"\bculprit (run|report|log|diff|doctor) ([^`\n]*)", page.read_text())]
+        shown = [
+            found
+            for page in PAGES
+            for found in re.findall(r"\bculprit (run|report|log|diff|doctor) ([^`\n]*)", page.read_text())
+        ]
         helps = {command: self.culprit(command, "--help").stdout for command, _ in set(shown)}
         for command, rest in shown:
             for option in re.findall(r"(?<![\w-])--[a-z][a-z-]+", rest.split(" -- ")[0]):
@@ -33,7 +37,9 @@ class DocsTest(Case):
 
     def test_the_readme_shows_a_real_report(self):
         (shown,) = re.findall(r"```text\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
-        report = re.sub(r"\S*/demo\b(?!/)|\S*/(?=demo\.cu)", "", self.culprit("report", paths.SOURCE / "tests/recorded/demo").stdout)
+        report = re.sub(
+            r"\S*/demo\b(?!/)|\S*/(?=demo\.cu)", "", self.culprit("report", paths.SOURCE / "tests/recorded/demo").stdout
+        )
         for line in shown.splitlines():
             self.assertIn(line, report.splitlines())
 
@@ -46,4 +52,7 @@ class DocsTest(Case):
         for page in PAGES:
             for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
                 destination = page.parent / target if target else page
-                self.assertTrue(destination.exists() and (not anchor or anchor in anchors(destination)), f"{page.name}: {target}#{anchor}")
+                self.assertTrue(
+                    destination.exists() and (not anchor or anchor in anchors(destination)),
+                    f"{page.name}: {target}#{anchor}",
+                )

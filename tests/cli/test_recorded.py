@@ -3,6 +3,7 @@
 import shutil
 
 from gpu.scenes import SCENES, mismatches
+
 from support import paths
 from support.case import Case
 
@@ -35,4 +36,11 @@ class RecordedTest(Case):
     def test_several_traces_make_one_report(self):
         shutil.copytree(RECORDED / "demo", self.trace)
         report = self.report(RECORDED / "demo", self.trace)
-        self.assertEqual([(f["count"], len(f["processes"])) for f in report["findings"] if f["kind"] == "leak" and f["severity"] == "error"], [(2, 2)])
+        self.assertEqual(
+            [
+                (f["count"], len(f["processes"]))
+                for f in report["findings"]
+                if f["kind"] == "leak" and f["severity"] == "error"
+            ],
+            [(2, 2)],
+        )

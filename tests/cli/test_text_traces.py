@@ -31,12 +31,16 @@ class TextTraceTest(Case):
     def check(self, lines):
         shutil.rmtree(self.trace, ignore_errors=True)
         rules = [shlex.split(line) for line in lines if line.startswith(("expect ", "absent ", "flags "))]
-        sites = write_trace(self.trace, [line for line in lines if not line.startswith(("expect ", "absent ", "flags "))])
+        sites = write_trace(
+            self.trace, [line for line in lines if not line.startswith(("expect ", "absent ", "flags "))]
+        )
         flags = [word for head, *words in rules if head == "flags" for word in words]
         report = json.loads(self.culprit("report", self.trace, *flags, "--format", "json", status=None).stdout)
         self.assertEqual(report["complete"], "lost" not in lines, report["caveats"])
         findings = report["findings"]
-        shown = "".join(f"\n{f['severity']} {f['kind']} x{f['count']}: {f['message']} {f['evidence']}" for f in findings)
+        shown = "".join(
+            f"\n{f['severity']} {f['kind']} x{f['count']}: {f['message']} {f['evidence']}" for f in findings
+        )
         for head, *words in rules:
             if head == "expect":
                 found = [finding for finding in findings if fits(finding, words, sites)]
@@ -47,7 +51,11 @@ class TextTraceTest(Case):
         self.assertFalse(any(finding["severity"] != "note" for finding in findings), f"unexpected findings:{shown}")
 
     def test_cases(self):
-        cases = [(file, case) for file in sorted((paths.SOURCE / "tests/traces").glob("*.txt")) for case in file.read_text().split("== ")[1:]]
+        cases = [
+            (file, case)
+            for file in sorted((paths.SOURCE / "tests/traces").glob("*.txt"))
+            for case in file.read_text().split("== ")[1:]
+        ]
         self.assertTrue(cases)
         for file, case in cases:
             title, *lines = [line.strip() for line in case.splitlines() if line.strip()]

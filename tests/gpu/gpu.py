@@ -27,7 +27,9 @@ needs_gpu = unittest.skipUnless(has_gpu(), "there is no GPU")
 def execute(*command, env=None, text=""):
     words = [str(word) for word in command]
     variables = os.environ | (env or {})
-    return subprocess.run(words, env=variables, input=text, capture_output=True, text=True, errors="replace", timeout=300, check=False)
+    return subprocess.run(
+        words, env=variables, input=text, capture_output=True, text=True, errors="replace", timeout=300, check=False
+    )
 
 
 @functools.cache

@@ -15,7 +15,9 @@ destination = Path(sys.argv[1]).resolve() if sys.argv[1:] else HERE.parent / "re
 def record(name, *command, **options):
     run_traced(name, *command, **options)
     shutil.rmtree(destination / name, ignore_errors=True)
-    shutil.copytree(WORK / f"{name}.trace", destination / name, ignore=shutil.ignore_patterns("first-fault*", "report*"))
+    shutil.copytree(
+        WORK / f"{name}.trace", destination / name, ignore=shutil.ignore_patterns("first-fault*", "report*")
+    )
 
 
 # A trace holds the paths of its sources and of culprit. Record with an installed one; the sources are copied.

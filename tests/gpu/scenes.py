@@ -91,7 +91,9 @@ def matches(finding, key, wanted):
     if key == "at":
         return wanted in source(finding["site"])
     if key == "related":
-        return all(any(r["role"] == role and text in source(r["site"]) for r in related) for role, text in wanted.items())
+        return all(
+            any(r["role"] == role and text in source(r["site"]) for r in related) for role, text in wanted.items()
+        )
     if key == "suspect":
         return any(wanted in source(s["site"]) for s in [finding, *(r for r in related if r["role"] == "suspect")])
     if key == "says":

@@ -59,7 +59,9 @@ class Program:
         lines = []
         for _ in range(self.launches[index]):
             if self.random.random() < 0.15:
-                lines += [f"cudaEventRecord(events[{index}], {stream()}); cudaStreamWaitEvent({stream()}, events[{index}]);"]
+                lines += [
+                    f"cudaEventRecord(events[{index}], {stream()}); cudaStreamWaitEvent({stream()}, events[{index}]);"
+                ]
             lines.append(self.launch(stream()))
         if self.graph and index == 0:
             lines.insert(self.random.randrange(len(lines)), f"cudaGraphLaunch(executable, {stream()});")
@@ -67,7 +69,9 @@ class Program:
 
     def source(self):
         lines = [f"void Program{self.number}() {{", "std::vector<std::thread> threads;"]
-        lines += [f"cudaStreamCreateWithFlags(&streams[{i}], {self.random.randint(0, 1)});" for i in range(self.streams)]
+        lines += [
+            f"cudaStreamCreateWithFlags(&streams[{i}], {self.random.randint(0, 1)});" for i in range(self.streams)
+        ]
         if self.graph:
             lines.append("cudaStreamBeginCapture(capture, cudaStreamCaptureModeGlobal);")
             lines += [self.launch("capture") for _ in range(self.nodes)]

@@ -23,7 +23,9 @@ needs_torch = unittest.skipUnless(importlib.util.find_spec("torch"), "PyTorch is
 
 
 def errors(report):
-    return [f"{finding['kind']}: {finding['message']}" for finding in report["findings"] if finding["severity"] == "error"]
+    return [
+        f"{finding['kind']}: {finding['message']}" for finding in report["findings"] if finding["severity"] == "error"
+    ]
 
 
 @needs_gpu
@@ -60,7 +62,9 @@ class WorkloadTest(unittest.TestCase):
 class JobTest(unittest.TestCase):
     def assert_merged(self, report, ranks):
         self.assertEqual(sorted(p["rank"] for p in report["processes"] if "rank" in p), list(range(ranks)))
-        (finding,) = [f for f in report["findings"] if f["severity"] == "warning" and "# every rank" in f["site"]["source"]]
+        (finding,) = [
+            f for f in report["findings"] if f["severity"] == "warning" and "# every rank" in f["site"]["source"]
+        ]
         self.assertEqual((len(finding["processes"]), finding["count"]), (ranks, 5 * ranks))
 
     def test_outside_torchrun_the_rank_that_failed_first_leads(self):

@@ -7,9 +7,18 @@ from dataclasses import dataclass
 
 from support import paths, wire
 
-ERRORS = {name: int(code) for code, name in re.findall(r'\{(\d+), "(\w+)"', (paths.BUILD / "shim/protocol/error_names.h").read_text())}
+ERRORS = {
+    name: int(code)
+    for code, name in re.findall(r'\{(\d+), "(\w+)"', (paths.BUILD / "shim/protocol/error_names.h").read_text())
+}
 DIRECTIONS = {"h2h": 1, "h2d": 2, "d2h": 3, "d2d": 4}
-MODULES = ["/lib/libcudart.so", "/lib/libcudart2.so", "/usr/local/cuda/lib64/libvendor.so", "/opt/libclosed.so", "/src/app"]
+MODULES = [
+    "/lib/libcudart.so",
+    "/lib/libcudart2.so",
+    "/usr/local/cuda/lib64/libvendor.so",
+    "/opt/libclosed.so",
+    "/src/app",
+]
 MODULE_BYTES = 1 << 20
 WORK = ("launch", "copy", "memset", "graph-launch")
 
@@ -51,7 +60,15 @@ class Process:
         self.identity = {"host": "made-up", "pid": pid, "command": ["./app"]}
         self.definitions = [{"sources": {"cupti": 1, "marker_interval": 1, "driver_version": 13000}}]
         self.definitions += [
-            {"module": {"path": path, "bias": i * MODULE_BYTES, "start": i * MODULE_BYTES, "end": (i + 1) * MODULE_BYTES, "executable": path == "/src/app"}}
+            {
+                "module": {
+                    "path": path,
+                    "bias": i * MODULE_BYTES,
+                    "start": i * MODULE_BYTES,
+                    "end": (i + 1) * MODULE_BYTES,
+                    "executable": path == "/src/app",
+                }
+            }
             for i, path in enumerate(MODULES)
         ]
         self.ids, self.streams, self.lanes, self.clocks, self.captured_events, self.notes = {}, {}, {}, {}, {}, {}
@@ -73,16 +90,26 @@ class Process:
         return self.define("context", (device, self.resets), {"device": {"ordinal": device, **limits}})
 
     def add_stream(self, name, context, kind, capture=0):
-        self.streams[name] = Stream(self.define("stream", len(self.ids), {"context": context, "kind": kind, "capture": capture}), capture)
+        self.streams[name] = Stream(
+            self.define("stream", len(self.ids), {"context": context, "kind": kind, "capture": capture}), capture
+        )
         return self.streams[name]
 
     def stack(self, site, options):
         frames = [(int(options.get("runtime", 1)) - 1, {})]
         if "by" in options:
             module = 2 if options["by"] == "installed" else 3
-            frames += [(module, {"function": f"inner{options.get('inner', '')}"}), (module, {"function": options.get("entry", "compute")})]
-        frames.append((4, {"function": "main", "file": "/src/app.cu", "line": self.sites.setdefault(site, len(self.sites) + 1)}))
-        pcs = [module * MODULE_BYTES + self.locations.setdefault((module, tuple(frame.items())), len(self.locations) + 1) for module, frame in frames]
+            frames += [
+                (module, {"function": f"inner{options.get('inner', '')}"}),
+                (module, {"function": options.get("entry", "compute")}),
+            ]
+        frames.append(
+            (4, {"function": "main", "file": "/src/app.cu", "line": self.sites.setdefault(site, len(self.sites) + 1)})
+        )
+        pcs = [
+            module * MODULE_BYTES + self.locations.setdefault((module, tuple(frame.items())), len(self.locations) + 1)
+            for module, frame in frames
+        ]
         return self.define("stack", tuple(pcs), {"pc": pcs})
 
     def finish(self, what):
@@ -140,7 +167,11 @@ class Process:
 
         stream = None
         if row[:1] == ["stream"]:
-            stream = self.add_stream(target, context, 0 if "blocking" in options else 1) if op == "create" else self.streams.get(target)
+            stream = (
+                self.add_stream(target, context, 0 if "blocking" in options else 1)
+                if op == "create"
+                else self.streams.get(target)
+            )
         elif "on" in options or "default-stream" in row:
             stream = self.find_stream(op, options.get("on", "0"), context, target)
         if stream and op in WORK:
@@ -172,7 +203,12 @@ class Process:
 
     def watch(self, duration):
         streams = [stream for stream in self.streams.values() if stream.marked]
-        self.notes["watch"] = {"time_ns": self.time + duration, "stream": [s.id for s in streams], "done": [s.done for s in streams], "since_ns": [self.time] * len(streams)}
+        self.notes["watch"] = {
+            "time_ns": self.time + duration,
+            "stream": [s.id for s in streams],
+            "done": [s.done for s in streams],
+            "since_ns": [self.time] * len(streams),
+        }
 
     def save(self, trace):
         folder = trace / f"made-up-{self.identity['pid']}-0-0"
@@ -212,6 +248,9 @@ def write_trace(trace, lines):
             process.ended = {"status" if head == "exit" else "signal": int(words[0])}
         elif head == "gpu":
             process.finish(words[0])
+        elif head == "tickets":
+            stream = process.add_stream(words[0], process.context(0), 1)
+            stream.tickets = stream.marked = stream.done = int(words[1])
         elif head == "watched":
             process.watch(nanoseconds(words[0]))
         elif head == "rank":
@@ -227,7 +266,15 @@ def write_trace(trace, lines):
     for process in processes:
         process.save(trace)
     modules = [
-        {"key": path, "has_lines": path == "/src/app", "locations": [{"offset": offset, "frames": [dict(frame)]} for (module, frame), offset in locations.items() if module == i]}
+        {
+            "key": path,
+            "has_lines": path == "/src/app",
+            "locations": [
+                {"offset": offset, "frames": [dict(frame)]}
+                for (module, frame), offset in locations.items()
+                if module == i
+            ],
+        }
         for i, path in enumerate(MODULES)
     ]
     wire.write_symbols(trace, {"modules": modules})

@@ -5,7 +5,9 @@ import struct
 
 from support import paths
 
-_SCHEMA = "".join((paths.SOURCE / name).read_text() for name in ("shim/protocol/trace.proto", "collector/ingest/notes.proto"))
+_SCHEMA = "".join(
+    (paths.SOURCE / name).read_text() for name in ("shim/protocol/trace.proto", "collector/ingest/notes.proto")
+)
 _SCHEMA = re.sub(r"//.*", "", _SCHEMA)
 ENUMS = {name: int(number) for name, number in re.findall(r"\b([A-Z_]+) = (\d+);", _SCHEMA)}
 _FIELDS = {
