@@ -20,6 +20,16 @@ std::string_view FindName(const Table& table, uint32_t code) {
   return {};
 }
 
+// CUDA 12 refuses a bad launch before anything has named its kernel, but nvcc's stub for it carries the mangled name.
+std::string KernelOf(const Scene& scene, const Work& work) {
+  if (work.kernel != 0 || work.call.op() != pb::OP_LAUNCH) return KernelName(scene, work.kernel);
+  constexpr std::string_view kStub = "__device_stub_";
+  for (const Frame& frame : scene.sites.FramesBelowSite(work.call)) {
+    if (frame.function.starts_with(kStub)) return Demangle(BareName(frame.function).substr(kStub.size()));
+  }
+  return {};
+}
+
 }  // namespace
 
 Finding Blame(const Scene& scene, Kind kind, Severity severity, const CallRef& call) {
@@ -43,7 +53,7 @@ Finding Blame(const Scene& scene, Kind kind, Severity severity, const CallRef& c
 
 Finding Blame(const Scene& scene, Kind kind, Severity severity, const Work& work) {
   Finding finding = Blame(scene, kind, severity, work.call);
-  finding.kernel = KernelName(scene, work.kernel);
+  finding.kernel = KernelOf(scene, work);
   if (work.call.op() == pb::OP_LAUNCH || work.call.op() == pb::OP_ADD_NODE) {
     const auto& shape = work.shape;
     finding.launch = {{shape[0], shape[1], shape[2]}, {shape[3], shape[4], shape[5]}, shape[6], work.stream};
@@ -67,7 +77,7 @@ std::string KernelName(const Scene& scene, uint32_t kernel) {
 }
 
 std::string WorkName(const Scene& scene, const Work& work) {
-  const std::string kernel = KernelName(scene, work.kernel);
+  const std::string kernel = KernelOf(scene, work);
   return kernel.empty() ? work.call.api->name() : ShortName(kernel);
 }
 

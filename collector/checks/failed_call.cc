@@ -218,9 +218,9 @@ class FailedCalls : public Check {
     finding.error = ErrorName(failure.fields.result(), work.call.api->driver());
     finding.tests = failure.tests;
     finding.fatal = fatal;
-    finding.message =
-        Format("{} failed with {}",
-               launch && work.kernel != 0 ? "the launch of " + WorkName(scene_, work) : finding.api, finding.error);
+    finding.message = Format(
+        "{} failed with {}",
+        launch && !finding.kernel.empty() ? "the launch of " + WorkName(scene_, work) : finding.api, finding.error);
     ExplainFailure(scene_, failure.fields, finding);
     for (const Holder& holder : failure.holders) {
       finding.evidence.push_back(Format("{} held by {} from {}", Bytes(holder.bytes), Count(holder.count, "allocation"),

@@ -21,7 +21,7 @@ bool Parse(const RawRecord& record, Use use) {
 template <typename Map>
 bool ParseInto(const RawRecord& record, Map& map) {
   using Message = typename Map::mapped_type;
-  return Parse<Message>(record, [&](Message message) { map.try_emplace(message.id(), std::move(message)); });
+  return Parse<Message>(record, [&](const Message& message) { map.try_emplace(message.id(), message); });
 }
 
 }  // namespace
@@ -46,9 +46,9 @@ void Definitions::AddStack(const pb::Stack& stack) {
   std::vector<Address> addresses;
   for (const uint64_t pc : stack.pc()) {
     if (addresses.size() == protocol::kMaxStackDepth) break;
-    auto found = modules_by_start_.upper_bound(pc - 1);
-    const pb::Module* module =
-        found != modules_by_start_.begin() && pc <= (--found)->second->end() ? found->second : nullptr;
+    const auto after = modules_by_start_.upper_bound(pc - 1);
+    const pb::Module* module = after != modules_by_start_.begin() ? std::prev(after)->second : nullptr;
+    if (module != nullptr && pc > module->end()) module = nullptr;
     addresses.push_back({module, module != nullptr ? pc - module->bias() : pc});
   }
   stacks_.try_emplace(stack.id(), std::move(addresses));

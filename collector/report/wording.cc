@@ -44,7 +44,8 @@ std::string Bytes(uint64_t bytes) {
   if (bytes < 1024) return Count(bytes, "byte");
   auto value = static_cast<double>(bytes);
   for (const char* unit : {"KiB", "MiB", "GiB", "TiB"}) {
-    if ((value /= 1024) < 1024) return Scaled(value, unit);
+    value /= 1024;
+    if (value < 1024) return Scaled(value, unit);
   }
   return Scaled(value / 1024, "PiB");
 }

@@ -136,7 +136,8 @@ std::vector<Sites::Entry> Sites::Entries(const CallRef& call) {
   auto next = python.begin();
   for (Entry& entry : native) {
     if (entry.frame.function == "_PyEval_EvalFrameDefault") {
-      while (next != python.end() && !merged.emplace_back(std::move(*next++)).from_native) {
+      for (bool entered = false; !entered && next != python.end(); ++next) {
+        entered = merged.emplace_back(std::move(*next)).from_native;
       }
     } else if (!libraries::IsInterpreter(entry.frame.module) || libraries::RunsAtExit(entry.frame.function)) {
       merged.push_back(std::move(entry));

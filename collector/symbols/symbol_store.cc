@@ -93,7 +93,8 @@ const std::string& SymbolStore::SourceLine(const std::string& file, uint32_t lin
   if (source_path_ != file) source_ = ReadFile(source_path_ = file, kMaxSourceBytes).value_or("");
   size_t start = 0;
   for (uint32_t number = 1; number < line; ++number) {
-    if ((start = source_.find('\n', start)) == std::string::npos) return entry->second;
+    start = source_.find('\n', start);
+    if (start == std::string::npos) return entry->second;
     ++start;
   }
   entry->second = source_.substr(start, std::min(source_.find_first_of("\r\n", start) - start, kMaxLineBytes));

@@ -41,7 +41,8 @@ Interception::Interception(const Target& target, const void* caller, const void*
   if (real_ == nullptr) real_ = Bind(target, caller, key);
 
   if (recorded_by_callback[target.slot].load(std::memory_order_relaxed)) {
-    if (!api_.getter || getter_calls > kHotGetterCalls || ++getter_calls <= kHotGetterCalls) return;
+    if (!api_.getter || getter_calls > kHotGetterCalls) return;
+    if (++getter_calls <= kHotGetterCalls) return;
     const KeepErrno keep_errno;
     DropCallback(api_);
     if (recorded_by_callback[target.slot]) return;

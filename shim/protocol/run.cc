@@ -48,7 +48,7 @@ std::string AgentIdentity() {
 // An id that all ranks of one job step share, and the next step does not.
 std::string JobId() {
   const std::string step(Variable("SLURM_STEP_ID"));
-  const std::string slurm = std::string(Variable("SLURM_JOB_ID")) + '.' + step;
+  std::string slurm = std::string(Variable("SLURM_JOB_ID")) + '.' + step;
   // A step with one task may be an interactive shell, in which many runs follow each other.
   if (!step.empty() && ParseNumber<uint32_t>(Variable("SLURM_STEP_NUM_TASKS")).value_or(1) > 1) return slurm;
   if (const std::string_view id = Variable("TORCHELASTIC_RUN_ID"); !id.empty()) {

@@ -16,7 +16,7 @@ template <typename Value>
 Value ReadAt(std::string_view data, uint64_t offset) {
   Value value{};
   const std::string_view bytes = Slice(data, offset, sizeof value);
-  if (bytes.size() == sizeof value) std::memcpy(&value, bytes.data(), sizeof value);
+  if (bytes.size() == sizeof value) std::memcpy(&value, bytes.data(), bytes.size());
   return value;
 }
 

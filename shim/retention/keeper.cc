@@ -33,7 +33,7 @@ void Keeper::End(const Api& api, const Arguments& arguments, const Stream* strea
     call_->context = context;
     const uint64_t capture = capture_ != 0 ? capture_ : CaptureOf(stream);
     if (destroyed_context != 0) {
-      tracer_.ledger.AddReset(destroyed_context, std::move(call_));
+      tracer_.ledger.AddReset(destroyed_context, call_);
     } else if (result == 0) {
       tracer_.ledger.Add(api, arguments, capture, taken_, std::move(call_));
     } else if (api.op == Op::kEndCapture) {

@@ -77,7 +77,7 @@ void Ledger::Add(const Api& api, const Arguments& arguments, uint64_t capture, c
   }
 }
 
-void Ledger::AddReset(uint32_t context, Kept call) {
+void Ledger::AddReset(uint32_t context, const Kept& call) {
   const std::lock_guard lock(mutex_);
   call->order = ++calls_;
   for (const auto& [key, object] : objects_) {

@@ -38,7 +38,7 @@ class Ledger {
 
   // A call that succeeded. `capture` is that of its stream, and `taken` what it released.
   void Add(const Api& api, const Arguments& arguments, uint64_t capture, const Taken& taken, Kept call);
-  void AddReset(uint32_t context, Kept call);
+  void AddReset(uint32_t context, const Kept& call);
   void AbandonCapture(uint64_t capture);
 
   // Writes every call that is still needed, and returns the time at which that was so.

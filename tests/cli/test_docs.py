@@ -37,9 +37,8 @@ class DocsTest(Case):
 
     def test_the_readme_shows_a_real_report(self):
         (shown,) = re.findall(r"```text\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
-        report = re.sub(
-            r"\S*/demo\b(?!/)|\S*/(?=demo\.cu)", "", self.culprit("report", paths.SOURCE / "tests/recorded/demo").stdout
-        )
+        result = self.culprit("report", paths.SOURCE / "tests/recorded/demo", env={"COLUMNS": 200})
+        report = re.sub(r"/\S*/(?=demo)", "", result.stdout)  # the README leaves out folders, and some lines
         for line in shown.splitlines():
             self.assertIn(line, report.splitlines())
 

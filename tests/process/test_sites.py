@@ -1,0 +1,58 @@
+"""A site is the user's own line: through inlining, in a separate debug file, without one, and in a claimed library."""
+
+from support.case import Case
+
+LEAKS = """
+    [[gnu::always_inline]] inline void MakeEvent() {
+      cudaEvent_t event;
+      OK(cudaEventCreate(&event));  // inlined
+    }
+
+    int main() {
+      cudaEvent_t event;
+      MakeEvent();  // caller
+      OK(cudaEventCreate(&event));
+    }"""
+
+
+class SiteTest(Case):
+    def leaks(self, *options):
+        findings = [finding for finding in self.report(self.trace, *options)["findings"] if finding["kind"] == "leak"]
+        return sorted(findings, key=lambda finding: finding["call"])
+
+    def test_inlined_frames_from_a_separate_debug_file(self):
+        program = self.compile(LEAKS, flags=["-O2"])
+        self.execute("objcopy", "--only-keep-debug", program, "program.debug")
+        self.execute("objcopy", "--strip-all", "--add-gnu-debuglink=program.debug", program)
+        self.run_traced(program)
+        own = [
+            (frame["function"], frame["line"])
+            for frame in self.leaks()[0]["stack"]
+            if frame.get("file", "").endswith("program.cc")
+        ]
+        self.assertEqual(
+            [line for _, line in own], [self.line_of(program, "// inlined"), self.line_of(program, "// caller")]
+        )
+        self.assertIn("MakeEvent", own[0][0])
+
+    def test_a_stripped_binary_keeps_its_sites_apart(self):
+        program = self.compile(LEAKS, flags=["-O2", "-s"])
+        self.run_traced(program)
+        first, second = self.leaks()
+        self.assertEqual((first["site"]["module"], second["site"]["module"]), (str(program), str(program)))
+        self.assertNotEqual(first["site"]["offset"], second["site"]["offset"])
+
+    def test_the_trace_keeps_its_lines_when_the_program_is_gone(self):
+        program = self.compile(LEAKS)
+        self.run_traced(program)
+        program.unlink()
+        (self.folder / "program.cc").unlink()
+        self.assertIn("// inlined", self.leaks()[0]["site"]["source"])
+
+    def test_own_claims_a_library_without_lines(self):
+        text = 'extern "C" void make() { cudaEvent_t event; OK(cudaEventCreate(&event)); }'
+        library = self.compile(text, name="libclosed.so", flags=["-shared", "-fPIC", "-s"])
+        program = self.compile('extern "C" void make();\nint main() { make(); }', link=(library, "-lcudart"))
+        self.run_traced(program)
+        self.assertEqual(self.leaks()[0]["site"]["function"], "main")
+        self.assertEqual(self.leaks("--own", "libclosed")[0]["site"]["function"], "make")
