@@ -11,6 +11,11 @@
 #include "shim/protocol/layout.h"
 #include "shim/protocol/run.h"
 
+// NOLINTBEGIN(readability-identifier-naming): the names are libc's
+extern "C" int __cxa_thread_atexit_impl(void (*destructor)(void*), void* object, void* library);
+extern "C" void* __dso_handle;
+// NOLINTEND(readability-identifier-naming)
+
 namespace culprit::shim {
 namespace {
 
@@ -31,10 +36,8 @@ void Linger() {
 
 void LingerAtExitForDump() {
   // exit() runs its thread's destructors before any handler, so before the driver's own can stop watching.
-  struct AtExit {
-    ~AtExit() { Linger(); }
-  };
-  static thread_local const AtExit at_exit;
+  // Not a thread_local: a libstdc++ that was built for an older glibc turns those into late exit handlers.
+  __cxa_thread_atexit_impl([](void*) { Linger(); }, nullptr, &__dso_handle);
 }
 
 }  // namespace culprit::shim

@@ -149,7 +149,7 @@ class Process:
         if op != "launch":
             return fields | {"handle": self.address(target) if target else None}
         values = [self.address(name) for name in options["args"].split(",")] if "args" in options else []
-        mangled = f"_Z{len(target)}{target}{'Pi' * len(values) or 'v'}"
+        mangled = target if target.startswith("_Z") else f"_Z{len(target)}{target}{'Pi' * len(values) or 'v'}"
         fields["kernel"] = self.define("kernel", mangled, {"name": mangled})
         fields["arguments"] = [number for i, value in enumerate(values) for number in (2 * i, value)]
         return fields | {"shape": [1, 1, 1, int(options.get("block", 32)), 1, 1, 0]}
