@@ -104,6 +104,18 @@ class DeviceFaults : public Check {
       fault.graph_progress[sample.stream(i)] = sample.done(i);
   }
 
+  // Where launches block, the guilty one returns the error itself, and so does any that ran beside it.
+  static void AddFailedLaunches(const Fault& fault, Frontier& frontier) {
+    const WorkQueue& queue = frontier.stream->work;
+    for (uint64_t ticket = queue.first(); ticket < queue.end(); ++ticket) {
+      const Work& work = *queue.Find(ticket);
+      if (work.call.api != nullptr && work.RunsCode() && protocol::IsSticky(work.result) &&
+          work.call.entered <= fault.until) {
+        frontier.running.push_back(&work);
+      }
+    }
+  }
+
   [[nodiscard]] Lined TakeLineUp(const Fault& fault) const {
     const Streams& streams = scene_.state.streams();
     const Progress progress = [&](uint32_t id) {
@@ -119,7 +131,9 @@ class DeviceFaults : public Check {
     Lined elsewhere;
     for (const Stream* stream : active) {
       const bool same_device = fault.everywhere || scene_.state.DeviceOf(stream->context) == fault.device;
-      (same_device ? here : elsewhere).Add(scene_, FindFrontier(*stream, progress, fault.until), in_graphs);
+      Frontier frontier = FindFrontier(*stream, progress, fault.until);
+      if (scene_.definitions.sources.launch_blocking()) AddFailedLaunches(fault, frontier);
+      (same_device ? here : elsewhere).Add(scene_, frontier, in_graphs);
     }
     here.doubt = peer_access_ && !elsewhere.suspects.empty();
     elsewhere.doubt = true;
@@ -130,7 +144,7 @@ class DeviceFaults : public Check {
     });
     if (!here.suspects.empty()) return here;
     if (!elsewhere.suspects.empty()) return elsewhere;
-    // With nothing else in flight it was the call's own work, as under CUDA_LAUNCH_BLOCKING.
+    // With nothing else in flight it was the call's own work.
     const Work& seen = fault.seen;
     if (seen.call.op() >= pb::OP_LAUNCH && seen.call.op() <= pb::OP_GRAPH_LAUNCH) {
       here.suspects.push_back({seen, std::nullopt, false, JudgePointers(scene_, seen, seen.call)});

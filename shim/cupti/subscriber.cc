@@ -103,8 +103,11 @@ void OnDriverStarted(CuptiState success) {
   const OwnCalls own;
   int version = 0;
   driver.version(&version);
-  tracer->definitions.Write(wire::Record::kSources, 0,
-                            [&](Encoder& out) { out.Number(wire::Sources::kDriverVersion, version); });
+  const std::string_view blocking = protocol::Variable("CUDA_LAUNCH_BLOCKING");
+  tracer->definitions.Write(wire::Record::kSources, 0, [&](Encoder& out) {
+    out.Number(wire::Sources::kDriverVersion, version);
+    out.Number(wire::Sources::kLaunchBlocking, !blocking.empty() && blocking != "0");
+  });
   if (IsLive()) TapDeviceAsserts(library);
   if (IsLive() && tracer->settings.gpu_times) StartGpuTimes(*cupti, tracer->definitions);
 }

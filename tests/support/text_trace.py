@@ -253,6 +253,8 @@ def write_trace(trace, lines):
             stream.tickets = stream.marked = stream.done = int(words[1])
         elif head == "watched":
             process.watch(nanoseconds(words[0]))
+        elif head == "launch-blocking":
+            process.definitions.append({"sources": {"launch_blocking": True}})
         elif head == "rank":
             process.identity["rank"] = int(words[0])
         elif head == "assert":
