@@ -89,10 +89,13 @@ bool Definitions::Add(const RawRecord& record) {
       return Parse<pb::DeviceAssert>(record, [&](const pb::DeviceAssert& message) { device_assert = message.text(); });
     case pb::Record::kEnded:
       return Parse<pb::Ended>(record, [&](pb::Ended message) { ended = std::move(message); });
-    case pb::Record::kLane:
-      return Parse<pb::Lane>(record, [&](const pb::Lane& lane) {
+    case pb::Record::kLane: {
+      const size_t known = lanes.size();
+      Parse<pb::Lane>(record, [&](const pb::Lane& lane) {
         if (lane.id() > (lanes.empty() ? 0 : lanes.back()) && lanes.size() < kMaxLanes) lanes.push_back(lane.id());
       });
+      return lanes.size() > known;  // a lane that is passed over takes its calls with it
+    }
     default:
       return true;
   }

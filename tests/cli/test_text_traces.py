@@ -7,6 +7,7 @@ import shutil
 from support import paths
 from support.case import Case
 from support.text_trace import write_trace
+from support.wire import write_lane
 
 
 def fits(finding, words, sites):
@@ -61,3 +62,9 @@ class TextTraceTest(Case):
             title, *lines = [line.strip() for line in case.splitlines() if line.strip()]
             with self.subTest(f"{file.stem}: {title}"):
                 self.check(lines)
+
+    def test_a_lane_that_cannot_be_followed_makes_the_trace_incomplete(self):
+        write_trace(self.trace, ["cudaGetDevice"])
+        (folder,) = self.trace.glob("made-up-*")
+        write_lane(folder, 0, [{"process": {"pid": 1}}, {"lane": {"id": 1}}, {"lane": {"id": 1}}, {"ended": {}}])
+        self.assertFalse(self.report()["complete"])

@@ -213,7 +213,7 @@ class Process:
     def save(self, trace):
         folder = trace / f"made-up-{self.identity['pid']}-0-0"
         folder.mkdir()
-        lanes = [{"lane": {"id": thread}} for thread in self.lanes]
+        lanes = [{"lane": {"id": thread}} for thread in sorted(self.lanes)]
         wire.write_lane(folder, 0, [{"process": self.identity}, *self.definitions, *lanes, {"ended": self.ended}])
         for thread, records in self.lanes.items():
             wire.write_lane(folder, thread, records)
