@@ -43,6 +43,7 @@ constexpr std::string_view kCupyCure =
 
 // The first rule that fits wins.
 const std::initializer_list<OperationRule> kOperations = {
+    {"*at::*is_nonzero*", "*", {"using a GPU tensor as a condition", kKeepOnGpu}},
     {"*::expandTensors*", "*", {"indexing with a boolean mask", kFixedShape}},
     {"*masked_select*", "*", {"masked_select", kFixedShape}},
     {"*at::*nonzero*", "*nonzero*", {"nonzero", "use nonzero_static, or torch.where with three arguments"}},
@@ -53,7 +54,6 @@ const std::initializer_list<OperationRule> kOperations = {
     {"*at::*repeat_interleave*",
      "*",
      {"repeat_interleave", "pass output_size, so that the size need not be read back"}},
-    {"*at::*is_nonzero*", "*", {"using a GPU tensor as a condition", kKeepOnGpu}},
     {"*at::*_local_scalar_dense*", "*.item()*", {".item()", kKeepOnGpu}},
     {"*at::*_local_scalar_dense*", "*", {"reading a GPU scalar (.item(), float(), a condition)", kKeepOnGpu}},
     {"*/torch/_tensor_str.py",
