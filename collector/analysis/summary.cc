@@ -63,8 +63,7 @@ void AddSources(const Definitions& definitions, Report& report) {
                                     definitions.interpreter->version()));
   }
 
-  if (const uint32_t version = sources.driver_version())
-    process.driver_version = Format("{}.{}", version / 1000, version % 1000 / 10);
+  if (const uint32_t version = sources.driver_version()) process.driver_version = CudaVersion(version);
   process.runtime_version = sources.toolkit_version();
   for (const auto& [id, context] : definitions.contexts) {
     const pb::Device& device = context.device();

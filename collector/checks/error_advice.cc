@@ -79,9 +79,9 @@ std::string Advice(const Scene& scene, const pb::Call& fields, const pb::Device&
                "with --gpus";
       }
       return Format(
-          "the driver supports CUDA up to {}.{}, which is older than this runtime: update it, or build with an older "
+          "the driver supports CUDA up to {}, which is older than this runtime: update it, or build with an older "
           "toolkit",
-          sources.driver_version() / 1000, sources.driver_version() % 1000 / 10);
+          CudaVersion(sources.driver_version()));
     case protocol::kDevicesUnavailable:
       return "the GPU is in exclusive mode and another process has it: see nvidia-smi";
     case protocol::kNoDevice:

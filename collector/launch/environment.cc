@@ -27,12 +27,6 @@ std::string JoinPaths(std::string_view first, std::string_view second) {
   return Format("{}{}{}", first, first.empty() || second.empty() ? "" : ":", second);
 }
 
-std::string DoublePercents(const std::string& text) {
-  std::string result;
-  for (const char c : text) result.append(c == '%' ? 2 : 1, c);
-  return result;
-}
-
 // LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not.
 bool NeedsSearchPath(const fs::path& shim) { return shim.string().find(' ') != std::string::npos; }
 
@@ -72,7 +66,7 @@ std::vector<std::string> TracingEnvironment(const LaunchOptions& options, const 
     Set(environment, protocol::kInjectionVariable, shim);
   }
   Set(environment, protocol::kRunIdVariable, run.id);
-  Set(environment, protocol::kOutputVariable, DoublePercents(run.folder));
+  Set(environment, protocol::kOutputVariable, protocol::DoublePercents(run.folder));
   Set(environment, protocol::kLauncherVariable, launcher);
   if (options.marker_interval) Set(environment, protocol::kMarkersVariable, std::to_string(*options.marker_interval));
   if (options.graph_marker_interval != 0) {

@@ -100,6 +100,8 @@ std::string Shape(const Launch& launch) {
 
 std::string SystemError(int code) { return std::generic_category().message(code); }
 
+std::string CudaVersion(int64_t number) { return Format("{}.{}", number / 1000, number % 1000 / 10); }
+
 std::string ShortName(std::string_view function) {
   constexpr size_t kReadable = 60;
   if (function.size() > kReadable) return Collapse(function, "...");

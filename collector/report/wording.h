@@ -36,6 +36,7 @@ std::string BaseName(std::string_view path);
 std::string Place(const Frame& frame);  // "solver.cu:41", or the best there is
 std::string Shape(const Launch& launch);
 std::string SystemError(int code);
+std::string CudaVersion(int64_t number);  // "13.0" for 13000
 
 // A function's name without its return type, and without template arguments and parameters where they are long.
 std::string ShortName(std::string_view function);

@@ -45,12 +45,6 @@ std::string OwnPath() {
   return realpath(info.dli_fname, resolved.data()) != nullptr ? resolved.data() : info.dli_fname;
 }
 
-std::string DoublePercents(const std::string& text) {
-  std::string result;
-  for (const char c : text) result.append(c == '%' ? 2 : 1, c);
-  return result;
-}
-
 const Settings* ReadSettings() {
   auto* settings = new Settings;
   settings->run = protocol::IdentifyRun(Variable(protocol::kOutputVariable));
@@ -65,7 +59,7 @@ const Settings* ReadSettings() {
   settings->max_size = NumberOr(protocol::kMaxSizeVariable, protocol::kDefaultMaxSize);
 
   Export(protocol::kRunIdVariable, settings->run.id);
-  Export(protocol::kOutputVariable, DoublePercents(settings->run.folder));
+  Export(protocol::kOutputVariable, protocol::DoublePercents(settings->run.folder));
   for (const std::string_view name : {protocol::kInjectionVariable, protocol::kNvtxInjectionVariable}) {
     // Any injected library keeps the driver from writing GPU dumps, and without CUPTI there is no use for ours.
     if (name == protocol::kInjectionVariable && settings->cupti == protocol::kCuptiOff) continue;

@@ -30,7 +30,6 @@ enum ErrorCode : uint32_t {
   kLaunchTimeout = 702,
   kPeerAccessAlreadyEnabled = 704,
   kPeerAccessNotEnabled = 705,
-  kContextDestroyed = 709,
   kAssert = 710,
   kAlreadyRegistered = 712,
   kHardwareStackError = 714,

@@ -188,6 +188,12 @@ std::optional<uint32_t> JobRank() {
   return std::nullopt;
 }
 
+std::string DoublePercents(const std::string& text) {
+  std::string result;
+  for (const char c : text) result.append(c == '%' ? 2 : 1, c);
+  return result;
+}
+
 Run IdentifyRun(std::string_view name) {
   const std::string job = SafeInName(JobId());
   Run run{SafeInName(std::string(Variable(kRunIdVariable))), {}};

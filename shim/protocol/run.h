@@ -18,6 +18,9 @@ struct Run {
 // %j (job), %t (time), %p (pid) and %%; an empty one gives the default.
 Run IdentifyRun(std::string_view name);
 
+// The name that IdentifyRun takes for exactly this text.
+std::string DoublePercents(const std::string& text);
+
 // Creates or joins the run's folder, taking NAME-2, NAME-3, ... where another run has the name. On failure the result
 // is empty and errno says why.
 std::string ClaimFolder(const Run& run);

@@ -24,8 +24,6 @@ struct TracedRun {
   pb::Sources sources;
 };
 
-std::string Version(int number) { return Format("{}.{}", number / 1000, number % 1000 / 10); }
-
 TracedRun RunTraced(const std::string& cupti) {
   TracedRun run;
   std::string scratch;
@@ -98,7 +96,7 @@ Check CheckDriver(const WorkloadResult& plain) {
     return {kName, Grade::kProblem, Format("{} failed with {}", plain.failed_call, plain.error_name),
             DriverCure(plain.error)};
   }
-  const std::string fact = Format("CUDA {}; {}, the first being {}", Version(plain.driver_version),
+  const std::string fact = Format("CUDA {}; {}, the first being {}", CudaVersion(plain.driver_version),
                                   Count(static_cast<uint64_t>(plain.gpus), "GPU"), plain.gpu);
   if (plain.driver_version < kOldestDriver)
     return {kName, Grade::kProblem, fact, "install a driver for CUDA 12 or later"};
@@ -112,7 +110,8 @@ Check CheckRuntime(int driver_version) {
     const std::string name = Format("libcudart.so.{}", major);
     if (dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL) == nullptr) continue;
     if (driver_version != 0 && major > driver_version / 1000) {
-      return {kName, Grade::kWarning, Format("{} is too new for a driver of CUDA {}", name, Version(driver_version)),
+      return {kName, Grade::kWarning,
+              Format("{} is too new for a driver of CUDA {}", name, CudaVersion(driver_version)),
               "update the driver, or build with an older toolkit"};
     }
     found.push_back(name);
