@@ -1,10 +1,11 @@
 set(generated "${PROJECT_BINARY_DIR}/shim")
 
 add_custom_command(
-  OUTPUT "${generated}/protocol/wire.h" "${generated}/protocol/error_names.h"
+  OUTPUT "${generated}/protocol/wire.h" "${generated}/protocol/error_names.h" "${generated}/protocol/trait_rows.inc"
   COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/protocol/generate.py"
-          --include "${CULPRIT_CUDA_INCLUDE}" --output "${generated}/protocol"
-  DEPENDS protocol/generate.py protocol/trace.proto)
+          --include "${CULPRIT_CUDA_INCLUDE}" --table "${CMAKE_CURRENT_SOURCE_DIR}/api/functions.table"
+          --output "${generated}/protocol"
+  DEPENDS api/functions.table protocol/generate.py protocol/trace.proto)
 add_custom_command(
   OUTPUT "${generated}/api/table.cc" "${generated}/api/wrappers.cc" "${generated}/api/exports.map"
   COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/api/generate.py"

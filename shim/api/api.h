@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "shim/protocol/wire.h"
+#include "shim/protocol/traits.h"
 
 namespace culprit::shim {
 
@@ -48,9 +48,11 @@ struct Api {
   bool per_thread;  // a null stream is the thread's default stream, not the legacy one
   bool getter;
   bool no_result;
+  bool peer_access;
   bool glue;  // called by compiler-generated code; what matters of it is reported under a public name
 
-  [[nodiscard]] bool IsWork() const { return op >= Op::kLaunch && op <= Op::kGraphLaunch; }
+  [[nodiscard]] const protocol::OpTraits& traits() const { return protocol::TraitsOf(op); }
+  [[nodiscard]] bool IsWork() const { return traits().work; }
 };
 
 // Slots are CUPTI's runtime callback ids, then its driver callback ids, then exports that CUPTI does not describe.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 CALLBACK_IDS = 2048  # per domain; api.h has the same number
-FLAGS = {"default-stream", "getter", "no-result", "cupti-only"}
+FLAGS = {"default-stream", "getter", "no-result", "peer-access", "cupti-only"}
 STREAM_OPS = {"launch", "copy", "memset", "graph-launch", "signal", "wait-signal", "sync-stream", "query-stream"}
 PLAIN_EXPORTS = ["InitializeInjection", "InitializeInjectionNvtx2", "__asan_default_options"]
 CUPTI_EXPORTS = ["Subscribe", "Subscribe_v2", "Unsubscribe", "EnableCallback", "EnableDomain", "EnableAllDomains",
@@ -61,6 +61,8 @@ def read_rows() -> list[Row]:
     rows: list[Row] = []
     heading: list[str] = []
     for line in data_lines(HERE / "functions.table"):
+        if line.startswith(("operation ", "resource ")):  # protocol/generate.py reads these
+            continue
         if line.startswith("["):
             heading = line.strip("[]").split()
             continue
@@ -131,6 +133,7 @@ def description(function: Function) -> str:
         "per_thread": bool(re.search("_pt(sz|ds)", function.variant)),
         "getter": "getter" in row.flags,
         "no_result": "no-result" in row.flags,
+        "peer_access": "peer-access" in row.flags,
         "glue": function.variant.startswith("__"),
     }
     return (

@@ -33,6 +33,7 @@ class Apis {
       out.Number(wire::Api::kResource, api.resource);
       out.Number(wire::Api::kWaits, api.waits);
       out.Number(wire::Api::kAsynchronous, api.takes_stream);
+      out.Number(wire::Api::kPeerAccess, api.peer_access);
     });
     return ids_[api.slot] = written ? last_id_ : 0;
   }

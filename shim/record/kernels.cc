@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "shim/cupti/driver.h"
+#include "shim/protocol/addresses.h"
 #include "shim/record/device_code.h"
 
 namespace culprit::shim {
@@ -13,9 +14,6 @@ constexpr size_t kMaxNameBytes = size_t{32} << 10;
 constexpr size_t kMaxParameters = 1024;
 
 uint64_t NameHash(std::string_view name) { return std::hash<std::string_view>()(name) | 1; }
-
-// The kernel places mappings, which is what CUDA's allocations are, above the program's own image and heap.
-bool LooksLikeAddress(uint64_t word) { return word >= uint64_t{1} << 33 && word < uint64_t{1} << 47; }
 
 std::string_view PackedParameters(uint64_t extra) {
   const char* buffer = nullptr;
@@ -45,7 +43,7 @@ KernelArguments::KernelArguments(const Kernel& kernel, const Arguments& launch) 
     }
     for (size_t at = 0; at + sizeof word <= size && size_ < numbers_.size(); at += sizeof word) {
       std::memcpy(&word, data + at, sizeof word);
-      if (LooksLikeAddress(word)) Add(2 * index + 1, word);
+      if (protocol::MayBeAddress(word)) Add(2 * index + 1, word);
     }
   }
 }

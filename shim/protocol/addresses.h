@@ -1,0 +1,18 @@
+// Which 64-bit values are taken for addresses of CUDA's memory.
+#pragma once
+
+#include <cstdint>
+
+namespace culprit::protocol {
+
+// x86-64 Linux gives out addresses above 47 bits only on request (the kernel's Documentation/arch/x86/x86_64/mm.rst).
+inline constexpr uint64_t kAddressLimit = uint64_t{1} << 47;
+
+// Worth recording, and looking up among the allocations. The driver's lowest reservation starts at 8 GiB, as
+// /proc/PID/maps shows in any process that has a context.
+constexpr bool MayBeAddress(uint64_t value) { return value >= uint64_t{1} << 33 && value < kAddressLimit; }
+
+// An address even if no allocation confirms it: no count of elements or bytes on a GPU reaches a tebibyte.
+constexpr bool LooksLikeAddress(uint64_t value) { return MayBeAddress(value) && value >= uint64_t{1} << 40; }
+
+}  // namespace culprit::protocol
