@@ -27,14 +27,14 @@ def units(build: Path) -> dict[Path, Path]:
 
 
 def page_checks(sources: list[str]) -> list[list[str]]:
-    modules = Path("viewer/html/node_modules")
+    modules = Path("viewer/render/html/node_modules")
     vendored = {"uPlot.iife.min.js": "dist", "uPlot.min.css": "dist", "LICENSE": ""}
     ours = [name for name in sources if "/vendor/" not in name]
     return [
         [str(modules / ".bin/biome"), "check", "--error-on-warnings", "--config-path=.biome.json", *ours],
-        [str(modules / ".bin/tsc"), "--project", "viewer/html"],
+        [str(modules / ".bin/tsc"), "--project", "viewer/render/html"],
         # The types come from the npm package, so the bundled copy must be that very release.
-        *(["cmp", f"viewer/html/vendor/{name}", str(modules / "uplot" / at / name)] for name, at in vendored.items()),
+        *(["cmp", f"viewer/render/html/vendor/{name}", str(modules / "uplot" / at / name)] for name, at in vendored.items()),
     ]
 
 

@@ -1,10 +1,10 @@
 culprit_static_library(culprit_utf8proc utf8proc)
 
-file(GLOB sources CONFIGURE_DEPENDS */*.cc)
+file(GLOB sources CONFIGURE_DEPENDS */*.cc render/*/*.cc)
 add_library(culprit_viewer STATIC ${sources})
 culprit_unite_folders(culprit_viewer)
 target_link_libraries(culprit_viewer PUBLIC culprit_collector PRIVATE culprit_utf8proc)
-include(html/page.cmake)
+include(render/html/page.cmake)
 
 add_executable(culprit main.cc)
 target_link_libraries(culprit PRIVATE culprit_viewer)

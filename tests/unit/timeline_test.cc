@@ -4,7 +4,7 @@
 #include <protozero/pbf_reader.hpp>
 #include <sstream>
 
-#include "viewer/perfetto/process_tracks.h"
+#include "viewer/render/perfetto/process_tracks.h"
 #include "viewer/timeline/lanes.h"
 #include "viewer/timeline/live_objects.h"
 #include "viewer/timeline/plan.h"

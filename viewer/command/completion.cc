@@ -6,7 +6,7 @@
 #include "viewer/command/command.h"
 #include "viewer/input/spelling.h"
 #include "viewer/input/values.h"
-#include "viewer/text/phrases.h"
+#include "viewer/wording/phrases.h"
 
 namespace culprit {
 namespace {

@@ -8,10 +8,10 @@
 #include "collector/report/wording.h"
 #include "viewer/command/command.h"
 #include "viewer/command/rule_options.h"
-#include "viewer/format/difference.h"
 #include "viewer/gate/baseline.h"
 #include "viewer/gate/suite.h"
 #include "viewer/input/spelling.h"
+#include "viewer/render/difference.h"
 #include "viewer/terminal/progress.h"
 
 namespace culprit {

@@ -9,7 +9,7 @@
 #include "viewer/command/rule_options.h"
 #include "viewer/gate/suite.h"
 #include "viewer/input/values.h"
-#include "viewer/log/call_log.h"
+#include "viewer/render/log/call_log.h"
 #include "viewer/terminal/diagnostics.h"
 
 namespace culprit {

@@ -4,7 +4,7 @@
 #include "collector/report/wording.h"
 #include "viewer/command/command.h"
 #include "viewer/command/help.h"
-#include "viewer/text/phrases.h"
+#include "viewer/wording/phrases.h"
 
 namespace culprit {
 namespace {

@@ -7,6 +7,7 @@
 #include "collector/report/wording.h"
 #include "viewer/command/command.h"
 #include "viewer/command/review.h"
+#include "viewer/input/save_file.h"
 
 namespace culprit {
 namespace {

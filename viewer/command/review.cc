@@ -8,9 +8,10 @@
 #include "viewer/gate/baseline.h"
 #include "viewer/gate/suite.h"
 #include "viewer/input/project.h"
+#include "viewer/input/save_file.h"
 #include "viewer/terminal/diagnostics.h"
 #include "viewer/terminal/progress.h"
-#include "viewer/text/phrases.h"
+#include "viewer/wording/phrases.h"
 
 namespace culprit {
 

@@ -13,11 +13,12 @@
 #include "viewer/command/command.h"
 #include "viewer/command/review.h"
 #include "viewer/gate/suite.h"
+#include "viewer/input/save_file.h"
 #include "viewer/input/values.h"
+#include "viewer/render/text/finding_text.h"
 #include "viewer/terminal/diagnostics.h"
 #include "viewer/terminal/printable.h"
 #include "viewer/terminal/progress.h"
-#include "viewer/text/finding_text.h"
 
 namespace culprit {
 namespace {

@@ -23,10 +23,4 @@ const OutputFormat& FormatOfFile(const std::filesystem::path& file);
 
 std::vector<std::string> FormatNames();
 
-// Makes the file's folder, and throws Problem if the file could not be written. It leaves the file as it is.
-void CheckWritable(const std::filesystem::path& file);
-
-// An earlier file stays whole if this fails. Throws Problem.
-void SaveFile(const std::filesystem::path& file, std::string_view contents);
-
 }  // namespace culprit

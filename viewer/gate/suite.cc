@@ -8,7 +8,7 @@
 #include "collector/ingest/files.h"
 #include "collector/report/wording.h"
 #include "shim/protocol/layout.h"
-#include "viewer/format/output.h"
+#include "viewer/input/save_file.h"
 
 namespace culprit {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "collector/report/wording.h"
-#include "viewer/log/call_text.h"
+#include "viewer/wording/call_text.h"
 
 namespace culprit {
 namespace {

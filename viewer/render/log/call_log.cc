@@ -1,4 +1,4 @@
-#include "viewer/log/call_log.h"
+#include "viewer/render/log/call_log.h"
 
 #include <algorithm>
 #include <utility>
@@ -6,9 +6,9 @@
 #include "collector/report/wording.h"
 #include "collector/symbols/elf_file.h"
 #include "viewer/input/values.h"
-#include "viewer/log/call_text.h"
 #include "viewer/terminal/printable.h"
-#include "viewer/text/phrases.h"
+#include "viewer/wording/call_text.h"
+#include "viewer/wording/phrases.h"
 
 namespace culprit {
 namespace {

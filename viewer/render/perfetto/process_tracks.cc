@@ -1,4 +1,4 @@
-#include "viewer/perfetto/process_tracks.h"
+#include "viewer/render/perfetto/process_tracks.h"
 
 #include <algorithm>
 #include <map>
@@ -6,7 +6,7 @@
 
 #include "collector/report/wording.h"
 #include "viewer/terminal/printable.h"
-#include "viewer/text/phrases.h"
+#include "viewer/wording/phrases.h"
 
 namespace culprit {
 namespace {

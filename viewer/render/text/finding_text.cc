@@ -1,11 +1,11 @@
-#include "viewer/text/finding_text.h"
+#include "viewer/render/text/finding_text.h"
 
 #include <algorithm>
 #include <map>
 
 #include "collector/report/wording.h"
 #include "viewer/input/values.h"
-#include "viewer/text/phrases.h"
+#include "viewer/wording/phrases.h"
 
 namespace culprit {
 namespace {

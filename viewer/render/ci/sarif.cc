@@ -4,10 +4,10 @@
 #include <nlohmann/json.hpp>
 
 #include "collector/report/wording.h"
-#include "viewer/format/format.h"
 #include "viewer/input/project.h"
+#include "viewer/render/renderer.h"
 #include "viewer/terminal/printable.h"
-#include "viewer/text/phrases.h"
+#include "viewer/wording/phrases.h"
 
 namespace culprit {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "viewer/gate/verdict.h"
-#include "viewer/perfetto/packets.h"
+#include "viewer/render/perfetto/packets.h"
 #include "viewer/timeline/timeline.h"
 
 namespace culprit {

@@ -1,11 +1,11 @@
-#include "viewer/text/gate_text.h"
+#include "viewer/render/text/gate_text.h"
 
 #include <algorithm>
 
 #include "collector/report/wording.h"
-#include "viewer/text/finding_text.h"
-#include "viewer/text/phrases.h"
-#include "viewer/text/run_text.h"
+#include "viewer/render/text/finding_text.h"
+#include "viewer/render/text/run_text.h"
+#include "viewer/wording/phrases.h"
 
 namespace culprit {
 

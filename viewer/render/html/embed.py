@@ -42,7 +42,7 @@ def main() -> None:
         "LICENCE_TEXT": args.licence.read_text(encoding="utf-8"),
     }
     parts = re.split("TEXT_REPORT|PACKED_DATA", args.markup.read_text(encoding="utf-8"))
-    lines = ['#include "viewer/html/shell.h"', "using namespace std::string_view_literals;"]
+    lines = ['#include "viewer/render/html/shell.h"', "using namespace std::string_view_literals;"]
     for index, name in enumerate(NAMES):
         filled = re.sub("|".join(values), lambda match: values[match[0]], parts[index])
         lines.append(f"const std::string_view culprit::{name} =\n{literal(filled)}sv;")

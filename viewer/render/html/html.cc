@@ -6,9 +6,9 @@
 #include <sstream>
 
 #include "collector/report/wording.h"
-#include "viewer/format/format.h"
-#include "viewer/html/shell.h"
-#include "viewer/html/timeline_json.h"
+#include "viewer/render/html/shell.h"
+#include "viewer/render/html/timeline_json.h"
+#include "viewer/render/renderer.h"
 #include "viewer/timeline/recorder.h"
 
 namespace culprit {

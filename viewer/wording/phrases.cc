@@ -1,4 +1,4 @@
-#include "viewer/text/phrases.h"
+#include "viewer/wording/phrases.h"
 
 #include <algorithm>
 #include <cctype>

@@ -4,11 +4,11 @@
 #include <optional>
 
 #include "collector/report/wording.h"
-#include "viewer/format/format.h"
-#include "viewer/perfetto/process_tracks.h"
+#include "viewer/render/perfetto/process_tracks.h"
+#include "viewer/render/renderer.h"
 #include "viewer/terminal/printable.h"
-#include "viewer/text/phrases.h"
 #include "viewer/timeline/recorder.h"
+#include "viewer/wording/phrases.h"
 
 namespace culprit {
 namespace {

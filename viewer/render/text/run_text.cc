@@ -1,4 +1,4 @@
-#include "viewer/text/run_text.h"
+#include "viewer/render/text/run_text.h"
 
 #include <algorithm>
 #include <cstring>
@@ -7,7 +7,7 @@
 
 #include "collector/report/wording.h"
 #include "viewer/terminal/printable.h"
-#include "viewer/text/phrases.h"
+#include "viewer/wording/phrases.h"
 
 namespace culprit {
 namespace {

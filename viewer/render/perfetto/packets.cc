@@ -1,4 +1,4 @@
-#include "viewer/perfetto/packets.h"
+#include "viewer/render/perfetto/packets.h"
 
 #include <protozero/pbf_writer.hpp>
 

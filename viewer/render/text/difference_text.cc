@@ -1,8 +1,8 @@
 #include "collector/report/wording.h"
-#include "viewer/format/difference.h"
-#include "viewer/text/finding_text.h"
-#include "viewer/text/gate_text.h"
-#include "viewer/text/phrases.h"
+#include "viewer/render/difference.h"
+#include "viewer/render/text/finding_text.h"
+#include "viewer/render/text/gate_text.h"
+#include "viewer/wording/phrases.h"
 
 namespace culprit {
 namespace {

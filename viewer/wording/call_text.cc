@@ -1,4 +1,4 @@
-#include "viewer/log/call_text.h"
+#include "viewer/wording/call_text.h"
 
 #include <array>
 #include <span>

@@ -1,8 +1,8 @@
 // The JSON report. docs/json.md describes it; keys may be added, and none changes its meaning within a schema number.
 #include <nlohmann/json.hpp>
 
-#include "viewer/format/difference.h"
-#include "viewer/format/format.h"
+#include "viewer/render/difference.h"
+#include "viewer/render/renderer.h"
 
 namespace culprit {
 namespace {

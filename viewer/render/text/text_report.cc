@@ -2,11 +2,11 @@
 #include <algorithm>
 
 #include "collector/report/wording.h"
-#include "viewer/format/format.h"
-#include "viewer/text/finding_text.h"
-#include "viewer/text/gate_text.h"
-#include "viewer/text/phrases.h"
-#include "viewer/text/run_text.h"
+#include "viewer/render/renderer.h"
+#include "viewer/render/text/finding_text.h"
+#include "viewer/render/text/gate_text.h"
+#include "viewer/render/text/run_text.h"
+#include "viewer/wording/phrases.h"
 
 namespace culprit {
 namespace {

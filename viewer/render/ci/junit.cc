@@ -3,11 +3,11 @@
 #include <sstream>
 
 #include "collector/report/wording.h"
-#include "viewer/format/format.h"
 #include "viewer/input/project.h"
+#include "viewer/render/renderer.h"
+#include "viewer/render/text/finding_text.h"
 #include "viewer/terminal/printable.h"
-#include "viewer/text/finding_text.h"
-#include "viewer/text/phrases.h"
+#include "viewer/wording/phrases.h"
 
 namespace culprit {
 namespace {

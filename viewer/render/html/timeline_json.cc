@@ -1,4 +1,4 @@
-#include "viewer/html/timeline_json.h"
+#include "viewer/render/html/timeline_json.h"
 
 #include <nlohmann/json.hpp>
 
