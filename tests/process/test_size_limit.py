@@ -1,5 +1,7 @@
 """--max-size bounds the disk, and what is kept still explains leaks and faults."""
 
+import json
+
 from support.case import Case
 
 LIMIT = 4 << 20
@@ -63,10 +65,27 @@ class SizeLimitTest(Case):
         captured = [related["site"]["line"] for related in fault["related"] if related["role"] == "captured"]
         self.assertEqual(captured, [self.line_of(program, "// captured")])
 
-    def test_a_collector_reports_on_the_whole_run(self):
-        program = self.compile(PROGRAM)
-        result = self.run_traced(program, flags=["--max-size", "16MiB"])
-        self.assertIn(f"program.cc:{self.line_of(program, '// early wait')}", result.stderr)
+    def test_a_collector_reports_on_calls_that_were_rotated_away(self):
+        # Its own compaction keeps the usual program within the limit. Random sizes do not compress.
+        filler = """
+            void* data;
+            OK(cudaMalloc(&data, 1 << 30));
+            for (int i = 0; i < 400'000; ++i) {
+              OK(cudaMemsetAsync((char*)data + rand() % (1 << 29), rand(), rand() % (1 << 29), stream));
+              if (i % 1000 == 0) OK(cudaStreamSynchronize(stream) || usleep(5'000));
+            }
+            OK(cudaStreamSynchronize(stream) || cudaFree(data));"""
+        program = self.compile(PROGRAM.replace("Work(stream, 150'000);", filler, 1))
+        live = self.folder / "live.json"
+        self.run_traced(program, flags=["--max-size", LIMIT, f"--format=json={live}"])
+        self.assertTrue(self.report()["processes"][0]["rotated"])
+        early_wait = self.line_of(program, "// early wait")
+        kept = self.culprit("log", self.trace, "--api", "cudaFree").stdout
+        self.assertEqual(kept.count("cudaFree("), 1, kept)
+        self.assertNotIn(f"program.cc:{early_wait}", kept)
+        findings = json.loads(live.read_text())["findings"]
+        waits = [finding["site"]["line"] for finding in findings if finding["kind"] == "hidden-sync"]
+        self.assertIn(early_wait, waits)
 
     def test_bad_sizes(self):
         for size in ("big", "-1", "1KiB", "5 parsecs"):

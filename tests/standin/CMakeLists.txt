@@ -1,12 +1,29 @@
 set(major "${CUDAToolkit_VERSION_MAJOR}")
 
 add_library(standin_driver SHARED gpu.cc driver_context.cc driver_kernels.cc driver_memory.cc driver_modules.cc
-            driver_streams.cc)
+            driver_peers.cc driver_pool.cc driver_streams.cc)
 add_library(standin_runtime_code OBJECT runtime.cc)
 add_library(standin_runtime SHARED $<TARGET_OBJECTS:standin_runtime_code>)
 add_library(standin_runtime_static STATIC $<TARGET_OBJECTS:standin_runtime_code>)
 add_library(standin_cupti SHARED cupti.cc)
 add_custom_target(standin DEPENDS standin_driver standin_runtime standin_runtime_static standin_cupti)
+
+# Real device code, for each architecture that has programmatic launch. Without nvcc, the tests that load it skip.
+if(CUDAToolkit_NVCC_EXECUTABLE)
+  set(architectures 90)
+  if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+    list(APPEND architectures 100 120)
+  endif()
+  foreach(architecture IN LISTS architectures)
+    add_custom_command(
+      OUTPUT sm_${architecture}.cubin
+      COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -ccbin "${CMAKE_CXX_COMPILER}" -cubin -arch=sm_${architecture}
+              "${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu" -o sm_${architecture}.cubin
+      DEPENDS kernels.cu)
+    list(APPEND cubins sm_${architecture}.cubin)
+  endforeach()
+  add_custom_target(standin_cubins ALL DEPENDS ${cubins})
+endif()
 
 # Like the real ones: optimized, without line information or frame pointers, and bound lazily.
 foreach(target standin_driver standin_runtime_code standin_runtime standin_runtime_static standin_cupti)

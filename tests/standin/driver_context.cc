@@ -1,7 +1,8 @@
-// Start-up, the device and its primary context.
+// Start-up, the devices and their primary contexts.
 #include <dlfcn.h>
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <string>
@@ -16,12 +17,14 @@ using LogCallback = void (*)(void* user, int level, char* message, size_t length
 std::atomic<Hook> tools_hook = nullptr;
 std::atomic<Driver*> started = nullptr;
 std::atomic<LogCallback> log_callback = nullptr;
-alignas(8) char primary_context;
 thread_local CUcontext current = nullptr;
 thread_local CUcontext pushed_over = nullptr;
 thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
-CUcontext Primary() { return reinterpret_cast<CUcontext>(&primary_context); }
+size_t DeviceCount() {
+  const char* wanted = std::getenv("STANDIN_GPUS");
+  return wanted != nullptr ? std::clamp(std::stoi(wanted), 1, kMostDevices) : 1;
+}
 
 void Start() {
   if (const char* path = std::getenv("CUDA_INJECTION64_PATH")) {
@@ -66,15 +69,19 @@ CUresult AnswerText(char* out, int size, const char* text) {
 
 }  // namespace
 
+Driver::Driver() : devices(DeviceCount()) {
+  for (int device = 0; HasDevice(device); ++device) *devices.at(device).legacy.queue = {device, true};
+}
+
 void SetHook(Hook hook) { tools_hook = hook; }
 
 void Notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (const Hook hook = tools_hook) hook(domain, id, data);
 }
 
-void NotifyResource(CUpti_CallbackId id, void* descriptor) {
+void NotifyResource(CUpti_CallbackId id, CUcontext context, void* descriptor) {
   CUpti_ResourceData data{};
-  data.context = Primary();
+  data.context = context;
   data.resourceDescriptor = descriptor;
   Driver::lock->unlock();
   Notify(CUPTI_CB_DOMAIN_RESOURCE, id, &data);
@@ -92,9 +99,11 @@ CUresult Locked(Needs needs, const std::function<CUresult(Driver&)>& body) {
   Driver* driver = started;
   if (driver == nullptr) return CUDA_ERROR_NOT_INITIALIZED;
   if (needs == Needs::kContext && current == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
-  Gpu::Lock lock(driver->gpu.mutex);
-  if (needs == Needs::kContext && driver->gpu.sticky_error() != CUDA_SUCCESS) return driver->gpu.sticky_error();
-  Gpu::Lock* const outer = std::exchange(Driver::lock, &lock);
+  Gpus::Lock lock(driver->gpus.mutex);
+  if (needs == Needs::kContext) {
+    if (const CUresult fault = driver->gpus.sticky_error(driver->CurrentOrdinal())) return fault;
+  }
+  Gpus::Lock* const outer = std::exchange(Driver::lock, &lock);
   const CUresult result = body(*driver);
   Driver::lock = outer;
   return result;
@@ -119,16 +128,23 @@ CUresult cuDriverGetVersion(int* version) {
   return Reported(NAMED(cuDriverGetVersion), nullptr, [&] { return Answer(version, CUDA_VERSION); });
 }
 
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  return Call(QUERY(cuDeviceGet, kDriver), [&](Driver& driver) {
+    return driver.HasDevice(ordinal) ? Answer(device, ordinal) : CUDA_ERROR_INVALID_DEVICE;
+  });
+}
+
 CUresult cuDeviceGetCount(int* count) {
-  return Call(QUERY(cuDeviceGetCount, kDriver), [&](Driver&) { return Answer(count, 1); });
+  return Call(QUERY(cuDeviceGetCount, kDriver), [&](Driver& driver) { return Answer(count, driver.devices.size()); });
 }
 
 CUresult cuDeviceGetName(char* name, int size, CUdevice /*device*/) {
   return Call(QUERY(cuDeviceGetName, kDriver), [&](Driver&) { return AnswerText(name, size, "Stand-in GPU"); });
 }
 
-CUresult cuDeviceGetPCIBusId(char* id, int size, CUdevice /*device*/) {
-  return Call(QUERY(cuDeviceGetPCIBusId, kDriver), [&](Driver&) { return AnswerText(id, size, "0000:00:00.0"); });
+CUresult cuDeviceGetPCIBusId(char* id, int size, CUdevice device) {
+  return Call(QUERY(cuDeviceGetPCIBusId, kDriver),
+              [&](Driver&) { return AnswerText(id, size, device == 0 ? "0000:00:00.0" : "0000:01:00.0"); });
 }
 
 CUresult cuDeviceTotalMem_v2(size_t* bytes, CUdevice /*device*/) {
@@ -139,19 +155,28 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   return Call(QUERY(cuDeviceGetAttribute, kDriver), [&](Driver&) { return Answer(value, Attribute(attribute)); });
 }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice /*device*/) {
-  return Call(QUERY(cuDevicePrimaryCtxRetain, kDriver), [&](Driver&) { return Answer(context, Primary()); });
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  return Call(WITH_DRIVER(cuDevicePrimaryCtxRetain, context, device), [&](Driver& driver) {
+    return driver.HasDevice(device) ? Answer(context, driver.Context(device)) : CUDA_ERROR_INVALID_DEVICE;
+  });
 }
 
-CUresult cuDevicePrimaryCtxReset_v2(CUdevice /*device*/) {
-  return Call(QUERY(cuDevicePrimaryCtxReset_v2, kDriver), [&](Driver& driver) {
-    driver.DrainDevice();
-    NotifyResource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, nullptr);
-    driver.gpu.Reset();
-    driver.streams.Clear();
-    driver.events.Clear();
-    driver.allocations.clear();
-    driver.modules.clear();
+CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) {
+  return Call(WITH_DRIVER(cuDevicePrimaryCtxReset_v2, device), [&](Driver& driver) {
+    if (!driver.HasDevice(device)) return CUDA_ERROR_INVALID_DEVICE;
+    driver.DrainDevice(device);
+    NotifyResource(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, driver.Context(device), nullptr);
+    driver.gpus.Reset(device);
+    driver.streams.DestroyAllOf(device);
+    driver.events.DestroyAllOf(device);
+    std::erase_if(driver.allocations, [&](const auto& entry) {
+      const auto& [address, allocation] = entry;
+      if (allocation.device != device || allocation.kind == Allocation::kPooled) return false;
+      if (allocation.kind == Allocation::kDevice) driver.Unmap(address, allocation);
+      return true;
+    });
+    driver.devices.at(device).modules.clear();
+    driver.devices.at(device).peers.clear();
     return CUDA_SUCCESS;
   });
 }
@@ -165,8 +190,9 @@ CUresult cuCtxGetCurrent(CUcontext* context) {
 }
 
 CUresult cuCtxGetDevice(CUdevice* device) {
-  return Call(QUERY(cuCtxGetDevice, kDriver),
-              [&](Driver&) { return current != nullptr ? Answer(device, 0) : CUDA_ERROR_INVALID_CONTEXT; });
+  return Call(QUERY(cuCtxGetDevice, kDriver), [&](Driver& driver) {
+    return current != nullptr ? Answer(device, driver.CurrentOrdinal()) : CUDA_ERROR_INVALID_CONTEXT;
+  });
 }
 
 CUresult cuCtxPushCurrent_v2(CUcontext context) {
@@ -181,8 +207,10 @@ CUresult cuCtxPopCurrent_v2(CUcontext* context) {
 
 CUresult cuCtxSynchronize() {
   return Call(QUERY(cuCtxSynchronize, kContext), [&](Driver& driver) {
-    const CUresult refused = driver.ForbidCapture();
-    return refused != CUDA_SUCCESS ? refused : driver.DrainDevice();
+    if (const CUresult refused = driver.ForbidCapture()) return refused;
+    if (const CUresult fault = driver.DrainDevice()) return fault;
+    driver.TrimPool(driver.CurrentOrdinal());
+    return CUDA_SUCCESS;
   });
 }
 

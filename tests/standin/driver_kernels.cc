@@ -27,10 +27,10 @@ CUresult Parameter(const void* handle, bool wants_kernel, size_t index, size_t* 
 }
 
 CUresult LoadModule(Driver& driver, int module) {
-  if (!driver.modules.insert(module).second) return CUDA_SUCCESS;
+  if (!driver.Current().modules.insert(module).second) return CUDA_SUCCESS;
   static constexpr std::array<char, 4> kCutCubin = {0x7f, 'E', 'L', 'F'};
   CUpti_ModuleResourceData loaded{static_cast<uint32_t>(module), kCutCubin.size(), kCutCubin.data()};
-  NotifyResource(CUPTI_CBID_RESOURCE_MODULE_LOADED, &loaded);
+  NotifyResource(CUPTI_CBID_RESOURCE_MODULE_LOADED, CurrentContext(), &loaded);
   return driver.DrainDevice();
 }
 
@@ -38,6 +38,21 @@ int Attribute(CUfunction_attribute attribute) {
   if (attribute == CU_FUNC_ATTRIBUTE_NUM_REGS) return 16;
   if (attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) return 1024;
   return attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ? 48 << 10 : 0;
+}
+
+CUresult Launch(Driver& driver, const Kernel& kernel, const CUlaunchConfig& launch) {
+  const Stream* stream = driver.FindStream(launch.hStream);
+  if (stream == nullptr || stream->Device() != driver.CurrentOrdinal()) return CUDA_ERROR_INVALID_HANDLE;
+  if (const CUresult fault = LoadModule(driver, kernel.module)) return fault;
+  const uint64_t threads = uint64_t{launch.blockDimX} * launch.blockDimY * launch.blockDimZ;
+  if (threads == 0 || threads > 1024 || launch.gridDimX == 0 || launch.gridDimY == 0 || launch.gridDimZ == 0 ||
+      launch.sharedMemBytes > 48 << 10) {
+    Log("The launch configuration is out of range");
+    Log("Returning 1 (CUDA_ERROR_INVALID_VALUE) from cuLaunchKernel");
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  return driver.Submit(launch.hStream,
+                       {std::chrono::microseconds(kernel.microseconds), static_cast<CUresult>(kernel.fault)});
 }
 
 }  // namespace
@@ -95,15 +110,15 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
   const cuLaunchKernel_params parameters{handle,  grid_x,       grid_y, grid_z,    block_x, block_y,
                                          block_z, shared_bytes, stream, arguments, extra};
   return Call(NAMED(cuLaunchKernel, kernel.name), parameters, [&](Driver& driver) {
-    if (const CUresult fault = LoadModule(driver, kernel.module)) return fault;
-    const uint64_t threads = uint64_t{block_x} * block_y * block_z;
-    if (threads == 0 || threads > 1024 || grid_x == 0 || grid_y == 0 || grid_z == 0 || shared_bytes > 48 << 10) {
-      Log("The launch configuration is out of range");
-      Log("Returning 1 (CUDA_ERROR_INVALID_VALUE) from cuLaunchKernel");
-      return CUDA_ERROR_INVALID_VALUE;
-    }
-    return driver.Submit(stream, {std::chrono::microseconds(kernel.microseconds), static_cast<CUresult>(kernel.fault)});
+    return Launch(driver, kernel, {grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream});
   });
+}
+
+// A programmatic dependent launch never starts early here, which CUDA allows.
+CUresult cuLaunchKernelEx(const CUlaunchConfig* launch, CUfunction handle, void** arguments, void** extra) {
+  const Kernel& kernel = KernelOf(handle);
+  return Call(NAMED(cuLaunchKernelEx, kernel.name), cuLaunchKernelEx_params{launch, handle, arguments, extra},
+              [&](Driver& driver) { return Launch(driver, kernel, *launch); });
 }
 }
 

@@ -10,42 +10,29 @@ constexpr size_t kStagingBytes = size_t{2} << 20;  // a pageable upload of up to
 
 CUdeviceptr Address(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
 
-size_t FreeBytes(const Driver& driver) {
-  size_t free = kDeviceBytes;
-  for (const auto& [address, allocation] : driver.allocations) {
-    if (allocation.kind == Allocation::kDevice) free -= allocation.bytes;
-  }
-  return free;
-}
-
-CUresult Allocate(Driver& driver, CUdeviceptr* address, size_t bytes, Allocation::Kind kind) {
+CUresult AllocateNow(Driver& driver, CUdeviceptr* address, size_t bytes, Allocation::Kind kind) {
   if (address == nullptr || bytes == 0) return CUDA_ERROR_INVALID_VALUE;
   if (const CUresult refused = driver.ForbidCapture()) return refused;
-  if (bytes > FreeBytes(driver)) return CUDA_ERROR_OUT_OF_MEMORY;
-  const int access = kind == Allocation::kDevice ? PROT_NONE : PROT_READ | PROT_WRITE;
-  *address = Address(mmap(nullptr, bytes, access, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
-  driver.allocations[*address] = {bytes, kind};
-  return CUDA_SUCCESS;
+  return driver.Allocate(address, {bytes, kind, driver.CurrentOrdinal()});
 }
 
-CUresult Free(Driver& driver, CUdeviceptr address, Allocation::Kind kind) {
+CUresult Free(Driver& driver, CUdeviceptr address, bool on_device) {
   const auto found = driver.allocations.find(address);
-  if (found == driver.allocations.end() || found->second.kind != kind) return CUDA_ERROR_INVALID_VALUE;
+  if (found == driver.allocations.end()) return CUDA_ERROR_INVALID_VALUE;
+  const Allocation allocation = found->second;
+  if (allocation.OnDevice() != on_device || allocation.kind == Allocation::kRegistered) return CUDA_ERROR_INVALID_VALUE;
   if (const CUresult refused = driver.ForbidCapture()) return refused;
-  if (const CUresult fault = driver.DrainDevice()) return fault;
-  munmap(reinterpret_cast<void*>(address), driver.allocations.extract(address).mapped().bytes);
+  if (allocation.kind != Allocation::kPooled) {
+    if (const CUresult fault = driver.DrainDevice(allocation.device)) return fault;
+  }
+  if (driver.allocations.erase(address) == 0) return CUDA_ERROR_INVALID_VALUE;
+  driver.Unmap(address, allocation);
   return CUDA_SUCCESS;
-}
-
-bool Holds(const Driver& driver, CUdeviceptr address, size_t bytes, bool on_device) {
-  auto found = driver.allocations.upper_bound(address);
-  if (found == driver.allocations.begin()) return false;
-  const auto& [start, allocation] = *--found;
-  return address + bytes <= start + allocation.bytes && (allocation.kind == Allocation::kDevice) == on_device;
 }
 
 CUresult Transfer(Driver& driver, CUdeviceptr device, size_t bytes, CUstream stream, bool waits) {
-  if (!Holds(driver, device, bytes, true)) {
+  if (bytes == 0) return CUDA_SUCCESS;
+  if (!driver.Holds(device, bytes, true)) {
     Log("The range is not inside one device allocation");
     return CUDA_ERROR_INVALID_VALUE;
   }
@@ -55,47 +42,68 @@ CUresult Transfer(Driver& driver, CUdeviceptr device, size_t bytes, CUstream str
 
 }  // namespace
 
+CUresult Driver::Allocate(CUdeviceptr* address, Allocation allocation) {
+  size_t& free_bytes = devices.at(allocation.device).free_bytes;
+  if (allocation.bytes > free_bytes) return CUDA_ERROR_OUT_OF_MEMORY;
+  if (allocation.OnDevice()) free_bytes -= allocation.bytes;
+  const int access = allocation.OnDevice() ? PROT_NONE : PROT_READ | PROT_WRITE;
+  *address = Address(mmap(nullptr, allocation.bytes, access, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
+  allocations[*address] = allocation;
+  return CUDA_SUCCESS;
+}
+
+void Driver::Unmap(CUdeviceptr address, const Allocation& allocation) {
+  munmap(reinterpret_cast<void*>(address), allocation.bytes);
+  if (allocation.OnDevice()) devices.at(allocation.device).free_bytes += allocation.bytes;
+}
+
+bool Driver::Holds(CUdeviceptr address, size_t bytes, bool on_device) const {
+  auto found = allocations.upper_bound(address);
+  if (found == allocations.begin()) return false;
+  const auto& [start, allocation] = *--found;
+  return address + bytes <= start + allocation.bytes && allocation.OnDevice() == on_device;
+}
+
 extern "C" {
 
 CUresult cuMemAlloc_v2(CUdeviceptr* address, size_t bytes) {
   return Call(WITH(cuMemAlloc_v2, address, bytes),
-              [&](Driver& driver) { return Allocate(driver, address, bytes, Allocation::kDevice); });
+              [&](Driver& driver) { return AllocateNow(driver, address, bytes, Allocation::kDevice); });
 }
 
 CUresult cuMemFree_v2(CUdeviceptr address) {
-  return Call(WITH(cuMemFree_v2, address), [&](Driver& driver) { return Free(driver, address, Allocation::kDevice); });
+  return Call(WITH(cuMemFree_v2, address), [&](Driver& driver) { return Free(driver, address, true); });
 }
 
 CUresult cuMemAllocHost_v2(void** pointer, size_t bytes) {
   return Call(WITH(cuMemAllocHost_v2, pointer, bytes), [&](Driver& driver) {
-    return Allocate(driver, reinterpret_cast<CUdeviceptr*>(pointer), bytes, Allocation::kPinned);
+    return AllocateNow(driver, reinterpret_cast<CUdeviceptr*>(pointer), bytes, Allocation::kPinned);
   });
 }
 
 CUresult cuMemFreeHost(void* pointer) {
-  return Call(WITH(cuMemFreeHost, pointer),
-              [&](Driver& driver) { return Free(driver, Address(pointer), Allocation::kPinned); });
+  return Call(WITH(cuMemFreeHost, pointer), [&](Driver& driver) { return Free(driver, Address(pointer), false); });
 }
 
 CUresult cuMemHostRegister_v2(void* pointer, size_t bytes, unsigned flags) {
   return Call(WITH(cuMemHostRegister_v2, pointer, bytes, flags), [&](Driver& driver) {
     if (const CUresult refused = driver.ForbidCapture()) return refused;
-    if (Holds(driver, Address(pointer), 1, false)) return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
-    driver.allocations[Address(pointer)] = {bytes, Allocation::kRegistered};
+    if (driver.Holds(Address(pointer), 1, false)) return CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
+    driver.allocations[Address(pointer)] = {bytes, Allocation::kRegistered, driver.CurrentOrdinal()};
     return CUDA_SUCCESS;
   });
 }
 
 CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr* address, void* pointer, unsigned flags) {
   return Call(WITH(cuMemHostGetDevicePointer_v2, address, pointer, flags), [&](Driver& driver) {
-    return Holds(driver, Address(pointer), 1, false) ? Answer(address, Address(pointer)) : CUDA_ERROR_INVALID_VALUE;
+    return driver.Holds(Address(pointer), 1, false) ? Answer(address, Address(pointer)) : CUDA_ERROR_INVALID_VALUE;
   });
 }
 
 CUresult cuMemGetInfo_v2(size_t* free, size_t* total) {
   return Call(WITH(cuMemGetInfo_v2, free, total), [&](Driver& driver) {
     *total = kDeviceBytes;
-    return Answer(free, FreeBytes(driver));
+    return Answer(free, driver.Current().free_bytes);
   });
 }
 
@@ -111,19 +119,19 @@ CUresult cuMemcpyDtoH_v2(void* to, CUdeviceptr from, size_t bytes) {
 
 CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
   return Call(WITH(cuMemcpyHtoDAsync_v2, to, from, bytes, stream), [&](Driver& driver) {
-    return Transfer(driver, to, bytes, stream, bytes > kStagingBytes && !Holds(driver, Address(from), bytes, false));
+    return Transfer(driver, to, bytes, stream, bytes > kStagingBytes && !driver.Holds(Address(from), bytes, false));
   });
 }
 
 CUresult cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
   return Call(WITH(cuMemcpyDtoHAsync_v2, to, from, bytes, stream), [&](Driver& driver) {
-    return Transfer(driver, from, bytes, stream, !Holds(driver, Address(to), bytes, false));
+    return Transfer(driver, from, bytes, stream, !driver.Holds(Address(to), bytes, false));
   });
 }
 
 CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
   return Call(WITH(cuMemcpyDtoDAsync_v2, to, from, bytes, stream), [&](Driver& driver) {
-    return Holds(driver, from, bytes, true) ? Transfer(driver, to, bytes, stream, false) : CUDA_ERROR_INVALID_VALUE;
+    return driver.Holds(from, bytes, true) ? Transfer(driver, to, bytes, stream, false) : CUDA_ERROR_INVALID_VALUE;
   });
 }
 
@@ -134,7 +142,7 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUst
 
 CUresult cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr address, cuuint64_t value, unsigned flags) {
   return Call(WITH(cuStreamWriteValue64_v2, stream, address, value, flags), [&](Driver& driver) {
-    if (!Holds(driver, address, sizeof value, false)) return CUDA_ERROR_INVALID_VALUE;
+    if (!driver.Holds(address, sizeof value, false)) return CUDA_ERROR_INVALID_VALUE;
     const auto write = [=] { __atomic_store_n(reinterpret_cast<cuuint64_t*>(address), value, __ATOMIC_RELEASE); };
     return driver.Submit(stream, {.effect = write});
   });

@@ -1,26 +1,46 @@
-// Modules loaded from PTX text, which is not compiled: every function in one spins for a while.
+// Modules loaded from PTX text or from a cubin. Neither runs: every function in one spins for a while.
+#include <elf.h>
+
 #include <cstring>
+#include <string>
+#include <string_view>
 
 #include "tests/standin/driver.h"
 
 namespace standin {
+namespace {
+
+bool IsCubin(const void* image) { return std::strncmp(static_cast<const char*>(image), ELFMAG, SELFMAG) == 0; }
+
+// A cubin ends with its section headers or its program headers.
+std::string_view Bytes(const void* image) {
+  if (!IsCubin(image)) return static_cast<const char*>(image);
+  const auto& header = *static_cast<const Elf64_Ehdr*>(image);
+  return {static_cast<const char*>(image), std::max(header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr),
+                                                    header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr))};
+}
+
+}  // namespace
 
 extern "C" {
 
-CUresult cuDeviceGet(CUdevice* device, int ordinal) {
-  return Call(QUERY(cuDeviceGet, kDriver),
-              [&](Driver&) { return ordinal == 0 ? Answer(device, 0) : CUDA_ERROR_INVALID_DEVICE; });
-}
-
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
-  return Call(WITH(cuModuleLoadData, module, image), [&](Driver&) { return Answer(module, const_cast<void*>(image)); });
+  return Call(WITH(cuModuleLoadData, module, image), [&](Driver&) {
+    if (IsCubin(image)) {
+      CUpti_ModuleResourceData loaded{0, Bytes(image).size(), Bytes(image).data()};
+      NotifyResource(CUPTI_CBID_RESOURCE_MODULE_LOADED, CurrentContext(), &loaded);
+    }
+    return Answer(module, const_cast<void*>(image));
+  });
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
   return Call(WITH(cuModuleGetFunction, function, module, name), [&](Driver&) {
-    static Kernel spin{"spin", 200'000};
-    if (std::strstr(reinterpret_cast<const char*>(module), name) == nullptr) return CUDA_ERROR_NOT_FOUND;
-    return Answer(function, reinterpret_cast<CUfunction>(&spin));
+    static auto& functions = *new std::map<std::string, Kernel>;
+    if (Bytes(module).find(name) == std::string_view::npos) return CUDA_ERROR_NOT_FOUND;
+    auto& [kept_name, kernel] = *functions.try_emplace(name).first;
+    kernel = {kept_name.c_str(), 200'000};
+    return Answer(function, reinterpret_cast<CUfunction>(&kernel));
   });
 }
 

@@ -3,11 +3,18 @@
 
 namespace standin {
 
+Stream& Driver::CreateStream(CUstream* handle) {
+  Stream& stream = streams.Create(handle);
+  stream.queue->device = CurrentOrdinal();
+  return stream;
+}
+
 Stream* Driver::FindStream(CUstream handle) {
-  if (handle == nullptr || handle == CU_STREAM_LEGACY) return &legacy;
+  if (handle == nullptr || handle == CU_STREAM_LEGACY) return &Current().legacy;
   if (handle != CU_STREAM_PER_THREAD) return streams.Find(handle);
-  thread_local CUstream own = nullptr;
-  return streams.Find(own) != nullptr ? streams.Find(own) : &streams.Create(&own);
+  thread_local std::array<CUstream, kMostDevices> of_thread{};
+  CUstream& own = of_thread.at(CurrentOrdinal());
+  return streams.Find(own) != nullptr ? streams.Find(own) : &CreateStream(&own);
 }
 
 CUresult Driver::Submit(CUstream handle, Work work) {
@@ -20,16 +27,16 @@ CUresult Driver::Submit(CUstream handle, Work work) {
   }
   const std::shared_ptr<Queue> queue = stream->queue;
   if (queue->pending.size() >= kQueueDepth) {
-    if (const CUresult fault = gpu.Wait(*lock, {{queue, queue->done + 1}})) return fault;
+    if (const CUresult fault = gpus.Wait(*lock, queue->device, {{queue, queue->done + 1}})) return fault;
   }
-  gpu.Enqueue(queue, std::move(work));
+  gpus.Enqueue(queue, std::move(work));
   return CUDA_SUCCESS;
 }
 
 CUresult Driver::Drain(CUstream handle) {
   Stream* stream = FindStream(handle);
   if (stream == nullptr) return CUDA_ERROR_INVALID_HANDLE;
-  if (!stream->Capturing()) return gpu.Wait(*lock, gpu.Ends(stream->queue));
+  if (!stream->Capturing()) return gpus.Wait(*lock, stream->Device(), gpus.Ends(*stream->queue));
   stream->capture->invalidated = true;
   return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 }
@@ -59,7 +66,7 @@ extern "C" {
 CUresult cuStreamCreate(CUstream* handle, unsigned flags) {
   return Call(WITH(cuStreamCreate, handle, flags), [&](Driver& driver) {
     if (handle == nullptr) return CUDA_ERROR_INVALID_VALUE;
-    driver.streams.Create(handle).queue->blocking = (flags & CU_STREAM_NON_BLOCKING) == 0;
+    driver.CreateStream(handle).queue->blocking = (flags & CU_STREAM_NON_BLOCKING) == 0;
     return CUDA_SUCCESS;
   });
 }
@@ -69,12 +76,16 @@ CUresult cuStreamDestroy_v2(CUstream handle) {
 }
 
 CUresult cuStreamSynchronize(CUstream handle) {
-  return Call(WITH(cuStreamSynchronize, handle), [&](Driver& driver) { return driver.Drain(handle); });
+  return Call(WITH(cuStreamSynchronize, handle), [&](Driver& driver) {
+    if (const CUresult failure = driver.Drain(handle)) return failure;
+    driver.TrimPool(driver.CurrentOrdinal());
+    return CUDA_SUCCESS;
+  });
 }
 
 CUresult cuStreamQuery(CUstream handle) {
   return Call(WITH(cuStreamQuery, handle), OnStream(handle, [](Driver& driver, Stream& stream) {
-                return driver.gpu.Query(driver.gpu.Ends(stream.queue));
+                return driver.gpus.Query(stream.Device(), {{stream.queue, stream.queue->issued}});
               }));
 }
 
@@ -85,8 +96,9 @@ CUresult cuStreamGetFlags(CUstream handle, unsigned* flags) {
 }
 
 CUresult cuStreamGetCtx(CUstream handle, CUcontext* context) {
-  return Call(QUERY(cuStreamGetCtx, kContext),
-              OnStream(handle, [&](Driver&, Stream&) { return Answer(context, CurrentContext()); }));
+  return Call(QUERY(cuStreamGetCtx, kContext), OnStream(handle, [&](Driver& driver, Stream& stream) {
+                return Answer(context, driver.Context(stream.Device()));
+              }));
 }
 
 CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void* data) {
@@ -98,7 +110,7 @@ CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void* data) {
 CUresult cuEventCreate(CUevent* handle, unsigned flags) {
   return Call(WITH(cuEventCreate, handle, flags), [&](Driver& driver) {
     if (handle == nullptr) return CUDA_ERROR_INVALID_VALUE;
-    driver.events.Create(handle);
+    driver.events.Create(handle).device = driver.CurrentOrdinal();
     return CUDA_SUCCESS;
   });
 }
@@ -108,23 +120,25 @@ CUresult cuEventDestroy_v2(CUevent handle) {
 }
 
 CUresult cuEventRecord(CUevent handle, CUstream on) {
-  return Call(WITH(cuEventRecord, handle, on), OnEvent(handle, [&](Driver& driver, Event& event) {
-                const Stream* stream = driver.FindStream(on);
-                if (stream == nullptr) return CUDA_ERROR_INVALID_HANDLE;
-                event = {driver.gpu.Ends(stream->queue), stream->Capturing() ? stream->capture : nullptr};
-                return CUDA_SUCCESS;
-              }));
+  return Call(
+      WITH(cuEventRecord, handle, on), OnEvent(handle, [&](Driver& driver, Event& event) {
+        const Stream* stream = driver.FindStream(on);
+        if (stream == nullptr || stream->Device() != event.device) return CUDA_ERROR_INVALID_HANDLE;
+        event = {event.device, driver.gpus.Ends(*stream->queue), stream->Capturing() ? stream->capture : nullptr};
+        return CUDA_SUCCESS;
+      }));
 }
 
 CUresult cuEventSynchronize(CUevent handle) {
   return Call(WITH(cuEventSynchronize, handle), OnEvent(handle, [](Driver& driver, Event& event) {
-                return driver.gpu.Wait(*Driver::lock, std::vector(event.points));
+                return driver.gpus.Wait(*Driver::lock, event.device, std::vector(event.points));
               }));
 }
 
 CUresult cuEventQuery(CUevent handle) {
-  return Call(WITH(cuEventQuery, handle),
-              OnEvent(handle, [](Driver& driver, Event& event) { return driver.gpu.Query(event.points); }));
+  return Call(WITH(cuEventQuery, handle), OnEvent(handle, [](Driver& driver, Event& event) {
+                return driver.gpus.Query(event.device, event.points);
+              }));
 }
 
 CUresult cuStreamWaitEvent(CUstream on, CUevent handle, unsigned flags) {
@@ -137,7 +151,7 @@ CUresult cuStreamWaitEvent(CUstream on, CUevent handle, unsigned flags) {
 
 CUresult cuStreamBeginCapture_v2(CUstream handle, CUstreamCaptureMode mode) {
   return Call(WITH(cuStreamBeginCapture_v2, handle, mode), OnStream(handle, [](Driver& driver, Stream& stream) {
-                if (&stream == &driver.legacy) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+                if (stream.queue->legacy) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
                 if (stream.Capturing()) return CUDA_ERROR_ILLEGAL_STATE;
                 stream.capture = driver.captures.emplace_back(new Capture{++driver.last_capture});
                 return CUDA_SUCCESS;

@@ -4,19 +4,13 @@
 #include <csignal>
 #include <cstdio>
 #include <thread>
+#include <utility>
 
 namespace standin {
-namespace {
 
 using Clock = std::chrono::steady_clock;
 
-bool Reached(const std::vector<Point>& points) {
-  return std::ranges::all_of(points, [](const Point& point) { return point.queue->done >= point.count; });
-}
-
-}  // namespace
-
-Gpu::Gpu() {
+Gpus::Gpus() {
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
@@ -25,19 +19,32 @@ Gpu::Gpu() {
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
-std::vector<Point> Gpu::Ends(const std::shared_ptr<Queue>& queue) const {
+std::vector<Point> Gpus::Ends(const Queue& queue) const {
+  std::vector<Point> points = Ends(queue.device);
+  std::erase_if(points, [&](const Point& point) {
+    const Queue& other = *point.queue;
+    return &other != &queue && !(queue.legacy ? other.blocking : other.legacy && queue.blocking);
+  });
+  return points;
+}
+
+std::vector<Point> Gpus::Ends(int device) const {
   std::vector<Point> points;
-  for (const auto& other : busy_) {
-    const bool implied = queue == legacy ? other->blocking : other == legacy && queue != nullptr && queue->blocking;
-    if (queue == nullptr || other == queue || implied) points.push_back({other, other->issued});
+  for (const auto& queue : busy_) {
+    if (queue->device == device) points.push_back({queue, queue->issued});
   }
   return points;
 }
 
-void Gpu::Enqueue(const std::shared_ptr<Queue>& queue, Work work) {
-  for (Point& point : Ends(queue)) work.after.push_back(std::move(point));
+bool Gpus::Reached(const std::vector<Point>& points) const {
+  return std::ranges::all_of(
+      points, [&](const Point& point) { return point.queue->done >= point.count || Faulted(point.queue->device); });
+}
+
+void Gpus::Enqueue(const std::shared_ptr<Queue>& queue, Work work) {
+  for (Point& point : Ends(*queue)) work.after.push_back(std::move(point));
   ++queue->issued;
-  if (work.duration.count() == 0 && work.fault == CUDA_SUCCESS && !work.on_host && fault_ == CUDA_SUCCESS &&
+  if (work.duration.count() == 0 && work.fault == CUDA_SUCCESS && !work.on_host && !Faulted(queue->device) &&
       Reached(work.after)) {
     if (work.effect) work.effect();
     ++queue->done;
@@ -48,28 +55,28 @@ void Gpu::Enqueue(const std::shared_ptr<Queue>& queue, Work work) {
   enqueued_.notify_one();
 }
 
-bool Gpu::Advance(Queue& queue, Lock& lock) {
-  if (fault_ != CUDA_SUCCESS || queue.pending.empty() || !Reached(queue.pending.front().after)) return false;
+bool Gpus::Advance(Queue& queue, Lock& lock) {
+  if (Faulted(queue.device) || queue.pending.empty() || !Reached(queue.pending.front().after)) return false;
   if (!queue.front_ends) queue.front_ends = Clock::now() + queue.pending.front().duration;
   if (Clock::now() < *queue.front_ends) return false;
   const Work work = std::move(queue.pending.front());
   queue.pending.pop_front();
   queue.front_ends.reset();
-  fault_ = work.fault;
+  faults_.at(queue.device) = work.fault;
   if (work.on_host) lock.unlock();
   if (work.effect) work.effect();
   if (work.on_host) lock.lock();
-  if (fault_ == CUDA_SUCCESS) ++queue.done;
+  if (!Faulted(queue.device)) ++queue.done;
   return true;
 }
 
-void Gpu::Run() {
+void Gpus::Run() {
   for (Lock lock(mutex);;) {
     bool advanced = false;
     auto next = Clock::now() + std::chrono::hours(1);
     for (const auto& queue : std::vector(busy_)) {
       while (Advance(*queue, lock)) advanced = true;
-      if (queue->front_ends && fault_ == CUDA_SUCCESS) next = std::min(next, *queue->front_ends);
+      if (queue->front_ends && !Faulted(queue->device)) next = std::min(next, *queue->front_ends);
     }
     std::erase_if(busy_, [](const auto& queue) { return queue->done == queue->issued; });
     if (advanced) {
@@ -80,29 +87,30 @@ void Gpu::Run() {
   }
 }
 
-CUresult Gpu::Query(const std::vector<Point>& points) {
-  if (fault_ == CUDA_ERROR_ASSERT && sticky_error_ == CUDA_SUCCESS) {
+CUresult Gpus::Query(int device, const std::vector<Point>& points) {
+  const CUresult fault = faults_.at(device);
+  if (std::exchange(sticky_errors_.at(device), fault) == CUDA_SUCCESS && fault == CUDA_ERROR_ASSERT) {
     std::fprintf(stderr, "%s:%u: %s: block: [0,0,0], thread: [3,0,0] Assertion `%s` failed.\n", "kernels.cu", 7U,
                  "void check()", "index < size");
   }
-  sticky_error_ = fault_;
-  if (fault_ != CUDA_SUCCESS) return fault_;
+  if (fault != CUDA_SUCCESS) return fault;
   return Reached(points) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
-CUresult Gpu::Wait(Lock& lock, const std::vector<Point>& points) {
-  advanced_.wait(lock, [&] { return fault_ != CUDA_SUCCESS || Reached(points); });
-  return Query(points);
+CUresult Gpus::Wait(Lock& lock, int device, const std::vector<Point>& points) {
+  advanced_.wait(lock, [&] { return Faulted(device) || Reached(points); });
+  return Query(device, points);
 }
 
-void Gpu::Reset() {
-  for (const auto& queue : busy_) {
+void Gpus::Reset(int device) {
+  std::erase_if(busy_, [&](const auto& queue) {
+    if (queue->device != device) return false;
     queue->pending.clear();
     queue->front_ends.reset();
     queue->done = queue->issued;
-  }
-  busy_.clear();
-  fault_ = sticky_error_ = CUDA_SUCCESS;
+    return true;
+  });
+  faults_.at(device) = sticky_errors_.at(device) = CUDA_SUCCESS;
 }
 
 }  // namespace standin

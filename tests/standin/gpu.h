@@ -1,8 +1,9 @@
-// The stand-in's one device: streams whose work takes time, and is done by a thread of its own.
+// The stand-in's devices: streams whose work takes time, and is done by one thread of the driver.
 #pragma once
 
 #include <cuda.h>
 
+#include <array>
 #include <chrono>
 #include <condition_variable>
 #include <deque>
@@ -13,6 +14,8 @@
 #include <vector>
 
 namespace standin {
+
+inline constexpr int kMostDevices = 2;
 
 struct Queue;
 
@@ -31,6 +34,8 @@ struct Work {
 };
 
 struct Queue {
+  int device = 0;
+  bool legacy = false;
   bool blocking = true;
   std::deque<Work> pending;
   uint64_t issued = 0;
@@ -39,36 +44,40 @@ struct Queue {
 };
 
 // Callers hold `mutex`.
-class Gpu {
+class Gpus {
  public:
   using Lock = std::unique_lock<std::mutex>;
 
-  Gpu();
+  Gpus();
 
   void Enqueue(const std::shared_ptr<Queue>& queue, Work work);
 
-  // All the work that a wait for this queue includes, or, without a queue, all work.
-  [[nodiscard]] std::vector<Point> Ends(const std::shared_ptr<Queue>& queue) const;
+  // All the work that a wait for this queue, or for this device, includes.
+  [[nodiscard]] std::vector<Point> Ends(const Queue& queue) const;
+  [[nodiscard]] std::vector<Point> Ends(int device) const;
+
+  // Nothing waits for a device that has faulted.
+  [[nodiscard]] bool Reached(const std::vector<Point>& points) const;
 
   // A fault comes to light only in these two, so that a test knows which call sees it first.
-  CUresult Wait(Lock& lock, const std::vector<Point>& points);
-  CUresult Query(const std::vector<Point>& points);
+  CUresult Wait(Lock& lock, int device, const std::vector<Point>& points);
+  CUresult Query(int device, const std::vector<Point>& points);
 
-  void Reset();
-  [[nodiscard]] CUresult sticky_error() const { return sticky_error_; }
+  void Reset(int device);
+  [[nodiscard]] CUresult sticky_error(int device) const { return sticky_errors_.at(device); }
 
   std::mutex mutex;
-  const std::shared_ptr<Queue> legacy = std::make_shared<Queue>();
 
  private:
   [[noreturn]] void Run();
   bool Advance(Queue& queue, Lock& lock);
+  [[nodiscard]] bool Faulted(int device) const { return faults_.at(device) != CUDA_SUCCESS; }
 
   std::condition_variable enqueued_;
   std::condition_variable advanced_;
   std::vector<std::shared_ptr<Queue>> busy_;
-  CUresult fault_ = CUDA_SUCCESS;
-  CUresult sticky_error_ = CUDA_SUCCESS;
+  std::array<CUresult, kMostDevices> faults_{};
+  std::array<CUresult, kMostDevices> sticky_errors_{};
 };
 
 }  // namespace standin

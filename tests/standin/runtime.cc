@@ -11,6 +11,7 @@ namespace standin {
 namespace {
 
 thread_local cudaError_t last_error = cudaSuccess;
+thread_local int current_device = 0;
 std::atomic<bool> unloading = false;
 
 CUdeviceptr Address(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
@@ -40,8 +41,22 @@ CUresult UseContext() {
   CUcontext context = CurrentContext();
   if (context != nullptr) return CUDA_SUCCESS;
   cuCtxSynchronize();  // nested calls may fail harmlessly
-  const CUresult result = cuDevicePrimaryCtxRetain(&context, 0);
+  const CUresult result = cuDevicePrimaryCtxRetain(&context, current_device);
   return result != CUDA_SUCCESS ? result : cuCtxSetCurrent(context);
+}
+
+// Null for a device that does not exist.
+CUcontext ContextOf(int device) {
+  CUcontext context = nullptr;
+  cuDevicePrimaryCtxRetain(&context, device);
+  return context;
+}
+
+CUresult SetDevice(int device) {
+  CUcontext context = ContextOf(device);
+  if (context == nullptr) return CUDA_ERROR_INVALID_DEVICE;
+  current_device = device;
+  return cuCtxSetCurrent(context);
 }
 
 template <typename Parameters, typename Body>
@@ -89,7 +104,7 @@ template <typename Parameters>
 extern "C" {
 
 // clang-format off
-DEFINE(cudaSetDevice, v3020, (int device), (device), device == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE)
+DEFINE(cudaSetDevice, v3020, (int device), (device), SetDevice(device))
 DEFINE(cudaGetDevice, v3020, (int* device), (device), cuCtxGetDevice(device))
 DEFINE(cudaGetDeviceCount, v3020, (int* count), (count), cuDeviceGetCount(count))
 DEFINE(cudaMemGetInfo, v3020, (size_t* free, size_t* total), (free, total), cuMemGetInfo_v2(free, total))
@@ -97,6 +112,10 @@ DEFINE(cudaMemGetInfo, v3020, (size_t* free, size_t* total), (free, total), cuMe
 DEFINE(cudaMalloc, v3020, (void** pointer, size_t bytes), (pointer, bytes),
        cuMemAlloc_v2(reinterpret_cast<CUdeviceptr*>(pointer), bytes))
 DEFINE(cudaFree, v3020, (void* pointer), (pointer), pointer != nullptr ? cuMemFree_v2(Address(pointer)) : CUDA_SUCCESS)
+DEFINE(cudaMallocAsync, v11020, (void** pointer, size_t bytes, cudaStream_t stream), (pointer, bytes, stream),
+       cuMemAllocAsync(reinterpret_cast<CUdeviceptr*>(pointer), bytes, stream))
+DEFINE(cudaFreeAsync, v11020, (void* pointer, cudaStream_t stream), (pointer, stream),
+       pointer != nullptr ? cuMemFreeAsync(Address(pointer), stream) : CUDA_SUCCESS)
 DEFINE(cudaMallocHost, v3020, (void** pointer, size_t bytes), (pointer, bytes), cuMemAllocHost_v2(pointer, bytes))
 DEFINE(cudaFreeHost, v3020, (void* pointer), (pointer), cuMemFreeHost(pointer))
 DEFINE(cudaMemcpy, v3020, (void* to, const void* from, size_t bytes, cudaMemcpyKind kind), (to, from, bytes, kind),
@@ -109,6 +128,19 @@ DEFINE(cudaMemset, v3020, (void* to, int value, size_t bytes), (to, value, bytes
        cuMemsetD8Async(Address(to), static_cast<unsigned char>(value), bytes, nullptr))
 DEFINE(cudaMemsetAsync, v3020, (void* to, int value, size_t bytes, cudaStream_t stream), (to, value, bytes, stream),
        cuMemsetD8Async(Address(to), static_cast<unsigned char>(value), bytes, stream))
+
+DEFINE(cudaDeviceCanAccessPeer, v4000, (int* can, int device, int peer), (can, device, peer),
+       cuDeviceCanAccessPeer(can, device, peer))
+DEFINE(cudaDeviceEnablePeerAccess, v4000, (int peer, unsigned flags), (peer, flags),
+       cuCtxEnablePeerAccess(ContextOf(peer), flags))
+DEFINE(cudaDeviceDisablePeerAccess, v4000, (int peer), (peer), cuCtxDisablePeerAccess(ContextOf(peer)))
+DEFINE(cudaMemcpyPeer, v4000, (void* to, int to_device, const void* from, int from_device, size_t bytes),
+       (to, to_device, from, from_device, bytes),
+       cuMemcpyPeer(Address(to), ContextOf(to_device), Address(from), ContextOf(from_device), bytes))
+DEFINE(cudaMemcpyPeerAsync, v4000,
+       (void* to, int to_device, const void* from, int from_device, size_t bytes, cudaStream_t stream),
+       (to, to_device, from, from_device, bytes, stream),
+       cuMemcpyPeerAsync(Address(to), ContextOf(to_device), Address(from), ContextOf(from_device), bytes, stream))
 
 DEFINE(cudaStreamCreate, v3020, (cudaStream_t* stream), (stream), cuStreamCreate(stream, 0))
 DEFINE(cudaStreamCreateWithFlags, v5000, (cudaStream_t* stream, unsigned flags), (stream, flags),
@@ -147,7 +179,7 @@ cudaError_t cudaDeviceSynchronize() { return Call(NAMED(cudaDeviceSynchronize, v
 
 cudaError_t cudaDeviceReset() {
   return Call(NAMED(cudaDeviceReset, v3020), 0, [] {
-    cuDevicePrimaryCtxReset_v2(0);
+    cuDevicePrimaryCtxReset_v2(current_device);
     return cuCtxSetCurrent(nullptr);
   });
 }

@@ -1,0 +1,71 @@
+"""What the shim reads from real cubins: their toolkit, and which kernels trigger a dependent launch."""
+
+import unittest
+
+from support import paths
+from support.case import Case
+
+CUBINS = sorted(paths.STANDIN.parent.glob("sm_*.cubin"))
+
+# Arguments: the cubin, the first kernel, and whether the second launch is a programmatic one.
+PROGRAM = """
+    #include <cuda.h>
+    #include <sys/mman.h>
+    int main(int, char** words) {
+      const int file = open(words[1], O_RDONLY);
+      const void* cubin = mmap(nullptr, lseek(file, 0, SEEK_END), PROT_READ, MAP_PRIVATE, file, 0);
+      CUmodule module;
+      CUfunction first;
+      OK(cudaFree(nullptr));
+      OK(cuModuleLoadData(&module, cubin) || cuModuleGetFunction(&first, module, words[2]));
+      CUlaunchAttribute early{CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
+      early.value.programmaticStreamSerializationAllowed = atoi(words[3]);
+      const CUlaunchConfig config{1, 1, 1, 32, 1, 1, 0, nullptr, &early, 1};
+      OK(cuLaunchKernel(first, 1, 1, 1, 32, 1, 1, 0, nullptr, nullptr, nullptr));  // first launch
+      OK(cuLaunchKernelEx(&config, (CUfunction)&kFault, nullptr, nullptr));  // second launch
+      REQUIRE(cuCtxSynchronize() == CUDA_ERROR_ILLEGAL_ADDRESS);
+    }"""
+
+
+@unittest.skipUnless(CUBINS, "nvcc was not found, so there is no device code")
+class DeviceCodeTest(Case):
+    def setUp(self):
+        super().setUp()
+        self.program = self.compile(PROGRAM, link=["-lcudart", "-lcuda"])
+        self.first, self.second = (self.line_of(self.program, f"// {word} launch") for word in ("first", "second"))
+
+    def traced(self, cubin, kernel, programmatic):
+        self.trace = self.folder / f"{cubin.stem}-{kernel}-{programmatic}"
+        self.run_preloaded(self.program, cubin, kernel, int(programmatic))
+        return self.report()
+
+    def suspects(self, *arguments):
+        (fault,) = [finding for finding in self.traced(*arguments)["findings"] if finding["kind"] == "device-fault"]
+        others = [related["site"]["line"] for related in fault["related"] if related["role"] == "suspect"]
+        return sorted([fault["site"]["line"], *others]), fault["exact"]
+
+    def test_no_marker_parts_a_trigger_from_its_dependent_launch(self):
+        for cubin in CUBINS:
+            with self.subTest(cubin.stem):
+                self.assertEqual(self.suspects(cubin, "triggers", True), ([self.first, self.second], False))
+
+    def test_a_kernel_without_the_trigger_gets_its_marker(self):
+        for cubin in CUBINS:
+            with self.subTest(cubin.stem):
+                self.assertEqual(self.suspects(cubin, "plain", True), ([self.second], True))
+
+    def test_the_marker_is_made_up_for_before_an_ordinary_launch(self):
+        self.assertEqual(self.suspects(CUBINS[0], "triggers", False), ([self.second], True))
+
+    @unittest.skipIf(paths.CUDA_MAJOR < 13, "older cubins do not name their toolkit")
+    def test_the_toolkit_is_named(self):
+        (process,) = self.traced(CUBINS[0], "plain", False)["processes"]
+        self.assertRegex(process["runtime_version"], rf"^{paths.CUDA_MAJOR}\.\d+$")
+
+    def test_a_damaged_cubin_is_survived(self):
+        damaged = bytearray(CUBINS[0].read_bytes())
+        headers = int.from_bytes(damaged[0x28:0x30], "little")  # e_shoff
+        damaged[headers:] = b"\xff" * (len(damaged) - headers)
+        cubin = self.folder / "damaged.cubin"
+        cubin.write_bytes(damaged)
+        self.assertEqual(self.suspects(cubin, "plain", False), ([self.second], True))
