@@ -5,3 +5,7 @@ target_link_libraries(generate_trace PRIVATE culprit_schemas culprit_protocol)
 
 add_executable(shim_costs shim_costs.cc)
 target_link_libraries(shim_costs PRIVATE standin_runtime culprit_cuda_headers benchmark::benchmark)
+
+add_executable(shapes shapes.cc)
+target_compile_options(shapes PRIVATE -g)
+target_link_libraries(shapes PRIVATE standin_runtime)
