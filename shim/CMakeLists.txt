@@ -12,17 +12,23 @@ add_custom_command(
           --include "${CULPRIT_CUPTI_INCLUDE}" --output "${generated}/api"
   DEPENDS api/generate.py api/functions.table api/runtime_exports.txt)
 
-add_library(culprit_protocol STATIC protocol/run.cc "${generated}/protocol/wire.h" "${generated}/protocol/error_names.h")
+add_library(culprit_protocol STATIC protocol/host.cc protocol/run.cc protocol/trace_folder.cc
+  "${generated}/protocol/wire.h" "${generated}/protocol/error_names.h")
 add_library(culprit_api STATIC "${generated}/api/table.cc")
 add_library(culprit_shim SHARED
   "${generated}/api/wrappers.cc"
-  cupti/callbacks.cc cupti/client.cc cupti/driver.cc cupti/gpu_times.cc cupti/library.cc cupti/subscriber.cc
-  intercept/assert_tap.cc intercept/forward.cc intercept/nvtx.cc intercept/resolve.cc
-  process/environment.cc process/gpu_dump.cc process/lifecycle.cc process/tracer.cc
+  cupti/callbacks.cc cupti/client.cc cupti/gpu_times.cc cupti/library.cc cupti/subscriber.cc
+  driver/assert_tap.cc driver/driver.cc
+  intercept/forward.cc intercept/nvtx.cc
+  loader/resolve.cc
+  process/gpu_dump.cc process/lifecycle.cc
   progress/markers.cc progress/streams.cc
-  record/device.cc record/device_code.cc record/kernels.cc record/recorder.cc
-  retention/keeper.cc retention/ledger.cc retention/rotation.cc
+  record/call_encoder.cc record/call_retainer.cc record/device.cc record/device_code.cc record/kernels.cc
+  record/marker_policy.cc record/recorder.cc record/stream_identity.cc record/wait_watch.cc
+  retention/retained_calls.cc retention/rotation.cc
+  settings/settings.cc
   stacks/frame_rule.cc stacks/memo.cc stacks/modules.cc stacks/native.cc stacks/python.cc stacks/python_layout.cc
+  tracer/cupti_status.cc tracer/ranges.cc tracer/tracer.cc
   transport/folder.cc transport/lane.cc)
 
 target_link_libraries(culprit_api PUBLIC culprit_protocol culprit_cuda_headers)

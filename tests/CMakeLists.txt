@@ -1,7 +1,7 @@
 # Adding a test is adding a file: unit/*_test.cc, cli/test_*.py or process/test_*.py.
 find_package(GTest REQUIRED)
 
-foreach(folder demo dumps standin process traces gpu benchmarks fuzz)
+foreach(folder demo dumps shim standin process traces gpu benchmarks fuzz)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
     add_subdirectory(${folder})
   endif()

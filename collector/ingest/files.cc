@@ -12,7 +12,7 @@
 
 #include "collector/report/wording.h"
 #include "shim/protocol/layout.h"
-#include "shim/protocol/run.h"
+#include "shim/protocol/trace_folder.h"
 
 namespace culprit {
 

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "collector/report/wording.h"
+#include "shim/protocol/host.h"
 #include "shim/protocol/layout.h"
-#include "shim/protocol/run.h"
 
 namespace culprit {
 namespace {

@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "collector/report/wording.h"
+#include "shim/protocol/host.h"
 #include "shim/protocol/layout.h"
 
 namespace culprit {

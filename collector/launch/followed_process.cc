@@ -7,8 +7,8 @@
 
 #include "collector/ingest/liveness.h"
 #include "collector/launch/health.h"
+#include "shim/protocol/host.h"
 #include "shim/protocol/layout.h"
-#include "shim/protocol/run.h"
 
 namespace culprit {
 namespace {

@@ -9,8 +9,8 @@
 #include "collector/analysis/analysis.h"
 #include "collector/ingest/liveness.h"
 #include "collector/report/wording.h"
+#include "shim/protocol/host.h"
 #include "shim/protocol/layout.h"
-#include "shim/protocol/run.h"
 
 namespace culprit {
 namespace {

@@ -11,8 +11,10 @@
 #include "collector/launch/follower.h"
 #include "collector/launch/program.h"
 #include "collector/report/wording.h"
+#include "shim/protocol/host.h"
 #include "shim/protocol/layout.h"
 #include "shim/protocol/run.h"
+#include "shim/protocol/trace_folder.h"
 
 namespace culprit {
 namespace {

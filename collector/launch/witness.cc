@@ -12,7 +12,7 @@
 #include <cstring>
 #include <utility>
 
-#include "shim/protocol/run.h"
+#include "shim/protocol/host.h"
 
 namespace culprit {
 namespace {

@@ -8,7 +8,7 @@
 #include "collector/report/wording.h"
 #include "collector/symbols/elf_file.h"
 #include "collector/symbols/libraries.h"
-#include "shim/protocol/run.h"
+#include "shim/protocol/host.h"
 
 namespace culprit {
 namespace {

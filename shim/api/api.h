@@ -14,7 +14,7 @@ using wire::Op;
 using wire::Resource;
 using wire::Waits;
 
-// The members mean what the fields of the same names mean in pb::Call.
+// The members without a comment mean what the fields of the same names mean in pb::Call.
 struct Arguments {
   uint64_t handle = 0;
   uint64_t source = 0;
@@ -28,7 +28,7 @@ struct Arguments {
   uint64_t extra = 0;
   std::array<uint32_t, 7> shape{};
   Direction direction = Direction::kUnknown;
-  bool programmatic = false;
+  bool programmatic = false;  // may start before the previous kernel on its stream has ended
   bool implicit = false;
 };
 
@@ -49,10 +49,11 @@ struct Api {
   bool getter;
   bool no_result;
   bool peer_access;
-  bool glue;  // called by compiler-generated code; what matters of it is reported under a public name
+  bool plain;  // unless it fails, only its name and times are recorded
+  bool glue;   // called by compiler-generated code; what matters of it is reported under a public name
 
   [[nodiscard]] const protocol::OpTraits& traits() const { return protocol::TraitsOf(op); }
-  [[nodiscard]] bool IsWork() const { return traits().work; }
+  [[nodiscard]] bool UsesStream() const { return takes_stream || default_stream; }
 };
 
 // Slots are CUPTI's runtime callback ids, then its driver callback ids, then exports that CUPTI does not describe.

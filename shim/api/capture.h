@@ -100,7 +100,7 @@ void DriverArraySize(Arguments& out, bool returned, const Descriptor* array) {
 // The runtime loads the program's own kernels with this call, outside any runtime call. It alone passes the wrapper
 // that nvcc puts around a fat binary.
 inline void LibraryImage(Arguments& out, bool returned, const void* code) {
-  constexpr uint32_t kFatBinaryWrapperMagic = 0x466243b1;
+  constexpr uint32_t kFatBinaryWrapperMagic = 0x466243b1;  // FATBINC_MAGIC in the toolkit's fatbinary_section.h
   if (returned) out.implicit = std::memcmp(code, &kFatBinaryWrapperMagic, sizeof kFatBinaryWrapperMagic) == 0;
 }
 

@@ -11,6 +11,7 @@ HERE = Path(__file__).parent
 CALLBACK_IDS = 2048  # per domain; api.h has the same number
 FLAGS = {"default-stream", "getter", "no-result", "peer-access", "cupti-only"}
 STREAM_OPS = {"launch", "copy", "memset", "graph-launch", "signal", "wait-signal", "sync-stream", "query-stream"}
+PLAIN_OPS = {"other", "get-last-error"}
 PLAIN_EXPORTS = ["InitializeInjection", "InitializeInjectionNvtx2", "__asan_default_options"]
 CUPTI_EXPORTS = ["Subscribe", "Subscribe_v2", "Unsubscribe", "EnableCallback", "EnableDomain", "EnableAllDomains",
                  "GetCallbackState", "Finalize"]  # fmt: skip
@@ -134,6 +135,7 @@ def description(function: Function) -> str:
         "getter": "getter" in row.flags,
         "no_result": "no-result" in row.flags,
         "peer_access": "peer-access" in row.flags,
+        "plain": not function.capture and row.op in PLAIN_OPS,
         "glue": function.variant.startswith("__"),
     }
     return (

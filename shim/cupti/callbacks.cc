@@ -3,11 +3,11 @@
 #include <cstring>
 #include <string>
 
-#include "shim/cupti/driver.h"
 #include "shim/cupti/gpu_times.h"
 #include "shim/cupti/subscriber.h"
-#include "shim/process/tracer.h"
+#include "shim/driver/driver.h"
 #include "shim/protocol/errors.h"
+#include "shim/tracer/tracer.h"
 
 namespace culprit::shim {
 namespace {
@@ -27,6 +27,7 @@ const Api& DescribeNewer(uint32_t slot, const char* name) {
   auto* api = new Api{};
   api->name = strdup(PublicName(name != nullptr ? name : "unknown").c_str());
   api->slot = static_cast<uint16_t>(slot);
+  api->plain = true;
   api->driver = slot >= kCallbackIds;
   const Api* first = nullptr;
   return newer_apis[slot].compare_exchange_strong(first, api) ? *api : *first;

@@ -5,7 +5,7 @@
 
 #include "shim/cupti/callbacks.h"
 #include "shim/cupti/subscriber.h"
-#include "shim/intercept/resolve.h"
+#include "shim/loader/resolve.h"
 
 namespace culprit::shim {
 namespace {

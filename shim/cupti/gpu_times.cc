@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <vector>
 
-#include "shim/cupti/driver.h"
-#include "shim/process/tracer.h"
+#include "shim/driver/driver.h"
+#include "shim/tracer/tracer.h"
 
 namespace culprit::shim {
 namespace {

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "shim/intercept/resolve.h"
-#include "shim/protocol/run.h"
+#include "shim/loader/resolve.h"
+#include "shim/protocol/host.h"
 
 namespace culprit::shim {
 namespace {
@@ -88,9 +88,6 @@ CuptiLibrary LoadCupti(const std::string& setting, int driver_version) {
     cupti.subscribe = reinterpret_cast<decltype(cupti.subscribe)>(dlsym(library, "cuptiSubscribe"));
     cupti.enable_callback = reinterpret_cast<decltype(cupti.enable_callback)>(dlsym(library, "cuptiEnableCallback"));
     cupti.enable_domain = reinterpret_cast<decltype(cupti.enable_domain)>(dlsym(library, "cuptiEnableDomain"));
-    if (auto* version = reinterpret_cast<CUptiResult (*)(uint32_t*)>(dlsym(library, "cuptiGetVersion"))) {
-      version(&cupti.version);
-    }
     if (cupti.enable_callback == nullptr || cupti.enable_domain == nullptr) cupti.subscribe = nullptr;
     link_map* map = nullptr;
     if (dlinfo(library, RTLD_DI_LINKMAP, &map) == 0) cupti.path = map->l_name;

@@ -10,7 +10,6 @@ namespace culprit::shim {
 struct CuptiLibrary {
   void* handle = nullptr;  // the loader's
   std::string path;
-  uint32_t version = 0;
   decltype(&cuptiSubscribe) subscribe = nullptr;
   decltype(&cuptiEnableCallback) enable_callback = nullptr;
   decltype(&cuptiEnableDomain) enable_domain = nullptr;

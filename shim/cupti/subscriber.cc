@@ -5,11 +5,13 @@
 #include <string>
 
 #include "shim/cupti/callbacks.h"
-#include "shim/cupti/driver.h"
 #include "shim/cupti/gpu_times.h"
 #include "shim/cupti/library.h"
-#include "shim/intercept/assert_tap.h"
-#include "shim/process/tracer.h"
+#include "shim/driver/assert_tap.h"
+#include "shim/driver/driver.h"
+#include "shim/protocol/host.h"
+#include "shim/tracer/cupti_status.h"
+#include "shim/tracer/tracer.h"
 
 namespace culprit::shim {
 
@@ -23,26 +25,10 @@ constexpr std::array kResourceCallbacks = {CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_S
                                            CUPTI_CBID_RESOURCE_MODULE_LOADED,
                                            CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING};
 
-struct Status {
-  CuptiState state;
-  std::string detail;
-};
-
 std::atomic<bool> tried = false;
 std::atomic<bool> driver_seen = false;
-std::atomic<const Status*> status = nullptr;
 const CuptiLibrary* cupti = nullptr;
 CUpti_SubscriberHandle subscription = nullptr;
-
-bool IsLive() {
-  const Status* now = status;
-  return now != nullptr && (now->state == CuptiState::kLive || now->state == CuptiState::kLate);
-}
-
-void SetStatus(CuptiState state, std::string detail) {
-  status = new Status{state, std::move(detail)};
-  if (Tracer* tracer = RunningTracer()) WriteCuptiState(tracer->definitions);
-}
 
 bool IsApiDomain(CUpti_CallbackDomain domain) {
   return domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API;
@@ -80,14 +66,21 @@ void Subscribe(CuptiState success) {
   const bool off = GetSettings().cupti == protocol::kCuptiOff;
   cupti = new CuptiLibrary(off ? CuptiLibrary() : LoadCupti(GetSettings().cupti, driver_version));
   if (cupti->subscribe == nullptr) {
-    SetStatus(CuptiState::kMissing, GetSettings().cupti);
+    SetCuptiStatus(CuptiState::kMissing, GetSettings().cupti);
   } else if (const CUptiResult result = cupti->subscribe(&subscription, OnCallback, nullptr); result != CUPTI_SUCCESS) {
-    SetStatus(result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED ? CuptiState::kTaken : CuptiState::kMissing,
-              cupti->path + " refused the subscription with error " + std::to_string(result));
+    SetCuptiStatus(result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED ? CuptiState::kTaken : CuptiState::kMissing,
+                   cupti->path + " refused the subscription with error " + std::to_string(result));
   } else if (!EnableCallbacks()) {
-    SetStatus(CuptiState::kMissing, cupti->path + " refused to enable callbacks");
+    SetCuptiStatus(CuptiState::kMissing, cupti->path + " refused to enable callbacks");
   } else {
-    SetStatus(success, cupti->path);
+    SetCuptiStatus(success, cupti->path);
+  }
+}
+
+void WriteDeviceAssert(std::string_view text) {
+  if (Tracer* tracer = RunningTracer()) {
+    tracer->definitions.Write(wire::Record::kDeviceAssert, text.size(),
+                              [&](Encoder& out) { out.Text(wire::DeviceAssert::kText, text); });
   }
 }
 
@@ -108,15 +101,15 @@ void OnDriverStarted(CuptiState success) {
     out.Number(wire::Sources::kDriverVersion, version);
     out.Number(wire::Sources::kLaunchBlocking, !blocking.empty() && blocking != "0");
   });
-  if (IsLive()) TapDeviceAsserts(library);
-  if (IsLive() && tracer->settings.gpu_times) StartGpuTimes(*cupti, tracer->definitions);
+  if (CuptiIsLive()) TapDeviceAsserts(library, WriteDeviceAssert);
+  if (CuptiIsLive() && tracer->settings.gpu_times) StartGpuTimes(*cupti, tracer->definitions);
 }
 
 }  // namespace
 
 bool Attach() {
   if (OtherInjection().empty() && !tried.exchange(true)) Subscribe(CuptiState::kLive);
-  return IsLive();
+  return CuptiIsLive();
 }
 
 void AttachIfDriverStarted() {
@@ -148,19 +141,7 @@ void EnableDomainForClient(CUpti_CallbackDomain domain, bool enable) {
 
 void OnCuptiFatalError(const char* message) {
   for (std::atomic<bool>& recorded : recorded_by_callback) recorded = false;
-  SetStatus(CuptiState::kDetached, message != nullptr ? message : "");
-}
-
-void WriteCuptiState(Definitions& definitions) {
-  const Status* now = status;
-  const Status other{CuptiState::kTaken, OtherInjection()};
-  if (now == nullptr && other.detail.empty()) return;
-  const Status& shown = now != nullptr ? *now : other;
-  definitions.Write(wire::Record::kSources, shown.detail.size(), [&](Encoder& out) {
-    out.Number(wire::Sources::kCupti, shown.state);
-    out.Text(wire::Sources::kCuptiDetail, shown.detail);
-    if (now != nullptr) out.Number(wire::Sources::kCuptiVersion, cupti->version);
-  });
+  SetCuptiStatus(CuptiState::kDetached, message != nullptr ? message : "");
 }
 
 }  // namespace culprit::shim

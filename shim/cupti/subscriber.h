@@ -8,7 +8,6 @@
 #include <cstdint>
 
 #include "shim/api/api.h"
-#include "shim/transport/definitions.h"
 
 namespace culprit::shim {
 
@@ -27,7 +26,5 @@ void DropCallback(const Api& api);
 // Asks CUPTI for a callback, or a whole domain, on behalf of the program's own CUPTI client.
 void EnableForClient(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool enable);
 void EnableDomainForClient(CUpti_CallbackDomain domain, bool enable);
-
-void WriteCuptiState(Definitions& definitions);
 
 }  // namespace culprit::shim

@@ -1,10 +1,10 @@
 #include "shim/intercept/forward.h"
 
+#include "shim/containers/intern_table.h"
 #include "shim/cupti/subscriber.h"
-#include "shim/intercept/resolve.h"
-#include "shim/process/fork_guard.h"
-#include "shim/process/intern_table.h"
-#include "shim/process/tracer.h"
+#include "shim/guards/fork_guard.h"
+#include "shim/loader/resolve.h"
+#include "shim/tracer/tracer.h"
 
 namespace culprit::shim {
 namespace {

@@ -1,39 +1,22 @@
-#include "shim/intercept/nvtx.h"
-
+// NVTX ranges. NVTX hands its calls to the library that NVTX_INJECTION64_PATH names.
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
-#include <pthread.h>
 
-#include <algorithm>
 #include <atomic>
-#include <mutex>
+#include <cstring>
 #include <set>
 #include <string>
-#include <vector>
 
-#include "shim/process/tracer.h"
+#include "shim/guards/fork_guard.h"
 #include "shim/stacks/utf8.h"
+#include "shim/tracer/ranges.h"
 
 namespace culprit::shim {
 namespace {
 
 constexpr size_t kMaxNameBytes = 1024;
-constexpr size_t kMaxEarlyRanges = 1024;
 
-struct EarlyRange {
-  pthread_t thread;
-  uint64_t id;
-  uint64_t domain;
-  std::string name;
-};
-
-struct Shared {
-  std::mutex mutex;
-  std::vector<EarlyRange> early;
-  std::set<std::string> strings;  // registered strings and domains; a handle is the address of one
-};
-
-std::atomic<Shared*> shared = nullptr;
+std::set<std::string>* registered_strings = nullptr;  // and domains; a handle is the address of one
 std::atomic<uint64_t> last_range = 0;
 
 std::string_view Text(const char* text) {
@@ -56,72 +39,34 @@ std::string Text(const nvtxEventAttributes_t* event) {
   return event->messageType == NVTX_MESSAGE_TYPE_REGISTERED && registered != nullptr ? *registered : "";
 }
 
-void WriteRange(Lane& lane, uint32_t kind, uint64_t id, uint64_t domain, std::string_view name) {
-  lane.WriteTimed(kind, protocol::ClockNs(), name.size(), [&](Encoder& out) {
-    out.Text(wire::Range::kName, name);
-    out.Number(wire::Range::kId, id);
-    out.Number(wire::Range::kDomain, domain);
-  });
-}
-
-// A range with an id concerns every thread, so it goes into the trace as soon as there is one.
-Recorder* RecorderFor(uint64_t id) { return id != 0 && RunningTracer() != nullptr ? ThisRecorder() : thread_recorder; }
-
-void Open(uint64_t id, const void* domain, std::string_view name) {
-  const KeepErrno keep_errno;
-  if (Recorder* recorder = RecorderFor(id)) {
-    WriteRange(recorder->lane(), wire::Record::kRangeStart, id, reinterpret_cast<uintptr_t>(domain), name);
-    return;
-  }
-  Shared& state = *shared;
-  const std::lock_guard lock(state.mutex);
-  if (state.early.size() == kMaxEarlyRanges) state.early.erase(state.early.begin());
-  state.early.push_back({pthread_self(), id, reinterpret_cast<uintptr_t>(domain), std::string(name)});
-}
-
-void Close(uint64_t id, const void* domain) {
-  const KeepErrno keep_errno;
-  if (Recorder* recorder = RecorderFor(id)) {
-    WriteRange(recorder->lane(), wire::Record::kRangeEnd, id, reinterpret_cast<uintptr_t>(domain), {});
-    return;
-  }
-  Shared& state = *shared;
-  const std::lock_guard lock(state.mutex);
-  const auto found = std::find_if(state.early.rbegin(), state.early.rend(), [&](const EarlyRange& range) {
-    return range.id == id &&
-           (id != 0 || (range.thread == pthread_self() && range.domain == reinterpret_cast<uintptr_t>(domain)));
-  });
-  if (found != state.early.rend()) state.early.erase(std::next(found).base());
-}
-
 // Pushes and pops answer as they do with no tool attached.
 template <typename Name>
 int PushIn(const void* domain, Name name) {
-  Open(0, domain, Text(name));
+  OpenRange(0, domain, Text(name));
   return NVTX_NO_PUSH_POP_TRACKING;
 }
 
 int PopIn(const void* domain) {
-  Close(0, domain);
+  CloseRange(0, domain);
   return NVTX_NO_PUSH_POP_TRACKING;
 }
 
 template <typename Name>
 uint64_t StartIn(const void* domain, Name name) {
   const uint64_t id = ++last_range;
-  Open(id, domain, Text(name));
+  OpenRange(id, domain, Text(name));
   return id;
 }
 
 void EndIn(const void* domain, uint64_t id) {
-  if (id != 0) Close(id, domain);
+  if (id != 0) CloseRange(id, domain);
 }
 
 template <typename Name>
 const void* Register(const void* /*domain*/, Name name) {
-  Shared& state = *shared;
-  const std::lock_guard lock(state.mutex);
-  return &*state.strings.emplace(Text(name)).first;
+  const ForkGuard guard;
+  if (registered_strings == nullptr) registered_strings = new std::set<std::string>;
+  return &*registered_strings->emplace(Text(name)).first;
 }
 
 template <auto kFunction, typename... Parameters>
@@ -160,30 +105,12 @@ void Install(const NvtxExportTableCallbacks& callbacks) {
 
 }  // namespace
 
-void WriteEarlyRanges(Lane& lane) {
-  Shared* state = shared;
-  if (state == nullptr) return;
-  const std::lock_guard lock(state->mutex);
-  std::erase_if(state->early, [&](const EarlyRange& range) {
-    if (range.id == 0 && range.thread != pthread_self()) return false;
-    WriteRange(lane, wire::Record::kRangeStart, range.id, range.domain, range.name);
-    return true;
-  });
-}
-
-void AbandonEarlyRanges() {
-  if (shared != nullptr) shared = new Shared;
-}
-
 }  // namespace culprit::shim
 
 // Each library that uses NVTX has its own copy of it, and each copy calls this once.
 extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_table) {
-  using culprit::shim::Shared;
   const auto* callbacks = static_cast<const NvtxExportTableCallbacks*>(get_table(NVTX_ETID_CALLBACKS));
   if (callbacks == nullptr) return 0;
-  auto* state = new Shared;
-  if (Shared* none = nullptr; !culprit::shim::shared.compare_exchange_strong(none, state)) delete state;
   culprit::shim::Install(*callbacks);
   return 1;
 }

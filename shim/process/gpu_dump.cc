@@ -6,10 +6,10 @@
 #include <cstdlib>
 #include <thread>
 
-#include "shim/cupti/driver.h"
-#include "shim/process/tracer.h"
+#include "shim/driver/driver.h"
+#include "shim/protocol/host.h"
 #include "shim/protocol/layout.h"
-#include "shim/protocol/run.h"
+#include "shim/tracer/tracer.h"
 
 // NOLINTBEGIN(readability-identifier-naming): the names are libc's
 extern "C" int __cxa_thread_atexit_impl(void (*destructor)(void*), void* object, void* library);

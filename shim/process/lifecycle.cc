@@ -7,13 +7,14 @@
 
 #include <cstdlib>
 
-#include "shim/cupti/driver.h"
 #include "shim/cupti/subscriber.h"
+#include "shim/driver/driver.h"
+#include "shim/guards/fork_guard.h"
 #include "shim/intercept/forward.h"
-#include "shim/intercept/nvtx.h"
-#include "shim/process/fork_guard.h"
 #include "shim/process/gpu_dump.h"
-#include "shim/process/tracer.h"
+#include "shim/protocol/host.h"
+#include "shim/tracer/ranges.h"
+#include "shim/tracer/tracer.h"
 
 namespace culprit::shim {
 namespace {

@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <string>
 
-#include "shim/cupti/driver.h"
+#include "shim/driver/driver.h"
 #include "shim/protocol/errors.h"
 
 namespace culprit::shim {

@@ -2,7 +2,7 @@
 
 #include <sched.h>
 
-#include "shim/cupti/driver.h"
+#include "shim/driver/driver.h"
 
 namespace culprit::shim {
 namespace {
@@ -84,7 +84,8 @@ Stream* Streams::Define(Context* context, CUstream handle, StreamKind kind, uint
   if (spare_.empty()) spare_.push_back(new Stream);
   Stream* stream = spare_.back();
   spare_.pop_back();
-  stream->turnstile = stream->marked = 0;
+  stream->turnstile.Reset();
+  stream->marked = 0;
   stream->deferred = false;
   stream->id = ++last_stream_;
   stream->slot_epoch = 0;
@@ -99,7 +100,6 @@ Stream* Streams::Define(Context* context, CUstream handle, StreamKind kind, uint
     out.Number(wire::Stream::kId, last_stream_);
     out.Number(wire::Stream::kContext, context != nullptr ? context->id : 0);
     out.Number(wire::Stream::kKind, kind);
-    out.Number(wire::Stream::kHandle, reinterpret_cast<uintptr_t>(handle));
     out.Number(wire::Stream::kCapture, capture);
     out.Number(wire::Stream::kParent, parent);
   });
@@ -117,8 +117,9 @@ void Streams::Remove(Stream& stream) {
   if (IsDefault(stream.handle)) return;
   // A kernel can tell this thread that it has finished while the thread that launched it is still adding its marker.
   constexpr uint64_t kPatienceNs = 100'000'000;
-  if (stream.Occupied()) {
-    for (const uint64_t start = protocol::ClockNs(); stream.Occupied() && protocol::ClockNs() - start < kPatienceNs;) {
+  if (stream.turnstile.Occupied()) {
+    for (const uint64_t start = protocol::ClockNs();
+         stream.turnstile.Occupied() && protocol::ClockNs() - start < kPatienceNs;) {
       sched_yield();
     }
   }

@@ -8,7 +8,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "shim/process/intern_table.h"
+#include "shim/containers/intern_table.h"
 #include "shim/progress/markers.h"
 #include "shim/progress/stream.h"
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "shim/cupti/driver.h"
+#include "shim/driver/driver.h"
 
 namespace culprit::shim {
 
@@ -30,7 +30,6 @@ void DescribeContext(Context& context, Definitions& definitions) {
   const uint32_t threads = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   const uint32_t registers = attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK);
   const uint32_t shared = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
-  const uint32_t watchdog = attribute(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT);
 
   definitions.Write(wire::Record::kContext, name.size() + bus_id.size(), [&](Encoder& out) {
     out.Number(wire::Context::kId, context.id);
@@ -44,7 +43,6 @@ void DescribeContext(Context& context, Definitions& definitions) {
       out.Packed(wire::Device::kMaxShape, shape);
       out.Number(wire::Device::kRegistersPerBlock, registers);
       out.Number(wire::Device::kMaxSharedBytes, shared);
-      out.Number(wire::Device::kWatchdog, watchdog);
     });
   });
 }

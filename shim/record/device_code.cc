@@ -20,7 +20,9 @@ Value ReadAt(std::string_view data, uint64_t offset) {
   return value;
 }
 
-// griddepcontrol.launch_dependents becomes PREEXIT, whose opcode is the same on sm_90, sm_100 and sm_120.
+// griddepcontrol.launch_dependents becomes PREEXIT. NVIDIA publishes no encodings: the opcode, an instruction's low
+// twelve bits, is what ptxas emits for sm_90, sm_100 and sm_120, and tests/shim/device_code_test.cc checks that it
+// does.
 bool Triggers(std::string_view code) {
   constexpr size_t kInstructionBytes = 16;
   constexpr uint16_t kPreExit = 0x82d;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <functional>
 
-#include "shim/cupti/driver.h"
+#include "shim/driver/driver.h"
 #include "shim/protocol/addresses.h"
 #include "shim/record/device_code.h"
 
@@ -85,10 +85,9 @@ const Kernel* Kernels::Intern(std::string_view name, Kernel kernel) {
   if (const auto* known = by_signature_.FindObject<const Kernel>(signature | 1)) return known;
   kernel.id = ++last_id_;
   name = name.substr(0, kMaxNameBytes);
-  definitions_.Write(wire::Record::kKernel, name.size() + 5 * kernel.sizes.size(), [&](Encoder& out) {
+  definitions_.Write(wire::Record::kKernel, name.size(), [&](Encoder& out) {
     out.Number(wire::Kernel::kId, kernel.id);
     out.Text(wire::Kernel::kName, name);
-    out.Packed(wire::Kernel::kParameterSize, kernel.sizes);
   });
   const auto* kept = new Kernel(std::move(kernel));
   by_signature_.SetObject(signature | 1, kept);

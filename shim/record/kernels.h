@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "shim/api/api.h"
-#include "shim/process/intern_table.h"
+#include "shim/containers/intern_table.h"
 #include "shim/transport/definitions.h"
 
 namespace culprit::shim {

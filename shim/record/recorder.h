@@ -1,4 +1,5 @@
-// Turns one thread's CUDA calls into records. The outermost call makes the record; calls nested in it add to it.
+// Turns one thread's CUDA calls into records, by handing the open call from part to part. The outermost call makes the
+// record; calls nested in it add to it.
 #pragma once
 
 #include <cuda.h>
@@ -7,17 +8,16 @@
 #include <string>
 #include <string_view>
 
-#include "shim/api/api.h"
-#include "shim/progress/markers.h"
-#include "shim/progress/streams.h"
-#include "shim/record/kernels.h"
-#include "shim/retention/keeper.h"
-#include "shim/stacks/native.h"
-#include "shim/transport/lane.h"
+#include "shim/record/call_encoder.h"
+#include "shim/record/call_retainer.h"
+#include "shim/record/call_stacks.h"
+#include "shim/record/marker_policy.h"
+#include "shim/record/open_call.h"
+#include "shim/record/recording.h"
+#include "shim/record/stream_identity.h"
+#include "shim/record/wait_watch.h"
 
 namespace culprit::shim {
-
-struct Tracer;
 
 // One call as a wrapper or a callback sees it.
 struct CallView {
@@ -27,80 +27,54 @@ struct CallView {
   const char* kernel_name = nullptr;
   uint32_t correlation = 0;
   bool has_kernel_handle = false;  // a runtime launch that names its kernel as the driver does
+
+  [[nodiscard]] bool HasArguments() const { return api.capture != nullptr && parameters != nullptr; }
 };
 
 class Recorder {
  public:
-  Recorder(Tracer& tracer, Lane& lane, uint32_t thread);
+  Recorder(Recording& recording, Lane& lane, uint32_t thread);
 
   // Whether a call whose frame is at this address runs inside the one being recorded. If it is not deeper in the stack,
   // that one was left without our seeing it.
-  [[nodiscard]] bool IsNested(const void* frame) const { return api_ != nullptr && frame < frame_; }
-  [[nodiscard]] bool IsOpen(const CallView& call) const { return api_ == &call.api && frame_ == call.origin.frame; }
+  [[nodiscard]] bool IsNested(const void* frame) const { return call_.api != nullptr && frame < call_.frame; }
+  [[nodiscard]] bool IsOpen(const CallView& view) const {
+    return call_.api == &view.api && call_.frame == view.origin.frame;
+  }
 
-  void Enter(const CallView& call);
-  void EnterNested(const CallView& call);
-  void Exit(const CallView& call, uint32_t result);
+  void Enter(const CallView& view);
+  void EnterNested(const CallView& view);
+  void Exit(const CallView& view, uint32_t result);
 
   // In place of Enter and Exit, for a getter that has succeeded.
   void WriteInstant(const Api& api);
 
-  void SetContext(CUcontext context) { context_handle_ = context; }
-  void NoteModuleLoad() { loaded_module_ = true; }
-  void NoteContextDestroyed(uint32_t id) { destroyed_context_ = id; }
+  void SetContext(CUcontext context) { current_context_ = context; }
+  void NoteModuleLoad() { call_.loaded_module = true; }
+  void NoteContextDestroyed(uint32_t id) { call_.destroyed_context = id; }
   void NoteDriverLog(std::string_view message);
 
   [[nodiscard]] Lane& lane() const { return lane_; }
-  [[nodiscard]] uint32_t thread() const { return thread_; }
+  [[nodiscard]] uint32_t thread() const { return streams_.thread(); }
 
  private:
-  struct Stacks {
-    uint32_t native = 0;
-    uint32_t python = 0;
-  };
-
-  [[nodiscard]] StreamName NameOf(uint64_t handle) const;
-  [[nodiscard]] bool UsesStream() const { return api_->takes_stream || api_->default_stream; }
-  [[nodiscard]] bool NeedsStack() const;
-  [[nodiscard]] bool CanBlock();
-  [[nodiscard]] bool WantsMarker();
-  [[nodiscard]] bool MarkersWork(const Stream& stream) const;
-  Stacks CaptureStacks(Origin origin);
+  void EnterInFull(const CallView& view, uint32_t api_id);
+  void ExitInFull(const CallView& view, uint32_t result);
   void MeetContext(Context* context);
-  void EnterStream();
-  void ExitStream(bool succeeded);
   void DescribeKernel(const Arguments& launch, const char* name);
-  void Settle();
-  void Mark(Stream& stream, uint64_t value);
-  void WriteArguments(Encoder& out) const;
-  void WriteFailure(Encoder& out, uint32_t result) const;
-  void WriteSample(Encoder& out, uint32_t field) const;
 
-  Tracer& tracer_;
+  Recording& recording_;
   Lane& lane_;
-  const uint32_t thread_;
-  const StackBounds bounds_ = StackBounds::OfThisThread();
-  StackMemo memo_;
-  Keeper keeper_{tracer_, lane_};
-  CUcontext context_handle_ = nullptr;
+  CUcontext current_context_ = nullptr;
+  OpenCall call_;
+  std::string driver_log_;  // of the open call
 
-  // The call in progress.
-  const Api* api_ = nullptr;
-  const void* frame_ = nullptr;
-  uint64_t entered_ns_ = 0;
-  uint64_t settled_ns_ = 0;
-  Context* context_ = nullptr;
-  Stream* stream_ = nullptr;
-  uint64_t ticket_ = 0;
-  const Kernel* kernel_ = nullptr;
-  uint64_t kernel_handle_ = 0;
-  uint32_t destroyed_context_ = 0;
-  bool has_stack_ = false;
-  bool sampled_ = false;
-  bool loaded_module_ = false;
-  Arguments arguments_;
-  std::string driver_log_;
-  Sample sample_;
+  CallEncoder encoder_{lane_};
+  StreamIdentity streams_;
+  MarkerPolicy markers_{recording_.settings, recording_.markers, lane_};
+  CallRetainer retainer_{recording_, lane_};
+  CallStacks stacks_{recording_.native_stacks, recording_.python_stacks};
+  WaitWatch waits_{recording_};
 };
 
 }  // namespace culprit::shim

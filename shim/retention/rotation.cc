@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "shim/process/tracer.h"
-
 namespace culprit::shim {
 namespace {
 
@@ -12,19 +10,20 @@ constexpr uint64_t kStepsPerLimit = 8;
 
 }  // namespace
 
-Rotation::Rotation(Tracer& tracer)
-    : tracer_(tracer),
-      limit_(std::max(tracer.settings.max_size, protocol::kSmallestMaxSize)),
-      due_at_(tracer.settings.max_size != 0 ? limit_ / kStepsPerLimit : UINT64_MAX) {}
+Rotation::Rotation(uint64_t max_size, Folder& folder, Definitions& definitions, LanePool& lanes,
+                   RetainedCalls& retained)
+    : folder_(folder),
+      definitions_(definitions),
+      lanes_(lanes),
+      retained_(retained),
+      limit_(std::max(max_size, protocol::kSmallestMaxSize)),
+      due_at_(max_size != 0 ? limit_ / kStepsPerLimit : UINT64_MAX) {}
 
 void Rotation::TakeCheckpoint() {
   Checkpoint& checkpoint = checkpoints_.emplace_back(Checkpoint{++last_lane_});
-  {
-    const std::lock_guard lock(tracer_.threads_mutex);
-    for (const Lane* lane : tracer_.lanes) checkpoint.starts[lane->id()] = {lane->chunk(), lane->tid()};
-  }
-  Lane lane(tracer_.folder, checkpoint.lane);
-  checkpoint.time = tracer_.ledger.WriteTo(lane);
+  lanes_.ForEach([&](const Lane& lane) { checkpoint.starts[lane.id()] = {lane.chunk(), lane.tid()}; });
+  Lane lane(folder_, checkpoint.lane);
+  checkpoint.time = retained_.WriteTo(lane);
   lane.Close();
 }
 
@@ -33,7 +32,7 @@ bool Rotation::DeclareHorizon(const Checkpoint& checkpoint) {
   std::vector<uint32_t> starts;
   for (const auto& [lane, start] : checkpoint.starts) starts.insert(starts.end(), {lane, start.chunk, start.tid});
   return checkpoint.starts.size() <= kMaxStarts &&
-         tracer_.definitions.Write(wire::Record::kHorizon, 5 * starts.size(), [&](Encoder& out) {
+         definitions_.Write(wire::Record::kHorizon, 5 * starts.size(), [&](Encoder& out) {
            out.Number(wire::Horizon::kTimeNs, checkpoint.time);
            out.Number(wire::Horizon::kLane, checkpoint.lane);
            out.Packed(wire::Horizon::kStarts, starts);
@@ -42,16 +41,16 @@ bool Rotation::DeclareHorizon(const Checkpoint& checkpoint) {
 
 void Rotation::Step() {
   const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (!lock || !IsDue(tracer_.folder)) return;
+  if (!lock || !IsDue()) return;
   if (!faulted_) TakeCheckpoint();
   const uint64_t step = limit_ / kStepsPerLimit;
-  due_at_ = tracer_.folder.bytes_made() + step;
+  due_at_ = folder_.bytes_made() + step;
 
   // A collector may have compacted the files, so their sizes have to be asked for.
-  std::vector<ChunkFile> files = tracer_.folder.ListChunks();
+  std::vector<ChunkFile> files = folder_.ListChunks();
   uint64_t used = 0;
   for (const ChunkFile& file : files) used += file.bytes;
-  if (faulted_ && used + step > limit_) tracer_.folder.Seal();
+  if (faulted_ && used + step > limit_) folder_.Seal();
   // One step is left for what comes next, and another so that the calls before a fault need not go at once.
   while (!faulted_ && used + 2 * step > limit_ && checkpoints_.size() > 1 && DeclareHorizon(checkpoints_.front())) {
     const Checkpoint& horizon = checkpoints_.front();
@@ -60,7 +59,7 @@ void Rotation::Step() {
       const bool old = start != horizon.starts.end()
                            ? file.index < start->second.chunk
                            : file.lane > protocol::kFirstCheckpointLane && file.lane < horizon.lane;
-      if (old && tracer_.folder.Remove(file)) used -= file.bytes;
+      if (old && folder_.Remove(file)) used -= file.bytes;
       return old;
     });
     checkpoints_.pop_front();

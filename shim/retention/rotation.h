@@ -1,9 +1,9 @@
 // Keeps a process's folder within its size limit by dropping the oldest calls.
 //
-// Several times for each limit's worth of records, the ledger is written into a lane of its own: a checkpoint. To make
-// room, a later checkpoint is declared the horizon, and all files before it are removed. A reader replays the horizon's
-// lane and goes on from its time. Once GPU work has faulted the past is what matters, so nothing more is removed, and
-// at the limit new calls are dropped instead.
+// Several times for each limit's worth of records, the retained calls are written into a lane of their own: a
+// checkpoint. To make room, a later checkpoint is declared the horizon, and all files before it are removed. A reader
+// replays the horizon's lane and goes on from its time. Once GPU work has faulted the past is what matters, so nothing
+// more is removed, and at the limit new calls are dropped instead.
 #pragma once
 
 #include <atomic>
@@ -12,20 +12,20 @@
 #include <map>
 #include <mutex>
 
-#include "shim/retention/ledger.h"
+#include "shim/retention/retained_calls.h"
+#include "shim/transport/lane_pool.h"
 
 namespace culprit::shim {
 
-struct Tracer;
-
 class Rotation {
  public:
-  explicit Rotation(Tracer& tracer);
+  // A `max_size` of zero is no limit.
+  Rotation(uint64_t max_size, Folder& folder, Definitions& definitions, LanePool& lanes, RetainedCalls& retained);
 
-  [[nodiscard]] bool IsDue(const Folder& folder) const {
-    return folder.bytes_made() >= due_at_.load(std::memory_order_relaxed);
+  void StepIfDue() {
+    if (IsDue()) [[unlikely]]
+      Step();
   }
-  void Step();
   void KeepThePast() { faulted_ = true; }
 
  private:
@@ -39,10 +39,15 @@ class Rotation {
     std::map<uint32_t, Start> starts;  // by lane
   };
 
+  [[nodiscard]] bool IsDue() const { return folder_.bytes_made() >= due_at_.load(std::memory_order_relaxed); }
+  void Step();
   void TakeCheckpoint();
   bool DeclareHorizon(const Checkpoint& checkpoint);
 
-  Tracer& tracer_;
+  Folder& folder_;
+  Definitions& definitions_;
+  LanePool& lanes_;
+  RetainedCalls& retained_;
   const uint64_t limit_;
   std::mutex mutex_;
   std::atomic<uint64_t> due_at_;

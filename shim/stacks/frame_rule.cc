@@ -6,7 +6,7 @@
 #include <cstring>
 #include <string_view>
 
-#include "shim/process/fork_guard.h"
+#include "shim/guards/fork_guard.h"
 
 struct UnwindBases {
   void* text;
@@ -18,6 +18,7 @@ extern "C" const uint8_t* _Unwind_Find_FDE(void* pc, UnwindBases* bases);  // NO
 namespace culprit::shim {
 namespace {
 
+// The registers' numbers are from the x86-64 psABI, the operations and instructions from DWARF 5, 7.7.1 and 7.24.
 constexpr uint64_t kRbp = 6;
 constexpr uint64_t kRsp = 7;
 constexpr uint64_t kReturnAddress = 16;

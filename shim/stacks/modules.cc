@@ -10,8 +10,8 @@
 #include <span>
 #include <string_view>
 
-#include "shim/process/fork_guard.h"
-#include "shim/process/intern_table.h"
+#include "shim/containers/intern_table.h"
+#include "shim/guards/fork_guard.h"
 #include "shim/protocol/wire.h"
 
 namespace culprit::shim {

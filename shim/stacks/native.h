@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <mutex>
 
-#include "shim/process/intern_table.h"
+#include "shim/containers/intern_table.h"
 #include "shim/stacks/frame_rule.h"
 #include "shim/stacks/memo.h"
 #include "shim/stacks/modules.h"

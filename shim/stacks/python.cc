@@ -14,7 +14,8 @@ namespace {
 
 constexpr size_t kMaxNameLength = 4096;
 constexpr size_t kMaxLineTableBytes = size_t{96} << 10;
-constexpr uint8_t kFirstNativeOwner = 3;  // from 3.12 on, frames with such owners mark a call from native code
+// CPython's enum _frameowner: from 3.12 on, frames with this owner or a later one mark a call from native code.
+constexpr uint8_t kFirstNativeOwner = 3;
 
 template <typename Value = const char*>
 Value Read(const char* object, size_t offset) {
@@ -28,6 +29,7 @@ struct RawString {
   size_t width;
 };
 
+// The bits are those of PyASCIIObject::state, in Include/cpython/unicodeobject.h.
 RawString Characters(const PythonLayout& layout, const char* string) {
   const auto state = Read<uint8_t>(string, layout.string_state);
   const size_t width = std::min(state >> 2 & 7, 4);

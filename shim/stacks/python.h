@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <mutex>
 
-#include "shim/process/intern_table.h"
+#include "shim/containers/intern_table.h"
 #include "shim/stacks/python_layout.h"
 #include "shim/transport/definitions.h"
 

@@ -1,3 +1,5 @@
+// The offsets are those of CPython's headers on x86-64. tests/process/test_python.py checks them: on each supported
+// version it compares thousands of stacks with what the interpreter itself says.
 #include "shim/stacks/python_layout.h"
 
 #include <dlfcn.h>
@@ -15,6 +17,7 @@ Function Lookup(const char* name) {
   return reinterpret_cast<Function>(symbol);
 }
 
+// PyThreadState, PyFrameObject, PyCodeObject and PyASCIIObject, in Include/cpython/.
 void Describe310(PythonLayout& layout) {
   layout.thread_frame = 24;
   layout.frame_previous = 24;
@@ -28,6 +31,8 @@ void Describe310(PythonLayout& layout) {
   layout.wide_data = 72;
 }
 
+// As before, with _PyCFrame from Include/cpython/pystate.h and _PyInterpreterFrame from
+// Include/internal/pycore_frame.h.
 void Describe311And312(PythonLayout& layout) {
   const bool older = layout.minor == 11;
   layout.thread_frame = 56;
@@ -46,7 +51,8 @@ void Describe311And312(PythonLayout& layout) {
   layout.wide_data = older ? 72 : 56;
 }
 
-// From 3.13 on the interpreter publishes its offsets in _Py_DebugOffsets, whose own layout depends on the version.
+// From 3.13 on the interpreter publishes its offsets in _Py_DebugOffsets, whose own layout depends on the version. It
+// is declared in Include/internal/, in pycore_runtime.h for 3.13 and in pycore_debug_offsets.h for 3.14.
 bool ReadDebugOffsets(PythonLayout& layout) {
   const auto* table = Lookup<const char*>("_PyRuntime");
   if (table == nullptr || std::memcmp(table, "xdebugpy", 8) != 0) return false;

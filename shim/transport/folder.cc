@@ -14,7 +14,7 @@
 #include <cerrno>
 #include <charconv>
 
-#include "shim/protocol/run.h"
+#include "shim/protocol/host.h"
 
 namespace culprit::shim {
 namespace {
@@ -79,7 +79,8 @@ bool MappedFile::Create(const std::string& path, size_t bytes, bool map) {
   size_ = bytes;
   mapped_ = map;
   if (map) {
-    constexpr int kPopulateWrite = 23;  // since Linux 5.14; one call is cheaper than a fault for each page
+    constexpr int kPopulateWrite =
+        23;  // MADV_POPULATE_WRITE, since Linux 5.14; one call is cheaper than a fault for each page
     madvise(memory, bytes, kPopulateWrite);
     close(fd);
     return true;

@@ -46,12 +46,9 @@ bool Lane::StartChunk(uint32_t kind, size_t needed) {
   return true;
 }
 
-void Lane::BeginThread(uint32_t tid, std::string_view name) {
+void Lane::BeginThread(uint32_t tid) {
   tid_ = tid;
-  Write(wire::Record::kThread, name.size(), [&](Encoder& out) {
-    out.Number(wire::Thread::kTid, tid);
-    out.Text(wire::Thread::kName, name);
-  });
+  Write(wire::Record::kThread, 0, [&](Encoder& out) { out.Number(wire::Thread::kTid, tid); });
 }
 
 void Lane::Copy(uint32_t kind, const char* start, const char* end) {

@@ -5,7 +5,6 @@
 #include <atomic>
 #include <cstdint>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "shim/protocol/layout.h"
@@ -56,7 +55,7 @@ class Lane {
   }
 
   // The records that follow come from this thread.
-  void BeginThread(uint32_t tid, std::string_view name);
+  void BeginThread(uint32_t tid);
 
   // From now on a call's records are also added to the tape, unless that is null.
   void CopyTo(Tape* tape) { tape_ = tape; }

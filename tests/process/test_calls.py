@@ -117,7 +117,8 @@ class CallsTest(Case):
               }
             }""")
         first, second = [call["stream"] for call in process["calls"] if call["api"] == "cudaLaunchKernel"]
-        self.assertEqual(first["handle"], second["handle"])
+        handles = [call["handle"] for call in process["calls"] if call["api"] == "cudaStreamCreate"]
+        self.assertEqual(handles, [handles[0]] * 2)
         self.assertNotEqual(first["id"], second["id"])
 
     def test_failed_launch_has_limits_and_the_drivers_words(self):

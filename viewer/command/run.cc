@@ -9,6 +9,7 @@
 
 #include "collector/launch/launch.h"
 #include "collector/report/wording.h"
+#include "shim/protocol/host.h"
 #include "shim/protocol/layout.h"
 #include "viewer/command/command.h"
 #include "viewer/command/review.h"

@@ -7,6 +7,7 @@
 
 #include "collector/ingest/files.h"
 #include "collector/report/wording.h"
+#include "shim/protocol/host.h"
 #include "shim/protocol/layout.h"
 #include "shim/protocol/run.h"
 #include "viewer/doctor/check.h"

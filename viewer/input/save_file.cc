@@ -7,7 +7,7 @@
 
 #include "collector/ingest/files.h"
 #include "collector/report/wording.h"
-#include "shim/protocol/run.h"
+#include "shim/protocol/host.h"
 
 namespace culprit {
 namespace {

@@ -9,7 +9,7 @@
 #include <string>
 #include <utility>
 
-#include "shim/protocol/run.h"
+#include "shim/protocol/host.h"
 #include "viewer/terminal/printable.h"
 
 namespace culprit {

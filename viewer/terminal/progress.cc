@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "collector/report/wording.h"
-#include "shim/protocol/run.h"
+#include "shim/protocol/host.h"
 #include "viewer/terminal/page.h"
 #include "viewer/terminal/printable.h"
 

@@ -1,4 +1,4 @@
-#include "shim/cupti/driver.h"
+#include "shim/driver/driver.h"
 
 #include <dlfcn.h>
 

@@ -1,4 +1,4 @@
-#include "shim/process/environment.h"
+#include "shim/settings/settings.h"
 
 #include <dlfcn.h>
 #include <unistd.h>
@@ -10,6 +10,7 @@
 #include <cstring>
 #include <vector>
 
+#include "shim/protocol/host.h"
 #include "shim/protocol/layout.h"
 
 namespace culprit::shim {

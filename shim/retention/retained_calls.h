@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "shim/api/api.h"
+#include "shim/protocol/object_key.h"
 #include "shim/transport/lane.h"
 
 namespace culprit::shim {
@@ -22,12 +23,14 @@ struct KeptCall {
   std::vector<std::shared_ptr<KeptCall>> needs;  // the calls without which this one's object would be misread
   std::shared_ptr<KeptCall> update;              // of an executable graph: these two are the latest of their kind
   std::shared_ptr<KeptCall> edit;
+  std::shared_ptr<KeptCall>
+      earlier_reference;  // of a counted object: the creation that remains when this one is released
 };
 
-class Ledger {
+class RetainedCalls {
  public:
   using Kept = std::shared_ptr<KeptCall>;
-  using Key = std::pair<Resource, uint64_t>;
+  using Key = protocol::ObjectKey;
   using Taken = std::vector<std::pair<Key, Kept>>;
 
   static bool Wants(const Api& api);
@@ -45,7 +48,6 @@ class Ledger {
   uint64_t WriteTo(Lane& lane);
 
  private:
-  static Key KeyOf(Resource resource, uint64_t handle);
   [[nodiscard]] Kept Find(Resource resource, uint64_t handle) const;
 
   std::mutex mutex_;

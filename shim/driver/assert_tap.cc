@@ -1,4 +1,4 @@
-#include "shim/intercept/assert_tap.h"
+#include "shim/driver/assert_tap.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -15,7 +15,7 @@
 #include <string_view>
 #include <utility>
 
-#include "shim/process/tracer.h"
+#include "shim/guards/keep_errno.h"
 
 namespace culprit::shim {
 namespace {
@@ -23,6 +23,7 @@ namespace {
 constexpr size_t kMaxTextBytes = 4096;
 
 std::atomic<bool> recorded = false;
+std::atomic<AssertReceiver> receiver = nullptr;
 
 // The driver prints a message in pieces, one for each conversion of its format.
 void Inspect(std::string_view piece) {
@@ -35,11 +36,7 @@ void Inspect(std::string_view piece) {
       if (line->size() < kMaxTextBytes) *line += c;
       continue;
     }
-    Tracer* tracer = RunningTracer();
-    if (tracer != nullptr && line->find("] Assertion `") != std::string::npos && !recorded.exchange(true)) {
-      tracer->definitions.Write(wire::Record::kDeviceAssert, line->size(),
-                                [&](Encoder& out) { out.Text(wire::DeviceAssert::kText, *line); });
-    }
+    if (line->find("] Assertion `") != std::string::npos && !recorded.exchange(true)) receiver.load()(*line);
     line->clear();
   }
 }
@@ -118,7 +115,8 @@ std::span<char> ReadOnlyAfterRelocation(uint64_t bias) {
 
 }  // namespace
 
-void TapDeviceAsserts(void* driver_library) {
+void TapDeviceAsserts(void* driver_library, AssertReceiver on_assert) {
+  receiver = on_assert;
   link_map* map = nullptr;
   if (driver_library == nullptr || dlinfo(driver_library, RTLD_DI_LINKMAP, &map) != 0) return;
   const auto find = [&](int64_t tag) {

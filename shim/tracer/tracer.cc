@@ -1,8 +1,7 @@
-#include "shim/process/tracer.h"
+#include "shim/tracer/tracer.h"
 
 #include <pthread.h>
 #include <sched.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -10,8 +9,10 @@
 #include <climits>
 #include <cstring>
 
-#include "shim/cupti/subscriber.h"
-#include "shim/intercept/nvtx.h"
+#include "shim/protocol/host.h"
+#include "shim/protocol/trace_folder.h"
+#include "shim/tracer/cupti_status.h"
+#include "shim/tracer/ranges.h"
 
 namespace culprit::shim {
 namespace {
@@ -62,8 +63,7 @@ void EndThread(void* /*value*/) {
   if (recorder == nullptr) return;
   thread_recorder = nullptr;
   tracer->streams.RemoveThread(recorder->thread());
-  const std::lock_guard lock(tracer->threads_mutex);
-  tracer->spare_lanes.push_back(&recorder->lane());
+  tracer->lanes.GiveBack(recorder->lane());
   delete recorder;
 }
 
@@ -82,7 +82,7 @@ bool Start() {
     Say(run.folder + " holds another run, so this trace is " + tracer->trace_folder);
   if (!has_thread_key) has_thread_key = pthread_key_create(&thread_key, EndThread) == 0;
   WriteProcess(*tracer);
-  WriteCuptiState(tracer->definitions);
+  WriteCuptiStatus(tracer->definitions);
   return true;
 }
 
@@ -108,25 +108,11 @@ Recorder* StartRecorder() {
   const KeepErrno keep_errno;
   if (StartTracer() == nullptr) return nullptr;
   tracer->python_stacks.Discover();
-  Lane* lane = nullptr;
-  uint32_t thread = 0;
-  {
-    const std::lock_guard lock(tracer->threads_mutex);
-    thread = ++tracer->last_thread;
-    if (tracer->spare_lanes.empty()) {
-      const uint32_t id = ++tracer->last_lane;
-      tracer->spare_lanes.push_back(tracer->lanes.emplace_back(new Lane(tracer->folder, id)));
-      tracer->definitions.Write(wire::Record::kLane, 0, [&](Encoder& out) { out.Number(wire::Lane::kId, id); });
-    }
-    lane = tracer->spare_lanes.back();
-    tracer->spare_lanes.pop_back();
-  }
-  std::array<char, 17> name{};
-  prctl(PR_GET_NAME, name.data());
-  lane->BeginThread(static_cast<uint32_t>(syscall(SYS_gettid)), name.data());
-  thread_recorder = new Recorder(*tracer, *lane, thread);
+  Lane& lane = tracer->lanes.Take();
+  lane.BeginThread(static_cast<uint32_t>(syscall(SYS_gettid)));
+  thread_recorder = new Recorder(*tracer, lane, ++tracer->last_thread);
   if (has_thread_key) pthread_setspecific(thread_key, thread_recorder);
-  WriteEarlyRanges(*lane);
+  WriteEarlyRanges(lane);
   return thread_recorder;
 }
 

@@ -1,9 +1,9 @@
-#include "shim/intercept/resolve.h"
+#include "shim/loader/resolve.h"
 
 #include <dlfcn.h>
 #include <link.h>
 
-#include "shim/process/fork_guard.h"
+#include "shim/guards/fork_guard.h"
 
 namespace culprit::shim {
 namespace {

@@ -1,59 +1,54 @@
-#include "shim/retention/ledger.h"
+#include "shim/retention/retained_calls.h"
 
 #include <algorithm>
 
 namespace culprit::shim {
 namespace {
 
-void Collect(const Ledger::Kept& call, std::map<uint64_t, Ledger::Kept>& all) {
-  std::vector<Ledger::Kept> pending = {call};
+using protocol::KeyOf;
+
+void Collect(const RetainedCalls::Kept& call, std::map<uint64_t, RetainedCalls::Kept>& all) {
+  std::vector<RetainedCalls::Kept> pending = {call};
   while (!pending.empty()) {
-    const Ledger::Kept next = std::move(pending.back());
+    const RetainedCalls::Kept next = std::move(pending.back());
     pending.pop_back();
     if (next == nullptr || !all.try_emplace(next->order, next).second) continue;
     pending.insert(pending.end(), next->needs.begin(), next->needs.end());
-    pending.insert(pending.end(), {next->update, next->edit});
+    pending.insert(pending.end(), {next->update, next->edit, next->earlier_reference});
   }
 }
 
 }  // namespace
 
-bool Ledger::Wants(const Api& api) {
-  return api.op == Op::kCreate || api.op == Op::kBeginCapture || (api.op >= Op::kReset && api.op <= Op::kUpdateExec) ||
-         (api.op == Op::kRelease && api.resource == Resource::kGraph);
+bool RetainedCalls::Wants(const Api& api) {
+  return api.traits().retained || (api.op == Op::kRelease && api.resource == Resource::kGraph);
 }
 
-Ledger::Key Ledger::KeyOf(Resource resource, uint64_t handle) {
-  // One function frees both.
-  return {resource == Resource::kManagedMemory ? Resource::kDeviceMemory : resource, handle};
-}
-
-Ledger::Kept Ledger::Find(Resource resource, uint64_t handle) const {
+RetainedCalls::Kept RetainedCalls::Find(Resource resource, uint64_t handle) const {
   const auto found = objects_.find(KeyOf(resource, handle));
   return found != objects_.end() ? found->second : nullptr;
 }
 
-void Ledger::Take(const Api& api, const Arguments& arguments, Taken& taken) {
-  const uint64_t span = api.resource == Resource::kMapping ? std::max<uint64_t>(arguments.bytes, 1) : 1;
-  const Key end = KeyOf(api.resource, arguments.handle + span);
+void RetainedCalls::Take(const Api& api, const Arguments& arguments, Taken& taken) {
+  const auto [begin, end] = protocol::ReleasedKeys(api.resource, arguments.handle, arguments.bytes);
   const std::lock_guard lock(mutex_);
-  for (auto at = objects_.lower_bound(KeyOf(api.resource, arguments.handle));
-       at != objects_.end() && at->first < end;) {
-    taken.emplace_back(at->first, std::move(at->second));
-    at = objects_.erase(at);
+  for (auto at = objects_.lower_bound(begin); at != objects_.end() && at->first < end;) {
+    taken.emplace_back(at->first, at->second);
+    Kept& object = at->second;
+    object = Kept(object->earlier_reference);
+    at = object == nullptr ? objects_.erase(at) : std::next(at);
   }
 }
 
-void Ledger::Restore(Taken& taken) {
+void RetainedCalls::Restore(Taken& taken) {
   const std::lock_guard lock(mutex_);
-  objects_.insert(taken.begin(), taken.end());
+  for (const auto& [key, object] : taken) objects_[key] = object;
 }
 
-void Ledger::Add(const Api& api, const Arguments& arguments, uint64_t capture, const Taken& taken, Kept call) {
+void RetainedCalls::Add(const Api& api, const Arguments& arguments, uint64_t capture, const Taken& taken, Kept call) {
   const std::lock_guard lock(mutex_);
   call->order = ++calls_;
-  const bool from_graph = api.resource == Resource::kGraph || api.resource == Resource::kGraphExec ||
-                          api.op == Op::kAddNode || api.op == Op::kUpdateExec;
+  const bool from_graph = protocol::TraitsOf(api.resource).graph || api.traits().on_graph;
   if (from_graph && arguments.source != 0) call->needs.push_back(Find(Resource::kGraph, arguments.source));
 
   if (api.op == Op::kEndCapture) {
@@ -63,10 +58,12 @@ void Ledger::Add(const Api& api, const Arguments& arguments, uint64_t capture, c
   } else if (capture != 0) {
     captures_[capture].push_back(std::move(call));
   } else if (api.op == Op::kCreate) {
-    if (!arguments.implicit) objects_[KeyOf(api.resource, arguments.handle)] = std::move(call);
+    if (arguments.implicit) return;
+    Kept& object = objects_[KeyOf(api.resource, arguments.handle)];
+    if (protocol::TraitsOf(api.resource).counted) call->earlier_reference = std::move(object);
+    object = std::move(call);
   } else if (api.op == Op::kRelease) {
-    for (const auto& [key, graph] : taken)
-      graph->needs.push_back(call);  // an executable graph may keep it in the ledger
+    for (const auto& [key, graph] : taken) graph->needs.push_back(call);  // an executable graph may still need it
   } else if (api.op == Op::kAddNode) {
     if (const Kept graph = Find(Resource::kGraph, arguments.handle)) graph->needs.push_back(std::move(call));
   } else if (api.op == Op::kUpdateExec || api.op == Op::kEditGraph) {
@@ -77,7 +74,7 @@ void Ledger::Add(const Api& api, const Arguments& arguments, uint64_t capture, c
   }
 }
 
-void Ledger::AddReset(uint32_t context, const Kept& call) {
+void RetainedCalls::AddReset(uint32_t context, const Kept& call) {
   const std::lock_guard lock(mutex_);
   call->order = ++calls_;
   for (const auto& [key, object] : objects_) {
@@ -85,12 +82,12 @@ void Ledger::AddReset(uint32_t context, const Kept& call) {
   }
 }
 
-void Ledger::AbandonCapture(uint64_t capture) {
+void RetainedCalls::AbandonCapture(uint64_t capture) {
   const std::lock_guard lock(mutex_);
   captures_.erase(capture);
 }
 
-uint64_t Ledger::WriteTo(Lane& lane) {
+uint64_t RetainedCalls::WriteTo(Lane& lane) {
   std::map<uint64_t, Kept> all;
   uint64_t time = 0;
   {
@@ -102,9 +99,9 @@ uint64_t Ledger::WriteTo(Lane& lane) {
     }
     Collect(blind_edit_, all);
   }
-  lane.BeginThread(0, {});  // so that the lane exists even if there is nothing to keep
+  lane.BeginThread(0);  // so that the lane exists even if there is nothing to keep
   for (const auto& [order, call] : all) {
-    if (call->tid != lane.tid()) lane.BeginThread(call->tid, {});
+    if (call->tid != lane.tid()) lane.BeginThread(call->tid);
     lane.Replay(call->tape);
   }
   return time;

@@ -1,0 +1,34 @@
+// Gives a call its native and Python stacks, once, and only if a finding could need them.
+#pragma once
+
+#include "shim/record/open_call.h"
+#include "shim/stacks/native.h"
+#include "shim/stacks/python.h"
+
+namespace culprit::shim {
+
+class CallStacks {
+ public:
+  CallStacks(NativeStacks& native, PythonStacks& python) : native_(native), python_(python) {}
+
+  StackIds AtEntry(OpenCall& call, Origin origin) {
+    return call.api->traits().stack || call.can_block ? Capture(call, origin) : StackIds{};
+  }
+
+  StackIds AtExit(OpenCall& call, Origin origin, bool failed) {
+    return !call.has_stack && (failed || call.loaded_module) ? Capture(call, origin) : StackIds{};
+  }
+
+ private:
+  StackIds Capture(OpenCall& call, Origin origin) {
+    call.has_stack = true;
+    return {native_.Capture(bounds_, origin, memo_), python_.Capture()};
+  }
+
+  NativeStacks& native_;
+  PythonStacks& python_;
+  const StackBounds bounds_ = StackBounds::OfThisThread();
+  StackMemo memo_;
+};
+
+}  // namespace culprit::shim

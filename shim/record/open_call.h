@@ -1,0 +1,42 @@
+// All that is known of the call which a thread is making. The recorder's parts each fill in or use some of it.
+#pragma once
+
+#include <cstdint>
+
+#include "shim/api/api.h"
+#include "shim/progress/stream.h"
+#include "shim/record/kernels.h"
+
+namespace culprit::shim {
+
+struct StackIds {
+  uint32_t native = 0;
+  uint32_t python = 0;
+};
+
+// What a plain call has too. It is apart from the arguments so that such a call has little to clear.
+struct CallState {
+  const Api* api = nullptr;  // null between calls
+  const void* frame = nullptr;
+  uint64_t entered_ns = 0;
+  uint64_t settled_ns = 0;
+  Context* context = nullptr;
+  Stream* stream = nullptr;
+  uint64_t ticket = 0;
+  const Kernel* kernel = nullptr;
+  uint64_t kernel_handle = 0;
+  uint32_t destroyed_context = 0;
+  bool has_stack = false;
+  bool can_block = false;
+  bool loaded_module = false;
+};
+
+struct OpenCall : CallState {
+  Arguments arguments;
+
+  [[nodiscard]] uint32_t ContextId() const { return context != nullptr ? context->id : 0; }
+  [[nodiscard]] uint32_t StreamId() const { return stream != nullptr ? stream->id.load(std::memory_order_relaxed) : 0; }
+  [[nodiscard]] uint64_t CaptureId() const { return stream != nullptr ? stream->capture : 0; }
+};
+
+}  // namespace culprit::shim

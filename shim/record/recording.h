@@ -1,0 +1,34 @@
+// What the recorders of all of a process's threads share.
+#pragma once
+
+#include <atomic>
+
+#include "shim/progress/markers.h"
+#include "shim/progress/streams.h"
+#include "shim/record/apis.h"
+#include "shim/record/kernels.h"
+#include "shim/retention/rotation.h"
+#include "shim/settings/settings.h"
+#include "shim/stacks/native.h"
+#include "shim/stacks/python.h"
+#include "shim/transport/lane_pool.h"
+
+namespace culprit::shim {
+
+struct Recording {
+  const Settings& settings = GetSettings();
+  Folder folder;
+  Definitions definitions{folder};
+  LanePool lanes{folder, definitions};
+  Apis apis{definitions};
+  NativeStacks native_stacks{definitions};
+  PythonStacks python_stacks{definitions};
+  Kernels kernels{definitions};
+  Markers markers{definitions};
+  Streams streams{definitions, markers};
+  RetainedCalls retained;
+  Rotation rotation{settings.max_size, folder, definitions, lanes, retained};
+  std::atomic<bool> uses_pools = false;  // stream-ordered allocations, whose cudaFree does not wait
+};
+
+}  // namespace culprit::shim

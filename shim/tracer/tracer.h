@@ -1,0 +1,34 @@
+// All of a process's tracing state. It is made at the first CUDA call, so a process without one leaves no files.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+
+#include "shim/guards/keep_errno.h"
+#include "shim/record/recorder.h"
+#include "shim/record/recording.h"
+
+namespace culprit::shim {
+
+struct Tracer : Recording {
+  std::string trace_folder;
+  uint32_t pid = 0;
+  std::atomic<uint32_t> last_thread = 0;
+};
+
+// Null if the trace could not be started; the shim then only passes calls on.
+Tracer* StartTracer();
+
+// Null if nothing has been traced yet.
+Tracer* RunningTracer();
+
+inline thread_local Recorder* thread_recorder = nullptr;
+
+Recorder* StartRecorder();
+inline Recorder* ThisRecorder() { return thread_recorder != nullptr ? thread_recorder : StartRecorder(); }
+
+// In a forked child: lets go of the parent's state without touching it.
+void AbandonTracer();
+
+}  // namespace culprit::shim

@@ -1,0 +1,19 @@
+# Unit tests of the shim's parts. They need neither the collector nor the stand-ins.
+file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
+add_executable(shim_tests ${sources} ../../shim/record/device_code.cc ../../shim/stacks/frame_rule.cc)
+target_link_libraries(shim_tests PRIVATE GTest::gtest_main Threads::Threads)
+target_compile_options(shim_tests PRIVATE -O0)
+add_test(NAME shim COMMAND shim_tests --gtest_brief=1 WORKING_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+
+# Without nvcc, the test that needs these images skips.
+if(CUDAToolkit_NVCC_EXECUTABLE)
+  foreach(architecture 90 100 120)
+    add_custom_command(
+      OUTPUT dependents_${architecture}.cubin
+      COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -cubin -arch=sm_${architecture}
+              "${CMAKE_CURRENT_SOURCE_DIR}/dependents.ptx" -o dependents_${architecture}.cubin
+              -ccbin "${CMAKE_CXX_COMPILER}"
+      DEPENDS dependents.ptx)
+    target_sources(shim_tests PRIVATE dependents_${architecture}.cubin)
+  endforeach()
+endif()
