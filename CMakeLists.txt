@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(culprit VERSION 0.1.0 LANGUAGES CXX)
 
 option(CULPRIT_WERROR "Treat compiler warnings as errors" OFF)
+option(CULPRIT_UNITY "Compile each folder as one unit, which is several times faster" ON)
 option(BUILD_TESTING "Build the tests and benchmarks" ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)

@@ -27,14 +27,15 @@ def units(build: Path) -> dict[Path, Path]:
 
 
 def page_checks(sources: list[str]) -> list[list[str]]:
-    modules = Path("viewer/render/html/node_modules")
+    page = Path("viewer/render/html")
+    modules = page / "node_modules"
     vendored = {"uPlot.iife.min.js": "dist", "uPlot.min.css": "dist", "LICENSE": ""}
     ours = [name for name in sources if "/vendor/" not in name]
     return [
         [str(modules / ".bin/biome"), "check", "--error-on-warnings", "--config-path=.biome.json", *ours],
-        [str(modules / ".bin/tsc"), "--project", "viewer/render/html"],
+        [str(modules / ".bin/tsc"), "--project", str(page)],
         # The types come from the npm package, so the bundled copy must be that very release.
-        *(["cmp", f"viewer/render/html/vendor/{name}", str(modules / "uplot" / at / name)] for name, at in vendored.items()),
+        *(["cmp", str(page / "vendor" / name), str(modules / "uplot" / at / name)] for name, at in vendored.items()),
     ]
 
 

@@ -1,6 +1,9 @@
 # Compiles each folder of a target as one unit. Nearly all the time goes into the libraries' headers, so this is several
 # times faster; the price is that a folder's files must not give two private things one name.
 function(culprit_unite_folders target)
+  if(NOT CULPRIT_UNITY)
+    return()
+  endif()
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
     get_filename_component(folder "${source}" DIRECTORY)

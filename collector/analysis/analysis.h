@@ -1,17 +1,12 @@
-// From stored traces to a report.
+// From the reports of single processes to that of a run.
 #pragma once
 
 #include <vector>
 
-#include "collector/analysis/observer.h"
-#include "collector/analysis/options.h"
 #include "collector/ingest/files.h"
 #include "collector/report/report.h"
 
 namespace culprit {
-
-// The traces may be finished, killed or still growing. Throws Problem if one is no trace that this version can read.
-Report Analyze(const std::vector<fs::path>& traces, const AnalysisOptions& options, Observer* observer = nullptr);
 
 // Joins the parts that ProcessAnalysis::Conclude gave, judges the run as a whole, and ranks the findings.
 Report AssembleReport(const std::vector<fs::path>& traces, std::vector<Report> parts);

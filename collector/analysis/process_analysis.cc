@@ -1,5 +1,7 @@
 #include "collector/analysis/process_analysis.h"
 
+#include <utility>
+
 #include "collector/analysis/summary.h"
 #include "collector/checks/describe.h"
 #include "collector/checks/hang.h"
@@ -31,7 +33,11 @@ class ProcessAnalysis::Parts : public CallSink {
     if (observer_ == nullptr) return;
     state.WatchProgress(
         [this](const Stream& stream) { observer_->OnProgress(view_, stream.id, stream.done, reader.last_time()); });
-    observer_->OnProcessBegin(view_);
+  }
+
+  // Not before the first read, because several processes may be open while an observer takes one at a time.
+  void BeginObservation() {
+    if (observer_ != nullptr && !std::exchange(observed_, true)) observer_->OnProcessBegin(view_);
   }
 
   void OnEnter(const Call& call) override {
@@ -101,6 +107,7 @@ class ProcessAnalysis::Parts : public CallSink {
 
   Observer* observer_;
   ProcessView view_;
+  bool observed_ = false;
 };
 
 ProcessAnalysis::ProcessAnalysis(const fs::path& folder, SymbolStore& symbols, const AnalysisOptions& options,
@@ -110,6 +117,7 @@ ProcessAnalysis::ProcessAnalysis(const fs::path& folder, SymbolStore& symbols, c
 ProcessAnalysis::~ProcessAnalysis() = default;
 
 bool ProcessAnalysis::Read(uint64_t watermark, uint64_t budget) {
+  parts_->BeginObservation();
   return parts_->reader.Read(*parts_, watermark, budget);
 }
 

@@ -56,6 +56,14 @@ std::optional<std::vector<Slot>> ReadSlots(const fs::path& link) {
 
 }  // namespace
 
+pb::Process ReadIdentity(const fs::path& folder) {
+  std::vector<std::string> damage;
+  LaneReader reader(folder, protocol::kDefinitionsLane, /*compact=*/false, damage);
+  Definitions definitions;
+  for (; reader.Peek() != nullptr && !definitions.process.has_pid(); reader.Pop()) definitions.Add(*reader.Peek());
+  return definitions.process;
+}
+
 bool IsOfThisMachine(const pb::Process& process) {
   static const std::string host = protocol::HostName();
   static const std::string boot_id = protocol::BootId();
@@ -71,8 +79,8 @@ bool WasReplaced(const fs::path& folder) {
   return fs::exists(path.substr(0, count_at) + std::to_string(execs + 1), ignored);
 }
 
-bool IsRunning(const fs::path& folder, const Definitions& definitions) {
-  return IsAlive(definitions.process) && !WasReplaced(folder);
+bool IsRunning(const fs::path& folder, const pb::Process& identity) {
+  return IsAlive(identity) && !WasReplaced(folder);
 }
 
 bool UpdateWatch(const Definitions& definitions, pb::Watch& watch) {

@@ -7,6 +7,9 @@
 
 namespace culprit {
 
+// Which process writes this folder, without reading its other definitions. It has no pid if that is not known yet.
+pb::Process ReadIdentity(const fs::path& folder);
+
 // Whether its pid and its clock mean anything here.
 bool IsOfThisMachine(const pb::Process& process);
 
@@ -14,7 +17,7 @@ bool IsOfThisMachine(const pb::Process& process);
 bool WasReplaced(const fs::path& folder);
 
 // Whether the process that writes this folder is alive on this machine, and has not replaced itself by an exec.
-bool IsRunning(const fs::path& folder, const Definitions& definitions);
+bool IsRunning(const fs::path& folder, const pb::Process& identity);
 
 // Reads the live process's progress markers into `watch`, keeping `since_ns` where a value has not changed. Returns
 // false, leaving `watch` as it was, if they cannot be reached.

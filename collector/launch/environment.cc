@@ -4,6 +4,7 @@
 
 #include <cerrno>
 
+#include "collector/debug_log/debug_log.h"
 #include "collector/report/wording.h"
 #include "shim/protocol/host.h"
 #include "shim/protocol/layout.h"
@@ -21,6 +22,7 @@ constexpr const char* kLightDumpFlags =
 void Set(Environment& environment, const std::string& name, const std::string& value) {
   std::erase_if(environment, [&](const std::string& entry) { return entry.starts_with(name + '='); });
   environment.push_back(name + '=' + value);
+  DebugLog("setting " + environment.back());
 }
 
 // An empty element would mean the current folder to the loader.
@@ -77,7 +79,8 @@ std::vector<std::string> TracingEnvironment(const LaunchOptions& options, const 
   if (!options.cupti.empty()) {
     // The program may change its folder before it starts CUDA.
     std::error_code error;
-    const bool is_path = options.cupti.find('/') != std::string::npos || fs::exists(options.cupti, error);
+    const bool is_path = options.cupti != protocol::kCuptiOff &&
+                         (options.cupti.find('/') != std::string::npos || fs::exists(options.cupti, error));
     Set(environment, protocol::kCuptiVariable, is_path ? fs::absolute(options.cupti, error).string() : options.cupti);
   }
   if (options.gpu_times) Set(environment, protocol::kGpuTimesVariable, "1");

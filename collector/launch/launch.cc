@@ -5,11 +5,12 @@
 
 #include <cerrno>
 
+#include "collector/debug_log/debug_log.h"
 #include "collector/launch/crash_guard.h"
 #include "collector/launch/environment.h"
 #include "collector/launch/executable.h"
-#include "collector/launch/follower.h"
 #include "collector/launch/program.h"
+#include "collector/launch/supervision.h"
 #include "collector/report/wording.h"
 #include "shim/protocol/host.h"
 #include "shim/protocol/layout.h"
@@ -65,7 +66,7 @@ Report Follow(const LaunchOptions& options, const fs::path& trace, const std::st
   const CrashGuard guard(program, trace);
   YieldToProgram();
   try {
-    return Follower(options, trace, launcher, program).Run();
+    return Supervision(options, trace, launcher, program).Run();
   } catch (const std::exception& error) {
     Report report;
     report.traces = {trace.string()};
@@ -100,10 +101,12 @@ LaunchResult LaunchProgram(const LaunchOptions& options) {
     return {error == ENOENT ? kNotFound : kCannotRun, {}, {}};
   }
   claim.Keep();
+  DebugLog(Format("started {} as process {}", Join(options.command, " "), program.pid()));
 
   LaunchResult result{0, claim.folder(), Follow(options, claim.folder(), launcher, program)};
   if (!obstacle.empty() && !result.report.saw_cuda) result.report.caveats.push_back(obstacle);
   result.status = ShellStatus(program.Wait());
+  DebugLog(Format("the program ended with status {}", result.status));
   return result;
 }
 

@@ -8,6 +8,7 @@
 #include <array>
 #include <cerrno>
 
+#include "collector/debug_log/debug_log.h"
 #include "collector/report/wording.h"
 
 namespace culprit {
@@ -35,7 +36,7 @@ sigset_t WithWriteSignals(sigset_t set) {
 }
 
 // Lets a blocked signal do to the launcher what it would have done.
-void Suffer(int number) {
+void RaiseUnblocked(int number) {
   sigset_t only;
   sigemptyset(&only);
   sigaddset(&only, number);
@@ -61,7 +62,7 @@ int ShellStatus(int wait_status) {
 Program::Program(std::vector<std::string> command, std::vector<std::string> environment) {
   Start(command, environment);
   if (start_error_ != 0) return;
-  witness_.emplace();
+  probe_.emplace();
   try {
     supervisor_ = std::thread(&Program::Supervise, this);
   } catch (const std::system_error&) {  // out of threads: the program matters more than its live analysis
@@ -76,7 +77,7 @@ Program::~Program() {
     pthread_kill(supervisor_.native_handle(), SIGCHLD);
     supervisor_.join();
   }
-  witness_.reset();
+  probe_.reset();
   const sigset_t supervised = SupervisedSignals();
   for (const timespec now{}; sigtimedwait(&supervised, nullptr, &now) > 0;) {
   }
@@ -141,14 +142,16 @@ void Program::Reap() {
 void Program::Pass(const siginfo_t& signal) {
   const int number = signal.si_signo;
   if (WaitStatus()) {
-    if (number == SIGTSTP || std::chrono::steady_clock::now() - ended_at_ > kDeafAfterEnd) Suffer(number);
+    if (number == SIGTSTP || std::chrono::steady_clock::now() - ended_at_ > kDeafAfterEnd) RaiseUnblocked(number);
     return;
   }
-  // The witness is asked in any case, so that it does not keep the signal for a later question.
-  const bool program_has_it = witness_->AlsoReceived(signal) && getpgid(pid_) == getpgrp();
+  // The probe is asked in any case, so that it does not keep the signal for a later question.
+  const bool program_has_it = probe_->AlsoReceived(signal) && getpgid(pid_) == getpgrp();
   const bool from_program = signal.si_code <= 0 && signal.si_pid == pid_;
+  DebugLog(
+      Format("got signal {}, which is {}", number, program_has_it || from_program ? "not passed on" : "passed on"));
   if (!program_has_it && !from_program) Signal(number);
-  if (number == SIGTSTP) Suffer(number);  // the shell is waiting for us to stop
+  if (number == SIGTSTP) RaiseUnblocked(number);  // the shell is waiting for us to stop
 }
 
 std::optional<int> Program::WaitStatus() const {

@@ -13,25 +13,26 @@
 #include <thread>
 #include <vector>
 
-#include "collector/launch/witness.h"
+#include "collector/follow/followed_process.h"
+#include "collector/launch/signal_probe.h"
 
 namespace culprit {
 
-class Program {
+class Program final : public Parent {
  public:
   // Starts it in this process group, with the descriptors, signal mask and dispositions that the launcher was given.
   // The launcher must have one thread. Throws Problem if no process can be made.
   Program(std::vector<std::string> command, std::vector<std::string> environment);
-  ~Program();  // waits for the program
+  ~Program() override;  // waits for the program
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 
   // The errno of a failed exec, or zero.
   [[nodiscard]] int start_error() const { return start_error_; }
-  [[nodiscard]] pid_t pid() const { return pid_; }
+  [[nodiscard]] pid_t pid() const override { return pid_; }
 
-  // As waitpid gives it; nothing while the program runs. Safe in a signal handler.
-  [[nodiscard]] std::optional<int> WaitStatus() const;
+  // Safe in a signal handler.
+  [[nodiscard]] std::optional<int> WaitStatus() const override;
 
   int Wait();
 
@@ -56,7 +57,7 @@ class Program {
   std::atomic<bool> dismissed_ = false;
   std::mutex mutex_;  // held while the pid is used or given up
   std::condition_variable ended_;
-  std::optional<SignalWitness> witness_;
+  std::optional<SignalProbe> probe_;
   std::thread supervisor_;
 };
 

@@ -14,7 +14,7 @@ from support.samples import CommandCase, loud
 
 class ArgumentsTest(CommandCase):
     def test_the_program_gets_its_arguments_untouched(self):
-        words = ["[a,b]", "--", "++", "", "-o", "--help", "a b"]
+        words = ["[a,b]", "--", "++", "", "-o", "--test=", "--help", "a b"]
         for separator in (["--"], []):
             result = self.culprit("run", "-o", "trace", *separator, "printf", "%s\\n", *words)
             self.assertEqual(result.stdout.splitlines(), words)
@@ -28,6 +28,9 @@ class ArgumentsTest(CommandCase):
             (["--fail-on", ""], "--fail-on"),
             (["--fail-on="], "--fail-on"),
             (["--fail-on"], "--fail-on"),
+            (["--test=", "--notes"], "--test"),
+            (["-x"], "-x"),
+            (["--debug-log=/dev/null/log"], "/dev/null/log"),
             (["--format", "sariff"], "sarif"),
             (["--format", "json=/dev/null/report.json"], "/dev/null/report.json"),
             (["--hang-timeout", "soon"], "soon"),
@@ -55,6 +58,17 @@ class ArgumentsTest(CommandCase):
         ):
             self.assertEqual(self.culprit(*arguments, status=125).stdout, "")
         self.assertIn("report", self.culprit("reprot", status=125).stderr)
+
+    def test_operands_and_values_are_taken_as_typed(self):
+        for name in ("[a,b]", "++", "-t"):
+            self.culprit("run", "-o", name, "true")
+            report = self.culprit("report", "--format=json", "--", name).stdout
+            self.assertEqual(json.loads(report)["traces"], [name])
+        self.assertIn("--format needs a value", self.culprit("report", "++", "--format", status=125).stderr)
+
+    def test_cupti_off_is_no_file(self):
+        self.write("off", "")
+        self.assertEqual(self.culprit("run", "--cupti", "off", "printenv", "CULPRIT_CUPTI").stdout, "off\n")
 
     def test_tracing_options_reach_the_shim(self):
         for flags, variable, value in (

@@ -102,7 +102,7 @@ class TimelineTest(CommandCase):
         calls = calls_of(process)
         self.assertTrue(49_000 < len(calls) <= 50_000 < total)
         self.assertEqual(len(calls) + sum(gap["calls"] for gap in process["summarised"]), total)
-        self.assertEqual(sum(sum(lane["calls"]) for lane in process["threads"]), total)
+        self.assertEqual(sum(sum(row["calls"]) for row in process["threads"]), total)
         (sync,) = [finding for finding in data["report"]["findings"] if finding["severity"] == "warning"]
         self.assertLessEqual({1, total, *range(sync["call"] - 1000, sync["call"] + 1000)}, calls.keys())
-        self.assertEqual(sum(sum(lane["hiddenNs"]) for lane in process["threads"]), sync["waited_ns"])
+        self.assertEqual(sum(sum(row["hiddenNs"]) for row in process["threads"]), sync["waited_ns"])

@@ -6,7 +6,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "collector/analysis/analysis.h"
+#include "collector/follow/analyze.h"
 #include "shim/protocol/layout.h"
 #include "viewer/format/format.h"
 #include "viewer/gate/judge.h"

@@ -5,9 +5,9 @@
 #include <sstream>
 
 #include "viewer/render/perfetto/process_tracks.h"
-#include "viewer/timeline/lanes.h"
 #include "viewer/timeline/live_objects.h"
 #include "viewer/timeline/plan.h"
+#include "viewer/timeline/rows.h"
 
 namespace culprit {
 namespace {
@@ -53,14 +53,14 @@ TEST(TimelinePlan, KeepsEachFindingsCallEvenBeyondTheBudget) {
   for (const Finding& finding : report.findings) EXPECT_EQ(WindowSizeAt(plans[0], finding.call), 1);
 }
 
-TEST(TimelineLanes, LoseNoTimeAsTheirStepsWiden) {
-  Lanes lanes({});
-  const size_t lane = lanes.Find(7, 500);
+TEST(TimelineRows, LoseNoTimeAsTheirStepsWiden) {
+  TimelineRows rows({});
+  const size_t row = rows.Find(7, 500);
   for (uint64_t start = 500; start < 100'000'000'000; start += 1'000'000) {
-    ++lanes.CellAt(lane, start).calls;
-    lanes.Spread(lane, &ActivityCell::busy_ns, start, start + 333'333);
+    ++rows.CellAt(row, start).calls;
+    rows.Spread(row, &ActivityCell::busy_ns, start, start + 333'333);
   }
-  const TimelineLane finished = std::move(lanes).Finish(100).front();
+  const TimelineRow finished = std::move(rows).Finish(100).front();
   ActivityCell total;
   for (const ActivityCell& cell : finished.activity) {
     EXPECT_LE(cell.busy_ns, finished.activity_step);
@@ -71,13 +71,13 @@ TEST(TimelineLanes, LoseNoTimeAsTheirStepsWiden) {
   EXPECT_EQ(total.busy_ns, uint64_t{100'000} * 333'333);
 }
 
-TEST(TimelineLanes, AreSharedByACrowdExceptByThoseThatFindingsName) {
-  Lanes lanes({900});
-  for (uint32_t id = 1; id <= 1000; ++id) lanes.Find(id, 0);
-  EXPECT_LT(lanes.size(), 40);
-  EXPECT_EQ(lanes[lanes.Find(900, 0)].id, 900);
-  EXPECT_EQ(lanes[lanes.Find(901, 0)].id, 0);
-  EXPECT_EQ(std::move(lanes).Finish(0).back().id, 0);
+TEST(TimelineRows, AreSharedByACrowdExceptByThoseThatFindingsName) {
+  TimelineRows rows({900});
+  for (uint32_t id = 1; id <= 1000; ++id) rows.Find(id, 0);
+  EXPECT_LT(rows.size(), 40);
+  EXPECT_EQ(rows[rows.Find(900, 0)].id, 900);
+  EXPECT_EQ(rows[rows.Find(901, 0)].id, 0);
+  EXPECT_EQ(std::move(rows).Finish(0).back().id, 0);
 }
 
 TEST(TimelineLiveObjects, KeepABriefPeakAndTheLastLevel) {
@@ -111,8 +111,8 @@ TEST(TimelineLiveObjects, PreferTheSitesOfFindingsToLargerOnes) {
 }
 
 TEST(PerfettoSummary, GivesTheRateOfCallsOverTime) {
-  const TimelineLane lane{.id = 1, .activity_start = 100, .activity_step = 1'000'000, .activity = {{3}, {0}, {8}}};
-  const Timeline timeline{.processes = {{.summarised = {{11, 100, 3'000'100}}, .threads = {lane}}}};
+  const TimelineRow row{.id = 1, .activity_start = 100, .activity_step = 1'000'000, .activity = {{3}, {0}, {8}}};
+  const Timeline timeline{.processes = {{.summarised = {{11, 100, 3'000'100}}, .threads = {row}}}};
   std::ostringstream out;
   PacketWriter writer(out);
   WriteProcessTracks(writer, writer.AddTrack(0, "process"), 5, {}, timeline, 0);

@@ -1,6 +1,25 @@
 #include "viewer/command/command.h"
 
+#include <cerrno>
+
+#include "collector/debug_log/debug_log.h"
+#include "collector/report/wording.h"
+#include "shim/protocol/host.h"
+
 namespace culprit {
+
+Option DebugLogOption::Describe() {
+  return {"--debug-log", "[=FILE]", "Log what culprit itself does, to standard error or at the end of this file.",
+          [this](const std::string& file) { file_ = file.empty() ? "-" : file; }};
+}
+
+void DebugLogOption::Start() const {
+  const std::string_view variable = protocol::Variable(kVariable);
+  if (file_.empty() && (variable.empty() || variable == "0")) return;
+  const std::string file = !file_.empty() ? file_ : std::string(variable == "1" ? "-" : variable);
+  if (!StartDebugLog(file)) throw Problem(Format("cannot write the debug log {}: {}", file, SystemError(errno)));
+  DebugLog("this is culprit " CULPRIT_VERSION);
+}
 
 std::vector<std::unique_ptr<Command>> AllCommands() {
   std::vector<std::unique_ptr<Command>> commands;

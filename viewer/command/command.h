@@ -45,6 +45,18 @@ struct Usage {
   std::vector<Example> examples;
 };
 
+// --debug-log, and the variable that stands in for it.
+class DebugLogOption {
+ public:
+  static constexpr const char* kVariable = "CULPRIT_DEBUG_LOG";
+
+  Option Describe();
+  void Start() const;  // throws Problem
+
+ private:
+  std::string file_;
+};
+
 class Command {
  public:
   virtual ~Command() = default;
@@ -54,6 +66,11 @@ class Command {
 
   // Returns the exit status, or throws Problem.
   virtual int Run(const std::vector<std::string>& operands) = 0;
+
+  DebugLogOption& debug_log() { return debug_log_; }
+
+ private:
+  DebugLogOption debug_log_;
 };
 
 // In the order of --help.

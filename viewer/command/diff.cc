@@ -4,7 +4,7 @@
 #include <array>
 #include <iostream>
 
-#include "collector/analysis/analysis.h"
+#include "collector/follow/analyze.h"
 #include "collector/report/wording.h"
 #include "viewer/command/command.h"
 #include "viewer/command/rule_options.h"
@@ -45,6 +45,7 @@ class DiffCommand final : public Command {
                 {{"See what a change did", "culprit diff before after"},
                  {"See how far a project has come since its baseline", "culprit diff culprit-baseline.json trace"}}};
     rule_options_.AddSettingsOptions(usage.options);
+    usage.options.push_back(debug_log().Describe());
     return usage;
   }
 

@@ -37,7 +37,8 @@ class DoctorCommand final : public Command {
             {},
             {{"--strict", "", "Exit with status 86 if there is a problem.", Set(strict_)},
              {"--cupti", "FILE", "The CUPTI library to try.", Store(cupti_)},
-             {"--workload", "", "Be the self-test's program, under `culprit run`.", Set(workload_)}},
+             {"--workload", "", "Be the self-test's program, under `culprit run`.", Set(workload_)},
+             debug_log().Describe()},
             {{"Stop a CI job early on a machine that cannot trace", "culprit doctor --strict"}}};
   }
 

@@ -4,7 +4,7 @@
 #include <iostream>
 #include <optional>
 
-#include "collector/analysis/analysis.h"
+#include "collector/follow/analyze.h"
 #include "viewer/command/command.h"
 #include "viewer/command/rule_options.h"
 #include "viewer/gate/suite.h"
@@ -44,6 +44,7 @@ class LogCommand final : public Command {
                 {{"See what led up to a crash", "culprit log trace --last 20"},
                  {"Follow the copies on one stream", "culprit log trace --api 'cudaMemcpy*' --stream 2"}}};
     rule_options_.AddSettingsOptions(usage.options);
+    usage.options.push_back(debug_log().Describe());
     return usage;
   }
 

@@ -61,6 +61,7 @@ class ManualCommand final : public Command {
     for (const auto& [status, meaning] : kExitStatuses) WriteTerm(status, meaning);
     std::cout << ".SH ENVIRONMENT\n";
     WriteTerm("CULPRIT_OUTPUT", "The trace folder, without -o or with a bare LD_PRELOAD=libculprit.so.");
+    WriteTerm(DebugLogOption::kVariable, "As --debug-log: a file, or 1 for standard error.");
     WriteTerm("NO_COLOR", "If not empty, no colour is used.");
     WriteTerm("COLUMNS", "The width of the text report, in place of the terminal's.");
     std::cout << ".SH FILES\n";

@@ -31,6 +31,7 @@ class ReportCommand final : public Command {
         {"--suite-only", "",
          "Fail only on what no single test of a suite can judge: no CUDA at all, and unused suppressions.",
          Set(suite_only_)});
+    usage.options.push_back(debug_log().Describe());
     return usage;
   }
 

@@ -3,7 +3,7 @@
 #include <sstream>
 #include <utility>
 
-#include "collector/analysis/analysis.h"
+#include "collector/follow/analyze.h"
 #include "collector/report/wording.h"
 #include "viewer/gate/baseline.h"
 #include "viewer/gate/suite.h"

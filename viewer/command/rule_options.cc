@@ -1,5 +1,6 @@
 #include "viewer/command/rule_options.h"
 
+#include "collector/debug_log/debug_log.h"
 #include "collector/report/wording.h"
 #include "viewer/input/project.h"
 #include "viewer/input/spelling.h"
@@ -42,6 +43,7 @@ Settings RuleOptions::Resolve(bool against_baseline, bool in_suite) const {
                         : config_.empty() ? FindAbove(here, kSettingsName).value_or(fs::path())
                                           : fs::absolute(config_).lexically_normal();
   Settings settings = file.empty() ? Settings() : ParseSettings(ReadProjectFile(file), file);
+  DebugLog(file.empty() ? "no settings file is used" : "read the settings " + file.string());
   if (settings.root.empty()) {
     // Settings may be kept outside the repository, and a build folder may be too.
     const bool by_file = !file.empty() && (FindAbove(file.parent_path(), ".git") || !FindAbove(here, ".git"));

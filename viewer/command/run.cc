@@ -73,6 +73,7 @@ class RunCommand final : public Command {
     usage.options.push_back(
         {"--test", "NAME", "The test's name, for findings that pytest or GoogleTest do not name.", Store(test_)});
     AddTracingOptions(usage.options);
+    usage.options.push_back(debug_log().Describe());
     return usage;
   }
 

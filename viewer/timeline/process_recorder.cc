@@ -63,10 +63,10 @@ void ProcessRecorder::OnCall(const Call& call) {
 }
 
 void ProcessRecorder::CountOnThread(const Call& call, uint64_t start, uint64_t end) {
-  const size_t lane = threads_.Find(call.tid, start);
-  threads_.Spread(lane, &ActivityCell::busy_ns, start, end);
-  if (wait_ && wait_->hidden) threads_.Spread(lane, &ActivityCell::hidden_ns, start, start + wait_->waited_ns);
-  ActivityCell& cell = threads_.CellAt(lane, start);
+  const size_t row = threads_.Find(call.tid, start);
+  threads_.Spread(row, &ActivityCell::busy_ns, start, end);
+  if (wait_ && wait_->hidden) threads_.Spread(row, &ActivityCell::hidden_ns, start, start + wait_->waited_ns);
+  ActivityCell& cell = threads_.CellAt(row, start);
   ++cell.calls;
   if (call.Failed()) ++cell.failed;
 }
@@ -130,8 +130,8 @@ void ProcessRecorder::CountLaunch(const Call& call, RecentWork& work) {
 
 void ProcessRecorder::AddWork(const Call& call, RecentWork work) {
   const uint64_t start = Since(call.entered);
-  work.lane = static_cast<uint32_t>(streams_.Find(call.fields.stream(), start));
-  ++streams_.CellAt(work.lane, start).calls;
+  work.row = static_cast<uint32_t>(streams_.Find(call.fields.stream(), start));
+  ++streams_.CellAt(work.row, start).calls;
   const uint64_t slot = call.number % kRecentCalls;
   if (slot >= recent_.size()) recent_.resize(slot + 1);
   recent_[slot] = work;
@@ -165,7 +165,7 @@ void ProcessRecorder::OnGpuTime(uint64_t call, uint64_t start, uint64_t end) {
   end = Since(end);
   result_.gpu_times = true;
   result_.end = std::max(result_.end, end);
-  streams_.Spread(work.lane, &ActivityCell::busy_ns, start, end);
+  streams_.Spread(work.row, &ActivityCell::busy_ns, start, end);
   if (work.kept != kNone) {
     TimelineCall& kept = result_.calls[work.kept];
     kept.gpu_start = kept.gpu_end == 0 ? start : std::min(kept.gpu_start, start);
@@ -201,10 +201,10 @@ ProcessTimeline ProcessRecorder::Finish(size_t points) && {
   const size_t cells = result_.summarised.empty() ? 0 : 1 + points / (threads_.size() + streams_.size());
   result_.threads = std::move(threads_).Finish(cells);
   result_.streams = std::move(streams_).Finish(cells);
-  for (TimelineLane& lane : result_.threads) {
-    if (lane.id == process_.definitions.process.pid()) lane.detail = "main";
+  for (TimelineRow& row : result_.threads) {
+    if (row.id == process_.definitions.process.pid()) row.detail = "main";
   }
-  for (TimelineLane& lane : result_.streams) lane.detail = DescribeStream(lane.id);
+  for (TimelineRow& row : result_.streams) row.detail = DescribeStream(row.id);
 
   std::vector<bool> named;
   named.reserve(timeline_.sites.size());

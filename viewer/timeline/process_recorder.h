@@ -9,9 +9,9 @@
 
 #include "collector/analysis/observer.h"
 #include "viewer/timeline/catalog.h"
-#include "viewer/timeline/lanes.h"
 #include "viewer/timeline/live_objects.h"
 #include "viewer/timeline/plan.h"
+#include "viewer/timeline/rows.h"
 
 namespace culprit {
 
@@ -41,7 +41,7 @@ class ProcessRecorder {
   // What a GPU time needs to know of its call, which may be long past.
   struct RecentWork {
     uint64_t call = 0;
-    uint32_t lane = 0;
+    uint32_t row = 0;
     uint32_t kept = kNone;
     uint32_t kernel = 0;
     uint32_t configuration = kNone;
@@ -60,8 +60,8 @@ class ProcessRecorder {
   Timeline& timeline_;
   Catalog& catalog_;
   ProcessTimeline result_;
-  Lanes threads_;
-  Lanes streams_;
+  TimelineRows threads_;
+  TimelineRows streams_;
   LiveObjects live_;
   std::optional<ObservedWait> wait_;
   std::unordered_map<uint32_t, StreamState> stream_states_;

@@ -70,8 +70,8 @@ struct ActivityCell {
 };
 
 // A thread or a stream.
-struct TimelineLane {
-  uint32_t id = 0;  // zero: all those that have no lane of their own
+struct TimelineRow {
+  uint32_t id = 0;  // zero: all those that have no row of their own
   std::string detail;
 
   // In equal steps, where the process has summarised calls.
@@ -109,8 +109,8 @@ struct ProcessTimeline {
   bool gpu_times = false;
   std::vector<TimelineCall> calls;  // by number
   std::vector<SummarisedCalls> summarised;
-  std::vector<TimelineLane> threads;
-  std::vector<TimelineLane> streams;
+  std::vector<TimelineRow> threads;
+  std::vector<TimelineRow> streams;
   std::vector<LiveSeries> live;
   uint64_t live_left_out = 0;
 };

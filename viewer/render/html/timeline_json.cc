@@ -58,13 +58,12 @@ Json CallsJson(const std::vector<TimelineCall>& calls) {
   return columns;
 }
 
-Json LaneJson(const TimelineLane& lane) {
-  Json object = {
-      {"id", lane.id}, {"detail", lane.detail}, {"start", lane.activity_start}, {"step", lane.activity_step}};
+Json RowJson(const TimelineRow& row) {
+  Json object = {{"id", row.id}, {"detail", row.detail}, {"start", row.activity_start}, {"step", row.activity_step}};
   using A = ActivityCell;
   for (const auto& [name, field] : {std::pair("calls", &A::calls), std::pair("failed", &A::failed),
                                     std::pair("busyNs", &A::busy_ns), std::pair("hiddenNs", &A::hidden_ns)}) {
-    object[name] = ListOf(lane.activity, field);
+    object[name] = ListOf(row.activity, field);
   }
   return object;
 }
@@ -89,8 +88,8 @@ Json ProcessJson(const ProcessTimeline& process) {
                  {"end", process.end},
                  {"gpuTimes", process.gpu_times},
                  {"summarised", ListOf(process.summarised, gap_json)},
-                 {"threads", ListOf(process.threads, LaneJson)},
-                 {"streams", ListOf(process.streams, LaneJson)},
+                 {"threads", ListOf(process.threads, RowJson)},
+                 {"streams", ListOf(process.streams, RowJson)},
                  {"live", ListOf(process.live, LiveJson)},
                  {"liveLeftOut", process.live_left_out}};
   object["calls"] = CallsJson(process.calls);

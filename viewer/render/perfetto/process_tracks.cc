@@ -14,33 +14,33 @@ namespace {
 using Calls = std::vector<const TimelineCall*>;
 
 // Slices that overlap without nesting need tracks of their own, which Perfetto shows as one because of their name.
-class Rows {
+class SliceTracks {
  public:
-  Rows(PacketWriter& writer, uint64_t parent, std::string name)
+  SliceTracks(PacketWriter& writer, uint64_t parent, std::string name)
       : writer_(writer), parent_(parent), name_(std::move(name)) {}
 
   // In the order of their starts. Returns a track on which the slice fits; with `nest`, that may be inside another.
   uint64_t Fit(uint64_t start, uint64_t end, bool nest = false) {
-    for (auto& [track, ends] : rows_) {
+    for (auto& [track, ends] : tracks_) {
       while (!ends.empty() && ends.back() <= start) ends.pop_back();
       if (!ends.empty() && (!nest || ends.back() < end)) continue;
       ends.push_back(end);
       return track;
     }
-    return rows_.emplace_back(writer_.AddTrack(parent_, name_), std::vector{end}).first;
+    return tracks_.emplace_back(writer_.AddTrack(parent_, name_), std::vector{end}).first;
   }
 
  private:
   PacketWriter& writer_;
   uint64_t parent_;
   std::string name_;
-  std::vector<std::pair<uint64_t, std::vector<uint64_t>>> rows_;
+  std::vector<std::pair<uint64_t, std::vector<uint64_t>>> tracks_;
 };
 
-std::string LaneName(std::string_view kind, uint32_t id, const std::vector<TimelineLane>& lanes) {
+std::string RowName(std::string_view kind, uint32_t id, const std::vector<TimelineRow>& rows) {
   if (id == 0) return Format("other {}s", kind);
-  const auto lane = std::ranges::find(lanes, id, &TimelineLane::id);
-  return Format("{} {}{}", kind, id, lane == lanes.end() || lane->detail.empty() ? "" : " (" + lane->detail + ")");
+  const auto row = std::ranges::find(rows, id, &TimelineRow::id);
+  return Format("{} {}{}", kind, id, row == rows.end() || row->detail.empty() ? "" : " (" + row->detail + ")");
 }
 
 class ProcessTracks {
@@ -84,10 +84,10 @@ class ProcessTracks {
     std::map<uint32_t, std::vector<const TimelineRange*>> ranges;
     for (const uint32_t range : used) ranges[timeline_.ranges[range].thread].push_back(&timeline_.ranges[range]);
     for (const auto& [thread, calls] : threads) {
-      const std::string name = LaneName("thread", thread, process_.threads);
+      const std::string name = RowName("thread", thread, process_.threads);
       WriteRanges(name + " ranges", std::move(ranges[thread]));
-      Rows rows(writer_, root_, name);
-      for (const TimelineCall* call : calls) WriteCall(rows, *call);
+      SliceTracks tracks(writer_, root_, name);
+      for (const TimelineCall* call : calls) WriteCall(tracks, *call);
     }
   }
 
@@ -97,7 +97,7 @@ class ProcessTracks {
       if (call.ticket != 0) streams[call.stream].push_back(&call);
     }
     for (const auto& [stream, calls] : streams) {
-      const std::string name = LaneName("stream", stream, process_.streams);
+      const std::string name = RowName("stream", stream, process_.streams);
       Calls timed;
       Calls untimed;
       for (const TimelineCall* call : calls) (call->gpu_end != 0 ? timed : untimed).push_back(call);
@@ -108,20 +108,20 @@ class ProcessTracks {
 
   void WriteSummary() {
     if (process_.summarised.empty()) return;
-    Rows rows(writer_, root_, "summarised");
+    SliceTracks tracks(writer_, root_, "summarised");
     for (const SummarisedCalls& gap : process_.summarised) {
       TrackEvent event{Count(gap.calls, "call") + ", not shown one by one", "summary"};
       event.Add("calls", gap.calls);
-      Slice(rows.Fit(gap.start, gap.end), gap.start, gap.end, event);
+      Slice(tracks.Fit(gap.start, gap.end), gap.start, gap.end, event);
     }
     const uint64_t group = writer_.AddTrack(root_, "calls per second");
-    for (const auto& [kind, lanes] : {std::pair("thread", &process_.threads), std::pair("stream", &process_.streams)}) {
-      for (const TimelineLane& lane : *lanes) {
-        const uint64_t track = writer_.AddTrack(group, LaneName(kind, lane.id, *lanes), TrackKind::kCount);
-        uint64_t time = origin_ + lane.activity_start;
-        for (const ActivityCell& cell : lane.activity) {
-          writer_.Counter(track, time, cell.calls * 1'000'000'000 / lane.activity_step);
-          time += lane.activity_step;
+    for (const auto& [kind, rows] : {std::pair("thread", &process_.threads), std::pair("stream", &process_.streams)}) {
+      for (const TimelineRow& row : *rows) {
+        const uint64_t track = writer_.AddTrack(group, RowName(kind, row.id, *rows), TrackKind::kCount);
+        uint64_t time = origin_ + row.activity_start;
+        for (const ActivityCell& cell : row.activity) {
+          writer_.Counter(track, time, cell.calls * 1'000'000'000 / row.activity_step);
+          time += row.activity_step;
         }
         writer_.Counter(track, time, 0);
       }
@@ -167,13 +167,14 @@ class ProcessTracks {
   void WriteRanges(const std::string& name, std::vector<const TimelineRange*> ranges) {
     std::ranges::stable_sort(ranges, {},
                              [](const TimelineRange* range) { return std::pair(range->start, ~range->end); });
-    Rows rows(writer_, root_, name);
+    SliceTracks tracks(writer_, root_, name);
     for (const TimelineRange* range : ranges) {
-      Slice(rows.Fit(range->start, range->end, true), range->start, range->end, {timeline_.texts[range->name], "nvtx"});
+      Slice(tracks.Fit(range->start, range->end, true), range->start, range->end,
+            {timeline_.texts[range->name], "nvtx"});
     }
   }
 
-  void WriteCall(Rows& rows, const TimelineCall& call) {
+  void WriteCall(SliceTracks& tracks, const TimelineCall& call) {
     const bool hidden = call.wait == WaitKind::kHidden;
     TrackEvent event{timeline_.texts[call.api], hidden ? "hidden wait" : "call"};
     event.Add("call", call.number);
@@ -185,7 +186,7 @@ class ProcessTracks {
     if (call.wait != WaitKind::kNone) event.Add("waited_ns", call.waited_ns);
     if (call.ticket != 0) event.flows_from = {LaunchFlow(call)};
     const uint64_t end = call.outcome == CallOutcome::kUnfinished ? process_.end : call.end;
-    const uint64_t track = rows.Fit(call.start, end);
+    const uint64_t track = tracks.Fit(call.start, end);
     writer_.Begin(track, origin_ + call.start, event);
     // A flow runs forwards in time, and the work may have started after the wait did. So it leads to the wait's end.
     if (IsTied(call)) {
@@ -212,10 +213,10 @@ class ProcessTracks {
 
   void WriteTimedWork(const std::string& name, Calls calls) {
     std::ranges::stable_sort(calls, {}, [](const TimelineCall* call) { return StartOf(*call); });
-    Rows rows(writer_, root_, name);
+    SliceTracks tracks(writer_, root_, name);
     for (const TimelineCall* call : calls) {
       const uint64_t end = std::max(StartOf(*call), call->gpu_end);
-      Slice(rows.Fit(StartOf(*call), end), StartOf(*call), end, WorkEvent(*call));
+      Slice(tracks.Fit(StartOf(*call), end), StartOf(*call), end, WorkEvent(*call));
     }
   }
 
@@ -223,7 +224,7 @@ class ProcessTracks {
   void WriteUntimedWork(const std::string& name, const Calls& calls) {
     const uint64_t enqueued = writer_.AddTrack(root_, name + " enqueued");
     for (const TimelineCall* call : calls) writer_.Instant(enqueued, origin_ + StartOf(*call), WorkEvent(*call));
-    Rows rows(writer_, root_, name + " not yet proven finished");
+    SliceTracks tracks(writer_, root_, name + " not yet proven finished");
     uint64_t proven = 0;
     for (auto first = calls.begin(); first != calls.end();) {
       const uint64_t by = (*first)->finished_by;
@@ -232,7 +233,7 @@ class ProcessTracks {
       event.Add("end", by != 0 ? "proven finished by then" : "never proven finished");
       const uint64_t start = std::max(proven, (*first)->start);
       proven = std::max(start, by != 0 ? by : process_.end);
-      Slice(rows.Fit(start, proven), start, proven, event);
+      Slice(tracks.Fit(start, proven), start, proven, event);
       first = last;
     }
   }

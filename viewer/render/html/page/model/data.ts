@@ -111,7 +111,7 @@ export interface Span {
   end: number;
 }
 
-export interface Lane {
+export interface Activity {
   id: number;
   detail: string;
   start: number;
@@ -135,8 +135,8 @@ export interface ProcessTimeline extends Span {
   gpuTimes: boolean;
   calls: CallColumns;
   summarised: (Span & { calls: number })[];
-  threads: Lane[];
-  streams: Lane[];
+  threads: Activity[];
+  streams: Activity[];
   live: LiveSeries[];
   liveLeftOut: number;
 }

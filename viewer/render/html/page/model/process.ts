@@ -139,9 +139,9 @@ export class Process {
   }
 
   /** The call in which the host learnt of the fault, or waited in the hang. */
-  witness(): Call | undefined {
-    const witness = this.stoppedBy?.related.find(({ role }) => role === "seen-at" || role === "waiting");
-    return witness && this.find(witness.call);
+  reportingCall(): Call | undefined {
+    const reporter = this.stoppedBy?.related.find(({ role }) => role === "seen-at" || role === "waiting");
+    return reporter && this.find(reporter.call);
   }
 
   stackOf(call: Call): Frame[] {

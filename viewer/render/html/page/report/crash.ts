@@ -53,7 +53,7 @@ function callRow(selection: Selection, process: Process, call: Call): HTMLElemen
 
 /** Up to the call that saw the failure. The one to blame and those that never returned are always among them. */
 function lastCalls(process: Process): Call[] {
-  const last = Math.max(process.witness()?.number ?? 0, process.stoppedBy?.call ?? 0) || Number.POSITIVE_INFINITY;
+  const last = Math.max(process.reportingCall()?.number ?? 0, process.stoppedBy?.call ?? 0) || Number.POSITIVE_INFINITY;
   const before = process.calls.slice(0, process.position(last + 1));
   const telling = before.filter((call) => call.site !== undefined || call.outcome !== "returned");
   const named = [process.stoppedBy, ...process.summary.open_calls].flatMap((it) => (it && process.find(it.call)) ?? []);

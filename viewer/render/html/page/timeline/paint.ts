@@ -73,8 +73,8 @@ export function paint(canvas: HTMLCanvasElement, scene: Scene): void {
   const rows = scene.layout.rows.filter((row) => scene.top(row) < height && scene.top(row) + row.height > HEAD_HEIGHT);
   pen.clipped({ x: 0, y: HEAD_HEIGHT, width, height }, () => {
     for (const [i, row] of rows.entries()) {
-      const [middle, detail] = [scene.top(row) + row.height / 2, row.lane?.detail];
-      pen.text(row.title, 0, middle - (detail ? 7 : 0), view.left - 8, row.lane ? "text" : "faint");
+      const [middle, detail] = [scene.top(row) + row.height / 2, row.activity?.detail];
+      pen.text(row.title, 0, middle - (detail ? 7 : 0), view.left - 8, row.activity ? "text" : "faint");
       if (detail)
         pen.text(detail.length > 22 ? `…${detail.slice(-21)}` : detail, 0, middle + 7, view.left - 8, "faint");
       const joined = row.kind === "range" || rows[i + 1]?.kind === "stuck";

@@ -54,20 +54,23 @@ function paintEnqueues(pen: Pen, scene: Scene, row: Row): void {
   }
 }
 
-/** Each step is as high as its share of the lane's busiest, and marked with its hidden waits and failures. */
+/** Each step is as high as its share of the row's busiest, and marked with its hidden waits and failures. */
 function paintActivity(pen: Pen, scene: Scene, row: Row): void {
-  const { lane } = row;
+  const { activity } = row;
   const gaps = scene.process.timeline.summarised.filter((gap) => inSight(scene, gap));
-  if (!lane || gaps.length === 0) return;
-  const most = lane.calls.reduce((a, b) => Math.max(a, b), 1);
+  if (!activity || gaps.length === 0) return;
+  const most = activity.calls.reduce((a, b) => Math.max(a, b), 1);
   for (const gap of gaps) {
     const area = scene.box(row, gap);
     const [first = 0, last = 0] = [Math.max(gap.start, scene.view.start), Math.min(gap.end, scene.view.end)].map(
-      (time) => Math.floor((time - lane.start) / lane.step),
+      (time) => Math.floor((time - activity.start) / activity.step),
     );
     pen.clipped(area, () => {
-      for (let i = Math.max(0, first); i <= Math.min(last, lane.calls.length - 1); i++) {
-        const box = scene.box(row, { start: lane.start + i * lane.step, end: lane.start + (i + 1) * lane.step });
+      for (let i = Math.max(0, first); i <= Math.min(last, activity.calls.length - 1); i++) {
+        const box = scene.box(row, {
+          start: activity.start + i * activity.step,
+          end: activity.start + (i + 1) * activity.step,
+        });
         const column = (share: number, colour: string) => {
           const height = share > 0 ? Math.max(1, Math.min(1, share) * box.height) : 0;
           pen.fill(
@@ -75,9 +78,9 @@ function paintActivity(pen: Pen, scene: Scene, row: Row): void {
             colour,
           );
         };
-        column((lane.calls[i] ?? 0) / most, "activity");
-        column((lane.hiddenNs[i] ?? 0) / lane.step, "hidden");
-        if (lane.failed[i]) pen.fill({ ...box, height: 3 }, "failed");
+        column((activity.calls[i] ?? 0) / most, "activity");
+        column((activity.hiddenNs[i] ?? 0) / activity.step, "hidden");
+        if (activity.failed[i]) pen.fill({ ...box, height: 3 }, "failed");
       }
     });
   }

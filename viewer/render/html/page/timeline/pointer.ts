@@ -13,10 +13,10 @@ function describe(target: Target): (string | false | undefined)[] {
     const part = (values: number[] | undefined, words: (value: number) => string) =>
       Boolean(values?.[cell]) && words(values?.[cell] ?? 0);
     return [
-      `${count(row.lane?.calls[cell] ?? 0, "call")} in ${duration(row.lane?.step ?? 0)}, summarised`,
-      part(row.lane?.busyNs, (ns) => `${duration(ns)} ${row.kind === "stream" ? "on the GPU" : "inside CUDA"}`),
-      part(row.lane?.hiddenNs, (ns) => `${duration(ns)} in hidden waits`),
-      part(row.lane?.failed, (calls) => `${calls} failed`),
+      `${count(row.activity?.calls[cell] ?? 0, "call")} in ${duration(row.activity?.step ?? 0)}, summarised`,
+      part(row.activity?.busyNs, (ns) => `${duration(ns)} ${row.kind === "stream" ? "on the GPU" : "inside CUDA"}`),
+      part(row.activity?.hiddenNs, (ns) => `${duration(ns)} in hidden waits`),
+      part(row.activity?.failed, (calls) => `${calls} failed`),
     ];
   }
   const { call, label, start, end } = target.bar;

@@ -1,5 +1,5 @@
 // Lays a process out as rows of bars: each thread under its NVTX ranges, then the streams.
-import { at, type Lane, type Range, type Span } from "../model/data";
+import { type Activity, at, type Range, type Span } from "../model/data";
 import type { Call, Process, WorkCall } from "../model/process";
 import { workName } from "../report/call";
 import { count, duration } from "../words";
@@ -19,7 +19,7 @@ export interface Bar extends Span {
 export interface Row {
   kind: "range" | "thread" | "stream" | "stuck";
   title: string;
-  lane?: Lane;
+  activity?: Activity;
   top: number;
   height: number;
   bars: Bar[];
@@ -51,7 +51,7 @@ function stuckBar(process: Process, calls: WorkCall[]): Bar {
   const pending = calls.length - running.length;
   const call = running.find(({ number }) => number === process.stoppedBy?.call) ?? running[0] ?? at(calls, 0);
   const { start } = at(calls, 0);
-  const end = Math.max(start, process.witness()?.end ?? process.timeline.end);
+  const end = Math.max(start, process.reportingCall()?.end ?? process.timeline.end);
   if (running.length === 0)
     return { start, end, call, look: "unproven", label: `${count(pending, "operation")} pending` };
   const others = running.length > 1 ? ` or ${running.length - 1} more` : "";
@@ -98,46 +98,52 @@ export function layOut(process: Process): Layout {
     height += row.height;
     return at(rows, rows.length - 1);
   };
-  const title = (kind: string, { id }: Lane) => (id === 0 ? `other ${kind}s` : `${kind} ${id}`);
-  const laneOf = (lanes: Lane[]) => {
-    const own = new Set(lanes.map(({ id }) => id));
+  const title = (kind: string, { id }: Activity) => (id === 0 ? `other ${kind}s` : `${kind} ${id}`);
+  const rowOf = (activities: Activity[]) => {
+    const own = new Set(activities.map(({ id }) => id));
     return (id: number) => (own.has(id) ? id : 0);
   };
 
-  const threadLane = laneOf(process.timeline.threads);
+  const threadRowId = rowOf(process.timeline.threads);
   const threads = new Map<number, Row>();
   const ranges = rangesIn(process);
-  for (const lane of process.timeline.threads) {
+  for (const activity of process.timeline.threads) {
     for (let depth = 0; depth <= DEEPEST_RANGE; depth++) {
       const bars = ranges
-        .filter((range) => range.depth === depth && threadLane(range.thread) === lane.id)
+        .filter((range) => range.depth === depth && threadRowId(range.thread) === activity.id)
         .map(
           ({ start, end, name }): Bar => ({ start, end, look: "range", label: at(process.data.timeline.texts, name) }),
         );
       if (bars.length > 0) add({ kind: "range", title: depth === 0 ? "NVTX ranges" : "", height: 20, bars, calls: [] });
     }
-    const calls = process.calls.filter((call) => threadLane(call.thread) === lane.id);
+    const calls = process.calls.filter((call) => threadRowId(call.thread) === activity.id);
     const bars = calls.map(callBar);
-    threads.set(lane.id, add({ kind: "thread", title: title("thread", lane), lane, height: 34, bars, calls }));
+    threads.set(
+      activity.id,
+      add({ kind: "thread", title: title("thread", activity), activity, height: 34, bars, calls }),
+    );
   }
 
-  const streamLane = laneOf(process.timeline.streams);
+  const streamRowId = rowOf(process.timeline.streams);
   const streams = new Map<number, Row>();
   const stuck = new Map<number, Row>();
-  for (const lane of process.timeline.streams) {
-    const work = [...process.workByStream].filter(([id]) => streamLane(id) === lane.id).map(([, calls]) => calls);
+  for (const activity of process.timeline.streams) {
+    const work = [...process.workByStream].filter(([id]) => streamRowId(id) === activity.id).map(([, calls]) => calls);
     const bars = work.flatMap((calls) => streamBars(process, calls));
     const calls = work.flat().sort((a, b) => a.number - b.number);
-    streams.set(lane.id, add({ kind: "stream", title: title("stream", lane), lane, height: 42, bars, calls }));
+    streams.set(
+      activity.id,
+      add({ kind: "stream", title: title("stream", activity), activity, height: 42, bars, calls }),
+    );
     const left = work.map((all) => all.filter(isStuck)).flatMap((it) => (it.length > 0 ? stuckBar(process, it) : []));
     if (left.length > 0)
-      stuck.set(lane.id, add({ kind: "stuck", title: "unfinished", height: 29, bars: left, calls: [] }));
+      stuck.set(activity.id, add({ kind: "stuck", title: "unfinished", height: 29, bars: left, calls: [] }));
   }
   return {
     rows,
     height,
-    threadRow: (thread) => threads.get(threadLane(thread)),
-    streamRow: (stream) => streams.get(streamLane(stream)),
-    workRow: (call) => call.work && (isStuck(call) ? stuck : streams).get(streamLane(call.stream)),
+    threadRow: (thread) => threads.get(threadRowId(thread)),
+    streamRow: (stream) => streams.get(streamRowId(stream)),
+    workRow: (call) => call.work && (isStuck(call) ? stuck : streams).get(streamRowId(call.stream)),
   };
 }

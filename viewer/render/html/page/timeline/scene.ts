@@ -65,7 +65,7 @@ export class Scene {
 
   /** When the work ran, or else the time within which it must have run. */
   spanOfWork(call: Call): Span {
-    const end = call.work?.finishedBy ?? this.process.witness()?.end ?? this.process.timeline.end;
+    const end = call.work?.finishedBy ?? this.process.reportingCall()?.end ?? this.process.timeline.end;
     return call.work?.ran ?? { start: call.start, end };
   }
 
@@ -90,7 +90,7 @@ export class Scene {
     }
     if (best) return { row, bar: best };
     const summarised = this.process.timeline.summarised.some(({ start, end }) => start <= time && time <= end);
-    const cell = row.lane ? Math.floor((time - row.lane.start) / row.lane.step) : -1;
-    return summarised && row.lane?.calls[cell] !== undefined ? { row, cell } : undefined;
+    const cell = row.activity ? Math.floor((time - row.activity.start) / row.activity.step) : -1;
+    return summarised && row.activity?.calls[cell] !== undefined ? { row, cell } : undefined;
   }
 }

@@ -11,15 +11,15 @@
 
 namespace culprit {
 
-class Lanes {
+class TimelineRows {
  public:
-  // The first few get a lane of their own, and so do the `named` ones. The rest share one.
-  explicit Lanes(std::set<uint32_t> named) : named_(std::move(named)) {}
+  // The first few get a row of their own, and so do the `named` ones. The rest share one.
+  explicit TimelineRows(std::set<uint32_t> named) : named_(std::move(named)) {}
 
-  // An index that stays valid. `time` is where a new lane's activity starts.
+  // An index that stays valid. `time` is where a new row's activity starts.
   size_t Find(uint32_t id, uint64_t time);
-  TimelineLane& operator[](size_t index) { return lanes_[index]; }
-  [[nodiscard]] size_t size() const { return lanes_.size(); }
+  TimelineRow& operator[](size_t index) { return rows_[index]; }
+  [[nodiscard]] size_t size() const { return rows_.size(); }
 
   // The step that holds this time. The steps widen as time goes on.
   ActivityCell& CellAt(size_t index, uint64_t time);
@@ -28,11 +28,11 @@ class Lanes {
   void Spread(size_t index, uint64_t ActivityCell::*field, uint64_t start, uint64_t end);
 
   // Ordered by id, with at most `cells` steps each.
-  std::vector<TimelineLane> Finish(size_t cells) &&;
+  std::vector<TimelineRow> Finish(size_t cells) &&;
 
  private:
   std::set<uint32_t> named_;
-  std::vector<TimelineLane> lanes_;
+  std::vector<TimelineRow> rows_;
   std::unordered_map<uint32_t, size_t> indices_;
 };
 

@@ -11,13 +11,13 @@
 
 namespace culprit {
 
-class SignalWitness {
+class SignalProbe {
  public:
   // Forks. The signals in question must be blocked, and the process must have one thread.
-  SignalWitness();
-  ~SignalWitness();
-  SignalWitness(const SignalWitness&) = delete;
-  SignalWitness& operator=(const SignalWitness&) = delete;
+  SignalProbe();
+  ~SignalProbe();
+  SignalProbe(const SignalProbe&) = delete;
+  SignalProbe& operator=(const SignalProbe&) = delete;
 
   [[nodiscard]] bool AlsoReceived(const siginfo_t& signal);
 

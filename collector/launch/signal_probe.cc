@@ -1,4 +1,4 @@
-#include "collector/launch/witness.h"
+#include "collector/launch/signal_probe.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -22,7 +22,7 @@ constexpr int kAnswerPatienceMs = 2000;
 
 // Otherwise `pkill culprit` would reach both of us, and so never the program.
 void TakeOwnName() {
-  constexpr const char* kName = "signal-witness";
+  constexpr const char* kName = "signal-probe";
   prctl(PR_SET_NAME, kName);
   const size_t bytes = protocol::ReadSmallFile("/proc/self/cmdline").size();
   if (bytes > 0) std::strncpy(program_invocation_name, kName, bytes - 1);
@@ -45,7 +45,7 @@ void TakeOwnName() {
 
 }  // namespace
 
-SignalWitness::SignalWitness() {
+SignalProbe::SignalProbe() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
   pid_ = fork();
@@ -58,7 +58,7 @@ SignalWitness::SignalWitness() {
   close(ends[1]);
 }
 
-SignalWitness::~SignalWitness() {
+SignalProbe::~SignalProbe() {
   if (socket_ >= 0) close(socket_);
   if (pid_ > 0 && waitpid(pid_, nullptr, WNOHANG) == 0) {
     kill(pid_, SIGKILL);
@@ -66,7 +66,7 @@ SignalWitness::~SignalWitness() {
   }
 }
 
-bool SignalWitness::AlsoReceived(const siginfo_t& signal) {
+bool SignalProbe::AlsoReceived(const siginfo_t& signal) {
   if (socket_ >= 0) {
     pollfd answer{socket_, POLLIN, 0};
     bool received = false;

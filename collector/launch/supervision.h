@@ -1,37 +1,31 @@
-// Follows the processes that one launcher started, in a trace that it may share with others.
+// What a launcher does while its program runs: it finds its own processes in a trace that it may share with other
+// launchers, has them followed, and acts on a fault or a hang.
 #pragma once
 
 #include <cstdint>
 #include <map>
-#include <memory>
 #include <optional>
 #include <set>
 #include <string>
+#include <vector>
 
-#include "collector/launch/followed_process.h"
+#include "collector/follow/follower.h"
 #include "collector/launch/launch.h"
+#include "collector/launch/program.h"
 
 namespace culprit {
 
-class Follower {
+class Supervision {
  public:
-  Follower(const LaunchOptions& options, fs::path trace, std::string launcher, Program& program)
-      : options_(options), trace_(std::move(trace)), launcher_(std::move(launcher)), program_(program) {}
+  Supervision(const LaunchOptions& options, fs::path trace, std::string launcher, Program& program);
 
   // Returns once the program has ended.
   Report Run();
 
  private:
-  struct Entry {
-    pb::Process identity;
-    std::unique_ptr<FollowedProcess> process;  // null once it is concluded
-    std::optional<Report> report;
-  };
-
-  bool Turn();
+  bool GoesOn();
+  void Rest();
   void Discover(bool last);
-  template <typename Step>
-  void Guarded(const fs::path& folder, Entry& entry, Step step);
   void ReportFirstFault(FollowedProcess& process);
   void EndIfStuck(FollowedProcess& process);
   void SignalAll(int number);
@@ -43,7 +37,9 @@ class Follower {
   std::string launcher_;
   Program& program_;
   SymbolStore symbols_;
-  std::map<fs::path, Entry> entries_;
+  Following following_;
+  Follower follower_;
+  std::map<fs::path, pb::Process> own_;
   std::set<fs::path> others_;  // another launcher's
   std::vector<std::string> failures_;
   bool fault_reported_ = false;

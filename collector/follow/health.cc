@@ -1,4 +1,4 @@
-#include "collector/launch/health.h"
+#include "collector/follow/health.h"
 
 #include <dlfcn.h>
 

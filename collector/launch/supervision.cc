@@ -1,0 +1,130 @@
+#include "collector/launch/supervision.h"
+
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <thread>
+#include <utility>
+
+#include "collector/analysis/analysis.h"
+#include "collector/debug_log/debug_log.h"
+#include "collector/ingest/liveness.h"
+#include "collector/report/wording.h"
+#include "shim/protocol/host.h"
+#include "shim/protocol/layout.h"
+
+namespace culprit {
+namespace {
+
+constexpr std::chrono::milliseconds kRest{100};
+constexpr uint64_t kTimeToTerminateNs = 5'000'000'000;
+
+}  // namespace
+
+Supervision::Supervision(const LaunchOptions& options, fs::path trace, std::string launcher, Program& program)
+    : options_(options),
+      trace_(std::move(trace)),
+      launcher_(std::move(launcher)),
+      program_(program),
+      following_{options.analysis, symbols_, &program},
+      follower_({.on_turn =
+                     [this](FollowedProcess& process, bool caught_up) {
+                       ReportFirstFault(process);
+                       if (caught_up) EndIfStuck(process);
+                     },
+                 .on_failure =
+                     [this](const fs::path& folder, const std::exception& error) {
+                       failures_.push_back(
+                           Format("the analysis of {} failed: {}", folder.filename().string(), error.what()));
+                       Notify(failures_.back());
+                     }}) {}
+
+Report Supervision::Run() {
+  follower_.FollowWhile([this] { return GoesOn(); }, [this] { Rest(); });
+  if (options_.on_program_end) options_.on_program_end();
+  const uint64_t ended_ns = protocol::ClockNs();
+  Discover(/*last=*/true);
+  std::vector<Report> parts = follower_.Finish();
+  symbols_.Save(trace_);
+  DebugLog(Format("reading the rest of the trace took {}", Duration(protocol::ClockNs() - ended_ns)));
+  Report report = AssembleReport({trace_}, std::move(parts));
+  report.caveats.insert(report.caveats.end(), failures_.begin(), failures_.end());
+  report.complete = report.complete && failures_.empty();
+  return report;
+}
+
+bool Supervision::GoesOn() {
+  if (kill_at_ && protocol::ClockNs() >= *kill_at_) {
+    SignalAll(SIGKILL);
+    kill_at_.reset();
+  }
+  // What we have begun to end must not be left behind, holding its GPU.
+  if (program_.WaitStatus() && !(kill_at_ && AnyRunning())) return false;
+  Discover(/*last=*/false);
+  return true;
+}
+
+void Supervision::Rest() {
+  if (!program_.WaitStatus()) {
+    program_.WaitFor(kRest);
+  } else if (kill_at_) {
+    std::this_thread::sleep_for(kRest);
+  }
+}
+
+void Supervision::Discover(bool last) {
+  for (const fs::path& folder : ProcessFolders(trace_)) {
+    if (own_.contains(folder) || others_.contains(folder)) continue;
+    const pb::Process identity = ReadIdentity(folder);
+    if (!identity.has_pid()) {
+      // It has only just begun, or had no room to say who it is. If that was the program, its losses must show.
+      const std::string programs = Format("{}-{}-", protocol::HostName(), program_.pid());
+      if (!last || !(others_.empty() || folder.filename().string().starts_with(programs))) continue;
+    } else if (identity.launcher() != launcher_) {
+      DebugLog(Format("leaving {} to its own launcher", folder.string()));
+      others_.insert(folder);
+      continue;
+    }
+    follower_.Add(std::make_unique<FollowedProcess>(folder, identity, following_, own_.size()));
+    own_[folder] = identity;
+  }
+}
+
+// A server may linger after a fault, and its container may be gone by the time that it ends.
+void Supervision::ReportFirstFault(FollowedProcess& process) {
+  if (!process.HasFaulted() || std::exchange(fault_reported_, true)) return;
+  const Report report = AssembleReport({trace_}, {process.Snapshot()});
+  symbols_.Save(trace_);
+  if (options_.on_first_fault) options_.on_first_fault(report, trace_);
+}
+
+void Supervision::EndIfStuck(FollowedProcess& process) {
+  if (options_.hang_timeout_ns == 0 || ending_) return;
+  const uint64_t stuck_ns = process.StuckFor();
+  if (stuck_ns < options_.hang_timeout_ns) return;
+  process.NoteHangTimeout(options_.hang_timeout_ns);
+  Notify(Format("process {} has waited {} for a GPU that makes no progress; ending the program", process.pid(),
+                Duration(stuck_ns)));
+  ending_ = true;
+  kill_at_ = protocol::ClockNs() + kTimeToTerminateNs;
+  SignalAll(SIGTERM);
+}
+
+void Supervision::SignalAll(int number) {
+  DebugLog(Format("sending signal {} to the program and its traced children", number));
+  program_.Signal(number);
+  for (const auto& [folder, identity] : own_) {
+    const auto pid = static_cast<pid_t>(identity.pid());
+    if (pid != program_.pid() && IsRunning(folder, identity)) kill(pid, number);
+  }
+}
+
+bool Supervision::AnyRunning() const {
+  return std::ranges::any_of(own_, [](const auto& item) { return IsRunning(item.first, item.second); });
+}
+
+void Supervision::Notify(const std::string& text) const {
+  if (options_.on_notice) options_.on_notice(text);
+}
+
+}  // namespace culprit
