@@ -28,7 +28,7 @@ add_library(culprit_shim SHARED
   retention/retained_calls.cc retention/rotation.cc
   settings/settings.cc
   stacks/frame_rule.cc stacks/memo.cc stacks/modules.cc stacks/native.cc stacks/python.cc stacks/python_layout.cc
-  tracer/cupti_status.cc tracer/ranges.cc tracer/tracer.cc
+  tracer/announce.cc tracer/cupti_status.cc tracer/ranges.cc tracer/tracer.cc
   transport/folder.cc transport/lane.cc)
 
 target_link_libraries(culprit_api PUBLIC culprit_protocol culprit_cuda_headers)

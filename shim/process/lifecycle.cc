@@ -13,6 +13,7 @@
 #include "shim/intercept/forward.h"
 #include "shim/process/gpu_dump.h"
 #include "shim/protocol/host.h"
+#include "shim/tracer/announce.h"
 #include "shim/tracer/ranges.h"
 #include "shim/tracer/tracer.h"
 
@@ -54,6 +55,7 @@ int CloseLibrary(void* library) {
   const KeepErrno keep_errno;
   const bool injection_was_set = !protocol::Variable(protocol::kInjectionVariable).empty();
   GetSettings();
+  if (RunningTracer() == nullptr) AnnounceExec(GetSettings());  // otherwise the newest folder is our own
   next_exit = reinterpret_cast<void (*)(int)>(dlsym(RTLD_NEXT, "_exit"));
   ForkGuard::Install();
   pthread_atfork(nullptr, nullptr, [] {

@@ -5,6 +5,8 @@
 //       LANE.INDEX                    a chunk: a ChunkHeader, then pb::Record messages back to back
 //       LANE.INDEX.zst                the payload of a finished chunk, compacted by the collector
 //       losses                        a Losses page
+//       replaced                      empty: the process has since called exec
+//   TRACE/HOST-PID.untraced           a process that used CUDA and is not in the trace; as a file, it says why
 //
 // Lane 0 holds definitions; every other lane has one writing thread at a time. A chunk is a file of fixed size, mapped
 // shared. Its writer appends a record and then stores the header's commit word, which holds the payload's length and
@@ -27,6 +29,8 @@ namespace culprit::protocol {
 inline constexpr uint32_t kFormatVersion = 1;
 inline constexpr const char* kTraceFile = "culprit-trace";
 inline constexpr const char* kLossesFile = "losses";
+inline constexpr const char* kReplacedFile = "replaced";
+inline constexpr const char* kUntracedSuffix = ".untraced";
 inline constexpr const char* kCompactedSuffix = ".zst";
 inline constexpr uint32_t kDefinitionsLane = 0;
 inline constexpr uint32_t kFirstCheckpointLane = 1'000'000;
@@ -78,6 +82,10 @@ struct alignas(64) MarkerSlot {
 
 inline std::string ChunkName(uint32_t lane, uint32_t index) {
   return std::to_string(lane) + '.' + std::to_string(index);
+}
+
+inline std::string UntracedName(const std::string& host, uint32_t pid) {
+  return host + '-' + std::to_string(pid) + kUntracedSuffix;
 }
 
 // The driver writes a process's GPU dump into the trace's folder; it fills in %h and %p itself.

@@ -11,6 +11,7 @@
 
 #include "shim/protocol/host.h"
 #include "shim/protocol/trace_folder.h"
+#include "shim/tracer/announce.h"
 #include "shim/tracer/cupti_status.h"
 #include "shim/tracer/ranges.h"
 
@@ -73,11 +74,14 @@ bool Start() {
   tracer->pid = static_cast<uint32_t>(getpid());
   tracer->trace_folder = protocol::ClaimFolder(run);
   if (tracer->trace_folder.empty() || !tracer->folder.Create(tracer->trace_folder)) {
-    const std::string reason = std::strerror(errno);  // NOLINT(concurrency-mt-unsafe): glibc's is safe
+    const int error = errno;
+    AnnounceToLauncher(tracer->settings, run.folder, error != 0 ? error : EIO);
+    const std::string reason = std::strerror(error);  // NOLINT(concurrency-mt-unsafe): glibc's is safe
     Say("cannot write to " + run.folder + " (" + reason + "), so process " + std::to_string(getpid()) +
         " is not traced");
     return false;
   }
+  AnnounceToLauncher(tracer->settings, tracer->folder.path(), 0);
   if (tracer->trace_folder != run.folder)
     Say(run.folder + " holds another run, so this trace is " + tracer->trace_folder);
   if (!has_thread_key) has_thread_key = pthread_key_create(&thread_key, EndThread) == 0;

@@ -124,11 +124,15 @@ bool MappedFile::WriteOut(size_t offset, size_t bytes) {
   return written;
 }
 
-bool Folder::Create(const std::string& trace) {
+std::string Folder::Stem(const std::string& trace) {
   const auto pid = static_cast<uint32_t>(getpid());
   const uint64_t start = protocol::ReadProcessStatus(pid).value_or(protocol::ProcessStatus{}).start_ticks;
-  const std::string stem = trace + '/' + protocol::HostName() + '-' + std::to_string(pid) + '-' + std::to_string(start);
-  for (int execs = 0; mkdir((path_ = stem + '-' + std::to_string(execs)).c_str(), 0700) != 0; ++execs) {
+  return trace + '/' + protocol::HostName() + '-' + std::to_string(pid) + '-' + std::to_string(start) + '-';
+}
+
+bool Folder::Create(const std::string& trace) {
+  const std::string stem = Stem(trace);
+  for (int execs = 0; mkdir((path_ = stem + std::to_string(execs)).c_str(), 0700) != 0; ++execs) {
     if (errno != EEXIST) return false;
   }
   map_ = SafeToMap(path_) && protocol::Variable(protocol::kWriteVariable) != "1";

@@ -56,8 +56,12 @@ struct ChunkFile {
 
 class Folder {
  public:
+  // This process's folder's path, but for the number of `exec` calls at its end.
+  static std::string Stem(const std::string& trace);
+
   // On failure returns false, with errno set.
   bool Create(const std::string& trace);
+  [[nodiscard]] const std::string& path() const { return path_; }
 
   bool CreateFile(MappedFile& file, const std::string& name, size_t bytes) {
     bytes_made_.fetch_add(bytes, std::memory_order_relaxed);
