@@ -44,17 +44,19 @@ enum ErrorCode : uint32_t {
   kSystemNotReady = 802,
   kDriverMismatch = 803,
   kCompatibilityNotSupported = 804,
+  kMpsClientTerminated = 810,
   kCaptureUnsupported = 900,
   kCaptureInvalidated = 901,
   kCaptureWrongThread = 908,
+  kExternalDevice = 911,
   kUnknown = 999,
 };
 
-// Whether the error means that GPU work has killed the context.
+// Whether the error means that the context is dead, as a rule because GPU work has killed it.
 constexpr bool IsSticky(uint32_t code) {
   return code == kEccUncorrectable || code == kNvlinkUncorrectable || code == kContained || code == kIllegalAddress ||
          code == kLaunchTimeout || code == kAssert || (code >= kHardwareStackError && code <= kLaunchFailure) ||
-         code == kTensorMemoryLeak;
+         code == kTensorMemoryLeak || code == kMpsClientTerminated || code == kExternalDevice;
 }
 
 constexpr bool IsCaptureError(uint32_t code) { return code >= kCaptureUnsupported && code <= kCaptureWrongThread; }
