@@ -1,0 +1,56 @@
+"""What can be known of tests/gpu's generated programs without a GPU: that they build, and that their judge can fail."""
+
+import shutil
+import sys
+import unittest
+
+from support import paths
+from support.case import Case
+
+sys.path.insert(0, str(paths.SOURCE / "tests/gpu"))
+from seeded.program import Program, main_file
+from seeded.verdict import FAULTED, OFFENCES, RIGHT, judge
+
+PROGRAMS = [Program(seed) for seed in range(60)]
+
+
+def at(program, line, **fields):
+    return {"site": {"file": f"/src/{program.file_name}", "line": line}} | fields
+
+
+def offences(program, site, related=(), exact=False):
+    related = [at(program, line, role=role) for role, line in related]
+    fault = at(program, site, kind="device-fault", severity="error", exact=exact, related=related)
+    return judge([program], FAULTED, {"complete": True, "findings": [fault]})[program.seed] & set(OFFENCES)
+
+
+class SeededProgramsTest(Case):
+    @unittest.skipUnless(shutil.which("nvcc") and paths.CUDA_MAJOR >= 13, "they need nvcc 13")
+    def test_they_build(self):
+        for program in PROGRAMS[:16]:
+            self.write(program.file_name, "\n".join(program.lines))
+        source = self.write("seeded.cu", main_file(PROGRAMS[:16]))
+        include = f"-I{paths.SOURCE}/tests/gpu/seeded"
+        self.execute("nvcc", "-ccbin", paths.COMPILER, "-std=c++17", "-arch=sm_90", include, "-c", source)
+
+    def test_the_judge_of_a_launch(self):
+        program = next(p for p in PROGRAMS if p.planted and not p.simple and not p.replay_lines)
+        (guilty,) = program.guilty_lines
+        self.assertEqual(offences(program, guilty, exact=True), set())
+        self.assertEqual(offences(program, 1, [("suspect", guilty)]), set())
+        self.assertEqual(offences(program, 1, [("seen-at", guilty)]), {"true launch missing"})
+        self.assertEqual(offences(program, 1, exact=True), {"true launch missing", "wrongly exact"})
+
+    def test_the_judge_of_a_node(self):
+        program = next(p for p in PROGRAMS if p.replay_lines)
+        node, (replay,) = min(program.guilty_lines), program.replay_lines
+        self.assertEqual(offences(program, node, [("replay", replay)], exact=True), set())
+        self.assertEqual(offences(program, replay, [("captured", 1), ("captured", node)]), set())
+        self.assertEqual(offences(program, replay), {"true launch missing"})
+        self.assertIn("wrongly exact", offences(program, node, [("replay", 1)], exact=True))
+
+    def test_a_warning_counts_against_the_program_that_it_names(self):
+        clean = [program for program in PROGRAMS if not program.planted][:2]
+        report = {"complete": True, "findings": [at(clean[1], 1, severity="warning"), at(clean[0], 1, severity="note")]}
+        self.assertEqual(list(judge(clean, RIGHT, report).values()), [set(), {"warning where nothing was planted"}])
+        self.assertEqual(list(judge(clean, FAULTED, report).values()), [{"wrong exit status"}] * 2)
