@@ -31,15 +31,10 @@ class Bench:
     def once(self, command, status=0, **variables):
         """The processor seconds and the peak megabytes of a command, whose output goes to the file `output`."""
         variables = os.environ | {"LD_LIBRARY_PATH": paths.STANDIN} | variables
-
-        def limit():
-            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-            resource.setrlimit(resource.RLIMIT_CPU, (self.options.limit, self.options.limit + 1))
-
         with (self.folder / "output").open("w") as output:
-            process = subprocess.Popen(
-                command, cwd=self.folder, env=variables, stdout=output, stderr=output, preexec_fn=limit
-            )
+            process = subprocess.Popen(command, cwd=self.folder, env=variables, stdout=output, stderr=output)
+        resource.prlimit(process.pid, resource.RLIMIT_CORE, (0, 0))
+        resource.prlimit(process.pid, resource.RLIMIT_CPU, (self.options.limit, self.options.limit + 1))
         _, ending, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(ending)
         if process.returncode == -signal.SIGXCPU:
@@ -97,7 +92,9 @@ def leaky_program(folder, size):
 def measure(culprit, shape, size, scratch, options):
     """The cost of each step. Those from the first that goes over the limit are missing."""
     bench = Bench(culprit, Path(tempfile.mkdtemp(dir=scratch)), options)
-    steps = bench.leaks(leaky_program(scratch, size), size) if shape == "findings" else bench.correct_program(shape, size)
+    steps = (
+        bench.leaks(leaky_program(scratch, size), size) if shape == "findings" else bench.correct_program(shape, size)
+    )
     costs = {}
     try:
         for step, cost in steps:

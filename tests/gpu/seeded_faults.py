@@ -150,12 +150,14 @@ def run(arguments):
     with ThreadPoolExecutor(options.jobs) as pool:
         runs = [
             pool.submit(in_time, group, binary)
-            for batch, binary in zip(batches, binaries)
+            for batch, binary in zip(batches, binaries, strict=True)
             for group in processes_for(batch, options.together)
         ]
     results = {seed: result for finished in runs for seed, result in finished.result().items()}
     offences = print_counts(results, options.untraced)
-    print(f"{len(results)} of {len(seeds)} programs: built in {built - start:.0f} s, run in {time.monotonic() - built:.0f} s")
+    print(
+        f"{len(results)} of {len(seeds)} programs: built in {built - start:.0f} s, run in {time.monotonic() - built:.0f} s"
+    )
     if options.archive:
         archive(options.archive, {seed: r for seed, r in results.items() if r.holds & {*OFFENCES, HUNG_ONCE}})
     return offences

@@ -6,7 +6,9 @@ from seeded.graph_plans import Branch, Child, Conditional, HostFunction, Record,
 
 
 def kernel_parameters(launch, name):
-    return f"Arguments a{{{launch.arguments}}}; {name} = {{(void*){launch.kernel}, {launch.blocks}, 32, 0, a.addresses}};"
+    return (
+        f"Arguments a{{{launch.arguments}}}; {name} = {{(void*){launch.kernel}, {launch.blocks}, 32, 0, a.addresses}};"
+    )
 
 
 class GraphBuilder:

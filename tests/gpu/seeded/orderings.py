@@ -66,7 +66,9 @@ def host_waits_for_stream(thread, chain, _then):
 
 def host_waits_for_context(thread, chain, _then):
     forms = ["cudaDeviceSynchronize()", "cuCtxSynchronize()", "cuCtxSynchronize_v2(primary)"]
-    thread.call(thread.random.choice(forms + ["cuCtxSynchronize_v2(green_context)"] * 2 * (chain.stream.kind == "green")))
+    thread.call(
+        thread.random.choice(forms + ["cuCtxSynchronize_v2(green_context)"] * 2 * (chain.stream.kind == "green"))
+    )
 
 
 def host_waits_for_host_function(thread, chain, _then):

@@ -35,7 +35,9 @@ class Program:
     def write(self):
         source, main = self.source, self.main
         self.create_streams()
-        chains = [Chain(source.slot(), source.stream()) for _ in range(1 if self.simple else source.random.randint(2, 4))]
+        chains = [
+            Chain(source.slot(), source.stream()) for _ in range(1 if self.simple else source.random.randint(2, 4))
+        ]
         phases = source.random.randint(1, 3)
         guilty_phase = source.random.randrange(phases) if self.planted else None
         for phase in range(phases):
