@@ -1,38 +1,47 @@
 #include "collector/analysis/process_analysis.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "collector/analysis/summary.h"
-#include "collector/checks/describe.h"
-#include "collector/checks/hang.h"
-#include "collector/report/wording.h"
+#include "collector/checks/check.h"
+#include "collector/evidence/waiters.h"
+#include "collector/report/supersede.h"
+#include "collector/report/text.h"
+#include "collector/symbols/libraries.h"
 #include "shim/protocol/layout.h"
 
 namespace culprit {
+namespace {
+
+std::vector<MakeCheck*> AllChecks() {
+  std::vector<MakeCheck*> all;
+#define CULPRIT_ROW(enumerator, name, check, meaning) check,
+  for (MakeCheck* make : {CULPRIT_KINDS(CULPRIT_ROW)}) {
+    if (std::ranges::count(all, make) == 0) all.push_back(make);
+  }
+#undef CULPRIT_ROW
+  return all;
+}
+
+}  // namespace
 
 class ProcessAnalysis::Parts : public CallSink {
  public:
   Parts(const fs::path& folder, SymbolStore& symbols, const AnalysisOptions& options, bool compact, Observer* observer,
         size_t index)
-      : reader(folder, compact),
+      : reader(folder, compact, libraries::WaitsForHelperThreads),
         sites(reader.definitions(), symbols, options.own),
         state(reader.definitions()),
-        scene{reader.definitions(), state, sites, options},
+        model{reader.definitions(), state, sites},
         observer_(observer),
         view_{index, reader.definitions(), sites} {
-    // Each may look at the findings of those before it: what ended the process excuses its leaks.
-    for (const auto make : {CheckDeviceFaults, CheckUseAfterRelease, CheckOutOfBounds, CheckCaptures, CheckFailedCalls,
-                            CheckLeaks, CheckGrowth, CheckStreamRaces, CheckForbiddenSyncs, CheckHiddenSyncs,
-                            CheckUnawaitedDownloads, CheckAllocationChurn}) {
-      checks.push_back(make(scene));
-    }
-    auto last = std::make_unique<Hangs>(scene);
-    hangs = last.get();
-    checks.push_back(std::move(last));
+    for (MakeCheck* make : AllChecks()) checks.push_back(make(model, options));
     reader.ReadDefinitions();
     if (observer_ == nullptr) return;
-    state.WatchProgress(
-        [this](const Stream& stream) { observer_->OnProgress(view_, stream.id, stream.done, reader.last_time()); });
+    state.WatchProgress([this](uint32_t stream, uint64_t finished) {
+      observer_->OnProgress(view_, stream, finished, reader.last_time());
+    });
   }
 
   // Not before the first read, because several processes may be open while an observer takes one at a time.
@@ -67,6 +76,7 @@ class ProcessAnalysis::Parts : public CallSink {
   }
 
   void OnThreadEnd(uint32_t thread) override {
+    state.OnThreadEnd(thread);
     for (const auto& check : checks) check->OnThreadEnd(thread);
   }
 
@@ -81,16 +91,15 @@ class ProcessAnalysis::Parts : public CallSink {
   ProcessReader reader;
   Sites sites;
   State state;
-  Scene scene;
+  ProcessModel model;
   std::vector<std::unique_ptr<Check>> checks;
-  const Hangs* hangs = nullptr;
   bool faulted = false;
 
  private:
   // Most calls are getters, which mean nothing unless they fail.
   static bool IsPlain(const Call& call) {
-    return call.op() == pb::OP_GET_LAST_ERROR ||
-           (call.op() == pb::OP_OTHER && call.api->waits() == pb::WAITS_NEVER && !call.api->asynchronous());
+    return call.op() == pb::OP_GET_LAST_ERROR || (call.op() == pb::OP_OTHER && call.api->waits() == pb::WAITS_NEVER &&
+                                                  !call.api->asynchronous() && !call.api->peer_access());
   }
 
   void ShowEffects(const Call& call) {
@@ -128,21 +137,25 @@ void ProcessAnalysis::EndObservation() { parts_->EndObservation(); }
 bool ProcessAnalysis::HasFaulted() const { return parts_->faulted; }
 
 uint64_t ProcessAnalysis::StuckFor(const pb::Notes& notes) const {
-  return parts_->faulted ? 0 : parts_->hangs->StuckFor(parts_->reader.OpenCalls(), notes.watch());
+  if (parts_->faulted) return 0;
+  uint64_t longest = 0;
+  for (const Waiter& waiter : FindWaiters(parts_->state, parts_->reader.OpenCalls(), notes.watch())) {
+    longest = std::max(longest, waiter.stuck_ns);
+  }
+  return longest;
 }
 
 Report ProcessAnalysis::Conclude(const pb::Notes& notes, bool running) {
   const ProcessReader& reader = parts_->reader;
-  Report report = Summarize(parts_->scene, reader, notes, running);
+  Report report = Summarize(parts_->model, reader, notes, running);
   const ProcessSummary& process = report.processes.front();
-  const Outcome outcome{
-      process.ending,     process.status,
-      report.complete,    notes,
-      reader.OpenCalls(), reader.folder().parent_path() / BaseName(protocol::GpuDumpName(process.host, process.pid))};
+  const fs::path dump = reader.folder().parent_path() / BaseName(protocol::GpuDumpName(process.host, process.pid));
+  Outcome outcome{process.ending, process.status, report.complete(), notes, reader.OpenCalls(), ReadGpuDump(dump)};
+  for (const auto& check : parts_->checks) outcome.ended_by = std::max(outcome.ended_by, check->ExplainEnd(outcome));
   for (const auto& check : parts_->checks) check->Conclude(outcome, report);
   Supersede(report.findings);
   AddSizeLimitCaveats(reader, report);
-  for (std::string& remark : parts_->sites.Remarks()) report.remarks.push_back(std::move(remark));
+  std::ranges::copy(parts_->sites.remarks(), std::back_inserter(report.remarks));
   return report;
 }
 

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "collector/analysis/observer.h"
-#include "collector/analysis/options.h"
+#include "collector/checks/options.h"
 #include "collector/ingest/notes.pb.h"
 #include "collector/ingest/process_reader.h"
 #include "collector/report/report.h"

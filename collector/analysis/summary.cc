@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "collector/checks/describe.h"
-#include "collector/report/wording.h"
+#include "collector/evidence/blame.h"
+#include "collector/report/text.h"
 #include "shim/protocol/layout.h"
 
 namespace culprit {
@@ -20,21 +20,18 @@ void AddEnding(const Definitions& definitions, const pb::Notes& notes, bool runn
   }
 }
 
-std::string CuptiCaveat(const pb::Sources& sources) {
-  const std::string detail = sources.cupti_detail().empty() ? "" : Format(" ({})", sources.cupti_detail());
-  constexpr std::string_view kBlind = "static runtimes, closed libraries and driver calls were not seen";
+std::optional<Caveat::Type> CuptiCaveat(const pb::Sources& sources) {
   switch (sources.cupti()) {
     case pb::CUPTI_STATE_MISSING:
-      if (sources.cupti_detail() == protocol::kCuptiOff) return Format("CUPTI was switched off, so {}", kBlind);
-      return Format("CUPTI could not be used{}, so {}; culprit doctor says how to mend that", detail, kBlind);
+      return sources.cupti_detail() == protocol::kCuptiOff ? Caveat::Type::kCuptiOff : Caveat::Type::kCuptiMissing;
     case pb::CUPTI_STATE_TAKEN:
-      return Format("another tool has CUPTI{}, so {}", detail, kBlind);
+      return Caveat::Type::kCuptiTaken;
     case pb::CUPTI_STATE_DETACHED:
-      return Format("CUPTI was detached{}; from then on {}", detail, kBlind);
+      return Caveat::Type::kCuptiDetached;
     case pb::CUPTI_STATE_LATE:
-      return "CUDA had started before culprit could attach, so the first calls are missing";
+      return Caveat::Type::kCuptiLate;
     default:
-      return {};
+      return std::nullopt;
   }
 }
 
@@ -47,20 +44,16 @@ void AddSources(const Definitions& definitions, Report& report) {
   if (cupti && sources.marker_interval() != 0 && !sources.has_marker_failure()) process.sources.emplace_back("markers");
   if (definitions.interpreter && definitions.interpreter->supported()) process.sources.emplace_back("python");
 
-  if (std::string caveat = CuptiCaveat(sources); !caveat.empty()) report.caveats.push_back(std::move(caveat));
-  constexpr std::string_view kWithoutMarkers =
-      "so waits cannot be proven, and a fault's suspects are all the work since the last sync";
+  if (const auto type = CuptiCaveat(sources)) report.caveats.push_back({*type, "", sources.cupti_detail()});
   if (sources.has_marker_failure()) {
-    report.remarks.push_back(
-        Format("progress markers did not work ({}), {}", sources.marker_failure(), kWithoutMarkers));
+    report.remarks.push_back({Remark::Type::kMarkersFailed, sources.marker_failure()});
   } else if (cupti && sources.marker_interval() == 0) {
-    report.remarks.push_back(Format("progress markers were switched off, {}", kWithoutMarkers));
+    report.remarks.push_back({Remark::Type::kMarkersOff});
   }
   if (sources.gpu_times()) process.sources.emplace_back("gpu-times");
-  if (sources.has_gpu_times() && !sources.gpu_times()) report.remarks.emplace_back("CUPTI refused to record GPU times");
+  if (sources.has_gpu_times() && !sources.gpu_times()) report.remarks.push_back({Remark::Type::kGpuTimesRefused});
   if (definitions.interpreter && !definitions.interpreter->supported()) {
-    report.remarks.push_back(Format("culprit cannot read the frames of Python {}, so its sites are native ones",
-                                    definitions.interpreter->version()));
+    report.remarks.push_back({Remark::Type::kUnreadablePython, definitions.interpreter->version()});
   }
 
   if (const uint32_t version = sources.driver_version()) process.driver_version = CudaVersion(version);
@@ -74,8 +67,8 @@ void AddSources(const Definitions& definitions, Report& report) {
 
 }  // namespace
 
-Report Summarize(const Scene& scene, const ProcessReader& reader, const pb::Notes& notes, bool running) {
-  const pb::Process& recorded = scene.definitions.process;
+Report Summarize(const ProcessModel& model, const ProcessReader& reader, const pb::Notes& notes, bool running) {
+  const pb::Process& recorded = model.definitions.process;
   Report report;
   ProcessSummary& process = report.processes.emplace_back();
   process.host = recorded.host();
@@ -84,15 +77,15 @@ Report Summarize(const Scene& scene, const ProcessReader& reader, const pb::Note
   process.command.assign(recorded.command().begin(), recorded.command().end());
   process.directory = recorded.directory();
   process.calls = reader.calls();
-  process.launches = scene.state.launches();
-  AddEnding(scene.definitions, notes, running, process);
-  AddSources(scene.definitions, report);
+  process.launches = model.state.launches();
+  AddEnding(model.definitions, notes, running, process);
+  AddSources(model.definitions, report);
 
   for (const Call* call : process.ending == Ending::kExited && notes.hang_timeout_ns() == 0 ? std::vector<const Call*>()
                                                                                             : reader.OpenCalls()) {
     OpenCall& open =
-        process.open_calls.emplace_back(OpenCall{call->tid, call->api->name(), KernelName(scene, call->fields.kernel()),
-                                                 scene.sites.Of(*call).frame, call->number});
+        process.open_calls.emplace_back(OpenCall{call->tid, call->api->name(), KernelName(model, call->fields.kernel()),
+                                                 model.sites.Of(*call).frame, call->number});
     if (notes.watch().time_ns() > call->entered) open.for_ns = notes.watch().time_ns() - call->entered;
   }
 
@@ -100,27 +93,17 @@ Report Summarize(const Scene& scene, const ProcessReader& reader, const pb::Note
   const Losses losses = reader.ReadLosses();
   process.lost_records = losses.records;
   if (losses.records != 0) {
-    report.caveats.push_back(Format("{} lost {}{}", who, Count(losses.records, "record"),
-                                    losses.error != 0 ? ": " + SystemError(losses.error) : ""));
+    report.caveats.push_back(
+        {Caveat::Type::kLostRecords, who, losses.error != 0 ? SystemError(losses.error) : "", losses.records});
   }
-  for (const std::string& damage : reader.damage())
-    report.caveats.push_back(Format("the trace of {} is damaged: {}", who, damage));
-  report.complete = report.caveats.empty();
+  for (const std::string& damage : reader.damage()) report.caveats.push_back({Caveat::Type::kDamaged, who, damage});
   return report;
 }
 
 void AddSizeLimitCaveats(const ProcessReader& reader, Report& report) {
   report.processes.front().rotated = reader.rotated();
-  if (reader.rotated()) {
-    report.caveats.emplace_back(
-        "the oldest calls were dropped to stay within --max-size, so only the report that culprit run printed covers "
-        "the whole run");
-  }
-  if (reader.ReadLosses().dropped_after_fault != 0) {
-    report.caveats.emplace_back(
-        "the trace reached --max-size after a device fault, and the calls after that were dropped");
-  }
-  report.complete = report.caveats.empty();
+  if (reader.rotated()) report.caveats.push_back({Caveat::Type::kRotated});
+  if (reader.ReadLosses().dropped_after_fault != 0) report.caveats.push_back({Caveat::Type::kDroppedAfterFault});
 }
 
 }  // namespace culprit

@@ -1,8 +1,7 @@
 // Memory that a loop allocates and frees again and again, without a pool.
 #include <map>
 
-#include "collector/checks/describe.h"
-#include "collector/report/wording.h"
+#include "collector/checks/check.h"
 
 namespace culprit {
 namespace {
@@ -14,11 +13,9 @@ class AllocationChurn : public Check {
   using Check::Check;
 
   void OnExit(const Call& call) override {
-    for (const auto& [fate, object] : scene_.state.changes()) {
-      const bool memory =
-          object.resource >= pb::RESOURCE_DEVICE_MEMORY && object.resource <= pb::RESOURCE_MANAGED_MEMORY;
-      if (!memory || object.pooled() || fate == Fate::kReclaimed) continue;
-      Tally& tally = tallies_[{scene_.sites.Of(object.creation).id, object.creation.api}];
+    for (const auto& [fate, object] : model_.state.changes()) {
+      if (!object.traits().allocation || object.pooled() || fate == Fate::kReclaimed) continue;
+      Tally& tally = tallies_[{model_.sites.Of(object.creation).id, object.creation.api}];
       tally.spent_ns += call.Took();
       if (fate == Fate::kCreated && tally.just_freed && tally.rounds++ == 0) tally.example = object;
       tally.just_freed = fate == Fate::kReleased;
@@ -28,13 +25,11 @@ class AllocationChurn : public Check {
   void Conclude(const Outcome& /*outcome*/, Report& report) const override {
     for (const auto& [key, tally] : tallies_) {
       if (tally.rounds < kRounds) continue;
-      Finding finding = Blame(scene_, Kind::kAllocationChurn, Severity::kNote, tally.example.creation);
+      Finding finding = Blame(model_, Kind::kAllocationChurn, Severity::kNote, tally.example.creation);
       finding.resource = ResourceName(tally.example.resource);
       finding.count = tally.rounds;
-      finding.message = Format("{} allocated again {} after a free, and the calls took {}", finding.api,
-                               Times(tally.rounds), Duration(tally.spent_ns));
-      finding.advice = tally.example.IsHostMemory() ? "allocate once, outside the loop"
-                                                    : "allocate once, outside the loop, or use cudaMallocAsync";
+      finding.facts.mutable_churn()->set_spent_ns(tally.spent_ns);
+      finding.facts.mutable_churn()->set_host_memory(tally.example.IsHostMemory());
       report.findings.push_back(std::move(finding));
     }
   }
@@ -52,6 +47,8 @@ class AllocationChurn : public Check {
 
 }  // namespace
 
-std::unique_ptr<Check> CheckAllocationChurn(const Scene& scene) { return std::make_unique<AllocationChurn>(scene); }
+std::unique_ptr<Check> CheckAllocationChurn(const ProcessModel& model, const AnalysisOptions& options) {
+  return std::make_unique<AllocationChurn>(model, options);
+}
 
 }  // namespace culprit

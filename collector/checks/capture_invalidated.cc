@@ -3,8 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "collector/checks/describe.h"
-#include "collector/report/wording.h"
+#include "collector/checks/check.h"
 
 namespace culprit {
 namespace {
@@ -15,8 +14,7 @@ class Captures : public Check {
 
   void OnExit(const Call& call) override {
     if (call.op() == pb::OP_BEGIN_CAPTURE && call.Succeeded()) open_[CaptureOf(call)] = {call};
-    const bool reads_slot = call.op() == pb::OP_GET_LAST_ERROR || call.op() == pb::OP_PEEK_LAST_ERROR;
-    if (call.Failed() && !reads_slot && !protocol::IsSticky(call.fields.result())) OnFailure(call);
+    if (call.Failed() && !call.traits().reads_last_error && !protocol::IsSticky(call.fields.result())) OnFailure(call);
     if (call.op() != pb::OP_END_CAPTURE || call.fields.result() == protocol::kCaptureWrongThread) return;
     const auto found = open_.find(CaptureOf(call));
     if (found == open_.end()) return;
@@ -24,16 +22,15 @@ class Captures : public Check {
     open_.erase(found);
   }
 
+  [[nodiscard]] EndCause ExplainEnd(const Outcome& outcome) const override {
+    const bool broken = std::ranges::any_of(
+        All(outcome), [](const auto& entry) { return entry.second.kind == Kind::kCaptureInvalidated; });
+    return broken && Failed(outcome) ? EndCause::kBrokenCapture : EndCause::kNone;
+  }
+
   void Conclude(const Outcome& outcome, Report& report) const override {
-    Findings findings = findings_;
-    for (const auto& [id, capture] : open_) {
-      const bool gave_up =
-          outcome.ending != Ending::kRunning && capture.breaker && protocol::IsCaptureError(capture.breaker->result);
-      Close(capture, capture.seen_broken || gave_up, findings);
-    }
-    for (auto& [key, finding] : findings) {
-      finding.fatal =
-          finding.kind == Kind::kCaptureInvalidated && outcome.ending != Ending::kRunning && outcome.status != 0;
+    for (auto& [key, finding] : All(outcome)) {
+      finding.fatal = finding.kind == Kind::kCaptureInvalidated && Failed(outcome);
       report.findings.push_back(std::move(finding));
     }
   }
@@ -54,8 +51,21 @@ class Captures : public Check {
     uint64_t later = 0;
   };
 
+  static bool Failed(const Outcome& outcome) { return outcome.ending != Ending::kRunning && outcome.status != 0; }
+
+  // With those of the captures that are still open.
+  [[nodiscard]] Findings All(const Outcome& outcome) const {
+    Findings findings = findings_;
+    for (const auto& [id, capture] : open_) {
+      const bool gave_up =
+          outcome.ending != Ending::kRunning && capture.breaker && protocol::IsCaptureError(capture.breaker->result);
+      Close(capture, capture.seen_broken || gave_up, findings);
+    }
+    return findings;
+  }
+
   [[nodiscard]] uint64_t CaptureOf(const Call& call) const {
-    return scene_.definitions.Stream(call.fields.stream()).capture();
+    return model_.definitions.Stream(call.fields.stream()).capture();
   }
 
   void OnFailure(const Call& call) {
@@ -86,40 +96,24 @@ class Captures : public Check {
   }
 
   void Add(Kind kind, const Failure& failure, const Capture* capture, Findings& findings) const {
-    const auto [entry, is_new] = findings.try_emplace({kind, scene_.sites.Of(failure.call).id, failure.call.api});
+    const auto [entry, is_new] = findings.try_emplace({kind, model_.sites.Of(failure.call).id, failure.call.api});
     Finding& finding = entry->second;
     if (!is_new) {
       ++finding.count;
       return;
     }
-    finding = Blame(scene_, kind, capture != nullptr ? Severity::kError : Severity::kNote, failure.call);
+    finding = Blame(model_, kind, capture != nullptr ? Severity::kError : Severity::kNote, failure.call);
     finding.error = ErrorName(failure.result, failure.call.api->driver());
-    if (!failure.log.empty())
-      finding.evidence.push_back("the driver says: " + failure.log.substr(0, failure.log.find('\n')));
-    if (capture == nullptr) {
-      finding.message = Format("{} failed with {}", finding.api, finding.error);
-      return;
-    }
-    finding.related.push_back(Relate(scene_, "capture-began", capture->begin));
-    const std::string began = At(scene_, capture->begin);
-    if (failure.result == protocol::kCaptureInvalidated) {
-      finding.message = Format("{} found the stream capture begun at {} broken", finding.api, began);
-      finding.evidence.emplace_back("no earlier call was seen to fail, so the cause lies between there and here");
-      finding.exact = false;
-    } else {
-      finding.message =
-          Format("{} failed with {} and broke the stream capture begun at {}", finding.api, finding.error, began);
-    }
-    if (failure.call.tid != capture->begin.tid) {
-      finding.evidence.emplace_back(
-          "it ran on another thread, which cudaStreamCaptureModeThreadLocal would have allowed");
-    }
-    if (capture->later != 0)
-      finding.evidence.push_back(Format("{} failed for the same reason", Count(capture->later, "later call")));
-    finding.advice =
-        failure.call.op() == pb::OP_END_CAPTURE
-            ? "join every stream that the capture forked, and end it on the stream and thread that began it"
-            : "move allocations, frees, waits and uses of the default stream out of the capture";
+    fact::CaptureFailure& facts = *finding.facts.mutable_capture_failure();
+    facts.set_driver_log(failure.log.substr(0, failure.log.find('\n')));
+    if (capture == nullptr) return;
+    finding.related.push_back(Relate(model_, Role::kCaptureBegan, capture->begin));
+    *facts.mutable_began() = Mention(model_, capture->begin);
+    facts.set_only_symptom(failure.result == protocol::kCaptureInvalidated);
+    facts.set_other_thread(failure.call.tid != capture->begin.tid);
+    facts.set_later_failures(capture->later);
+    facts.set_at_end(failure.call.op() == pb::OP_END_CAPTURE);
+    if (facts.only_symptom()) finding.exact = false;
   }
 
   std::map<uint64_t, Capture> open_;
@@ -128,6 +122,8 @@ class Captures : public Check {
 
 }  // namespace
 
-std::unique_ptr<Check> CheckCaptures(const Scene& scene) { return std::make_unique<Captures>(scene); }
+std::unique_ptr<Check> CheckCaptures(const ProcessModel& model, const AnalysisOptions& options) {
+  return std::make_unique<Captures>(model, options);
+}
 
 }  // namespace culprit

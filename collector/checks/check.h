@@ -1,69 +1,60 @@
-// What all checks have in common. Each kind of finding has a file of its own.
+// What all checks have in common. Each has a file of its own, and a row in report/kinds.h.
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
-#include "collector/analysis/options.h"
+#include "collector/checks/options.h"
+#include "collector/dump/gpu_dump.h"
+#include "collector/evidence/blame.h"
 #include "collector/ingest/notes.pb.h"
-#include "collector/report/report.h"
-#include "collector/state/state.h"
-#include "collector/symbols/sites.h"
 
 namespace culprit {
 
-struct Scene {
-  const Definitions& definitions;
-  const State& state;
-  Sites& sites;
-  const AnalysisOptions& options;
-};
+// Why a process could not go on. Where several apply, the later one here explains the others.
+enum class EndCause : uint8_t { kNone, kFailedCall, kBrokenCapture, kCrashInCall, kDeviceFault };
 
 // How the process stands when a report is made.
 struct Outcome {
   Ending ending;
   uint32_t status;
-  bool complete;
+  bool complete;  // no record is missing
   const pb::Notes& notes;
   std::vector<const Call*> open_calls;
-  fs::path gpu_dump;
+  std::optional<DumpedFault> dump;
+  EndCause ended_by = EndCause::kNone;  // the strongest of the checks' answers to ExplainEnd
 };
 
 class Check {
  public:
-  explicit Check(const Scene& scene) : scene_(scene) {}
+  Check(const ProcessModel& model, const AnalysisOptions& options) : model_(model), options_(options) {}
   virtual ~Check() = default;
   Check(const Check&) = delete;
   Check& operator=(const Check&) = delete;
 
   // Called when the state has taken in the call's return.
-  virtual void OnExit(const Call& call) = 0;
+  virtual void OnExit(const Call& /*call*/) {}
 
   // Called when a call that may destroy a context has been entered, while the state still shows that context.
   virtual void BeforeReset() {}
   virtual void OnThreadEnd(uint32_t /*thread*/) {}
 
-  // `report` holds the findings of the checks before this one.
+  // What this check saw that can have ended the process. All are asked before any concludes.
+  [[nodiscard]] virtual EndCause ExplainEnd(const Outcome& /*outcome*/) const { return EndCause::kNone; }
+
+  // Adds to the report of one process, and reads nothing that other checks have put there.
   virtual void Conclude(const Outcome& outcome, Report& report) const = 0;
 
  protected:
-  Scene scene_;
+  ProcessModel model_;
+  const AnalysisOptions& options_;
 };
 
-std::unique_ptr<Check> CheckAllocationChurn(const Scene& scene);
-std::unique_ptr<Check> CheckCaptures(const Scene& scene);
-std::unique_ptr<Check> CheckDeviceFaults(const Scene& scene);
-std::unique_ptr<Check> CheckFailedCalls(const Scene& scene);
-std::unique_ptr<Check> CheckForbiddenSyncs(const Scene& scene);
-std::unique_ptr<Check> CheckGrowth(const Scene& scene);
-std::unique_ptr<Check> CheckHiddenSyncs(const Scene& scene);
-std::unique_ptr<Check> CheckLeaks(const Scene& scene);
-std::unique_ptr<Check> CheckOutOfBounds(const Scene& scene);
-std::unique_ptr<Check> CheckStreamRaces(const Scene& scene);
-std::unique_ptr<Check> CheckUnawaitedDownloads(const Scene& scene);
-std::unique_ptr<Check> CheckUseAfterRelease(const Scene& scene);
+using MakeCheck = std::unique_ptr<Check>(const ProcessModel& model, const AnalysisOptions& options);
 
-// Where two kinds describe one call, leaves the more specific one.
-void Supersede(std::vector<Finding>& findings);
+#define CULPRIT_ROW(enumerator, name, check, meaning) MakeCheck check;
+CULPRIT_KINDS(CULPRIT_ROW)  // NOLINT(readability-redundant-declaration): a check may find several kinds
+#undef CULPRIT_ROW
 
 }  // namespace culprit

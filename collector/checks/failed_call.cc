@@ -5,9 +5,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "collector/checks/describe.h"
-#include "collector/checks/error_advice.h"
-#include "collector/report/wording.h"
+#include "collector/checks/check.h"
 
 namespace culprit {
 namespace {
@@ -59,7 +57,7 @@ class FailedCalls : public Check {
   void OnExit(const Call& call) override {
     const pb::Op op = call.op();
     if (call.Failed()) {
-      op == pb::OP_GET_LAST_ERROR || op == pb::OP_PEEK_LAST_ERROR ? OnRead(call) : OnFailure(call);
+      call.traits().reads_last_error ? OnRead(call) : OnFailure(call);
     } else if (op == pb::OP_DESCRIBE_ERROR) {
       OnDescribe(call);
     } else if (call.IsWork() || (op == pb::OP_CREATE && !call.fields.implicit())) {
@@ -69,22 +67,22 @@ class FailedCalls : public Check {
 
   void OnThreadEnd(uint32_t thread) override { threads_.erase(thread); }
 
-  void Conclude(const Outcome& outcome, Report& report) const override {
+  [[nodiscard]] EndCause ExplainEnd(const Outcome& outcome) const override {
     const bool aborted = outcome.ending == Ending::kSignalled &&
                          (outcome.status == SIGABRT || outcome.status == SIGSEGV || outcome.status == SIGTRAP);
     const bool failed = aborted || (outcome.ending == Ending::kExited && outcome.status != 0);
-    const auto last_straw =
-        std::ranges::find_if(since_progress_, [&](const Failure* failure) { return CanBeFatal(*failure); });
-    const bool gave_up =
-        failed && last_straw != since_progress_.end() && std::ranges::none_of(report.findings, &Finding::fatal);
-    for (const auto& [key, failure] : failures_)
-      report.findings.push_back(Describe(failure, gave_up && *last_straw == &failure));
+    return failed && LastStraw() != nullptr ? EndCause::kFailedCall : EndCause::kNone;
+  }
+
+  void Conclude(const Outcome& outcome, Report& report) const override {
+    const Failure* fatal = outcome.ended_by == EndCause::kFailedCall ? LastStraw() : nullptr;
+    for (const auto& [key, failure] : failures_) report.findings.push_back(Describe(failure, &failure == fatal));
   }
 
  private:
   [[nodiscard]] const pb::Module* RuntimeOf(const Call& call) const {
     if (call.api->driver()) return nullptr;
-    const std::vector<Address>& stack = scene_.definitions.Stack(call.stack.native);
+    const std::vector<Address>& stack = model_.definitions.Stack(call.stack.native);
     return stack.empty() || stack.front().module == nullptr ? &pb::Module::default_instance() : stack.front().module;
   }
 
@@ -137,7 +135,7 @@ class FailedCalls : public Check {
       return;
     }
 
-    const Site& site = scene_.sites.Of(call);
+    const Site& site = model_.sites.Of(call);
     Failure& failure = failures_[{site.id, call.api, result}];
     if (failure.count++ == 0 || (result == protocol::kOutOfMemory && failure.stale == 0)) {
       failure.work.Describe(call);
@@ -173,16 +171,15 @@ class FailedCalls : public Check {
   }
 
   [[nodiscard]] std::vector<Holder> FindHolders(const Call& call) const {
-    const bool host =
-        call.api->resource() == pb::RESOURCE_PINNED_MEMORY || call.api->resource() == pb::RESOURCE_REGISTERED_MEMORY;
-    const uint32_t device = scene_.state.DeviceOf(call.fields.context());
+    const bool host = TraitsOf(call.api->resource()).host_memory;
+    const uint32_t device = model_.state.DeviceOf(call.fields.context());
     std::map<uint32_t, Holder> by_site;
-    scene_.state.objects().ForEachLive([&](const Object& object) {
+    model_.state.objects().ForEachLive([&](const Object& object) {
       const bool only_addresses =
           object.resource == pb::RESOURCE_ADDRESS_RANGE || object.resource == pb::RESOURCE_MAPPING;
       if (object.bytes == 0 || only_addresses || object.IsHostMemory() != host) return;
-      if (!host && scene_.state.DeviceOf(object.context) != device) return;
-      Holder& holder = by_site.try_emplace(scene_.sites.Of(object.creation).id, Holder{object.creation}).first->second;
+      if (!host && model_.state.DeviceOf(object.context) != device) return;
+      Holder& holder = by_site.try_emplace(model_.sites.Of(object.creation).id, Holder{object.creation}).first->second;
       ++holder.count;
       holder.bytes += object.bytes;
     });
@@ -196,64 +193,78 @@ class FailedCalls : public Check {
 
   // Libraries probe all the time, so their failure only ends a program that goes on to put it in words.
   [[nodiscard]] bool CanBeFatal(const Failure& failure) const {
-    const Site& site = scene_.sites.Of(failure.work.call);
+    const Site& site = model_.sites.Of(failure.work.call);
     const uint32_t result = failure.fields.result();
     if (site.at_exit || result == protocol::kUnloading) return false;
     return site.caller == Owner::kUser || failure.described || result == protocol::kOutOfMemory;
   }
 
-  static std::string_view FateOf(const Failure& failure) {
-    if (failure.checked == failure.count) return "the error was read";
-    if (failure.work.call.api->driver()) return "a driver call leaves no last error; only its result tells";
-    if (failure.overwritten != 0) return "a later failure overwrote the last error before anything read it";
-    return failure.checked != 0 ? "the last error was not read every time" : "nothing read the last error";
+  // The first failure after which the program did no more GPU work.
+  [[nodiscard]] const Failure* LastStraw() const {
+    const auto found =
+        std::ranges::find_if(since_progress_, [&](const Failure* failure) { return CanBeFatal(*failure); });
+    return found != since_progress_.end() ? *found : nullptr;
+  }
+
+  static fact::Failure::Fate FateOf(const Failure& failure, const Site& site) {
+    const uint32_t result = failure.fields.result();
+    if (failure.stale != 0) return fact::Failure::STALE;
+    if (site.at_exit) return fact::Failure::AT_EXIT;
+    if (failure.checked == failure.count) return fact::Failure::READ;
+    if (failure.work.call.op() == pb::OP_LAUNCH && !site.installed() && result != protocol::kUnloading &&
+        !protocol::IsStartUpError(result)) {
+      return fact::Failure::UNCHECKED_LAUNCH;
+    }
+    if (failure.work.call.api->driver()) return fact::Failure::DRIVER_CALL;
+    if (failure.overwritten != 0) return fact::Failure::OVERWRITTEN;
+    return failure.checked != 0 ? fact::Failure::SOMETIMES_READ : fact::Failure::NEVER_READ;
+  }
+
+  [[nodiscard]] fact::Failure Circumstances(const Failure& failure) const {
+    const Definitions& definitions = model_.definitions;
+    const uint32_t context = failure.fields.context();
+    fact::Failure facts;
+    *facts.mutable_call() = failure.fields;
+    facts.set_launch(failure.work.call.op() == pb::OP_LAUNCH);
+    facts.set_driver(failure.work.call.api->driver());
+    const bool any = context == 0 && !definitions.contexts.empty();
+    *facts.mutable_device() = (any ? definitions.contexts.begin()->second : definitions.Context(context)).device();
+    facts.set_driver_version(definitions.sources.driver_version());
+    if (definitions.sources.has_device_count()) facts.set_device_count(definitions.sources.device_count());
+    facts.set_later_failures(failure.folded);
+    return facts;
   }
 
   [[nodiscard]] Finding Describe(const Failure& failure, bool fatal) const {
     const Work& work = failure.work;
-    const Site& site = scene_.sites.Of(work.call);
-    const bool launch = work.call.op() == pb::OP_LAUNCH;
-    Finding finding = Blame(scene_, failure.stale != 0 ? Kind::kStaleError : Kind::kFailedCall, Severity::kNote, work);
+    const Site& site = model_.sites.Of(work.call);
+    Finding finding = Blame(model_, failure.stale != 0 ? Kind::kStaleError : Kind::kFailedCall, Severity::kNote, work);
     finding.count = failure.stale != 0 ? failure.stale : failure.count;
     finding.error = ErrorName(failure.fields.result(), work.call.api->driver());
     finding.tests = failure.tests;
     finding.fatal = fatal;
-    finding.message = Format(
-        "{} failed with {}",
-        launch && !finding.kernel.empty() ? "the launch of " + WorkName(scene_, work) : finding.api, finding.error);
-    ExplainFailure(scene_, failure.fields, finding);
-    for (const Holder& holder : failure.holders) {
-      finding.evidence.push_back(Format("{} held by {} from {}", Bytes(holder.bytes), Count(holder.count, "allocation"),
-                                        CallAt(scene_, holder.creation)));
-      finding.related.push_back(Relate(scene_, "holder", holder.creation));
-    }
-    if (failure.folded != 0)
-      finding.evidence.push_back(Format("{} failed for the same reason", Count(failure.folded, "later call")));
-    const auto advise = [&](std::string_view more) {
-      finding.advice += Format("{}{}", finding.advice.empty() ? "" : "; ", more);
-    };
+    fact::Failure& facts = *finding.facts.mutable_failure() = Circumstances(failure);
+    facts.set_fate(FateOf(failure, site));
+    facts.set_gave_up(fatal);
 
     bool error = fatal;
-    if (failure.stale != 0) {
-      finding.message += ", and a later check took the blame";
-      finding.evidence.push_back(
-          Format("the error stayed in the thread's last-error slot through {}, until {} picked it up",
-                 Count(failure.work_between, "successful call"), CallAt(scene_, failure.reader)));
-      finding.related.insert(finding.related.begin(), Relate(scene_, "seen-at", failure.reader));
-      advise(launch ? "check cudaGetLastError() right after the launch"
-                    : "after a failure that you handle, call cudaGetLastError() at once, in the same library");
-      error = error || !site.installed() || !scene_.sites.Of(failure.reader).installed();
-    } else if (launch && failure.checked < failure.count && !site.installed() && !site.at_exit &&
-               failure.fields.result() != protocol::kUnloading && !protocol::IsStartUpError(failure.fields.result())) {
-      finding.message += ", never ran, and was not checked";
+    if (facts.fate() == fact::Failure::STALE) {
+      *facts.mutable_reader() = Mention(model_, failure.reader);
+      facts.set_calls_between(failure.work_between);
+      finding.related.push_back(Relate(model_, Role::kSeenAt, failure.reader));
+      error = error || !site.installed() || !model_.sites.Of(failure.reader).installed();
+    } else if (facts.fate() == fact::Failure::UNCHECKED_LAUNCH) {
       finding.count = failure.count - failure.checked;
-      advise(work.call.api->driver() ? "check the call's result" : "check cudaGetLastError() right after the launch");
       error = true;
-    } else if (!fatal) {
-      finding.evidence.emplace_back(site.at_exit ? "the process was exiting" : FateOf(failure));
     }
-    if (fatal) finding.evidence.emplace_back("the program did no more GPU work after it, and ended in failure");
     if (error) finding.severity = Severity::kError;
+    for (const Holder& holder : failure.holders) {
+      fact::Failure::Holder& fact = *facts.add_holders();
+      *fact.mutable_creation() = Mention(model_, holder.creation);
+      fact.set_count(holder.count);
+      fact.set_bytes(holder.bytes);
+      finding.related.push_back(Relate(model_, Role::kHolder, holder.creation));
+    }
     return finding;
   }
 
@@ -265,6 +276,8 @@ class FailedCalls : public Check {
 
 }  // namespace
 
-std::unique_ptr<Check> CheckFailedCalls(const Scene& scene) { return std::make_unique<FailedCalls>(scene); }
+std::unique_ptr<Check> CheckFailedCalls(const ProcessModel& model, const AnalysisOptions& options) {
+  return std::make_unique<FailedCalls>(model, options);
+}
 
 }  // namespace culprit

@@ -3,44 +3,39 @@
 
 #include <map>
 
-#include "collector/checks/describe.h"
-#include "collector/report/wording.h"
+#include "collector/checks/check.h"
 
 namespace culprit {
 namespace {
 
 class ForbiddenSyncs : public Check {
  public:
-  explicit ForbiddenSyncs(const Scene& scene) : Check(scene), rounds_(scene.options.no_sync_ranges.size()) {}
+  using Check::Check;
 
   void OnExit(const Call& call) override {
     if (rounds_.empty() || call.range == nullptr) return;
     if (call.range != last_range_) Classify(call.range);
-    const Wait& wait = scene_.state.wait();
+    const Wait& wait = model_.state.wait();
     // Any launch can meet a full queue, and a first launch seldom blocks: neither says anything about the code.
     const bool counts = wait.blocking == Blocking::kFirstLaunch
-                            ? wait.waited && wait.ns >= scene_.options.sync_warning_ns
+                            ? wait.waited && wait.ns >= options_.sync_warning_ns
                             : wait.blocking != Blocking::kNever && wait.blocking != Blocking::kFullQueue;
     if (guarded_ == nullptr || !counts || !call.Succeeded()) return;
-    Tally& tally = tallies_[{scene_.sites.Of(call).id, call.api}];
+    Tally& tally = tallies_[{model_.sites.Of(call).id, call.api}];
     if (tally.calls++ == 0) tally = {call, guarded_->name, 1};
     if (wait.waited) tally.waited_ns += wait.ns;
   }
 
   void Conclude(const Outcome& /*outcome*/, Report& report) const override {
     for (const auto& [key, tally] : tallies_) {
-      Finding finding = Blame(scene_, Kind::kForbiddenSync, Severity::kError, tally.call);
+      Finding finding = Blame(model_, Kind::kForbiddenSync, Severity::kError, tally.call);
       finding.count = tally.calls;
       finding.waited_ns = tally.waited_ns;
-      finding.message = Format("{} can block the host, and was called {} inside the range \"{}\"", finding.api,
-                               Times(tally.calls), tally.range);
-      finding.evidence.push_back(tally.waited_ns != 0 ? "it waited for " + Duration(tally.waited_ns)
-                                                      : "it had nothing to wait for in this run");
-      finding.advice = "move it out of the range, or allow more warm-up rounds";
+      finding.facts.mutable_forbidden_sync()->set_range(tally.range);
       report.findings.push_back(std::move(finding));
     }
     for (size_t i = 0; i < rounds_.size(); ++i) {
-      const NoSyncRange& rule = scene_.options.no_sync_ranges[i];
+      const NoSyncRange& rule = options_.no_sync_ranges[i];
       if (rounds_[i].count > rule.warm_up) report.checked_ranges.push_back(rule.name);
     }
   }
@@ -62,7 +57,7 @@ class ForbiddenSyncs : public Check {
     last_range_ = innermost;
     guarded_ = nullptr;
     for (size_t i = 0; i < rounds_.size(); ++i) {
-      const NoSyncRange& rule = scene_.options.no_sync_ranges[i];
+      const NoSyncRange& rule = options_.no_sync_ranges[i];
       const Range* outermost = nullptr;
       for (const Range* range = innermost.get(); range != nullptr; range = range->outer.get()) {
         if (range->name == rule.name || fnmatch(rule.name.c_str(), range->name.c_str(), 0) == 0) outermost = range;
@@ -77,7 +72,7 @@ class ForbiddenSyncs : public Check {
     }
   }
 
-  std::vector<Rounds> rounds_;  // one for each rule
+  std::vector<Rounds> rounds_ = std::vector<Rounds>(options_.no_sync_ranges.size());  // one for each rule
   std::shared_ptr<const Range> last_range_;
   const Range* guarded_ = nullptr;  // within last_range_
   std::map<std::pair<uint32_t, const pb::Api*>, Tally> tallies_;
@@ -85,6 +80,8 @@ class ForbiddenSyncs : public Check {
 
 }  // namespace
 
-std::unique_ptr<Check> CheckForbiddenSyncs(const Scene& scene) { return std::make_unique<ForbiddenSyncs>(scene); }
+std::unique_ptr<Check> CheckForbiddenSyncs(const ProcessModel& model, const AnalysisOptions& options) {
+  return std::make_unique<ForbiddenSyncs>(model, options);
+}
 
 }  // namespace culprit

@@ -1,8 +1,7 @@
 // Sites whose number of live objects kept rising while the program worked.
 #include <map>
 
-#include "collector/checks/describe.h"
-#include "collector/report/wording.h"
+#include "collector/checks/check.h"
 
 namespace culprit {
 namespace {
@@ -12,8 +11,8 @@ class Growth : public Check {
   using Check::Check;
 
   void OnExit(const Call& /*call*/) override {
-    for (const auto& [fate, object] : scene_.state.changes()) {
-      Tally& tally = tallies_[{scene_.sites.Of(object.creation).id, object.creation.api}];
+    for (const auto& [fate, object] : model_.state.changes()) {
+      Tally& tally = tallies_[{model_.sites.Of(object.creation).id, object.creation.api}];
       if (fate != Fate::kCreated) {
         --tally.live;
         tally.bytes -= object.bytes;
@@ -24,7 +23,7 @@ class Growth : public Check {
       tally.peak = tally.live;
       tally.peak_bytes = tally.bytes;
       // A burst of creations with no launch between them is one step.
-      const uint64_t now = scene_.state.launches();
+      const uint64_t now = model_.state.launches();
       if (tally.steps != 0 && now == tally.last_step) continue;
       if (tally.steps++ == 0) tally.first_step = now;
       tally.last_step = now;
@@ -33,27 +32,25 @@ class Growth : public Check {
   }
 
   void Conclude(const Outcome& /*outcome*/, Report& report) const override {
-    const uint64_t launches = scene_.state.launches();
+    const uint64_t launches = model_.state.launches();
     for (const auto& [key, tally] : tallies_) {
       // A pool fills early and then stays level. Growth goes on for much of the run, and into its last tenth.
-      if (tally.steps < scene_.options.growth_steps || tally.last_step < launches - launches / 10 ||
+      if (tally.steps < options_.growth_steps || tally.last_step < launches - launches / 10 ||
           tally.last_step - tally.first_step < launches / 3) {
         continue;
       }
-      const Site& site = scene_.sites.Of(tally.example.creation);
+      const Site& site = model_.sites.Of(tally.example.creation);
       // Each new kernel needs its module, and a compiler that keeps making kernels is not leaking them.
       if (site.installed() && tally.example.resource == pb::RESOURCE_MODULE) continue;
-      Finding finding = Blame(scene_, Kind::kGrowth, Severity::kWarning, tally.example.creation);
+      Finding finding = Blame(model_, Kind::kGrowth, Severity::kWarning, tally.example.creation);
       finding.resource = site.handle_creation ? "library-handle" : ResourceName(tally.example.resource);
       if (site.handle_creation) finding.api = site.entry;
       finding.count = tally.peak;
       finding.bytes = tally.peak_bytes;
-      finding.message = Format("the number of live objects from {} kept rising, to {}{}", finding.api, tally.peak,
-                               tally.peak_bytes != 0 ? Format(" ({})", Bytes(tally.peak_bytes)) : "");
-      finding.evidence.push_back(Format("it reached a new high {}, the last at launch {} of {}", Times(tally.steps),
-                                        tally.last_step, launches));
-      finding.advice =
-          "release each when its work is done, or bound the cache that keeps them; a longer run will run out";
+      fact::Growth& facts = *finding.facts.mutable_growth();
+      facts.set_steps(tally.steps);
+      facts.set_last_step(tally.last_step);
+      facts.set_launches(launches);
       report.findings.push_back(std::move(finding));
     }
   }
@@ -75,6 +72,8 @@ class Growth : public Check {
 
 }  // namespace
 
-std::unique_ptr<Check> CheckGrowth(const Scene& scene) { return std::make_unique<Growth>(scene); }
+std::unique_ptr<Check> CheckGrowth(const ProcessModel& model, const AnalysisOptions& options) {
+  return std::make_unique<Growth>(model, options);
+}
 
 }  // namespace culprit

@@ -1,42 +1,13 @@
 // What was created and never released.
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <set>
 
-#include "collector/checks/describe.h"
-#include "collector/report/wording.h"
+#include "collector/checks/check.h"
 
 namespace culprit {
 namespace {
-
-// By pb::Resource: what one is called, and what releases it in the runtime and in the driver.
-struct Words {
-  std::string_view noun;
-  std::string_view runtime;
-  std::string_view driver;
-};
-constexpr std::array<Words, pb::Resource_ARRAYSIZE> kWords = {{
-    {"object", "", ""},
-    {"stream", "cudaStreamDestroy", "cuStreamDestroy"},
-    {"event", "cudaEventDestroy", "cuEventDestroy"},
-    {"device allocation", "cudaFree", "cuMemFree"},
-    {"pinned allocation", "cudaFreeHost", "cuMemFreeHost"},
-    {"host registration", "cudaHostUnregister", "cuMemHostUnregister"},
-    {"managed allocation", "cudaFree", "cuMemFree"},
-    {"physical memory block", "cuMemRelease", "cuMemRelease"},
-    {"address range", "cuMemAddressFree", "cuMemAddressFree"},
-    {"mapping", "cuMemUnmap", "cuMemUnmap"},
-    {"array", "cudaFreeArray", "cuArrayDestroy"},
-    {"texture object", "cudaDestroyTextureObject", "cuTexObjectDestroy"},
-    {"surface object", "cudaDestroySurfaceObject", "cuSurfObjectDestroy"},
-    {"graph", "cudaGraphDestroy", "cuGraphDestroy"},
-    {"executable graph", "cudaGraphExecDestroy", "cuGraphExecDestroy"},
-    {"memory pool", "cudaMemPoolDestroy", "cuMemPoolDestroy"},
-    {"module", "cudaLibraryUnload", "cuModuleUnload or cuLibraryUnload"},
-    {"IPC mapping", "cudaIpcCloseMemHandle", "cuIpcCloseMemHandle"},
-    {"external memory object", "cudaDestroyExternalMemory", "cuDestroyExternalMemory"},
-    {"external semaphore", "cudaDestroyExternalSemaphore", "cuDestroyExternalSemaphore"},
-}};
 
 // What one stack created and the program never released.
 struct Remains {
@@ -58,19 +29,21 @@ struct Remains {
 using Origin = std::pair<uint64_t, const pb::Api*>;
 Origin OriginOf(const Object& object) { return {object.creation.stack.Key(), object.creation.api}; }
 
+using Excuse = std::optional<fact::Leak::Excuse>;
+
 class Leaks : public Check {
  public:
   using Check::Check;
 
   void OnExit(const Call& call) override {
-    for (const auto& [fate, object] : scene_.state.changes()) {
-      const Site& site = scene_.sites.Of(object.creation);
+    for (const auto& [fate, object] : model_.state.changes()) {
+      const Site& site = model_.sites.Of(object.creation);
       if (fate == Fate::kCreated) {
         ++created_[{site.id, object.creation.api}];
       } else if (fate == Fate::kReclaimed) {
         reclaimed_[OriginOf(object)].Add(object, true);
         reset_ = call;
-      } else if (site.handle_creation && scene_.sites.Of(call).own && !scene_.sites.Of(call).handle_creation) {
+      } else if (site.handle_creation && model_.sites.Of(call).own && !model_.sites.Of(call).handle_creation) {
         freed_with_handle_[site.id].insert(OriginOf(object));
       }
     }
@@ -79,13 +52,13 @@ class Leaks : public Check {
 
   void Conclude(const Outcome& outcome, Report& report) const override {
     std::map<Origin, Remains> origins = reclaimed_;
-    scene_.state.objects().ForEachLive([&](const Object& object) { origins[OriginOf(object)].Add(object, false); });
+    model_.state.objects().ForEachLive([&](const Object& object) { origins[OriginOf(object)].Add(object, false); });
     std::map<std::pair<uint32_t, const pb::Api*>, std::vector<const Remains*>> groups;
     for (const auto& [origin, remains] : origins) {
-      const Site& site = scene_.sites.Of(remains.first.creation);
+      const Site& site = model_.sites.Of(remains.first.creation);
       groups[{site.id, site.handle_creation ? nullptr : origin.second}].push_back(&remains);
     }
-    const std::string_view excuse = Excuse(outcome, report);
+    const Excuse excuse = ExcuseOf(outcome);
     for (auto& [key, group] : groups) {
       std::ranges::sort(group, {}, [](const Remains* remains) { return remains->first.creation.number; });
       report.findings.push_back(Describe(group, excuse));
@@ -94,16 +67,16 @@ class Leaks : public Check {
 
  private:
   void NoteRefusal(const Call& call) {
-    const Object* object = scene_.state.objects().MemoryAt(call.fields.handle());
+    const Object* object = model_.state.memory().At(call.fields.handle());
     if (object == nullptr || protocol::IsSticky(call.fields.result())) return;
     refusals_.try_emplace(OriginOf(*object), call, call.fields.result());
   }
 
-  static std::string_view Excuse(const Outcome& outcome, const Report& report) {
-    if (outcome.ending == Ending::kRunning) return "the process is still running";
-    if (outcome.ending != Ending::kExited) return "the process ended before it could clean up";
-    if (std::ranges::any_of(report.findings, &Finding::fatal)) return "the process failed before it could clean up";
-    return outcome.complete ? "" : "the trace is incomplete, so the release may be missing from it";
+  static Excuse ExcuseOf(const Outcome& outcome) {
+    if (outcome.ending == Ending::kRunning) return fact::Leak::RUNNING;
+    if (outcome.ending != Ending::kExited) return fact::Leak::CUT_SHORT;
+    if (outcome.ended_by != EndCause::kNone) return fact::Leak::FAILED;
+    return outcome.complete ? Excuse() : fact::Leak::INCOMPLETE_TRACE;
   }
 
   // A handle's insides are those that its destruction releases; a library's first handle also sets up things that stay.
@@ -123,13 +96,13 @@ class Leaks : public Check {
     return last->first.resource == pb::RESOURCE_MODULE ? 0 : last->count;
   }
 
-  [[nodiscard]] Finding Describe(const std::vector<const Remains*>& group, std::string_view excuse) const {
+  [[nodiscard]] Finding Describe(const std::vector<const Remains*>& group, Excuse excuse) const {
     // Where the user's code and a library's share a site, the user's part is the one to show.
-    const auto is_own = [&](const Remains* remains) { return !scene_.sites.Of(remains->first.creation).installed(); };
+    const auto is_own = [&](const Remains* remains) { return !model_.sites.Of(remains->first.creation).installed(); };
     const auto own = std::ranges::find_if(group, is_own);
     const Object& first = (own != group.end() ? *own : group.front())->first;
-    const Site& site = scene_.sites.Of(first.creation);
-    Finding finding = Blame(scene_, Kind::kLeak, Severity::kError, first.creation);
+    const Site& site = model_.sites.Of(first.creation);
+    Finding finding = Blame(model_, Kind::kLeak, Severity::kError, first.creation);
     finding.count = 0;
     uint64_t reclaimed = 0;
     for (const Remains* remains : group) {
@@ -137,47 +110,40 @@ class Leaks : public Check {
       finding.count += remains->count;
       finding.bytes += remains->bytes;
       reclaimed += remains->reclaimed;
-      AddTest(scene_.sites.Of(remains->first.creation), finding.tests);
+      AddTest(model_.sites.Of(remains->first.creation), finding.tests);
     }
     const bool all_reclaimed = reclaimed == finding.count;
-    const std::string size = finding.bytes != 0 ? Format(" ({})", Bytes(finding.bytes)) : "";
-    const Words& words = kWords[first.resource];
+    fact::Leak& facts = *finding.facts.mutable_leak();
+    facts.set_resource(first.resource);
+    facts.set_driver(first.creation.api->driver());
+    facts.set_all_reclaimed(all_reclaimed);
 
-    const uint64_t handles = site.handle_creation ? CountHandles(site.id, group) : 0;
-    if (handles != 0) {
-      finding.evidence.push_back(Format("the library holds {}{} for them", Count(finding.count, "CUDA object"), size));
-      finding.count = handles;
+    if (const uint64_t handles = site.handle_creation ? CountHandles(site.id, group) : 0; handles != 0) {
+      facts.set_objects_in_handles(std::exchange(finding.count, handles));
       finding.api = site.entry;
       finding.resource = "library-handle";
-      finding.message = Format("{} from {} never destroyed", Count(handles, "handle"), site.entry);
-      finding.advice = "destroy each handle, or make one and reuse it";
     } else {
       finding.resource = ResourceName(first.resource);
-      finding.message = Format("{}{} from {} never released", Count(finding.count, words.noun), size, finding.api);
-      finding.advice = Format("call {} on every path, best from a destructor",
-                              first.creation.api->driver() ? words.driver : words.runtime);
       const auto created = created_.find({site.id, first.creation.api});
       if (created != created_.end() && created->second > finding.count && !site.handle_creation) {
-        finding.evidence.push_back(Format("this site made {}, and the others were released", created->second));
+        facts.set_released(created->second - finding.count);
       }
-      if (site.installed() && excuse.empty()) excuse = "installed code keeps pools and caches until the end";
+      if (site.installed() && !excuse) excuse = fact::Leak::INSTALLED_CODE;
     }
     if (const auto refusal = refusals_.find(OriginOf(first)); refusal != refusals_.end()) {
       const auto& [call, result] = refusal->second;
-      finding.evidence.push_back(
-          Format("{} tried, and failed with {}", CallAt(scene_, call), ErrorName(result, call.api->driver())));
-      finding.related.push_back(Relate(scene_, "refused-release", call));
+      *facts.mutable_refused_release() = Mention(model_, call);
+      facts.set_refusal(ErrorName(result, call.api->driver()));
+      finding.related.push_back(Relate(model_, Role::kRefusedRelease, call));
     }
     if (reclaimed != 0) {
-      finding.evidence.push_back(
-          Format("{} reclaimed {}", CallAt(scene_, reset_), all_reclaimed ? "what was left" : "some"));
-      finding.related.push_back(Relate(scene_, "reclaimed", reset_));
+      *facts.mutable_reset() = Mention(model_, reset_);
+      finding.related.push_back(Relate(model_, Role::kReclaimed, reset_));
     }
     if (all_reclaimed) finding.severity = Severity::kWarning;
-    if (!excuse.empty()) {
+    if (excuse) {
       finding.severity = Severity::kNote;
-      finding.evidence.emplace_back(excuse);
-      finding.advice.clear();
+      facts.set_excuse(*excuse);
     }
     return finding;
   }
@@ -191,6 +157,8 @@ class Leaks : public Check {
 
 }  // namespace
 
-std::unique_ptr<Check> CheckLeaks(const Scene& scene) { return std::make_unique<Leaks>(scene); }
+std::unique_ptr<Check> CheckLeaks(const ProcessModel& model, const AnalysisOptions& options) {
+  return std::make_unique<Leaks>(model, options);
+}
 
 }  // namespace culprit

@@ -1,8 +1,7 @@
 // Copies and memsets that leave their allocation.
 #include <map>
 
-#include "collector/checks/describe.h"
-#include "collector/report/wording.h"
+#include "collector/checks/check.h"
 
 namespace culprit {
 namespace {
@@ -12,10 +11,10 @@ class OutOfBounds : public Check {
   using Check::Check;
 
   void OnExit(const Call& call) override {
-    if (call.op() != pb::OP_COPY && call.op() != pb::OP_MEMSET) return;
+    if (!call.traits().transfer) return;
     const pb::Call& fields = call.fields;
-    if (!Overruns(call, "destination", fields.handle(), std::max(fields.handle_span(), fields.bytes()))) {
-      Overruns(call, "source", fields.source(), std::max(fields.source_span(), fields.bytes()));
+    if (!Overruns(call, false, fields.handle(), std::max(fields.handle_span(), fields.bytes()))) {
+      Overruns(call, true, fields.source(), std::max(fields.source_span(), fields.bytes()));
     }
   }
 
@@ -24,32 +23,30 @@ class OutOfBounds : public Check {
   }
 
  private:
-  bool Overruns(const Call& call, std::string_view side, uint64_t address, uint64_t span) {
-    const Objects& objects = scene_.state.objects();
-    const Object* memory = objects.MemoryAt(address);
+  bool Overruns(const Call& call, bool source, uint64_t address, uint64_t span) {
+    const AddressSpace& space = model_.state.memory();
+    const Object* memory = space.At(address);
     if (memory == nullptr || memory->bytes == 0 || span <= memory->end() - address) return false;
     // Mappings and registrations are parts of something larger, which CUDA may let a copy run on into.
-    const bool part = memory->resource == pb::RESOURCE_MAPPING || memory->resource == pb::RESOURCE_REGISTERED_MEMORY;
-    if (part && (call.fields.result() != protocol::kInvalidValue || objects.MemoryAt(address + span - 1) != nullptr))
+    if (memory->traits().part &&
+        (call.fields.result() != protocol::kInvalidValue || space.At(address + span - 1) != nullptr))
       return false;
 
-    const auto [entry, is_new] = findings_.try_emplace({scene_.sites.Of(call).id, call.api});
+    const auto [entry, is_new] = findings_.try_emplace({model_.sites.Of(call).id, call.api});
     Finding& finding = entry->second;
     if (!is_new) {
       ++finding.count;
       return true;
     }
-    finding = Blame(scene_, Kind::kOutOfBounds, Severity::kError, call);
+    finding = Blame(model_, Kind::kOutOfBounds, Severity::kError, call);
     finding.bytes = span - (memory->end() - address);
-    finding.message = Format("{} runs {} past the end of its {}", finding.api, Bytes(finding.bytes), side);
-    finding.evidence.push_back(Format("it covers {} bytes from offset {} of the {} allocated at {}", span,
-                                      address - memory->handle, memory->bytes, At(scene_, memory->creation)));
-    if (call.Failed()) {
-      finding.error = ErrorName(call.fields.result(), call.api->driver());
-      finding.evidence.push_back("CUDA refused it with " + finding.error);
-    }
-    finding.advice = "compute the allocation's size and this one from the same count and element type";
-    finding.related.push_back(Relate(scene_, "allocated", memory->creation));
+    fact::Overrun& facts = *finding.facts.mutable_overrun();
+    facts.set_of_source(source);
+    facts.set_offset(address - memory->handle);
+    facts.set_span(span);
+    *facts.mutable_memory() = ObjectFact(model_, *memory);
+    if (call.Failed()) facts.set_refusal(finding.error = ErrorName(call.fields.result(), call.api->driver()));
+    finding.related.push_back(Relate(model_, Role::kAllocated, memory->creation));
     return true;
   }
 
@@ -58,6 +55,8 @@ class OutOfBounds : public Check {
 
 }  // namespace
 
-std::unique_ptr<Check> CheckOutOfBounds(const Scene& scene) { return std::make_unique<OutOfBounds>(scene); }
+std::unique_ptr<Check> CheckOutOfBounds(const ProcessModel& model, const AnalysisOptions& options) {
+  return std::make_unique<OutOfBounds>(model, options);
+}
 
 }  // namespace culprit

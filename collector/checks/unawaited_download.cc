@@ -1,8 +1,7 @@
 // Downloads into pinned memory whose completion the program never waited for.
 #include <map>
 
-#include "collector/checks/describe.h"
-#include "collector/report/wording.h"
+#include "collector/checks/check.h"
 
 namespace culprit {
 namespace {
@@ -13,12 +12,12 @@ class UnawaitedDownloads : public Check {
 
   void OnExit(const Call& call) override {
     if (!call.Succeeded()) return;
-    if (call.op() == pb::OP_COPY && call.api->asynchronous() && !scene_.state.IsCaptured(call)) {
-      const Object* buffer = scene_.state.objects().MemoryAt(call.fields.handle());
+    if (call.op() == pb::OP_COPY && call.api->asynchronous() && !model_.state.IsCaptured(call)) {
+      const Object* buffer = model_.state.memory().At(call.fields.handle());
       if (buffer == nullptr || !buffer->IsHostMemory()) return;
-      newest_[buffer->creation.number] = {call, call.fields.stream(), call.fields.ticket()};
+      newest_[buffer->creation.number] = {call, {call.fields.stream(), call.fields.ticket()}};
     }
-    for (const Change& change : scene_.state.changes()) {
+    for (const Change& change : model_.state.changes()) {
       const auto found = newest_.find(change.object.creation.number);
       if (found == newest_.end()) continue;
       if (!IsAwaited(found->second)) Note(found->second, tallies_);
@@ -32,10 +31,8 @@ class UnawaitedDownloads : public Check {
       if (outcome.ending == Ending::kExited && outcome.status == 0 && !IsAwaited(download)) Note(download, tallies);
     }
     for (const auto& [site, tally] : tallies) {
-      Finding finding = Blame(scene_, Kind::kUnawaitedDownload, Severity::kNote, tally.first);
+      Finding finding = Blame(model_, Kind::kUnawaitedDownload, Severity::kNote, tally.first);
       finding.count = tally.second;
-      finding.message = Format("the program never waited for this {} to arrive in pinned memory", finding.api);
-      finding.advice = "if the host reads the buffer, synchronize the stream or an event first";
       report.findings.push_back(std::move(finding));
     }
   }
@@ -43,18 +40,16 @@ class UnawaitedDownloads : public Check {
  private:
   struct Download {
     CallRef call;
-    uint32_t stream;
-    uint64_t ticket;
+    Point point;
   };
   using Tallies = std::map<uint32_t, std::pair<CallRef, uint64_t>>;
 
   [[nodiscard]] bool IsAwaited(const Download& download) const {
-    const Stream* stream = scene_.state.streams().Find(download.stream);
-    return stream == nullptr || stream->awaited >= download.ticket;
+    return model_.state.progress().WasAwaited(download.point);
   }
 
   void Note(const Download& download, Tallies& tallies) const {
-    ++tallies.try_emplace(scene_.sites.Of(download.call).id, download.call, 0).first->second.second;
+    ++tallies.try_emplace(model_.sites.Of(download.call).id, download.call, 0).first->second.second;
   }
 
   std::map<uint64_t, Download> newest_;  // by the buffer's creation
@@ -63,8 +58,8 @@ class UnawaitedDownloads : public Check {
 
 }  // namespace
 
-std::unique_ptr<Check> CheckUnawaitedDownloads(const Scene& scene) {
-  return std::make_unique<UnawaitedDownloads>(scene);
+std::unique_ptr<Check> CheckUnawaitedDownloads(const ProcessModel& model, const AnalysisOptions& options) {
+  return std::make_unique<UnawaitedDownloads>(model, options);
 }
 
 }  // namespace culprit

@@ -1,10 +1,11 @@
 // Uses of something freed or destroyed: by a call, through a graph, or by work that was still in flight.
+#include <algorithm>
 #include <map>
 #include <unordered_map>
 
-#include "collector/checks/describe.h"
-#include "collector/checks/pointers.h"
-#include "collector/report/wording.h"
+#include "collector/checks/check.h"
+#include "collector/evidence/pointers.h"
+#include "shim/protocol/addresses.h"
 
 namespace culprit {
 namespace {
@@ -22,25 +23,25 @@ class UseAfterRelease : public Check {
     if (protocol::IsSticky(result) || result == protocol::kUnloading) return;
     CheckHandles(call, findings_);
     if (call.op() == pb::OP_RELEASE) CheckWorkInFlight(call);
-    if (!call.IsWork() || !scene_.state.objects().HasReleasedMemory()) return;
-    if (call.op() == pb::OP_COPY || call.op() == pb::OP_MEMSET) {
+    if (!call.IsWork() || model_.state.memory().releases() == 0) return;
+    if (call.traits().transfer) {
       CheckCopy(call);
-    } else if (const Work* work = scene_.state.work(); work != nullptr && call.Succeeded()) {
+    } else if (const Work* work = model_.state.work(); work != nullptr && call.Succeeded()) {
       if (work->graph != nullptr) CheckReplay(*work);
       CheckArguments(*work, *work);
     }
   }
 
+  [[nodiscard]] EndCause ExplainEnd(const Outcome& outcome) const override {
+    const bool crashed = std::ranges::any_of(All(outcome), [](const auto& entry) { return entry.second.fatal; });
+    return crashed ? EndCause::kCrashInCall : EndCause::kNone;
+  }
+
   void Conclude(const Outcome& outcome, Report& report) const override {
-    Findings findings = findings_;
-    // The driver may crash on a handle that has been destroyed.
-    for (const Call* call : outcome.open_calls) {
-      if (outcome.ending != Ending::kRunning && !call->returned) CheckHandles(*call, findings);
-    }
-    for (auto& [key, finding] : findings) {
+    for (auto& [key, finding] : All(outcome)) {
       if (!outcome.complete && finding.error.empty()) {
         finding.severity = Severity::kNote;
-        finding.evidence.emplace_back("the trace is incomplete, so a new creation may be missing from it");
+        finding.facts.set_incomplete_trace(true);
       }
       report.findings.push_back(std::move(finding));
     }
@@ -49,43 +50,49 @@ class UseAfterRelease : public Check {
  private:
   using Findings = std::map<std::pair<uint32_t, const pb::Api*>, Finding>;
 
+  // The driver may crash on a handle that has been destroyed.
+  [[nodiscard]] Findings All(const Outcome& outcome) const {
+    Findings findings = findings_;
+    for (const Call* call : outcome.open_calls) {
+      if (outcome.ending != Ending::kRunning && !call->returned) CheckHandles(*call, findings);
+    }
+    return findings;
+  }
+
   // Null if the site has its finding already.
   template <typename Use>
   Finding* Accuse(const Use& use, const CallRef& call, const Object& object, const CallRef& release,
                   Findings& findings) const {
-    const auto [entry, is_new] = findings.try_emplace({scene_.sites.Of(call).id, call.api});
+    const auto [entry, is_new] = findings.try_emplace({model_.sites.Of(call).id, call.api});
     Finding& finding = entry->second;
     if (!is_new) {
       ++finding.count;
       return nullptr;
     }
-    finding = Blame(scene_, Kind::kUseAfterRelease, Severity::kError, use);
+    finding = Blame(model_, Kind::kUseAfterRelease, Severity::kError, use);
     finding.resource = ResourceName(object.resource);
-    finding.related = {Relate(scene_, "released", release), Relate(scene_, "allocated", object.creation)};
-    finding.advice = "release it only after its last use, and give it one owner";
+    finding.related = {Relate(model_, Role::kReleased, release), Relate(model_, Role::kAllocated, object.creation)};
     return &finding;
   }
 
   void AccuseCall(const Call& call, const Released& object, Findings& findings) const {
     Finding* finding = Accuse<CallRef>(call, call, object, object.release, findings);
     if (finding == nullptr) return;
-    finding->message = call.op() == pb::OP_RELEASE
-                           ? Format("{} releases {} a second time", finding->api, ObjectName(object))
-                           : Format("{} uses {} after its release", finding->api, ObjectName(object));
-    finding->evidence.push_back(
-        Format("made by {}, released by {}", CallAt(scene_, object.creation), CallAt(scene_, object.release)));
+    fact::StaleUse& facts = *finding->facts.mutable_stale_use();
+    facts.set_use(call.op() == pb::OP_RELEASE ? fact::StaleUse::SECOND_RELEASE : fact::StaleUse::CALL);
+    *facts.mutable_object() = ObjectFact(model_, object);
+    facts.set_never_returned(!call.returned);
     if (call.Failed()) finding->error = ErrorName(call.fields.result(), call.api->driver());
-    if (!call.returned) finding->evidence.emplace_back("the call never returned");
     finding->fatal = !call.returned;
   }
 
   // A library can get objects through the driver's private interfaces, so its successful call proves nothing.
   [[nodiscard]] bool IsProven(const Call& call) const {
-    return call.Failed() || !call.returned || (call.stack.native != 0 && scene_.sites.Of(call).caller == Owner::kUser);
+    return call.Failed() || !call.returned || (call.stack.native != 0 && model_.sites.Of(call).caller == Owner::kUser);
   }
 
   void CheckHandles(const Call& call, Findings& findings) const {
-    const Objects& objects = scene_.state.objects();
+    const Objects& objects = model_.state.objects();
     const Released* object = nullptr;
     const pb::Op op = call.op();
     if (call.fields.has_stream_handle())
@@ -94,8 +101,7 @@ class UseAfterRelease : public Check {
       object = objects.FindReleased(call.api->resource(), call.fields.handle());
     } else if (object == nullptr && op == pb::OP_GRAPH_LAUNCH) {
       object = objects.FindReleased(pb::RESOURCE_GRAPH_EXEC, call.fields.handle());
-    } else if (object == nullptr && !call.Succeeded() &&
-               (op == pb::OP_SYNC_EVENT || (op >= pb::OP_QUERY_EVENT && op <= pb::OP_WAIT_EVENT))) {
+    } else if (object == nullptr && !call.Succeeded() && call.traits().on_event) {
       object = objects.FindReleased(pb::RESOURCE_EVENT, call.fields.handle());
     } else if (object == nullptr && op == pb::OP_CREATE && call.api->resource() == pb::RESOURCE_GRAPH_EXEC) {
       object = objects.FindReleased(pb::RESOURCE_GRAPH, call.fields.source());
@@ -110,7 +116,7 @@ class UseAfterRelease : public Check {
     const bool from_device = direction == pb::DIRECTION_DEVICE_TO_HOST || direction == pb::DIRECTION_DEVICE_TO_DEVICE;
     for (const auto& [address, on_device] :
          {std::pair(call.fields.handle(), to_device), std::pair(call.fields.source(), from_device)}) {
-      const Released* memory = scene_.state.objects().ReleasedMemoryAt(address);
+      const Released* memory = model_.state.memory().ReleasedAt(address);
       if (memory == nullptr || memory->released_at >= call.entered || call.fields.bytes() == 0) continue;
       // The host may have got these addresses back as ordinary memory.
       if (memory->IsHostMemory() || (!on_device && (direction != pb::DIRECTION_UNKNOWN || !call.Failed()))) continue;
@@ -121,10 +127,10 @@ class UseAfterRelease : public Check {
 
   // Whether the pointer may be the end of a range that another argument begins.
   [[nodiscard]] bool MayBeAnEnd(const Work& work, const Pointer& pointer) const {
-    const Object* before = scene_.state.objects().MemoryAt(pointer.address - 1);
+    const Object* before = model_.state.memory().At(pointer.address - 1);
     bool begun = false;
-    ForEachPointer(
-        work, [&](const Pointer& other) { begun = begun || scene_.state.objects().MemoryAt(other.address) == before; });
+    ForEachPointer(work,
+                   [&](const Pointer& other) { begun = begun || model_.state.memory().At(other.address) == before; });
     return before != nullptr && begun;
   }
 
@@ -132,29 +138,29 @@ class UseAfterRelease : public Check {
   bool CheckArguments(const Work& node, const Work& use) {
     bool accused = false;
     ForEachPointer(node, [&](const Pointer& pointer) {
-      if (accused || pointer.place == Pointer::Place::kInsideArgument || pointer.address < uint64_t{1} << 32) return;
-      const Released* memory = scene_.state.objects().ReleasedMemoryAt(pointer.address);
+      if (accused || pointer.place == fact::Pointer::INSIDE_ARGUMENT || !protocol::MayBeAddress(pointer.address))
+        return;
+      const Released* memory = model_.state.memory().ReleasedAt(pointer.address);
       if (memory == nullptr || memory->released_at >= use.call.entered) return;
-      if (memory->IsHostMemory() && pointer.place != Pointer::Place::kArgument) return;
-      if (scene_.sites.Of(node.call).installed() || MayBeAnEnd(node, pointer) || !IsDeclared(scene_, node, pointer))
+      if (memory->IsHostMemory() && pointer.place != fact::Pointer::ARGUMENT) return;
+      if (model_.sites.Of(node.call).installed() || MayBeAnEnd(node, pointer) || !IsDeclared(model_, node, pointer))
         return;
       accused = true;
       Finding* finding = Accuse(use, use.call, *memory, memory->release, findings_);
       if (finding == nullptr) return;
-      finding->message = Format("{} was given memory that had been released", WorkName(scene_, node));
-      finding->evidence.push_back(DescribeDangling(scene_, pointer, *memory));
+      fact::StaleUse& facts = *finding->facts.mutable_stale_use();
+      facts.set_use(&node == &use ? fact::StaleUse::ARGUMENT : fact::StaleUse::REPLAY);
+      *facts.mutable_work() = Mention(model_, node);
+      *facts.mutable_pointer() = PointerFact(model_, pointer, *memory);
       if (&node == &use) return;
-      finding->kernel = KernelName(scene_, node.kernel);
-      finding->message = Format("this graph replays {} on memory that has been released", WorkName(scene_, node));
-      finding->related.push_back(Relate(scene_, "captured", node.call, node.kernel));
-      finding->advice =
-          "a graph keeps the addresses that it captured: keep the memory as long as the graph, or capture again";
+      finding->kernel = KernelName(model_, node.kernel);
+      finding->related.push_back(Relate(model_, Role::kCaptured, node.call, node.kernel));
     });
     return accused;
   }
 
   void CheckReplay(const Work& replay) {
-    const uint64_t releases = scene_.state.objects().memory_releases();
+    const uint64_t releases = model_.state.memory().releases();
     if (cleared_.size() > kMaxClearedGraphs) cleared_.clear();
     Cleared& cleared = cleared_[replay.graph.get()];
     if (cleared.releases == releases && !cleared.graph.expired()) return;
@@ -166,16 +172,15 @@ class UseAfterRelease : public Check {
   // An unmap waits for nothing, and a stream-ordered free only for its own stream.
   void CheckWorkInFlight(const Call& call) {
     const bool unmap = call.api->resource() == pb::RESOURCE_MAPPING;
-    const Stream* own = scene_.state.streams().Find(call.fields.stream());
-    const bool ordered_free = call.api->resource() == pb::RESOURCE_DEVICE_MEMORY && own != nullptr && !own->opaque &&
-                              own->kind != pb::STREAM_KIND_CAPTURE;
+    const Stream* own = model_.state.streams().Find(call.fields.stream());
+    const bool ordered_free =
+        call.api->resource() == pb::RESOURCE_DEVICE_MEMORY && own != nullptr && own->kind != pb::STREAM_KIND_CAPTURE;
     if (!unmap && !ordered_free) return;
-    for (const Change& change : scene_.state.changes()) {
-      for (const Stream* stream : scene_.state.streams().active()) {
-        if (stream == own) continue;
-        const uint64_t ordered = own != nullptr ? Lookup(own->clock, stream->id).maybe : 0;
-        stream->work.ForEach(std::max({stream->done, stream->synced, ordered}), stream->marked,
-                             [&](const Work& work) { CheckInFlight(work, change.object, call); });
+    for (const Change& change : model_.state.changes()) {
+      for (const Stream* stream : model_.state.streams().active()) {
+        model_.state.progress().ForEachUnordered(*stream, own, [&](const Work& work, Stage stage) {
+          if (stage != Stage::kUnknown) CheckInFlight(work, change.object, call);
+        });
       }
     }
   }
@@ -185,15 +190,15 @@ class UseAfterRelease : public Check {
     bool accused = false;
     ForEachPointer(work, [&](const Pointer& pointer) {
       if (accused || pointer.address < memory.handle || pointer.address >= memory.end()) return;
-      if (!IsDeclared(scene_, work, pointer) || (pointer.address == memory.handle && MayBeAnEnd(work, pointer))) return;
+      if (!IsDeclared(model_, work, pointer) || (pointer.address == memory.handle && MayBeAnEnd(work, pointer))) return;
       accused = true;
       Finding* finding = Accuse(work, work.call, memory, release, findings_);
       if (finding == nullptr) return;
-      finding->message =
-          Format("{} was still in flight when {} released its memory", WorkName(scene_, work), release.api->name());
-      finding->evidence.push_back(DescribeDangling(scene_, pointer, {memory, release}));
-      finding->evidence.push_back(Format("that call does not wait for {}", StreamName(scene_, work.stream)));
-      finding->advice = "wait for the work first, or make the freeing stream wait for an event recorded after it";
+      fact::StaleUse& facts = *finding->facts.mutable_stale_use();
+      facts.set_use(fact::StaleUse::IN_FLIGHT);
+      *facts.mutable_work() = Mention(model_, work);
+      *facts.mutable_pointer() = PointerFact(model_, pointer, {memory, release});
+      *facts.mutable_stream() = StreamFact(model_, work.stream);
     });
   }
 
@@ -208,6 +213,8 @@ class UseAfterRelease : public Check {
 
 }  // namespace
 
-std::unique_ptr<Check> CheckUseAfterRelease(const Scene& scene) { return std::make_unique<UseAfterRelease>(scene); }
+std::unique_ptr<Check> CheckUseAfterRelease(const ProcessModel& model, const AnalysisOptions& options) {
+  return std::make_unique<UseAfterRelease>(model, options);
+}
 
 }  // namespace culprit

@@ -7,7 +7,7 @@
 
 #include "collector/dump/cubin.h"
 #include "collector/dump/dump_file.h"
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 
 namespace culprit {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "collector/analysis/observer.h"
-#include "collector/analysis/options.h"
+#include "collector/checks/options.h"
 #include "collector/ingest/files.h"
 #include "collector/report/report.h"
 

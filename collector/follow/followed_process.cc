@@ -9,7 +9,7 @@
 #include "collector/follow/health.h"
 #include "collector/follow/sources_text.h"
 #include "collector/ingest/liveness.h"
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "shim/protocol/host.h"
 #include "shim/protocol/layout.h"
 

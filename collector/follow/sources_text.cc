@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 
 namespace culprit {
 namespace {

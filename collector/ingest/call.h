@@ -7,8 +7,13 @@
 
 #include "shim/protocol/errors.h"
 #include "shim/protocol/trace.pb.h"
+#include "shim/protocol/traits.h"
 
 namespace culprit {
+
+inline const protocol::ResourceTraits& TraitsOf(pb::Resource resource) {
+  return protocol::TraitsOf(static_cast<wire::Resource>(resource));
+}
 
 // An open NVTX range.
 struct Range {
@@ -35,6 +40,7 @@ struct CallRef {
   std::shared_ptr<const Range> range;
 
   [[nodiscard]] pb::Op op() const { return api->op(); }
+  [[nodiscard]] const protocol::OpTraits& traits() const { return protocol::TraitsOf(static_cast<wire::Op>(op())); }
 };
 
 struct Call : CallRef {
@@ -47,8 +53,8 @@ struct Call : CallRef {
   [[nodiscard]] bool Failed() const { return protocol::IsFailure(fields.result()); }
   [[nodiscard]] bool Succeeded() const { return returned && fields.result() == 0; }
   [[nodiscard]] uint64_t Took() const { return exited - entered; }
-  [[nodiscard]] bool IsWork() const { return op() >= pb::OP_LAUNCH && op() <= pb::OP_GRAPH_LAUNCH; }
-  [[nodiscard]] bool IsSync() const { return op() >= pb::OP_SYNC_CONTEXT && op() <= pb::OP_SYNC_EVENT; }
+  [[nodiscard]] bool IsWork() const { return traits().work; }
+  [[nodiscard]] bool IsSync() const { return traits().sync; }
 };
 
 // Receives a process's events in the order of time.

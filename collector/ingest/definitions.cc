@@ -63,6 +63,8 @@ bool Definitions::Add(const RawRecord& record) {
     case pb::Record::kApi:
       return Parse<pb::Api>(record, [&](pb::Api api) {
         if (api.id() >= kMaxApis) return;
+        // The first release recorded no such column.
+        if (api.name().ends_with("EnablePeerAccess")) api.set_peer_access(true);
         apis_by_id_.resize(std::max<size_t>(apis_by_id_.size(), api.id() + 1));
         const pb::Api& added = apis_.emplace_back(std::move(api));
         apis_by_id_[added.id()] = &added;

@@ -10,7 +10,7 @@
 #include <memory>
 #include <utility>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "shim/protocol/layout.h"
 #include "shim/protocol/trace_folder.h"
 

@@ -4,7 +4,7 @@
 
 #include <protozero/pbf_reader.hpp>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "shim/protocol/layout.h"
 #include "shim/protocol/wire.h"
 

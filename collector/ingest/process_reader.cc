@@ -4,7 +4,6 @@
 #include <queue>
 #include <utility>
 
-#include "collector/symbols/libraries.h"
 #include "shim/protocol/layout.h"
 
 namespace culprit {
@@ -19,9 +18,10 @@ class Discard : public CallSink {
 
 }  // namespace
 
-ProcessReader::ProcessReader(fs::path folder, bool compact)
+ProcessReader::ProcessReader(fs::path folder, bool compact, WaitsForHelpers waits_for_helpers)
     : folder_(std::move(folder)),
       compact_(compact),
+      function_waits_(waits_for_helpers),
       definitions_reader_(folder_, protocol::kDefinitionsLane, compact, damage_) {}
 
 void ProcessReader::ReadDefinitions() {
@@ -192,11 +192,11 @@ void ProcessReader::UpdateStack(Call& call) {
     return;
   }
   const auto [waits, is_new] = waits_for_helpers_.try_emplace(call.stack.python, false);
-  if (is_new) {
+  if (is_new && function_waits_ != nullptr) {
     const auto& frames = definitions_.PythonStack(call.stack.python).frames();
     for (int i = 0; i < frames.size(); i += 2) {
       const pb::PythonCode& code = definitions_.PythonCode(frames[i]);
-      waits->second = waits->second || libraries::WaitsForHelperThreads(code.file(), code.name());
+      waits->second = waits->second || function_waits_(code.file(), code.name());
     }
   }
   if (waits->second) {

@@ -22,7 +22,10 @@ struct Losses {
 
 class ProcessReader {
  public:
-  ProcessReader(fs::path folder, bool compact);
+  // Whether a thread in this Python function waits for helper threads, whose calls are then taken to be made for it.
+  using WaitsForHelpers = bool (*)(std::string_view file, std::string_view function);
+
+  ProcessReader(fs::path folder, bool compact, WaitsForHelpers waits_for_helpers = nullptr);
 
   void ReadDefinitions();
 
@@ -67,6 +70,7 @@ class ProcessReader {
 
   fs::path folder_;
   bool compact_;
+  WaitsForHelpers function_waits_;
   std::vector<std::string> damage_;
   Definitions definitions_;
   LaneReader definitions_reader_;

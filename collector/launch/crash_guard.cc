@@ -6,7 +6,7 @@
 #include <array>
 #include <csignal>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 
 namespace culprit {
 namespace {

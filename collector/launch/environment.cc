@@ -5,7 +5,7 @@
 #include <cerrno>
 
 #include "collector/debug_log/debug_log.h"
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "shim/protocol/host.h"
 #include "shim/protocol/layout.h"
 

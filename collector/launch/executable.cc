@@ -12,7 +12,7 @@
 #include <cstring>
 
 #include "collector/ingest/files.h"
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "shim/protocol/host.h"
 
 namespace culprit {

@@ -11,7 +11,7 @@
 #include "collector/launch/executable.h"
 #include "collector/launch/program.h"
 #include "collector/launch/supervision.h"
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "shim/protocol/host.h"
 #include "shim/protocol/layout.h"
 #include "shim/protocol/run.h"
@@ -70,8 +70,7 @@ Report Follow(const LaunchOptions& options, const fs::path& trace, const std::st
   } catch (const std::exception& error) {
     Report report;
     report.traces = {trace.string()};
-    report.complete = false;
-    report.caveats = {Format("the analysis failed: {}", error.what())};
+    report.caveats = {{Caveat::Type::kAnalysisFailed, "", error.what()}};
     return report;
   }
 }
@@ -104,7 +103,8 @@ LaunchResult LaunchProgram(const LaunchOptions& options) {
   DebugLog(Format("started {} as process {}", Join(options.command, " "), program.pid()));
 
   LaunchResult result{0, claim.folder(), Follow(options, claim.folder(), launcher, program)};
-  if (!obstacle.empty() && !result.report.saw_cuda) result.report.caveats.push_back(obstacle);
+  if (!obstacle.empty() && !result.report.saw_cuda())
+    result.report.caveats.push_back({Caveat::Type::kUntraceable, "", obstacle});
   result.status = ShellStatus(program.Wait());
   DebugLog(Format("the program ended with status {}", result.status));
   return result;

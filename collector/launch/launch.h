@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "collector/analysis/options.h"
+#include "collector/checks/options.h"
 #include "collector/ingest/files.h"
 #include "collector/report/report.h"
 

@@ -9,7 +9,7 @@
 #include <cerrno>
 
 #include "collector/debug_log/debug_log.h"
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 
 namespace culprit {
 namespace {

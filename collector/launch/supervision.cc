@@ -9,7 +9,7 @@
 #include "collector/analysis/analysis.h"
 #include "collector/debug_log/debug_log.h"
 #include "collector/ingest/liveness.h"
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "shim/protocol/host.h"
 #include "shim/protocol/layout.h"
 
@@ -34,9 +34,8 @@ Supervision::Supervision(const LaunchOptions& options, fs::path trace, std::stri
                      },
                  .on_failure =
                      [this](const fs::path& folder, const std::exception& error) {
-                       failures_.push_back(
-                           Format("the analysis of {} failed: {}", folder.filename().string(), error.what()));
-                       Notify(failures_.back());
+                       failures_.push_back({Caveat::Type::kAnalysisFailed, folder.filename().string(), error.what()});
+                       Notify(Format("the analysis of {} failed: {}", folder.filename().string(), error.what()));
                      }}) {}
 
 Report Supervision::Run() {
@@ -49,7 +48,6 @@ Report Supervision::Run() {
   DebugLog(Format("reading the rest of the trace took {}", Duration(protocol::ClockNs() - ended_ns)));
   Report report = AssembleReport({trace_}, std::move(parts));
   report.caveats.insert(report.caveats.end(), failures_.begin(), failures_.end());
-  report.complete = report.complete && failures_.empty();
   return report;
 }
 

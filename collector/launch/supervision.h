@@ -41,7 +41,7 @@ class Supervision {
   Follower follower_;
   std::map<fs::path, pb::Process> own_;
   std::set<fs::path> others_;  // another launcher's
-  std::vector<std::string> failures_;
+  std::vector<Caveat> failures_;
   bool fault_reported_ = false;
   bool ending_ = false;  // for a hang
   std::optional<uint64_t> kill_at_;

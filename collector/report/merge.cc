@@ -4,16 +4,43 @@
 #include <map>
 #include <tuple>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 
 namespace culprit {
 namespace {
 
 constexpr size_t kMaxLines = 20;
 
-void AddOnce(std::vector<std::string>& lines, const std::vector<std::string>& more, size_t most = kMaxLines) {
-  for (const std::string& line : more) {
+template <typename Line>
+void AddOnce(std::vector<Line>& lines, const std::vector<Line>& more, size_t most = kMaxLines) {
+  for (const Line& line : more) {
     if (lines.size() < most && std::ranges::find(lines, line) == lines.end()) lines.push_back(line);
+  }
+}
+
+void CombineWaits(Finding& kept, Finding& other) {
+  fact::HiddenSync& facts = *kept.facts.mutable_hidden_sync();
+  fact::HiddenSync& more = *other.facts.mutable_hidden_sync();
+  const uint64_t waits = facts.waits() + more.waits();
+  const uint64_t unproven_ns = facts.unproven_ns() + more.unproven_ns();
+  if (more.longest().ns() > facts.longest().ns()) {
+    facts.Swap(&more);
+    kept.cause = other.cause;
+    kept.related = other.related;
+  }
+  facts.set_waits(waits);
+  facts.set_unproven_ns(unproven_ns);
+}
+
+// Adds up the facts that are said beside the finding's count.
+void CombineFacts(Finding& kept, Finding& other) {
+  fact::Facts& facts = kept.facts;
+  if (facts.has_hidden_sync()) CombineWaits(kept, other);
+  if (facts.has_churn()) facts.mutable_churn()->set_spent_ns(facts.churn().spent_ns() + other.facts.churn().spent_ns());
+  if (facts.has_leak()) {
+    fact::Leak& leak = *facts.mutable_leak();
+    leak.set_released(leak.released() + other.facts.leak().released());
+    leak.set_objects_in_handles(leak.objects_in_handles() + other.facts.leak().objects_in_handles());
   }
 }
 
@@ -21,6 +48,7 @@ void AddOnce(std::vector<std::string>& lines, const std::vector<std::string>& mo
 void Combine(Finding& kept, Finding other) {
   if (std::tie(other.severity, kept.time_ns) > std::tie(kept.severity, other.time_ns)) std::swap(kept, other);
   if (other.severity != kept.severity) return;
+  CombineFacts(kept, other);
   kept.count += other.count;
   kept.bytes += other.bytes;
   AddOnce(kept.tests, other.tests, SIZE_MAX);
@@ -41,23 +69,25 @@ void FoldVictims(Report& report) {
   for (const Finding& finding : report.findings) {
     for (const size_t process : finding.processes) failed[process] = failed[process] || finding.fatal;
   }
-  first->evidence.push_back(Format("rank {} failed first", report.processes[first->process].rank.value_or(0)));
+  fact::FirstRank& facts = *first->facts.mutable_first_rank();
+  facts.set_rank(report.processes[first->process].rank.value_or(0));
 
-  std::map<std::string, std::vector<uint32_t>> victims;
+  std::map<std::pair<std::string, std::string>, fact::FirstRank::Victims> victims;
   std::vector<bool> is_victim(report.processes.size());
   for (size_t index = 0; index < report.processes.size(); ++index) {
     const ProcessSummary& process = report.processes[index];
     if (failed[index] || !process.rank || process.open_calls.empty() || process.ending == Ending::kExited) continue;
     const OpenCall& call = process.open_calls.front();
-    std::vector<uint32_t>& ranks = victims[Format("{} at {}", call.api, Place(call.site))];
-    if (ranks.empty()) first->related.push_back({"victim", call.api, call.kernel, call.site, call.call});
-    ranks.push_back(*process.rank);
+    fact::FirstRank::Victims& group = victims[{call.api, Place(call.site)}];
+    if (group.ranks().empty()) {
+      group.mutable_call()->set_api(call.api);
+      group.mutable_call()->set_place(Place(call.site));
+      first->related.push_back({Role::kVictim, call.api, call.kernel, call.site, call.call});
+    }
+    group.add_ranks(*process.rank);
     is_victim[index] = true;
   }
-  for (const auto& [where, ranks] : victims) {
-    first->evidence.push_back(
-        Format("{} {} left waiting in {}", ranks.size() == 1 ? "rank" : "ranks", NumberRanges(ranks), where));
-  }
+  for (auto& [where, group] : victims) *facts.add_victims() = std::move(group);
   std::erase_if(report.findings, [&](const Finding& finding) {
     return finding.kind == Kind::kHang &&
            std::ranges::all_of(finding.processes, [&](size_t p) { return is_victim[p]; });
@@ -69,7 +99,6 @@ void FoldVictims(Report& report) {
 void AddProcess(Report& report, Report part) {
   const size_t index = report.processes.size();
   report.processes.push_back(std::move(part.processes.front()));
-  report.complete = report.complete && part.complete;
   AddOnce(report.caveats, part.caveats);
   AddOnce(report.remarks, part.remarks);
   AddOnce(report.checked_ranges, part.checked_ranges, SIZE_MAX);

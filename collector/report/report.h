@@ -1,6 +1,7 @@
 // The result of an analysis. Every output format renders this and nothing else.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -8,34 +9,37 @@
 #include <string_view>
 #include <vector>
 
+#include "collector/report/caveat.h"
+#include "collector/report/facts.pb.h"
+#include "collector/report/kinds.h"
+
 namespace culprit {
 
 enum class Severity : uint8_t { kNote, kWarning, kError };
 
-// In the order in which findings of one severity are best fixed.
-enum class Kind : uint8_t {
-  kUseAfterRelease,
-  kOutOfBounds,
-  kDeviceFault,
-  kHang,
-  kCaptureInvalidated,
-  kStaleError,
-  kFailedCall,
-  kLeak,
-  kStreamRace,
-  kForbiddenSync,
-  kHiddenSync,
-  kGrowth,
-  kUnawaitedDownload,
-  kAllocationChurn,
+// What another call has to do with a finding.
+enum class Role : uint8_t {
+  kSeenAt,
+  kSuspect,
+  kRunning,
+  kCaptured,
+  kReplay,
+  kReleased,
+  kAllocated,
+  kRefusedRelease,
+  kReclaimed,
+  kHolder,
+  kWaitedFor,
+  kWaiting,
+  kVictim,
+  kOther,
+  kCaptureBegan,
 };
 
 inline constexpr std::array<std::string_view, 3> kSeverityNames = {"note", "warning", "error"};
-inline constexpr std::array<std::string_view, 14> kKindNames = {
-    "use-after-release",   "out-of-bounds",   "device-fault", "hang",
-    "capture-invalidated", "stale-error",     "failed-call",  "leak",
-    "stream-race",         "forbidden-sync",  "hidden-sync",  "growth",
-    "unawaited-download",  "allocation-churn"};
+inline constexpr std::array<std::string_view, 15> kRoleNames = {
+    "seen-at",   "suspect", "running",    "captured", "replay", "released", "allocated",    "refused-release",
+    "reclaimed", "holder",  "waited-for", "waiting",  "victim", "other",    "capture-began"};
 inline constexpr std::array<std::string_view, 17> kResourceNames = {
     "stream",         "event",          "device-memory",   "pinned-memory",
     "managed-memory", "virtual-memory", "array",           "texture",
@@ -44,7 +48,10 @@ inline constexpr std::array<std::string_view, 17> kResourceNames = {
     "library-handle"};
 
 inline std::string_view Name(Severity severity) { return kSeverityNames[static_cast<size_t>(severity)]; }
-inline std::string_view Name(Kind kind) { return kKindNames[static_cast<size_t>(kind)]; }
+inline std::string_view Name(Role role) { return kRoleNames[static_cast<size_t>(role)]; }
+
+// One of kResourceNames.
+std::string_view ResourceName(pb::Resource resource);
 
 struct Frame {
   std::string function;  // demangled; empty if unknown
@@ -64,17 +71,17 @@ struct Launch {
 };
 
 struct Related {
-  std::string role;  // seen-at, suspect, captured, replay, released, allocated, waited-for, waiting, other, holder, ...
+  Role role = Role::kOther;
   std::string api;
   std::string kernel;
   Frame site;
   uint64_t call = 0;
+  bool mentioned = false;  // the finding's words name its place
 };
 
 // How far a stream had come at a fault or in a hang.
 struct StreamStatus {
-  uint32_t stream = 0;
-  std::string name;
+  fact::Stream stream;
   uint64_t finished = 0;
   std::vector<Related> running;
   uint64_t not_started = 0;
@@ -90,9 +97,7 @@ struct DeviceSite {
 struct Finding {
   Kind kind = Kind::kFailedCall;
   Severity severity = Severity::kNote;
-  std::string message;
-  std::vector<std::string> evidence;  // a line each
-  std::string advice;
+  fact::Facts facts;
   std::string api;
   uint64_t count = 1;
   std::string resource;
@@ -121,6 +126,12 @@ struct Finding {
   std::vector<size_t> processes;  // all in which it was found
 
   bool fatal = false;  // the process could not go on after it
+
+  // The facts in words. The viewer's wording fills these in once all merging is over, and no code reads them.
+  std::string message;
+  std::vector<std::string> evidence;  // a line each
+  std::string advice;
+  bool launch_mentioned = false;  // they give the launch's shape
 };
 
 // A wait that the user asked for.
@@ -173,14 +184,23 @@ struct ProcessSummary {
 
 struct Report {
   std::vector<std::string> traces;
-  bool complete = true;
-  std::vector<std::string> caveats;         // why it is not complete
-  bool saw_cuda = true;                     // if false, that is among the caveats
-  std::vector<std::string> remarks;         // what limits the detail, though nothing was missed
+  std::vector<Caveat> caveats;
+  std::vector<Remark> remarks;
   std::vector<std::string> checked_ranges;  // the no-sync ranges that got past their warm-up in some process
   std::vector<ProcessSummary> processes;
   std::vector<Sync> syncs;
   std::vector<Finding> findings;  // the most important first
+
+  [[nodiscard]] bool complete() const { return caveats.empty(); }
+  [[nodiscard]] bool saw_cuda() const { return std::ranges::count(caveats, Caveat::Type::kNoCuda, &Caveat::type) == 0; }
 };
+
+// The texts of caveats or remarks.
+template <typename Item>
+std::vector<std::string> Texts(const std::vector<Item>& items) {
+  std::vector<std::string> texts(items.size());
+  std::ranges::transform(items, texts.begin(), &Item::text);
+  return texts;
+}
 
 }  // namespace culprit

@@ -9,9 +9,9 @@ namespace {
 std::shared_ptr<Graph> WithoutArguments(const Graph& original) {
   auto graph = std::make_shared<Graph>(original);
   graph->captured = false;
-  for (Stream& lane : graph->lanes) {
-    for (uint64_t ticket = lane.work.first(); ticket < lane.work.end(); ++ticket) {
-      Work& node = *lane.work.Find(ticket);
+  for (Stream& branch : graph->branches) {
+    for (uint64_t ticket = branch.work.first(); ticket < branch.work.end(); ++ticket) {
+      Work& node = *branch.work.Find(ticket);
       node.arguments.clear();
       node.destination = node.source = 0;
     }
@@ -33,14 +33,14 @@ Graph& Graphs::Writable(uint64_t handle, uint64_t call) {
 }
 
 void Graphs::EndCapture(uint64_t capture, const Call& call, Streams& streams) {
-  std::vector<Stream> lanes;
-  for (const uint32_t part : captures_[capture]) lanes.push_back(streams.Extract(part));
+  std::vector<Stream> branches;
+  for (const uint32_t part : captures_[capture]) branches.push_back(streams.Extract(part));
   captures_.erase(capture);
   if (!call.Succeeded() || call.fields.handle() == 0) return;
   if (!call.fields.implicit()) graphs_.erase(call.fields.handle());
   Graph& graph = Writable(call.fields.handle(), call.number);
   graph.captured = !call.fields.implicit();
-  for (Stream& lane : lanes) graph.lanes.push_back(std::move(lane));
+  for (Stream& branch : branches) graph.branches.push_back(std::move(branch));
 }
 
 std::shared_ptr<Graph> Graphs::Contents(uint64_t handle) const {
@@ -64,8 +64,8 @@ void Graphs::Apply(const Call& call) {
     const std::shared_ptr<Graph> child = call.fields.source() != 0 ? Contents(call.fields.source()) : nullptr;
     Graph& graph = Writable(handle, call.number);
     graph.captured = false;
-    if (graph.lanes.empty() || graph.lanes.back().id != 0) graph.lanes.emplace_back();
-    WorkQueue& nodes = graph.lanes.back().work;
+    if (graph.branches.empty() || graph.branches.back().id != 0) graph.branches.emplace_back();
+    WorkQueue& nodes = graph.branches.back().work;
     if (child == nullptr) nodes.Claim(nodes.end())->Describe(call);
     if (child == nullptr) return;
     child->ForEachNode([&](const Work& node) {

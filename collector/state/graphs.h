@@ -12,13 +12,13 @@
 namespace culprit {
 
 struct Graph {
-  // What each stream contributed to the capture. Nodes added by hand form a lane with the id zero.
-  std::vector<Stream> lanes;
-  bool captured = false;  // and nothing else, so the lanes hold all of its work
+  // What each stream contributed to the capture. Nodes added by hand form a branch with the id zero.
+  std::vector<Stream> branches;
+  bool captured = false;  // and nothing else, so the branches hold all of its work
 
   template <typename Visit>
   void ForEachNode(Visit visit) const {
-    for (const Stream& lane : lanes) lane.work.ForEach(0, UINT64_MAX, visit);
+    for (const Stream& branch : branches) branch.work.ForEach(0, UINT64_MAX, visit);
   }
 };
 

@@ -9,9 +9,7 @@ bool WaitsForContext(const Call& call) {
   return call.api->waits() == pb::WAITS_CONTEXT || call.api->waits() == pb::WAITS_FIRST_USE;
 }
 
-bool IsOnEvent(const Call& call) { return call.op() == pb::OP_SYNC_EVENT || call.op() == pb::OP_QUERY_EVENT; }
-
-bool TakesPlaceInStream(pb::Op op) { return op >= pb::OP_LAUNCH && op <= pb::OP_WAIT_EVENT; }
+bool AwaitsEvent(const Call& call) { return call.traits().on_event && (call.traits().sync || call.traits().query); }
 
 }  // namespace
 
@@ -21,10 +19,7 @@ uint32_t State::ContextOf(const Call& call) const {
 }
 
 bool State::IsCaptured(const Call& call) const {
-  if (call.fields.stream() == 0) return false;
-  const Stream* stream = streams_.Find(call.fields.stream());
-  return (stream != nullptr ? stream->kind : definitions_.Stream(call.fields.stream()).kind()) ==
-         pb::STREAM_KIND_CAPTURE;
+  return call.fields.stream() != 0 && streams_.KindOf(call.fields.stream()) == pb::STREAM_KIND_CAPTURE;
 }
 
 const State::Event* State::FindEvent(uint64_t handle) const {
@@ -33,7 +28,7 @@ const State::Event* State::FindEvent(uint64_t handle) const {
 }
 
 Position State::TargetOf(const Call& call) const {
-  if (IsOnEvent(call)) {
+  if (AwaitsEvent(call)) {
     const Event* event = FindEvent(call.fields.handle());
     return event != nullptr ? event->position : Position{};
   }
@@ -46,10 +41,8 @@ void State::EnterStream(const Call& call, Entry& entry) {
   entry.in_stream = true;
   Stream& stream = streams_.Get(call.fields.stream());
   if (stream.kind == pb::STREAM_KIND_CAPTURE) graphs_.JoinCapture(definitions_.Stream(stream.id).capture(), stream.id);
-  if (TakesPlaceInStream(call.op()) || call.api->resource() == pb::RESOURCE_DEVICE_MEMORY)
-    streams_.OrderWithLegacy(stream);
-  if (call.op() != pb::OP_LAUNCH && call.op() != pb::OP_GRAPH_LAUNCH && !WaitsForContext(call))
-    entry.target = stream.End();
+  if (call.traits().in_stream || call.api->resource() == pb::RESOURCE_DEVICE_MEMORY) streams_.OrderWithLegacy(stream);
+  if (!call.traits().runs_code && !WaitsForContext(call)) entry.target = stream.End();
   if (call.fields.ticket() == 0) return;
   Work* work = streams_.Enqueue(stream, call);
   if (work != nullptr && call.op() == pb::OP_GRAPH_LAUNCH) work->graph = graphs_.Executable(call.fields.handle());
@@ -57,15 +50,8 @@ void State::EnterStream(const Call& call, Entry& entry) {
 
 void State::NoteBusyStreams(const Call& call, Entry& entry) {
   streams_.Observe(call.fields.before());
-  for (const uint32_t id : call.fields.before().stream()) {
-    if (streams_.Find(id) == nullptr) continue;
-    Stream& stream = streams_.Get(id);
-    ++stream.watchers;
-    entry.busy.push_back({id, stream.done, stream.marked});
-  }
-  entry.unmarked_work = std::ranges::any_of(streams_.active(), [](const Stream* stream) {
-    return stream->returned > std::max(stream->marked, stream->done);
-  });
+  streams_.Pin(call.fields.before(), entry.busy);
+  entry.unmarked_work = streams_.HasUnmarkedWork();
 }
 
 void State::OnEnter(const Call& call) {
@@ -76,7 +62,7 @@ void State::OnEnter(const Call& call) {
   entry.busy.clear();
   if (entry.target.own.stream != 0 || entry.target.others) entry.target = {};
   if (call.fields.has_before()) NoteBusyStreams(call, entry);
-  if (IsOnEvent(call) || (call.fields.has_before() && WaitsForContext(call))) entry.target = TargetOf(call);
+  if (AwaitsEvent(call) || (call.fields.has_before() && WaitsForContext(call))) entry.target = TargetOf(call);
   if (call.fields.stream() != 0) EnterStream(call, entry);
   if (call.op() != pb::OP_RELEASE) return;
   objects_.BeginRelease(call);
@@ -88,6 +74,7 @@ void State::OnExit(const Call& call) {
   wait_ = {};
   changes_.clear();
   work_ = nullptr;
+  polls_.OnExit(call);
   if (call.fields.stream() != 0 && !entry.in_stream) EnterStream(call, entry);
   if (call.fields.has_after()) streams_.Observe(call.fields.after());
   if (call.fields.ticket() != 0 && call.fields.stream() != 0) {
@@ -121,10 +108,11 @@ void State::ApplyLifetime(const Call& call) {
     streams_.DestroyContext(context);
   }
   if (!call.Succeeded()) return;
+  peer_access_ = peer_access_ || call.api->peer_access();
 
   // Memory that is allocated in a capture belongs to the graph, which allocates it anew in each replay.
   if (call.op() == pb::OP_REVEAL || (call.op() == pb::OP_CREATE && captured)) {
-    objects_.Reveal(call.fields.handle(), call.fields.bytes());
+    objects_.Reveal(call);
   } else if (call.op() == pb::OP_CREATE || call.op() == pb::OP_END_CAPTURE) {
     objects_.Create(call, changes_);
   }
@@ -133,20 +121,17 @@ void State::ApplyLifetime(const Call& call) {
     if (call.op() == pb::OP_CREATE) stream.creation = call;
     if (call.op() == pb::OP_RELEASE) streams_.Destroy(stream);
   }
-  const bool on_graph = resource == pb::RESOURCE_GRAPH || resource == pb::RESOURCE_GRAPH_EXEC ||
-                        (call.op() >= pb::OP_ADD_NODE && call.op() <= pb::OP_UPDATE_EXEC);
+  const bool on_graph = TraitsOf(resource).graph || call.traits().on_graph;
   if (on_graph && call.op() != pb::OP_END_CAPTURE) graphs_.Apply(call);
 }
 
 void State::ApplyWait(const Call& call, Entry& entry) {
-  const Blocking blocking = HowItBlocks(call, objects_, changes_.empty() ? nullptr : &changes_.front().object);
+  const Blocking blocking = HowItBlocks(call, memory(), changes_.empty() ? nullptr : &changes_.front().object);
   if (blocking != Blocking::kNever && call.Succeeded() && !IsCaptured(call)) {
-    wait_ = JudgeWait(call, blocking, entry.target, entry.busy, streams_);
+    wait_ = WaitJudge(streams_).Judge(call, blocking, entry.target, entry.busy);
     wait_.unproven = !wait_.waited && entry.unmarked_work && blocking != Blocking::kFullQueue;
   }
-  for (const BusyStream& busy : entry.busy) {
-    if (streams_.Find(busy.stream) != nullptr) --streams_.Get(busy.stream).watchers;
-  }
+  streams_.Unpin(entry.busy);
   entry.busy.clear();
 }
 
@@ -185,7 +170,7 @@ void State::ApplyOrder(const Call& call, const Entry& entry) {
       break;
     case pb::OP_RECORD_EVENT: {
       Position position = stream != nullptr ? entry.target : streams_.EndOfContext(ContextOf(call));
-      if (stream != nullptr) position.own.maybe = stream->tickets;
+      if (stream != nullptr) position.own.maybe = stream->End().own.maybe;
       events_[call.fields.handle()] = {std::move(position), IsCaptured(call)};
       break;
     }

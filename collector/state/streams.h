@@ -12,31 +12,46 @@
 
 namespace culprit {
 
-struct Stream {
+class Stream {
+ public:
   uint32_t id = 0;
   uint32_t context = 0;
   pb::StreamKind kind = pb::STREAM_KIND_BLOCKING;
   std::optional<CallRef> creation;
   WorkQueue work;
-  Clock clock;
+  bool opaque = false;  // it has waited for something that the trace does not show
+
+  [[nodiscard]] Position End() const { return {{id, tickets_, returned_, marked_, marked_}, clock_}; }
+
+ private:
+  // Streams keeps the counters, and only these two read them.
+  friend class Streams;
+  friend class GpuProgress;
+  friend class WaitJudge;
+
+  Clock clock_;
 
   // All of these are tickets.
-  uint64_t tickets = 0;   // the last one taken
-  uint64_t returned = 0;  // every call up to here has returned
-  uint64_t marked = 0;    // the last marker issued
-  uint64_t done = 0;      // proven finished
-  uint64_t synced = 0;    // the host may know that it has finished
-  uint64_t awaited = 0;   // likewise, and not merely as the side effect of a free
+  uint64_t tickets_ = 0;   // the last one taken
+  uint64_t returned_ = 0;  // every call up to here has returned
+  uint64_t marked_ = 0;    // the last marker issued
+  uint64_t done_ = 0;      // proven finished
+  uint64_t synced_ = 0;    // the host may know that it has finished
+  uint64_t awaited_ = 0;   // likewise, and not merely as the side effect of a free
 
-  uint32_t watchers = 0;  // blocked calls that will ask what they waited for
-  uint64_t legacy_seen = 0;
-  bool opaque = false;  // it has waited for something that the trace does not show
-  bool destroyed = false;
-  bool active = false;
-  bool busy = false;
-  bool ahead_of_legacy = false;
+  uint32_t watchers_ = 0;  // blocked calls that will ask what they waited for
+  uint64_t legacy_seen_ = 0;
+  bool destroyed_ = false;
+  bool active_ = false;
+  bool busy_ = false;
+  bool ahead_of_legacy_ = false;
+};
 
-  [[nodiscard]] Position End() const { return {{id, tickets, returned, marked, marked}, clock}; }
+// A stream that had not passed its last marker when a call was entered.
+struct BusyStream {
+  uint32_t stream;
+  uint64_t done;
+  uint64_t marked;
 };
 
 // What the host has learnt of the work before a position.
@@ -53,6 +68,8 @@ class Streams {
   Stream& Get(uint32_t id);
   [[nodiscard]] const Stream* Find(uint32_t id) const;
 
+  [[nodiscard]] pb::StreamKind KindOf(uint32_t id) const;
+
   // Applies the legacy stream's rules to something that is about to enter the stream.
   void OrderWithLegacy(Stream& stream);
   Work* Enqueue(Stream& stream, const Call& call);
@@ -61,6 +78,12 @@ class Streams {
   void Join(Stream& stream, const Position& position, bool asked);
 
   void Observe(const pb::Sample& sample);
+
+  // A blocked call's view of the streams that a sample lists. Their work is remembered until Unpin.
+  void Pin(const pb::Sample& sample, std::vector<BusyStream>& busy);
+  void Unpin(const std::vector<BusyStream>& busy);
+  [[nodiscard]] bool HasUnmarkedWork() const;
+
   void Learn(const Position& position, Knowledge knowledge);
 
   // The end of all the context's streams that hold anything unawaited; with zero, of every context's.
@@ -78,7 +101,7 @@ class Streams {
   // Every stream with unfinished or unawaited work is among these.
   [[nodiscard]] const std::vector<Stream*>& active() const { return active_; }
 
-  std::function<void(const Stream&)> on_progress;
+  std::function<void(uint32_t stream, uint64_t finished)> on_progress;
 
  private:
   struct Legacy {

@@ -11,20 +11,20 @@ constexpr uint64_t kStagedUploadBytes = uint64_t{1} << 20;
 constexpr uint64_t kFullQueueLaunches = 250;
 constexpr uint64_t kHeldBackNs = 500'000;
 
-bool IsOnHost(uint64_t address, const Objects& objects) {
+bool IsOnHost(uint64_t address, const AddressSpace& memory) {
   if (address == 0) return false;  // an array or a symbol
-  const Object* memory = objects.MemoryAt(address);
-  return memory == nullptr || memory->IsHostMemory();
+  const Object* object = memory.At(address);
+  return object == nullptr || object->IsHostMemory();
 }
 
-Blocking HowCopyBlocks(const Call& call, const Objects& objects) {
-  const pb::Direction direction = DirectionOf(call, objects);
+Blocking HowCopyBlocks(const Call& call, const AddressSpace& memory) {
+  const pb::Direction direction = DirectionOf(call, memory);
   if (direction == pb::DIRECTION_DEVICE_TO_DEVICE) return Blocking::kNever;
   if (!call.api->asynchronous()) return Blocking::kBlockingCopy;
   if (direction == pb::DIRECTION_HOST_TO_HOST) return Blocking::kPageable;
   const bool upload = direction == pb::DIRECTION_HOST_TO_DEVICE;
   const uint64_t host = upload ? call.fields.source() : call.fields.handle();
-  if (host == 0 || objects.MemoryAt(host) != nullptr) return Blocking::kNever;
+  if (host == 0 || memory.At(host) != nullptr) return Blocking::kNever;
   return upload && call.fields.bytes() <= kStagedUploadBytes ? Blocking::kNever : Blocking::kPageable;
 }
 
@@ -34,23 +34,23 @@ void KeepNewer(const Work*& kept, const Work& work) {
 
 }  // namespace
 
-pb::Direction DirectionOf(const Call& call, const Objects& objects) {
+pb::Direction DirectionOf(const Call& call, const AddressSpace& memory) {
   if (call.fields.direction() != pb::DIRECTION_UNKNOWN) return call.fields.direction();
-  const bool to_host = IsOnHost(call.fields.handle(), objects);
-  if (IsOnHost(call.fields.source(), objects))
+  const bool to_host = IsOnHost(call.fields.handle(), memory);
+  if (IsOnHost(call.fields.source(), memory))
     return to_host ? pb::DIRECTION_HOST_TO_HOST : pb::DIRECTION_HOST_TO_DEVICE;
   return to_host ? pb::DIRECTION_DEVICE_TO_HOST : pb::DIRECTION_DEVICE_TO_DEVICE;
 }
 
-Blocking HowItBlocks(const Call& call, const Objects& objects, const Object* released) {
+Blocking HowItBlocks(const Call& call, const AddressSpace& memory, const Object* released) {
   if (call.IsSync()) return Blocking::kSync;
   if (!call.fields.has_before()) {
     return call.IsWork() && call.Took() > kHeldBackNs ? Blocking::kFullQueue : Blocking::kNever;
   }
-  if (call.op() == pb::OP_COPY) return HowCopyBlocks(call, objects);
+  if (call.op() == pb::OP_COPY) return HowCopyBlocks(call, memory);
   if (call.op() == pb::OP_MEMSET) {
-    const Object* memory = objects.MemoryAt(call.fields.handle());
-    return memory != nullptr && memory->IsHostMemory() ? Blocking::kBlockingCopy : Blocking::kNever;
+    const Object* object = memory.At(call.fields.handle());
+    return object != nullptr && object->IsHostMemory() ? Blocking::kBlockingCopy : Blocking::kNever;
   }
   if (call.op() == pb::OP_RELEASE)
     return released != nullptr && released->pooled() ? Blocking::kNever : Blocking::kFree;
@@ -59,28 +59,27 @@ Blocking HowItBlocks(const Call& call, const Objects& objects, const Object* rel
   return call.op() == pb::OP_LAUNCH ? Blocking::kFirstLaunch : Blocking::kNever;
 }
 
-Wait JudgeWait(const Call& call, Blocking blocking, const Position& target, const std::vector<BusyStream>& busy,
-               const Streams& streams) {
-  Wait wait{blocking};
-  if (blocking == Blocking::kFullQueue) {
-    const Stream* stream = streams.Find(call.fields.stream());
-    if (stream == nullptr || stream->marked < stream->done + kFullQueueLaunches) return {};
-    wait.oldest = wait.newest = stream->work.Find(stream->done + 1);
-    if (wait.newest == nullptr || !wait.newest->enqueued()) return {};
-    wait.waited = true;
-    wait.ns = call.Took();
-    return wait;
-  }
+Wait WaitJudge::JudgeFullQueue(const Call& call) const {
+  const Stream* stream = streams_.Find(call.fields.stream());
+  if (stream == nullptr || stream->marked_ < stream->done_ + kFullQueueLaunches) return {};
+  const Work* oldest = stream->work.Find(stream->done_ + 1);
+  if (oldest == nullptr || !oldest->enqueued()) return {};
+  return {.blocking = Blocking::kFullQueue, .waited = true, .ns = call.Took(), .oldest = oldest, .newest = oldest};
+}
 
+Wait WaitJudge::Judge(const Call& call, Blocking blocking, const Position& target,
+                      const std::vector<BusyStream>& busy) const {
+  if (blocking == Blocking::kFullQueue) return JudgeFullQueue(call);
+  Wait wait{blocking};
   for (const BusyStream& entry : busy) {
-    const Stream* stream = streams.Find(entry.stream);
+    const Stream* stream = streams_.Find(entry.stream);
     const Reach reach = Lookup(target, entry.stream);
     const uint64_t needed = std::min(reach.marked, entry.marked);
     if (stream == nullptr || needed <= entry.done) continue;
-    if (stream->done < needed) return {blocking};  // it returned first, so it was slow for reasons of its own
+    if (stream->done_ < needed) return {blocking};  // it returned first, so it was slow for reasons of its own
     stream->work.ForEach(entry.done, needed, [&](const Work& work) {
       // What is left of a blocking upload is that call's cost, and no later call's fault.
-      if (work.call.op() == pb::OP_COPY && !work.call.api->asynchronous() && work.ticket <= stream->synced) return;
+      if (work.call.op() == pb::OP_COPY && !work.call.api->asynchronous() && work.ticket <= stream->synced_) return;
       if (wait.oldest == nullptr || work.call.number < wait.oldest->call.number) wait.oldest = &work;
       KeepNewer(wait.newest, work);
       if (work.RunsCode()) KeepNewer(wait.kernel, work);

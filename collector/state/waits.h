@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "collector/state/objects.h"
+#include "collector/state/address_space.h"
 #include "collector/state/streams.h"
 
 namespace culprit {
@@ -22,13 +22,6 @@ enum class Blocking : uint8_t {
   kFullQueue,
 };
 
-// A stream that had not passed its last marker when a call was entered.
-struct BusyStream {
-  uint32_t stream;
-  uint64_t done;
-  uint64_t marked;
-};
-
 struct Wait {
   Blocking blocking = Blocking::kNever;
   bool waited = false;
@@ -43,13 +36,23 @@ struct Wait {
 };
 
 // With the direction that the pointers show, where the call left it to them.
-pb::Direction DirectionOf(const Call& call, const Objects& objects);
+pb::Direction DirectionOf(const Call& call, const AddressSpace& memory);
 
 // `released` is what the call freed, if anything.
-Blocking HowItBlocks(const Call& call, const Objects& objects, const Object* released);
+Blocking HowItBlocks(const Call& call, const AddressSpace& memory, const Object* released);
 
-// `target` is the point that the call had to wait for, and `busy` what was unfinished at its entry.
-Wait JudgeWait(const Call& call, Blocking blocking, const Position& target, const std::vector<BusyStream>& busy,
-               const Streams& streams);
+class WaitJudge {
+ public:
+  explicit WaitJudge(const Streams& streams) : streams_(streams) {}
+
+  // `target` is the point that the call had to wait for, and `busy` what was unfinished at its entry.
+  [[nodiscard]] Wait Judge(const Call& call, Blocking blocking, const Position& target,
+                           const std::vector<BusyStream>& busy) const;
+
+ private:
+  [[nodiscard]] Wait JudgeFullQueue(const Call& call) const;
+
+  const Streams& streams_;
+};
 
 }  // namespace culprit

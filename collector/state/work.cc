@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "collector/report/invariant.h"
+
 namespace culprit {
 namespace {
 
@@ -19,7 +21,7 @@ void Work::Describe(const Call& from) {
   shape = {};
   std::copy_n(fields.shape().begin(), std::min<size_t>(fields.shape().size(), shape.size()), shape.begin());
   arguments.assign(fields.arguments().begin(), fields.arguments().end());
-  const bool has_memory = from.op() == pb::OP_COPY || from.op() == pb::OP_MEMSET;
+  const bool has_memory = from.traits().transfer;
   destination = has_memory ? fields.handle() : 0;
   source = has_memory ? fields.source() : 0;
 }
@@ -41,6 +43,7 @@ Work* WorkQueue::Claim(uint64_t ticket) {
     work.returned = false;
     work.graph = nullptr;
   }
+  Invariant(end_ - first_ <= ring_.size());
   return Find(ticket);
 }
 

@@ -33,7 +33,7 @@ struct Work {
   void Describe(const Call& from);
 
   [[nodiscard]] bool enqueued() const { return call.api != nullptr && result == 0; }
-  [[nodiscard]] bool RunsCode() const { return call.op() == pb::OP_LAUNCH || call.op() == pb::OP_GRAPH_LAUNCH; }
+  [[nodiscard]] bool RunsCode() const { return call.traits().runs_code; }
 };
 
 // A stream's recent work, by ticket. Elements are reused, so a launch allocates nothing.

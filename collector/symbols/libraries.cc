@@ -6,7 +6,7 @@
 #include <initializer_list>
 #include <string>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 
 namespace culprit::libraries {
 namespace {
@@ -73,11 +73,11 @@ const std::initializer_list<OperationRule> kOperations = {
     {"*/libtorch*", "*.cuda(*", {".cuda()", "use pinned memory (pin_memory=True) and non_blocking=True"}},
     {"*/libtorch*", "*.to(*", {".to(device)", "use pinned memory (pin_memory=True) and non_blocking=True"}},
     {"*/libc10_cuda*", "*empty_cache*", {"torch.cuda.empty_cache()", "leave the cache alone inside the loop"}},
-    {"*/cupy/*", "*.get(*", {".get()", kCupyCure}},
-    {"*/cupy/*", "*asnumpy(*", {"cupy.asnumpy", kCupyCure}},
-    {"*/cupy/*", "*.item()*", {".item()", kCupyCure}},
-    {"*/cupy/*", "*if *", {"using a CuPy array as a condition", kCupyCure}},
-    {"*/cupy/*", "*while *", {"using a CuPy array as a condition", kCupyCure}},
+    {"*/cupy/*", "*.get(*", {".get()", kCupyCure, "cupy"}},
+    {"*/cupy/*", "*asnumpy(*", {"cupy.asnumpy", kCupyCure, "cupy"}},
+    {"*/cupy/*", "*.item()*", {".item()", kCupyCure, "cupy"}},
+    {"*/cupy/*", "*if *", {"using a CuPy array as a condition", kCupyCure, "cupy"}},
+    {"*/cupy/*", "*while *", {"using a CuPy array as a condition", kCupyCure, "cupy"}},
 };
 
 }  // namespace
@@ -200,6 +200,13 @@ const Operation* FindOperation(const std::vector<Frame>& frames, std::string_vie
     if (Matches(source_line, {rule.source}) && std::ranges::any_of(frames, fits)) return &rule.operation;
   }
   return nullptr;
+}
+
+const Operation* OperationNamed(std::string_view framework, std::string_view name) {
+  const auto* rule = std::ranges::find_if(kOperations, [&](const OperationRule& r) {
+    return r.operation.framework == framework && r.operation.name == name;
+  });
+  return rule != kOperations.end() ? &rule->operation : nullptr;
 }
 
 }  // namespace culprit::libraries

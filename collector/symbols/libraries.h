@@ -42,11 +42,13 @@ bool NamesAWait(std::string_view text);
 
 // A framework's operation that makes the host wait, in its users' words.
 struct Operation {
-  std::string_view words;
+  std::string_view name;
   std::string_view cure;
+  std::string_view framework = "torch";
 };
 
 // `frames` are those between the CUDA call and the user's line; null if they show nothing known.
 const Operation* FindOperation(const std::vector<Frame>& frames, std::string_view source_line);
+const Operation* OperationNamed(std::string_view framework, std::string_view name);
 
 }  // namespace culprit::libraries

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <span>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "collector/symbols/libraries.h"
 #include "collector/symbols/python_lines.h"
 
@@ -198,10 +198,9 @@ const Site& Sites::Resolve(const CallRef& call) {
   }
 
   if (site.own && site.frame.line == 0 && chosen.module != nullptr) {
-    const std::string remark = Format(symbols_.IsMissing(*chosen.module)
-                                          ? "{} is gone or has been rebuilt, so its sites have no lines"
-                                          : "{} has no line information there; build it with -g to see files and lines",
-                                      BaseName(site.frame.module));
+    const Remark remark{
+        symbols_.IsMissing(*chosen.module) ? Remark::Type::kModuleGone : Remark::Type::kModuleWithoutLines,
+        BaseName(site.frame.module)};
     if (std::ranges::find(remarks_, remark) == remarks_.end()) remarks_.push_back(remark);
   }
   return site;
@@ -244,7 +243,5 @@ void Sites::LearnAll() {
     }
   }
 }
-
-std::vector<std::string> Sites::Remarks() const { return remarks_; }
 
 }  // namespace culprit

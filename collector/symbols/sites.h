@@ -60,7 +60,7 @@ class Sites {
   void LearnAll();
 
   // What kept sites from having lines.
-  [[nodiscard]] std::vector<std::string> Remarks() const;
+  [[nodiscard]] const std::vector<Remark>& remarks() const { return remarks_; }
 
  private:
   struct Entry {
@@ -87,7 +87,7 @@ class Sites {
   std::unordered_map<uint64_t, Site> sites_;
   std::unordered_map<std::string, uint32_t> ids_;
   std::unordered_map<const pb::Module*, Owner> module_owners_;
-  std::vector<std::string> remarks_;
+  std::vector<Remark> remarks_;
 };
 
 }  // namespace culprit

@@ -5,7 +5,7 @@
 
 #include <utility>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "collector/symbols/elf_file.h"
 #include "collector/symbols/libraries.h"
 #include "shim/protocol/host.h"

@@ -5,10 +5,8 @@ import * as it from "./visit.mjs";
 await it.visit(async ({ page, address, report }) => {
   await it.open(page, address);
   const loud = report.findings.find(({ severity }) => severity !== "note");
-  assert.equal(
-    await page.locator("header").getAttribute("class"),
-    loud?.severity ?? (report.complete ? "good" : "warning"),
-  );
+  const whole = report.complete && report.processes.every(({ ending }) => ending === "exited");
+  assert.equal(await page.locator("header").getAttribute("class"), loud?.severity ?? (whole ? "good" : "warning"));
   assert.equal(await page.locator("#caveats").count(), Number(!report.complete));
   if (report.findings[0]?.streams.length) assert.ok(await page.locator("#streams .running").first().isVisible());
   const summarised = report.processes.some(({ calls }) => calls > 50_000);

@@ -43,8 +43,8 @@ class DocsTest(Case):
             self.assertIn(line, report.splitlines())
 
     def test_every_kind_has_a_section(self):
-        header = (paths.SOURCE / "collector/report/report.h").read_text()
-        kinds = set(re.findall(r'"([a-z-]+)"', re.search(r"kKindNames = \{(.*?)\}", header, re.DOTALL)[1]))
+        header = (paths.SOURCE / "collector/report/kinds.h").read_text()
+        kinds = set(re.findall(r'ROW\(k\w+, "([a-z-]+)"', header))
         self.assertEqual(kinds, anchors(paths.SOURCE / "docs/findings.md") - {"findings"})
 
     def test_links(self):

@@ -38,6 +38,10 @@ class PageTest(CommandCase):
         self.run_traced("true")
         self.visit("any_page", self.trace)
 
+    def test_a_killed_process_is_not_shown_as_clean(self):
+        write_trace(self.trace, ["cudaLaunchKernel step", "cudaDeviceSynchronize until=all", "signal 9"])
+        self.visit("any_page", self.trace, holds=["No errors or warnings, but a process was cut short"])
+
     def test_more_threads_and_streams_than_rows(self):
         busy = ["repeat 150", "cudaLaunchKernel step on=s$i thread=1$i", "end", "cudaDeviceSynchronize until=all"]
         fault = ["cudaLaunchKernel bad on=s149", "cudaDeviceSynchronize error=cudaErrorIllegalAddress"]

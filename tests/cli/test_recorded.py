@@ -44,3 +44,10 @@ class RecordedTest(Case):
             ],
             [(2, 2)],
         )
+
+    def test_a_merged_finding_is_worded_from_its_sums(self):
+        shutil.copytree(RECORDED / "demo", self.trace)
+        loud = [f for f in self.report(RECORDED / "demo", self.trace)["findings"] if f["severity"] != "note"]
+        messages = {finding["kind"]: finding["message"] for finding in loud}
+        self.assertEqual(messages["leak"], "2 streams from cudaStreamCreate never released")
+        self.assertIn("wait 20 times, for 41", messages["hidden-sync"])

@@ -10,6 +10,7 @@
 #include "shim/protocol/layout.h"
 #include "viewer/format/format.h"
 #include "viewer/gate/judge.h"
+#include "viewer/wording/report_words.h"
 
 namespace culprit {
 namespace {
@@ -43,7 +44,7 @@ void Fuzz(std::string_view input) {
     Save(process / protocol::ChunkName(lane, 0), AsChunk(next()));
   }
 
-  const Verdict verdict = Judge(Analyze({trace}, {}), {});
+  const Verdict verdict = Judge(Worded(Analyze({trace}, {})), {});
   for (const OutputFormat& format : AllFormats()) {
     const std::unique_ptr<Renderer> renderer = format.make();
     if (Observer* observer = renderer->Observe(verdict.report)) Analyze({trace}, {}, observer);

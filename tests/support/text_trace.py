@@ -20,7 +20,8 @@ MODULES = [
     "/src/app",
 ]
 MODULE_BYTES = 1 << 20
-WORK = ("launch", "copy", "memset", "graph-launch")
+SLOW_CALL_NS = 500_000
+TICKETS_BETWEEN_SAMPLES = 64
 
 
 def nanoseconds(text):
@@ -38,6 +39,26 @@ def table_row(api):
         elif line[:2] == "cu" and any(fnmatch.fnmatchcase(api, name) for name in line.split()[0].split(",")):
             return heading
     return ["other"]
+
+
+@functools.cache
+def columns(op):
+    """What the shim's own table says of every call of the operation."""
+    return re.search(
+        rf"^operation {op}\b(?!-)(.*)", (paths.SOURCE / "shim/api/functions.table").read_text(), re.MULTILINE
+    )[1].split()
+
+
+def can_block(op, waits, fields, options, asynchronous):
+    if waits == "never" or (waits == "first-use" and "first" not in options and "loads" not in options):
+        return False
+    rules = {
+        "blocks=by-function": True,
+        "blocks=unless-null": bool(fields.get("handle")),
+        "blocks=unless-on-device": options.get("dir") != "d2d",
+        "blocks=unless-asynchronous": not asynchronous,
+    }
+    return any(rules.get(column) for column in columns(op))
 
 
 def enum(prefix, word):
@@ -162,7 +183,7 @@ class Process:
         result = ERRORS[options["error"]] if "error" in options else 0
         description = {"name": api, "driver": not api.startswith("cuda"), "op": enum("OP", op), "resource": resource}
         description |= {"waits": enum("WAITS", waits), "asynchronous": api.endswith("Async") or op == "launch"}
-        fields = {"api": self.define("api", api, description), "stack": self.stack(site, options), "context": context}
+        fields = {"api": self.define("api", api, description), "context": context}
         fields |= self.arguments(op, target, options)
 
         stream = None
@@ -174,11 +195,15 @@ class Process:
             )
         elif "on" in options or "default-stream" in row:
             stream = self.find_stream(op, options.get("on", "0"), context, target)
-        if stream and op in WORK:
+        if stream and "work" in columns(op):
             fields["ticket"] = stream.tickets = stream.tickets + 1
         fields["stream"] = stream and stream.id
-        if waits != "never" and (waits != "first-use" or "first" in options or "loads" in options):
+        blocks = can_block(op, waits, fields, options, description["asynchronous"])
+        if blocks:
             fields["before"] = self.sample()
+        stack = self.stack(site, options)
+        if blocks or "stack" in columns(op):
+            fields["stack"] = stack
 
         self.time += 1000
         if "range" in options:
@@ -186,9 +211,22 @@ class Process:
         self.write(thread, "enter", fields)
         if "never" in options:
             return
-        self.time += nanoseconds(options.get("took", "5us"))
+        took = nanoseconds(options.get("took", "5us"))
+        self.time += took
         self.finish(options.get("until", ""))
-        ending = {"result": result, "after": self.sample(result >= 700), "loaded_module": "loads" in options}
+        failed = result not in (0, ERRORS["cudaErrorNotReady"])
+        ending = {"result": result, "loaded_module": "loads" in options}
+        if "stack" not in fields and (failed or "loads" in options):
+            ending["stack"] = stack
+        releases = op == "release" and row[0] != "event"
+        if (
+            blocks
+            or failed
+            or releases
+            or took > SLOW_CALL_NS
+            or fields.get("ticket", 1) % TICKETS_BETWEEN_SAMPLES == 0
+        ):
+            ending["after"] = self.sample(result >= 700)
         self.write(thread, "exit", ending | {"destroyed_context": context if op == "reset" else None})
         if "range" in options:
             self.write(thread, "range_end", {})
@@ -197,7 +235,9 @@ class Process:
             self.streams.clear()
         for real in self.streams.values() if op == "end-capture" else []:
             real.part = None
-        if op in WORK and not result and "unmarked" not in options and (self.graph_markers or not stream.capture):
+        downloaded = op == "copy" and not description["asynchronous"] and options.get("dir") == "d2h"
+        marks = "work" in columns(op) and not (result or downloaded or "unmarked" in options)
+        if marks and (self.graph_markers or not stream.capture):
             stream.marked = stream.tickets
             self.write(thread, "marker", {"stream": stream.id, "value": stream.marked})
 

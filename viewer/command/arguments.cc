@@ -3,7 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/command/help.h"
 #include "viewer/input/spelling.h"
 #include "viewer/input/values.h"

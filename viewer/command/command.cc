@@ -3,7 +3,7 @@
 #include <cerrno>
 
 #include "collector/debug_log/debug_log.h"
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "shim/protocol/host.h"
 
 namespace culprit {

@@ -2,7 +2,7 @@
 
 #include <iostream>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/command/arguments.h"
 #include "viewer/command/command.h"
 #include "viewer/command/help.h"

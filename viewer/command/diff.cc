@@ -5,7 +5,7 @@
 #include <iostream>
 
 #include "collector/follow/analyze.h"
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/command/command.h"
 #include "viewer/command/rule_options.h"
 #include "viewer/gate/baseline.h"
@@ -13,6 +13,7 @@
 #include "viewer/input/spelling.h"
 #include "viewer/render/difference.h"
 #include "viewer/terminal/progress.h"
+#include "viewer/wording/report_words.h"
 
 namespace culprit {
 namespace {
@@ -23,7 +24,7 @@ Report Load(const std::string& path, const AnalysisOptions& analysis) {
   std::error_code ignored;
   if (fs::is_regular_file(path, ignored)) return ReadBaseline(path);
   const Progress progress("reading " + path);
-  Report report = Analyze(ExpandSuites({path}), analysis);
+  Report report = Worded(Analyze(ExpandSuites({path}), analysis));
   NameTests(report);
   return report;
 }

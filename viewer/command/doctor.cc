@@ -5,7 +5,7 @@
 #include <array>
 #include <iostream>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/command/command.h"
 #include "viewer/doctor/check.h"
 #include "viewer/doctor/workload.h"

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/input/values.h"
 #include "viewer/terminal/page.h"
 

@@ -11,6 +11,7 @@
 #include "viewer/input/values.h"
 #include "viewer/render/log/call_log.h"
 #include "viewer/terminal/diagnostics.h"
+#include "viewer/wording/report_words.h"
 
 namespace culprit {
 namespace {
@@ -51,11 +52,11 @@ class LogCommand final : public Command {
   int Run(const std::vector<std::string>& operands) override {
     Page page(std::cout, ScreenOf(STDOUT_FILENO));
     CallLog log(page, filter_, stacks_);
-    const Report report = Analyze(ExpandSuites(operands), rule_options_.Resolve().analysis, &log);
+    const Report report = Worded(Analyze(ExpandSuites(operands), rule_options_.Resolve().analysis, &log));
     const uint64_t written = log.Finish();
     std::cout.flush();
-    for (const std::string& caveat : report.caveats) LogNotice("incomplete: " + caveat);
-    if (written == 0 && report.saw_cuda) LogNotice("no call passes the filters");
+    for (const std::string& caveat : Texts(report.caveats)) LogNotice("incomplete: " + caveat);
+    if (written == 0 && report.saw_cuda()) LogNotice("no call passes the filters");
     return 0;
   }
 

@@ -1,7 +1,7 @@
 // culprit manual: the man page, made from the commands' own descriptions.
 #include <iostream>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/command/command.h"
 #include "viewer/command/help.h"
 #include "viewer/wording/phrases.h"

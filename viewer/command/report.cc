@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/command/command.h"
 #include "viewer/command/review.h"
 #include "viewer/input/save_file.h"

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "collector/follow/analyze.h"
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/gate/baseline.h"
 #include "viewer/gate/suite.h"
 #include "viewer/input/project.h"
@@ -12,6 +12,7 @@
 #include "viewer/terminal/diagnostics.h"
 #include "viewer/terminal/progress.h"
 #include "viewer/wording/phrases.h"
+#include "viewer/wording/report_words.h"
 
 namespace culprit {
 
@@ -58,7 +59,8 @@ void Review::Prepare(Scope scope) {
 
 Verdict Review::Judge(Report report) const {
   NameTests(report);
-  if (new_baseline_.empty() || !report.complete) return culprit::Judge(std::move(report), rules_);
+  report = Worded(std::move(report));
+  if (new_baseline_.empty() || !report.complete()) return culprit::Judge(std::move(report), rules_);
   Rules accepting = rules_;
   accepting.baseline = report.findings;
   return culprit::Judge(std::move(report), accepting);

@@ -1,7 +1,7 @@
 #include "viewer/command/rule_options.h"
 
 #include "collector/debug_log/debug_log.h"
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/input/project.h"
 #include "viewer/input/spelling.h"
 #include "viewer/input/values.h"

@@ -8,7 +8,7 @@
 #include <iostream>
 
 #include "collector/launch/launch.h"
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "shim/protocol/host.h"
 #include "shim/protocol/layout.h"
 #include "viewer/command/command.h"
@@ -20,6 +20,7 @@
 #include "viewer/terminal/diagnostics.h"
 #include "viewer/terminal/printable.h"
 #include "viewer/terminal/progress.h"
+#include "viewer/wording/report_words.h"
 
 namespace culprit {
 namespace {
@@ -143,8 +144,9 @@ class RunCommand final : public Command {
   }
 
   // A server may linger after its fault, and its container may be gone by the time anybody looks.
-  void OnFirstFault(const Report& report, const fs::path& trace) const {
+  void OnFirstFault(const Report& facts, const fs::path& trace) const {
     constexpr size_t kLongestMessage = 300;
+    const Report report = Worded(facts);
     const auto fatal = std::ranges::find_if(report.findings, &Finding::fatal);
     const Finding* first = fatal != report.findings.end() ? &*fatal : report.findings.data();
     const std::string fault = report.findings.empty() ? "the GPU faulted"

@@ -7,9 +7,10 @@
 #include "collector/ingest/process_reader.h"
 #include "collector/launch/environment.h"
 #include "collector/launch/launch.h"
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/doctor/check.h"
 #include "viewer/doctor/workload.h"
+#include "viewer/wording/report_words.h"
 
 namespace culprit::doctor {
 namespace {
@@ -39,6 +40,7 @@ TracedRun RunTraced(const std::string& cupti) {
     options.hang_timeout_ns = kHangTimeoutNs;
     options.cupti = cupti;
     run.result = LaunchProgram(options);
+    run.result.report = Worded(std::move(run.result.report));
     for (const fs::path& folder : ProcessFolders(run.result.trace)) {
       ProcessReader reader(folder, /*compact=*/false);
       reader.ReadDefinitions();
@@ -161,7 +163,7 @@ Check CheckSelfTest(const TracedRun& run, bool possible) {
             kCure};
   }
   const Report& report = run.result.report;
-  if (!report.complete) return {kName, Grade::kProblem, Join(report.caveats, "; "), kCure};
+  if (!report.complete()) return {kName, Grade::kProblem, Join(Texts(report.caveats), "; "), kCure};
   const bool leak = std::ranges::any_of(report.findings, [](const Finding& finding) {
     return finding.kind == Kind::kLeak && finding.resource == "stream";
   });

@@ -6,7 +6,7 @@
 #include <cerrno>
 
 #include "collector/ingest/files.h"
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "shim/protocol/host.h"
 #include "shim/protocol/layout.h"
 #include "shim/protocol/run.h"

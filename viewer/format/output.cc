@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "collector/ingest/files.h"
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/input/spelling.h"
 
 namespace culprit {

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <tuple>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/gate/fingerprint.h"
 #include "viewer/input/project.h"
 #include "viewer/input/spelling.h"
@@ -82,8 +82,9 @@ Report ReadBaseline(const std::filesystem::path& file) {
       throw Problem(
           Format("it has format {}, but this culprit reads formats up to {}; use a newer culprit", version, kVersion));
     }
-    report.caveats = document.value("caveats", report.caveats);
-    report.complete = document.value("complete", true);
+    auto caveats = document.value("caveats", std::vector<std::string>());
+    if (caveats.empty() && !document.value("complete", true)) caveats.emplace_back("the report is incomplete");
+    for (const std::string& line : caveats) report.caveats.push_back({.detail = line, .text = line});
     for (const Json& entry : document["findings"]) {
       where = Format("finding {}: ", report.findings.size() + 1);
       report.findings.push_back(ReadEntry(entry));
@@ -96,8 +97,9 @@ Report ReadBaseline(const std::filesystem::path& file) {
 
 std::string BaselineText(const Verdict& verdict, const FailOn& fail_on) {
   const Report& report = verdict.report;
-  if (!report.complete) {
-    throw Problem(Format("no baseline was written, because the trace is incomplete: {}", Join(report.caveats, "; ")));
+  if (!report.complete()) {
+    throw Problem(
+        Format("no baseline was written, because the trace is incomplete: {}", Join(Texts(report.caveats), "; ")));
   }
   std::vector<const Finding*> kept;
   for (const Finding& finding : report.findings) {

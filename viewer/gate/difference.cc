@@ -16,7 +16,7 @@ uint64_t TimeLost(const std::vector<Finding>& findings) {
 
 // A leak is only a note in a process that was cut short, which does not mean that it was mended.
 bool MayBeMasked(const Finding& finding, const Report& report) {
-  return finding.kind == Kind::kLeak && (!report.complete || std::ranges::any_of(report.findings, &Finding::fatal) ||
+  return finding.kind == Kind::kLeak && (!report.complete() || std::ranges::any_of(report.findings, &Finding::fatal) ||
                                          std::ranges::any_of(finding.processes, [&](size_t index) {
                                            return report.processes[index].ending != Ending::kExited;
                                          }));
@@ -26,8 +26,8 @@ bool MayBeMasked(const Finding& finding, const Report& report) {
 
 Difference Compare(Report before, Report after, const Settings& settings, Severity least) {
   Difference difference;
-  for (const std::string& caveat : before.caveats) difference.caveats.push_back("before: " + caveat);
-  for (const std::string& caveat : after.caveats) difference.caveats.push_back("after: " + caveat);
+  for (const std::string& caveat : Texts(before.caveats)) difference.caveats.push_back("before: " + caveat);
+  for (const std::string& caveat : Texts(after.caveats)) difference.caveats.push_back("after: " + caveat);
 
   if (std::ranges::any_of(after.findings, &Finding::fatal)) {
     difference.caveats.emplace_back("after: a process failed, and may not have reached what seems fixed");

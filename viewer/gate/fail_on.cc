@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/input/spelling.h"
 #include "viewer/input/values.h"
 

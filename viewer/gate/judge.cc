@@ -48,7 +48,7 @@ void NoteUncheckedRanges(const Settings& settings, Verdict& verdict) {
 
 Verdict Judge(Report report, const Rules& rules) {
   const Settings& settings = rules.settings;
-  const bool whole = report.complete && rules.scope != Scope::kTest;
+  const bool whole = report.complete() && rules.scope != Scope::kTest;
   Verdict verdict{std::move(report)};
   verdict.fail_on = settings.fail_on.words();
   verdict.settings_file = settings.file;
@@ -71,9 +71,10 @@ Verdict Judge(Report report, const Rules& rules) {
     verdict.rulings[i].fails = !verdict.rulings[i].known && settings.fail_on.Matches(findings[i]);
   }
 
-  // A second caveat means that calls may have gone unseen.
-  verdict.excused = rules.scope == Scope::kTest && !verdict.report.saw_cuda && verdict.report.caveats.size() == 1;
-  verdict.unproven = !settings.fail_on.empty() && !verdict.report.complete && !verdict.excused;
+  const auto only_idle = [](const Caveat& caveat) { return caveat.type == Caveat::Type::kNoCuda; };
+  verdict.excused = rules.scope == Scope::kTest && !verdict.report.saw_cuda() &&
+                    std::ranges::all_of(verdict.report.caveats, only_idle);
+  verdict.unproven = !settings.fail_on.empty() && !verdict.report.complete() && !verdict.excused;
   verdict.unused_fails = settings.when_unused == WhenUnused::kFail && !verdict.unused.empty();
   verdict.failed = verdict.unproven || verdict.unused_fails || verdict.unchecked_fails ||
                    (rules.scope != Scope::kSuite && std::ranges::any_of(verdict.rulings, &Ruling::fails));

@@ -6,7 +6,7 @@
 #include <functional>
 #include <set>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/input/spelling.h"
 #include "viewer/input/values.h"
 

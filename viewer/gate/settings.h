@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "collector/analysis/options.h"
+#include "collector/checks/options.h"
 #include "viewer/gate/fail_on.h"
 #include "viewer/gate/suppression.h"
 

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "collector/ingest/files.h"
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "shim/protocol/layout.h"
 #include "viewer/input/save_file.h"
 

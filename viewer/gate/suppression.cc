@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/input/project.h"
 #include "viewer/input/values.h"
 #include "viewer/terminal/printable.h"

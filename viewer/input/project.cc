@@ -5,7 +5,7 @@
 #include <cerrno>
 
 #include "collector/ingest/files.h"
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 
 namespace culprit {
 

@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "collector/ingest/files.h"
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "shim/protocol/host.h"
 
 namespace culprit {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/input/values.h"
 
 namespace culprit {

@@ -9,7 +9,7 @@
 #include <cmath>
 #include <utility>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/input/spelling.h"
 
 namespace culprit {

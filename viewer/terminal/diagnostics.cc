@@ -4,7 +4,7 @@
 
 #include <iostream>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/terminal/page.h"
 #include "viewer/terminal/printable.h"
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 
 namespace culprit {
 namespace {

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <utility>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "shim/protocol/host.h"
 #include "viewer/terminal/page.h"
 #include "viewer/terminal/printable.h"

@@ -35,7 +35,7 @@ void AddFinding(const Finding& finding, std::vector<Focus>& foci, ProcessPlan& p
   foci.push_back({finding.call, weight});
   for (const Related& related : finding.related) foci.push_back({related.call, weight});
   for (const StreamStatus& stream : finding.streams) {
-    if (!stream.running.empty()) plan.streams.insert(stream.stream);
+    if (!stream.running.empty()) plan.streams.insert(stream.stream.id());
     for (const Related& running : stream.running) foci.push_back({running.call, kLight});
   }
   plan.threads.insert(finding.thread);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/wording/call_text.h"
 
 namespace culprit {
@@ -13,7 +13,7 @@ constexpr size_t kMostConfigurations = 32;
 constexpr uint64_t kRecentCalls = uint64_t{1} << 20;
 
 CallKind KindOf(const Call& call) {
-  if (call.op() == pb::OP_LAUNCH || call.op() == pb::OP_GRAPH_LAUNCH) return CallKind::kLaunch;
+  if (call.traits().runs_code) return CallKind::kLaunch;
   if (call.IsWork()) return CallKind::kCopy;
   if (call.op() == pb::OP_CREATE || call.op() == pb::OP_RELEASE) return CallKind::kLifetime;
   return call.IsSync() ? CallKind::kSync : CallKind::kOther;

@@ -3,7 +3,7 @@
 #include <array>
 #include <span>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "shim/protocol/error_names.h"
 
 namespace culprit {

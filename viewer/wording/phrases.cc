@@ -4,7 +4,7 @@
 #include <cctype>
 #include <filesystem>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/terminal/printable.h"
 
 namespace culprit {
@@ -16,40 +16,6 @@ std::string Readable(const std::string& function) {
 }
 
 }  // namespace
-
-std::string_view Meaning(Kind kind) {
-  switch (kind) {
-    case Kind::kUseAfterRelease:
-      return "Something was used after it had been freed or destroyed.";
-    case Kind::kOutOfBounds:
-      return "A copy or memset leaves its allocation.";
-    case Kind::kDeviceFault:
-      return "GPU work faulted and killed the context.";
-    case Kind::kHang:
-      return "The GPU does not finish work for which a host thread has long been waiting.";
-    case Kind::kCaptureInvalidated:
-      return "A call broke a stream capture.";
-    case Kind::kStaleError:
-      return "A call's error stayed in the last-error slot, and a later check picked it up.";
-    case Kind::kFailedCall:
-      return "A CUDA call failed.";
-    case Kind::kLeak:
-      return "Something was created and never released.";
-    case Kind::kStreamRace:
-      return "Nothing orders two copies or memsets of the same bytes, one of which writes.";
-    case Kind::kForbiddenSync:
-      return "A call waited, or can wait, inside a range that is to have no sync.";
-    case Kind::kHiddenSync:
-      return "A call made the host wait for the GPU although the code asked for no wait.";
-    case Kind::kGrowth:
-      return "The number of live objects from one site kept rising.";
-    case Kind::kUnawaitedDownload:
-      return "The program never waited for a copy to the host to finish.";
-    case Kind::kAllocationChurn:
-      return "A loop allocates and frees the same memory again and again.";
-  }
-  return {};
-}
 
 std::string NearbyPath(const std::string& path) {
   std::error_code error;
@@ -88,6 +54,14 @@ std::string NameProcesses(const Report& report, const std::vector<size_t>& indic
   return Join(others, " and ");
 }
 
+std::string StreamName(const fact::Stream& stream) {
+  if (stream.kind() == pb::STREAM_KIND_CAPTURE) return Format("a capture of stream {}", stream.parent());
+  if (stream.kind() == pb::STREAM_KIND_LEGACY) return Format("stream {} (the default stream)", stream.id());
+  if (stream.kind() == pb::STREAM_KIND_PER_THREAD) return Format("stream {} (a thread's default stream)", stream.id());
+  return Format(stream.has_creation() ? "stream {} (created at {})" : "stream {}", stream.id(),
+                stream.creation().place());
+}
+
 std::string StreamLine(const StreamStatus& stream) {
   std::vector<std::string> running;
   running.reserve(stream.running.size());
@@ -96,16 +70,7 @@ std::string StreamLine(const StreamStatus& stream) {
   if (!running.empty()) parts.push_back((running.size() == 1 ? "running " : "running one of ") + Sample(running, 4));
   if (stream.not_started != 0) parts.push_back(Format("{} not started", stream.not_started));
   if (parts.size() == 1) parts.emplace_back("idle");
-  return Format("{}: {}", stream.name.empty() ? Format("stream {}", stream.stream) : stream.name, Join(parts, "; "));
-}
-
-std::string Tally(const std::vector<const Finding*>& findings) {
-  std::vector<std::string> parts;
-  for (const Severity severity : {Severity::kError, Severity::kWarning}) {
-    const auto count = static_cast<uint64_t>(std::ranges::count(findings, severity, &Finding::severity));
-    if (count != 0) parts.push_back(Count(count, Name(severity)));
-  }
-  return Join(parts, ", ");
+  return Format("{}: {}", StreamName(stream.stream), Join(parts, "; "));
 }
 
 std::string Sample(const std::vector<std::string>& items, size_t most) {

@@ -8,9 +8,6 @@
 
 namespace culprit {
 
-// What a kind of finding is, in a sentence.
-std::string_view Meaning(Kind kind);
-
 // Relative if it lies below the working folder; either way an editor can open it.
 std::string NearbyPath(const std::string& path);
 
@@ -23,11 +20,11 @@ std::string CallAt(const std::string& api, const std::string& kernel, const Fram
 // "ranks 0-63", "process 41", "12 processes"
 std::string NameProcesses(const Report& report, const std::vector<size_t>& indices);
 
+// "stream 2 (created at solver.cu:18)"
+std::string StreamName(const fact::Stream& stream);
+
 // "stream 1: 36 finished; running step at solver.cu:41; 23 not started"
 std::string StreamLine(const StreamStatus& stream);
-
-// "2 errors, 1 warning"; notes are not counted.
-std::string Tally(const std::vector<const Finding*>& findings);
 
 // The first few, and how many more there are.
 std::string Sample(const std::vector<std::string>& items, size_t most);

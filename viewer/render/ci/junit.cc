@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <sstream>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/input/project.h"
 #include "viewer/render/renderer.h"
 #include "viewer/render/text/finding_text.h"
@@ -53,8 +53,8 @@ void AddFinding(std::vector<TestCase>& cases, const Verdict& verdict, const Find
 
 std::vector<TestCase> Cases(const Verdict& verdict, bool notes) {
   const Report& report = verdict.report;
-  const Outcome whole = report.complete ? Outcome::kPassed : verdict.excused ? Outcome::kSkipped : Outcome::kFailed;
-  std::vector<TestCase> cases = {{"culprit", "the trace is complete", whole, Join(report.caveats, "; ")}};
+  const Outcome whole = report.complete() ? Outcome::kPassed : verdict.excused ? Outcome::kSkipped : Outcome::kFailed;
+  std::vector<TestCase> cases = {{"culprit", "the trace is complete", whole, Join(Texts(report.caveats), "; ")}};
   for (size_t i = 0; i < report.findings.size(); ++i) {
     const Finding& finding = report.findings[i];
     const Ruling& ruling = verdict.rulings[i];

@@ -3,7 +3,7 @@
 #include <cctype>
 #include <nlohmann/json.hpp>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/input/project.h"
 #include "viewer/render/renderer.h"
 #include "viewer/terminal/printable.h"
@@ -88,7 +88,8 @@ Json Result(const Finding& finding, const Ruling& ruling, const Verdict& verdict
   for (const Related& related : finding.related) {
     Json location = LocationJson(related.site, verdict.root);
     location["id"] = result["relatedLocations"].size() + 1;
-    location["message"] = Message({Format("{}: {}", related.role, CallAt(related.api, related.kernel, related.site))});
+    location["message"] =
+        Message({Format("{}: {}", Name(related.role), CallAt(related.api, related.kernel, related.site))});
     result["relatedLocations"].push_back(std::move(location));
   }
   for (const Frame& frame : finding.stack) {
@@ -108,8 +109,8 @@ Json Driver() {
 }
 
 Json Invocation(const Verdict& verdict) {
-  Json invocation = {{"executionSuccessful", verdict.report.complete || verdict.excused}};
-  for (const std::string& caveat : verdict.report.caveats) {
+  Json invocation = {{"executionSuccessful", verdict.report.complete() || verdict.excused}};
+  for (const std::string& caveat : Texts(verdict.report.caveats)) {
     invocation["toolExecutionNotifications"].push_back({{"level", "error"}, {"message", Message({caveat})}});
   }
   for (const UnusedSuppression& unused : verdict.unused) {

@@ -2,14 +2,16 @@
 #include <google/protobuf/stubs/strutil.h>
 #include <zlib.h>
 
+#include <nlohmann/json.hpp>
 #include <optional>
 #include <sstream>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/render/html/shell.h"
 #include "viewer/render/html/timeline_json.h"
 #include "viewer/render/renderer.h"
 #include "viewer/timeline/recorder.h"
+#include "viewer/wording/headline.h"
 
 namespace culprit {
 namespace {
@@ -42,6 +44,22 @@ std::string Rendered(Renderer& renderer, const Verdict& verdict) {
   return std::move(out).str();
 }
 
+// The page shows these words, and judges nothing itself.
+std::string VerdictJson(const Verdict& verdict) {
+  const Headline headline = WordHeadline(verdict);
+  const GateOutcome outcome = WordOutcome(verdict);
+  const char* tone = headline.tone == Tone::kError     ? "error"
+                     : headline.tone == Tone::kWarning ? "warning"
+                     : headline.tone == Tone::kNote    ? "note"
+                                                       : "good";
+  const bool clean = !headline.counts_findings && verdict.report.complete();
+  const nlohmann::json words = {{"tone", tone},
+                                {"headline", headline.text},
+                                {"outcome", outcome.label + outcome.cause},
+                                {"not_checked", clean ? kNotChecked : ""}};
+  return words.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
+}
+
 class HtmlRenderer final : public Renderer {
  public:
   Observer* Observe(const Report& first_look) override {
@@ -50,8 +68,9 @@ class HtmlRenderer final : public Renderer {
 
   // Some CI servers forbid scripts in artifacts, so the page also holds the text report.
   void Write(const Verdict& verdict, const Presentation& /*presentation*/, std::ostream& out) override {
-    const std::string data = Format(R"({{"report":{},"timeline":{}}})", Rendered(*MakeJsonRenderer(), verdict),
-                                    TimelineJson(recorder_.value().timeline()));
+    const std::string data =
+        Format(R"({{"report":{},"verdict":{},"timeline":{}}})", Rendered(*MakeJsonRenderer(), verdict),
+               VerdictJson(verdict), TimelineJson(recorder_.value().timeline()));
     out << kPageBeforeText << Escaped(Rendered(*MakeTextRenderer(), verdict)) << kPageBeforeData << Packed(data)
         << kPageAfterData;
   }

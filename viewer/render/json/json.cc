@@ -3,6 +3,7 @@
 
 #include "viewer/render/difference.h"
 #include "viewer/render/renderer.h"
+#include "viewer/wording/phrases.h"
 
 namespace culprit {
 namespace {
@@ -40,7 +41,7 @@ Json FrameJson(const Frame& frame) {
 }
 
 Json RelatedJson(const Related& related) {
-  Json object = {{"role", related.role}, {"api", related.api}};
+  Json object = {{"role", Name(related.role)}, {"api", related.api}};
   SetIfKnown(object, "kernel", related.kernel);
   object["site"] = FrameJson(related.site);
   object["call"] = related.call;
@@ -48,8 +49,8 @@ Json RelatedJson(const Related& related) {
 }
 
 Json StreamJson(const StreamStatus& stream) {
-  return {{"stream", stream.stream},
-          {"name", stream.name},
+  return {{"stream", stream.stream.id()},
+          {"name", StreamName(stream.stream)},
           {"finished", stream.finished},
           {"running", ListOf(stream.running, RelatedJson)},
           {"not_started", stream.not_started}};
@@ -195,10 +196,10 @@ class JsonRenderer final : public Renderer {
 
     const Json document = {{"schema", kSchema},
                            {"version", CULPRIT_VERSION},
-                           {"complete", report.complete},
-                           {"caveats", report.caveats},
-                           {"saw_cuda", report.saw_cuda},
-                           {"remarks", report.remarks},
+                           {"complete", report.complete()},
+                           {"caveats", Texts(report.caveats)},
+                           {"saw_cuda", report.saw_cuda()},
+                           {"remarks", Texts(report.remarks)},
                            {"checked_ranges", report.checked_ranges},
                            {"traces", report.traces},
                            {"gate", GateJson(verdict)},

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "collector/symbols/elf_file.h"
 #include "viewer/input/values.h"
 #include "viewer/terminal/printable.h"

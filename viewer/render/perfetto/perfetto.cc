@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/render/perfetto/process_tracks.h"
 #include "viewer/render/renderer.h"
 #include "viewer/terminal/printable.h"
@@ -41,7 +41,7 @@ class PerfettoRenderer final : public Renderer {
     PacketWriter writer(out);
     if (!report.caveats.empty()) {
       const uint64_t track = writer.AddTrack(0, "this trace is incomplete");
-      for (const std::string& caveat : report.caveats) writer.Instant(track, 0, {Printable(caveat), "caveat"});
+      for (const std::string& caveat : Texts(report.caveats)) writer.Instant(track, 0, {Printable(caveat), "caveat"});
     }
     std::map<std::string, int> uses;  // Perfetto would merge tracks of one name
     for (size_t i = 0; i < report.processes.size(); ++i) {

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/terminal/printable.h"
 #include "viewer/wording/phrases.h"
 

@@ -1,4 +1,4 @@
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/render/difference.h"
 #include "viewer/render/text/finding_text.h"
 #include "viewer/render/text/gate_text.h"

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <map>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/input/values.h"
+#include "viewer/wording/headline.h"
 #include "viewer/wording/phrases.h"
 
 namespace culprit {
@@ -12,10 +13,6 @@ namespace {
 
 constexpr std::string_view kIndent = "   ";
 constexpr size_t kFewItems = 5;
-
-Tone ToneOf(Severity severity) {
-  return severity == Severity::kError ? Tone::kError : severity == Severity::kWarning ? Tone::kWarning : Tone::kNote;
-}
 
 void WriteSite(Page& page, const Frame& site, const std::string& detail) {
   page.Labelled(Tone::kAccent, "  --> ", Location(site) + detail);
@@ -30,26 +27,14 @@ void WriteDeviceSite(Page& page, const DeviceSite& device) {
   WriteSite(page, device.site, detail);
 }
 
-// Whether the check's own sentences hold this text already, so that it is not said twice.
-bool Mentions(const Finding& finding, const std::string& text) {
-  const auto holds = [&](const std::string& line) {
-    for (size_t at = line.find(text); at != std::string::npos; at = line.find(text, at + 1)) {
-      const char next = line[at + text.size()];
-      if (next < '0' || next > '9') return true;
-    }
-    return false;
-  };
-  return holds(finding.message) || std::ranges::any_of(finding.evidence, holds);
-}
-
 void WriteRelated(Page& page, const Finding& finding, size_t most) {
-  std::map<std::string, std::vector<std::string>> by_role;
+  std::map<std::string_view, std::vector<std::string>> by_role;
   for (const Related& related : finding.related) {
-    if (Mentions(finding, Place(related.site))) continue;
-    by_role[related.role].push_back(CallAt(related.api, related.kernel, related.site));
+    if (related.mentioned) continue;
+    by_role[Name(related.role)].push_back(CallAt(related.api, related.kernel, related.site));
   }
   for (const auto& [role, calls] : by_role) {
-    std::string words = role;
+    std::string words(role);
     std::ranges::replace(words, '-', ' ');
     page.Paragraph(kIndent, Format("{}: {}", words, Sample(calls, most)));
   }
@@ -99,7 +84,7 @@ void WriteFinding(Page& page, const Report& report, const Finding& finding, bool
     WriteSite(page, finding.site, finding.site.line == 0 && finding.call != 0 ? Format(", call {}", finding.call) : "");
   }
   if (finding.device_site) WriteDeviceSite(page, *finding.device_site);
-  if (finding.launch && !Mentions(finding, Shape(*finding.launch))) {
+  if (finding.launch && !finding.launch_mentioned) {
     page.Paragraph(kIndent, Format("{}, stream {}", Shape(*finding.launch), finding.launch->stream));
   }
   for (const std::string& line : finding.evidence) page.Paragraph(kIndent, line);

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/render/text/finding_text.h"
 #include "viewer/render/text/run_text.h"
+#include "viewer/wording/headline.h"
 #include "viewer/wording/phrases.h"
 
 namespace culprit {
@@ -40,23 +41,10 @@ void WriteRules(Page& page, const Verdict& verdict, bool verbose) {
 }
 
 void WriteOutcome(Page& page, const Verdict& verdict) {
-  if (verdict.fail_on.empty() && !verdict.failed) return;
-  const auto failing = static_cast<uint64_t>(std::ranges::count_if(verdict.rulings, &Ruling::fails));
-  const std::string rule = "fail-on " + Join(verdict.fail_on, ",");
-  const char* finding = verdict.baseline_file.empty() ? "finding" : "new finding";
-  std::vector<std::string> causes;
-  if (failing != 0) causes.push_back(Format("{} matched {}", Count(failing, finding), rule));
-  if (verdict.unproven) causes.push_back("an incomplete trace cannot pass " + rule);
-  if (verdict.unchecked_fails) causes.emplace_back("a no-sync range was never checked");
-  if (verdict.unused_fails) causes.push_back(Count(verdict.unused.size(), "unused suppression"));
+  const GateOutcome outcome = WordOutcome(verdict);
+  if (outcome.cause.empty()) return;
   page.Gap();
-  if (verdict.failed) {
-    page.Labelled(Tone::kError, "failed: ", Join(causes, "; "));
-  } else if (failing != 0) {
-    page.Paragraph("", Format("{} matched {}; each test has its own verdict", Count(failing, finding), rule));
-  } else {
-    page.Labelled(Tone::kGood, "passed: ", Format("no {} matched {}", finding, rule));
-  }
+  page.Labelled(verdict.failed ? Tone::kError : Tone::kGood, outcome.label, outcome.cause);
 }
 
 }  // namespace culprit

@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/terminal/printable.h"
 #include "viewer/wording/phrases.h"
 
@@ -140,7 +140,7 @@ void WriteRunSummary(Page& page, const Report& report, bool verbose) {
   WriteSyncs(page, report, verbose);
   WriteGrouped(page, report, "machine", MachineOf);
   WriteGrouped(page, report, "sources", [](const ProcessSummary& process) { return Join(process.sources, ", "); });
-  for (const std::string& remark : report.remarks) WriteEntry(page, "remark", remark);
+  for (const std::string& remark : Texts(report.remarks)) WriteEntry(page, "remark", remark);
   WriteEntry(page, "trace", Sample(report.traces, 3));
 }
 

@@ -1,11 +1,12 @@
 // The text report: the verdict, the findings with the first one to fix on top, then the run in a few lines.
 #include <algorithm>
 
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 #include "viewer/render/renderer.h"
 #include "viewer/render/text/finding_text.h"
 #include "viewer/render/text/gate_text.h"
 #include "viewer/render/text/run_text.h"
+#include "viewer/wording/headline.h"
 #include "viewer/wording/phrases.h"
 
 namespace culprit {
@@ -39,28 +40,14 @@ Selection Select(const Verdict& verdict, bool notes) {
 }
 
 void WriteHeadline(Page& page, const Verdict& verdict, const Selection& selection) {
-  const auto running = [](const ProcessSummary& process) { return process.ending == Ending::kRunning; };
-  const std::string so_far = std::ranges::any_of(verdict.report.processes, running) ? " so far" : "";
-  const std::string tally = Tally(selection.shown);
-  const auto loud = [](const Suppressed& suppressed) { return suppressed.finding.severity != Severity::kNote; };
-  if (!tally.empty()) {
-    page.Paragraph("culprit: ", tally + so_far + (selection.shown.size() > 1 ? ". Fix this one first:" : ""),
+  const Headline headline = WordHeadline(verdict);
+  if (headline.counts_findings) {
+    page.Paragraph("culprit: ", headline.text + (selection.shown.size() > 1 ? ". Fix this one first:" : ""),
                    Tone::kStrong);
-  } else if (!verdict.report.complete) {
-    page.Labelled(Tone::kStrong, "culprit: ", "this trace cannot vouch for the run", Tone::kWarning);
-  } else {
-    const bool accepted = !Tally(selection.known).empty() || std::ranges::any_of(verdict.suppressed, loud);
-    const bool cut_short = std::ranges::any_of(verdict.report.processes, [](const ProcessSummary& process) {
-      return process.ending == Ending::kSignalled || process.ending == Ending::kVanished;
-    });
-    page.Labelled(Tone::kStrong, "culprit: ",
-                  Format("no {}errors or warnings{}{}", accepted ? "new " : "", so_far,
-                         cut_short ? ", but a process was cut short, so its leaks are only notes" : ""),
-                  cut_short ? Tone::kWarning : Tone::kGood);
-    page.Paragraph("",
-                   "Not checked: the inside of kernels (use compute-sanitizer), host reads (AddressSanitizer), "
-                   "numerics (your tests).");
+    return;
   }
+  page.Labelled(Tone::kStrong, "culprit: ", headline.text, headline.tone);
+  if (verdict.report.complete()) page.Paragraph("", kNotChecked);
 }
 
 void WriteFindings(Page& page, const Verdict& verdict, const Selection& selection, bool verbose) {
@@ -103,7 +90,7 @@ class TextRenderer final : public Renderer {
     WriteFindings(page, verdict, selection, presentation.verbose);
     WriteOpenCalls(page, report, presentation.verbose);
     page.Gap();
-    for (const std::string& caveat : report.caveats) page.Labelled(Tone::kWarning, "incomplete: ", caveat);
+    for (const std::string& caveat : Texts(report.caveats)) page.Labelled(Tone::kWarning, "incomplete: ", caveat);
     page.Gap();
     WriteRunSummary(page, report, presentation.verbose);
     WriteRules(page, verdict, presentation.verbose);

@@ -174,6 +174,7 @@ export interface Timeline {
 
 export interface Data {
   report: Report;
+  verdict: { tone: string; headline: string; outcome: string; not_checked: string };
   timeline: Timeline;
 }
 

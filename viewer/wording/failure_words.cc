@@ -1,24 +1,18 @@
-#include "collector/checks/error_advice.h"
-
+// Failed calls: cause and cure for the errors that people meet, with this run's values.
 #include <algorithm>
 
-#include "collector/report/wording.h"
+#include "shim/protocol/errors.h"
+#include "viewer/wording/draft.h"
 
 namespace culprit {
 namespace {
 
-const pb::Device& DeviceOf(const Scene& scene, const pb::Call& fields) {
-  const auto& contexts = scene.definitions.contexts;
-  if (fields.context() == 0 && !contexts.empty()) return contexts.begin()->second.device();
-  return scene.definitions.Context(fields.context()).device();
-}
-
 // The limit that a launch broke, and the cure.
-bool ExplainLaunch(const pb::Call& fields, const pb::Device& device, Finding& finding) {
+bool ExplainLaunch(const pb::Call& fields, const pb::Device& device, Draft& draft) {
   if (fields.shape_size() < 7) return false;
-  const auto say = [&](std::string fact, std::string_view cure) {
-    finding.evidence.push_back(std::move(fact));
-    finding.advice = cure;
+  const auto say = [&](const std::string& fact, std::string_view cure) {
+    draft.Evidence("{}", fact);
+    draft.Advise(cure);
     return true;
   };
   for (int i = 0; i < 6; ++i) {
@@ -61,8 +55,9 @@ bool ExplainLaunch(const pb::Call& fields, const pb::Device& device, Finding& fi
   return false;
 }
 
-std::string Advice(const Scene& scene, const pb::Call& fields, const pb::Device& device) {
-  const pb::Sources& sources = scene.definitions.sources;
+std::string FailureAdvice(const fact::Failure& facts) {
+  const pb::Call& fields = facts.call();
+  const pb::Device& device = facts.device();
   const std::string architecture = std::to_string(device.capability());
   switch (fields.result()) {
     case protocol::kOutOfMemory:
@@ -74,14 +69,14 @@ std::string Advice(const Scene& scene, const pb::Call& fields, const pb::Device&
       return "the toolkit's stub libcuda was loaded in place of the driver: take its stubs folder out of the library "
              "path";
     case protocol::kInsufficientDriver:
-      if (sources.driver_version() == 0) {
+      if (facts.driver_version() == 0) {
         return "no NVIDIA driver was found, or it is older than this CUDA runtime: install one, or start the container "
                "with --gpus";
       }
       return Format(
           "the driver supports CUDA up to {}, which is older than this runtime: update it, or build with an older "
           "toolkit",
-          CudaVersion(sources.driver_version()));
+          CudaVersion(facts.driver_version()));
     case protocol::kDevicesUnavailable:
       return "the GPU is in exclusive mode and another process has it: see nvidia-smi";
     case protocol::kNoDevice:
@@ -90,7 +85,7 @@ std::string Advice(const Scene& scene, const pb::Call& fields, const pb::Device&
       return Format(
           "device {} was asked for{}; numbers start at 0 and count only what CUDA_VISIBLE_DEVICES lists",
           static_cast<int>(fields.value()),
-          sources.has_device_count() ? Format(", and this process sees {}", Count(sources.device_count(), "GPU")) : "");
+          facts.has_device_count() ? Format(", and this process sees {}", Count(facts.device_count(), "GPU")) : "");
     case protocol::kInvalidDeviceFunction:
     case protocol::kNoKernelImage:
       if (device.capability() == 0) return "the binary has no code for this GPU: build it with -arch=native";
@@ -128,94 +123,93 @@ std::string Advice(const Scene& scene, const pb::Call& fields, const pb::Device&
   }
 }
 
-}  // namespace
-
-void ExplainFailure(const Scene& scene, const pb::Call& fields, Finding& finding) {
-  const pb::Device& device = DeviceOf(scene, fields);
-  if (finding.launch) finding.evidence.push_back(Shape(*finding.launch));
+void WordCause(const fact::Failure& facts, Draft& draft) {
+  const pb::Call& fields = facts.call();
+  if (draft.finding().launch) draft.Evidence("{}", draft.Shape());
   if (fields.result() == protocol::kOutOfMemory && fields.bytes() != 0) {
-    finding.evidence.push_back(Format("it asked for {}{}", Bytes(fields.bytes()),
-                                      fields.has_free_device_bytes()
-                                          ? Format(", and {} of the GPU's {} were free",
-                                                   Bytes(fields.free_device_bytes()), Bytes(device.memory_bytes()))
-                                          : ""));
+    draft.Evidence(
+        fields.has_free_device_bytes() ? "it asked for {}, and {} of the GPU's {} were free" : "it asked for {}",
+        Bytes(fields.bytes()), Bytes(fields.free_device_bytes()), Bytes(facts.device().memory_bytes()));
   }
   const bool configuration = fields.result() == protocol::kInvalidValue ||
                              fields.result() == protocol::kInvalidConfiguration ||
                              fields.result() == protocol::kLaunchOutOfResources;
-  if (!configuration || !ExplainLaunch(fields, device, finding)) finding.advice = Advice(scene, fields, device);
+  if (!configuration || !ExplainLaunch(fields, facts.device(), draft)) draft.Advise(FailureAdvice(facts));
   for (std::string_view log = fields.driver_log(); !log.empty();) {
     const std::string_view line = log.substr(0, log.find('\n'));
-    if (!line.empty()) finding.evidence.push_back(Format("the driver says: {}", line));
+    if (!line.empty()) draft.Evidence("the driver says: {}", line);
     log.remove_prefix(std::min(line.size() + 1, log.size()));
   }
 }
 
-std::string_view FaultWords(uint32_t code) {
-  switch (code) {
-    case protocol::kIllegalAddress:
-      return "accessed an illegal address";
-    case protocol::kInvalidAddressSpace:
-      return "accessed an address in the wrong address space";
-    case protocol::kMisalignedAddress:
-      return "accessed a misaligned address";
-    case protocol::kAssert:
-      return "failed an assertion";
-    case protocol::kLaunchTimeout:
-      return "ran into the display's watchdog";
-    case protocol::kHardwareStackError:
-      return "overflowed or corrupted its stack";
-    case protocol::kIllegalInstruction:
-      return "executed an illegal instruction";
-    case protocol::kInvalidPc:
-      return "jumped to an invalid address";
+std::string_view FateWords(fact::Failure::Fate fate) {
+  switch (fate) {
+    case fact::Failure::READ:
+      return "the error was read";
+    case fact::Failure::DRIVER_CALL:
+      return "a driver call leaves no last error; only its result tells";
+    case fact::Failure::OVERWRITTEN:
+      return "a later failure overwrote the last error before anything read it";
+    case fact::Failure::SOMETIMES_READ:
+      return "the last error was not read every time";
+    case fact::Failure::AT_EXIT:
+      return "the process was exiting";
     default:
-      return BlamesHardware(code) ? "met a hardware error" : "faulted";
+      return "nothing read the last error";
   }
 }
 
-bool BlamesHardware(uint32_t code) {
-  return code == protocol::kEccUncorrectable || code == protocol::kNvlinkUncorrectable || code == protocol::kContained;
+void WordLaterFailures(uint64_t count, Draft& draft) {
+  if (count != 0) draft.Evidence("{} failed for the same reason", Count(count, "later call"));
 }
 
-std::string FaultAdvice(const Scene& scene, uint32_t code, const std::string& kernel) {
-  if (BlamesHardware(code))
-    return "this is the GPU's fault, not the code's: see nvidia-smi -q -d ECC and the Xid lines in dmesg, and use "
-           "another card";
-  if (code == protocol::kAssert)
-    return "the kernel's inputs broke its assertion, most often an index out of range: check what this line passes";
-  if (code == protocol::kLaunchTimeout)
-    return "a GPU that drives a display ends kernels after a few seconds: split the work, or use another GPU";
-  if (code == protocol::kHardwareStackError) return "limit the recursion, or raise cudaLimitStackSize";
-  std::string name = BareName(kernel);
-  name.erase(0, name.rfind(':') + 1);
-  const auto& command = scene.definitions.process.command();
-  const std::string sanitizer =
-      Format("compute-sanitizer {}{}{} finds the access", name.empty() ? "" : "--kernel-name kns=" + name + " ",
-             command.empty() ? "PROGRAM" : command[0], command.size() > 1 ? " ..." : "");
-  return (code == protocol::kMisalignedAddress
-              ? "an access must be aligned to its own size, so check casts and byte offsets; "
-              : "check the indices against the buffers' sizes; ") +
-         sanitizer;
+}  // namespace
+
+void WordFailure(const fact::Failure& facts, Draft& draft) {
+  constexpr std::string_view kCheckLaunch = "check cudaGetLastError() right after the launch";
+  const Finding& finding = draft.finding();
+  draft.Message("{} failed with {}",
+                facts.launch() && !finding.kernel.empty() ? "the launch of " + ShortName(finding.kernel) : finding.api,
+                finding.error);
+  WordCause(facts, draft);
+  for (const fact::Failure::Holder& holder : facts.holders()) {
+    draft.Evidence("{} held by {} from {}", Bytes(holder.bytes()), Count(holder.count(), "allocation"),
+                   draft.CallAt(holder.creation()));
+  }
+  WordLaterFailures(facts.later_failures(), draft);
+  if (facts.fate() == fact::Failure::STALE) {
+    draft.Message(", and a later check took the blame");
+    draft.Evidence("the error stayed in the thread's last-error slot through {}, until {} picked it up",
+                   Count(facts.calls_between(), "successful call"), draft.CallAt(facts.reader()));
+    draft.Advise(facts.launch()
+                     ? kCheckLaunch
+                     : "after a failure that you handle, call cudaGetLastError() at once, in the same library");
+  } else if (facts.fate() == fact::Failure::UNCHECKED_LAUNCH) {
+    draft.Message(", never ran, and was not checked");
+    draft.Advise(facts.driver() ? "check the call's result" : kCheckLaunch);
+  } else if (!facts.gave_up()) {
+    draft.Evidence(FateWords(facts.fate()));
+  }
+  if (facts.gave_up()) draft.Evidence("the program did no more GPU work after it, and ended in failure");
 }
 
-void ExplainHealth(const pb::Health& health, Finding& finding) {
-  constexpr uint64_t kHardwareSlowdown = 0x8 | 0x20 | 0x40 | 0x80;  // NVML's thermal and power-brake reasons
-  std::vector<std::string> troubles;
-  if (health.lost()) troubles.emplace_back("it has fallen off the bus");
-  if (health.uncorrected_ecc_errors() != 0)
-    troubles.push_back(Count(health.uncorrected_ecc_errors(), "uncorrected ECC error"));
-  if ((health.throttle_reasons() & kHardwareSlowdown) != 0) troubles.emplace_back("it is throttled for heat or power");
-  std::vector<std::string> readings;
-  if (health.has_uncorrected_ecc_errors() && health.uncorrected_ecc_errors() == 0)
-    readings.emplace_back("no uncorrected ECC error");
-  if (health.corrected_ecc_errors() != 0)
-    readings.push_back(Count(health.corrected_ecc_errors(), "corrected ECC error"));
-  if (health.has_celsius()) readings.push_back(Format("{} °C", health.celsius()));
-  if (health.total_bytes() != 0)
-    readings.push_back(Format("{} of {} in use", Bytes(health.used_bytes()), Bytes(health.total_bytes())));
-  if (!troubles.empty()) finding.evidence.push_back("the GPU itself may be at fault: " + Join(troubles, ", "));
-  if (!readings.empty()) finding.evidence.push_back("the GPU's health: " + Join(readings, ", "));
+void WordCaptureFailure(const fact::CaptureFailure& facts, Draft& draft) {
+  const Finding& finding = draft.finding();
+  if (!facts.driver_log().empty()) draft.Evidence("the driver says: {}", facts.driver_log());
+  if (!facts.has_began()) return draft.Message("{} failed with {}", finding.api, finding.error);
+  if (facts.only_symptom()) {
+    draft.Message("{} found the stream capture begun at {} broken", finding.api, draft.At(facts.began()));
+    draft.Evidence("no earlier call was seen to fail, so the cause lies between there and here");
+  } else {
+    draft.Message("{} failed with {} and broke the stream capture begun at {}", finding.api, finding.error,
+                  draft.At(facts.began()));
+  }
+  if (facts.other_thread())
+    draft.Evidence("it ran on another thread, which cudaStreamCaptureModeThreadLocal would have allowed");
+  WordLaterFailures(facts.later_failures(), draft);
+  draft.Advise(facts.at_end()
+                   ? "join every stream that the capture forked, and end it on the stream and thread that began it"
+                   : "move allocations, frees, waits and uses of the default stream out of the capture");
 }
 
 }  // namespace culprit

@@ -1,6 +1,6 @@
-#include <algorithm>
+#include "collector/report/supersede.h"
 
-#include "collector/checks/check.h"
+#include <algorithm>
 
 namespace culprit {
 namespace {
@@ -30,17 +30,16 @@ bool Replaces(const Finding& specific, const Finding& general) {
 void Absorb(Finding& specific, const Finding& general) {
   specific.fatal = specific.fatal || general.fatal;
   if (specific.kind == general.kind) specific.count = std::max(specific.count, general.count);
-  if (general.kind == Kind::kGrowth)
-    specific.evidence.insert(specific.evidence.end(), general.evidence.begin(), general.evidence.end());
+  if (general.kind == Kind::kGrowth) *specific.facts.mutable_growth() = general.facts.growth();
   for (const Related& related : general.related) {
-    if (related.role == "seen-at") specific.related.push_back(related);
+    if (related.role == Role::kSeenAt) specific.related.push_back(related);
   }
   if (general.kind != Kind::kDeviceFault) return;
   specific.error = general.error;
   specific.exact = general.exact;
   specific.streams = general.streams;
   specific.device_site = general.device_site;
-  specific.evidence.push_back(general.message);
+  *specific.facts.mutable_consequence() = general.facts.fault();
 }
 
 }  // namespace

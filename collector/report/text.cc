@@ -1,5 +1,5 @@
 #define FMT_HEADER_ONLY
-#include "collector/report/wording.h"
+#include "collector/report/text.h"
 
 #include <algorithm>
 #include <system_error>

@@ -2,46 +2,45 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
+#include <optional>
 #include <vector>
 
-#include "collector/checks/check.h"
+#include "collector/evidence/model.h"
+#include "collector/report/facts.pb.h"
 
 namespace culprit {
 
 struct Pointer {
-  enum class Place : uint8_t { kArgument, kInsideArgument, kDestination, kSource };
-  Place place;
+  fact::Pointer::Place place;
   uint64_t parameter;  // from 0
   uint64_t address;
-
-  [[nodiscard]] std::string Name() const;  // "argument 1"
 };
 
 // Every value that may be an address; only IsDeclared tells a pointer from a number.
 template <typename Visit>
 void ForEachPointer(const Work& work, Visit visit) {
-  if (work.destination != 0) visit(Pointer{Pointer::Place::kDestination, 0, work.destination});
-  if (work.source != 0) visit(Pointer{Pointer::Place::kSource, 0, work.source});
+  if (work.destination != 0) visit(Pointer{fact::Pointer::DESTINATION, 0, work.destination});
+  if (work.source != 0) visit(Pointer{fact::Pointer::SOURCE, 0, work.source});
   for (size_t i = 0; i + 1 < work.arguments.size(); i += 2) {
-    const auto place = work.arguments[i] % 2 == 0 ? Pointer::Place::kArgument : Pointer::Place::kInsideArgument;
+    const auto place = work.arguments[i] % 2 == 0 ? fact::Pointer::ARGUMENT : fact::Pointer::INSIDE_ARGUMENT;
     visit(Pointer{place, work.arguments[i] / 2, work.arguments[i + 1]});
   }
 }
 
 // Whether it is a pointer by the kernel's signature, or where there is none by its looks.
-bool IsDeclared(const Scene& scene, const Work& work, const Pointer& pointer);
+bool IsDeclared(const ProcessModel& model, const Work& work, const Pointer& pointer);
 
 struct PointerVerdict {
   int suspicion = 0;  // 0 if nothing is odd; the higher, the odder
-  std::vector<std::string> evidence;
+  std::vector<fact::Pointer> odd;
+  bool into_pool = false;  // nothing is odd, but a framework's pool hides the lifetimes
 
   // Memory that a declared pointer led into although the work could not count on it any more.
   std::optional<Released> dangling;
 };
 
-PointerVerdict JudgePointers(const Scene& scene, const Work& work, const CallRef& enqueued_by);
+PointerVerdict JudgePointers(const ProcessModel& model, const Work& work, const CallRef& enqueued_by);
 
-std::string DescribeDangling(const Scene& scene, const Pointer& pointer, const Released& memory);
+fact::Pointer PointerFact(const ProcessModel& model, const Pointer& pointer, const Released& memory);
 
 }  // namespace culprit

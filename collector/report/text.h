@@ -1,4 +1,4 @@
-// The small phrases from which messages are made.
+// Numbers, names and places as text.
 #pragma once
 
 #include <fmt/core.h>

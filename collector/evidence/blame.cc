@@ -1,0 +1,134 @@
+#include "collector/evidence/blame.h"
+
+#include <algorithm>
+
+#include "collector/report/text.h"
+#include "collector/symbols/elf_file.h"
+#include "shim/protocol/error_names.h"
+
+namespace culprit {
+namespace {
+
+constexpr size_t kMaxTests = 20000;
+constexpr size_t kMaxRunningShown = 8;
+
+template <typename Table>
+std::string_view FindName(const Table& table, uint32_t code) {
+  for (const auto& entry : table) {
+    if (entry.code == code) return entry.name;
+  }
+  return {};
+}
+
+// CUDA 12 refuses a bad launch before anything has named its kernel, but nvcc's stub for it carries the mangled name.
+std::string KernelOf(const ProcessModel& model, const Work& work) {
+  if (work.kernel != 0 || work.call.op() != pb::OP_LAUNCH) return KernelName(model, work.kernel);
+  constexpr std::string_view kStub = "__device_stub_";
+  for (const Frame& frame : model.sites.FramesBelowSite(work.call)) {
+    if (frame.function.starts_with(kStub)) return Demangle(BareName(frame.function).substr(kStub.size()));
+  }
+  return {};
+}
+
+}  // namespace
+
+Finding Blame(const ProcessModel& model, Kind kind, Severity severity, const CallRef& call) {
+  const Site& site = model.sites.Of(call);
+  const pb::Process& process = model.definitions.process;
+  Finding finding{kind, severity};
+  finding.api = call.api->name();
+  finding.site = site.frame;
+  finding.site_key = site.key;
+  finding.stack = model.sites.Stack(call);
+  finding.thread = call.tid;
+  finding.call = call.number;
+  finding.time_ns = call.entered - process.monotonic_ns() + process.realtime_ns();
+  for (const Range* range = call.range.get(); range != nullptr; range = range->outer.get()) {
+    finding.ranges.insert(finding.ranges.begin(), range->name);
+  }
+  AddTest(site, finding.tests);
+  if (!site.backward_operator.empty()) finding.facts.set_backward_operator(site.backward_operator);
+  return finding;
+}
+
+Finding Blame(const ProcessModel& model, Kind kind, Severity severity, const Work& work) {
+  Finding finding = Blame(model, kind, severity, work.call);
+  finding.kernel = KernelOf(model, work);
+  if (work.call.traits().names_kernel) {
+    const auto& shape = work.shape;
+    finding.launch = {{shape[0], shape[1], shape[2]}, {shape[3], shape[4], shape[5]}, shape[6], work.stream};
+  }
+  return finding;
+}
+
+Related Relate(const ProcessModel& model, Role role, const CallRef& call, uint32_t kernel) {
+  return {role, call.api->name(), KernelName(model, kernel), model.sites.Of(call).frame, call.number};
+}
+
+void AddTest(const Site& site, std::vector<std::string>& tests) {
+  if (site.test.empty() || tests.size() >= kMaxTests ||
+      std::find(tests.rbegin(), tests.rend(), site.test) != tests.rend())
+    return;
+  tests.push_back(site.test);
+}
+
+std::string KernelName(const ProcessModel& model, uint32_t kernel) {
+  return kernel != 0 ? Demangle(model.definitions.Kernel(kernel).name()) : "";
+}
+
+fact::Mention Mention(const ProcessModel& model, const CallRef& call) {
+  fact::Mention mention;
+  mention.set_api(call.api->name());
+  mention.set_place(Place(model.sites.Of(call).frame));
+  return mention;
+}
+
+fact::Mention Mention(const ProcessModel& model, const Work& work) {
+  fact::Mention mention = Mention(model, work.call);
+  mention.set_kernel(KernelOf(model, work));
+  return mention;
+}
+
+fact::Stream StreamFact(const ProcessModel& model, uint32_t stream) {
+  const pb::Stream& definition = model.definitions.Stream(stream);
+  fact::Stream fact;
+  fact.set_id(stream);
+  fact.set_kind(definition.kind());
+  fact.set_parent(definition.parent());
+  const Stream* known = model.state.streams().Find(stream);
+  if (known != nullptr && known->creation) *fact.mutable_creation() = Mention(model, *known->creation);
+  return fact;
+}
+
+fact::Object ObjectFact(const ProcessModel& model, const Object& object) {
+  fact::Object fact;
+  fact.set_resource(object.resource);
+  fact.set_bytes(object.bytes);
+  *fact.mutable_creation() = Mention(model, object.creation);
+  return fact;
+}
+
+fact::Object ObjectFact(const ProcessModel& model, const Released& object) {
+  fact::Object fact = ObjectFact(model, static_cast<const Object&>(object));
+  *fact.mutable_release() = Mention(model, object.release);
+  return fact;
+}
+
+std::string ErrorName(uint32_t code, bool driver) {
+  const std::string_view name =
+      driver ? FindName(protocol::kDriverErrors, code) : FindName(protocol::kRuntimeErrors, code);
+  return name.empty() ? Format("error {}", code) : std::string(name);
+}
+
+StreamStatus Status(const ProcessModel& model, const Frontier& frontier) {
+  StreamStatus status{StreamFact(model, frontier.stream->id), frontier.finished, {}, frontier.not_started};
+  for (const Work* work : frontier.running) {
+    if (status.running.size() < kMaxRunningShown)
+      status.running.push_back(Relate(model, Role::kRunning, work->call, work->kernel));
+  }
+  return status;
+}
+
+bool IsAskedFor(const Site& site) { return site.caller == Owner::kUser || site.names_a_wait; }
+
+}  // namespace culprit

@@ -1,0 +1,31 @@
+// Turns calls, work, streams and objects into the parts of a finding, which outlast the state.
+#pragma once
+
+#include <string>
+
+#include "collector/evidence/model.h"
+#include "collector/report/report.h"
+
+namespace culprit {
+
+// A finding at the call's site, still without the facts of its kind.
+Finding Blame(const ProcessModel& model, Kind kind, Severity severity, const CallRef& call);
+Finding Blame(const ProcessModel& model, Kind kind, Severity severity, const Work& work);
+
+Related Relate(const ProcessModel& model, Role role, const CallRef& call, uint32_t kernel = 0);
+void AddTest(const Site& site, std::vector<std::string>& tests);
+
+fact::Mention Mention(const ProcessModel& model, const CallRef& call);
+fact::Mention Mention(const ProcessModel& model, const Work& work);
+fact::Stream StreamFact(const ProcessModel& model, uint32_t stream);
+fact::Object ObjectFact(const ProcessModel& model, const Object& object);
+fact::Object ObjectFact(const ProcessModel& model, const Released& object);
+StreamStatus Status(const ProcessModel& model, const Frontier& frontier);
+
+std::string KernelName(const ProcessModel& model, uint32_t kernel);  // demangled, in full
+std::string ErrorName(uint32_t code, bool driver);
+
+// Whether the user's own code asked for the wait that this call makes.
+bool IsAskedFor(const Site& site);
+
+}  // namespace culprit

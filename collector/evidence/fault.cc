@@ -1,0 +1,128 @@
+#include "collector/evidence/fault.h"
+
+#include <algorithm>
+#include <span>
+
+#include "collector/evidence/blame.h"
+#include "collector/report/text.h"
+
+namespace culprit {
+namespace {
+
+// The function in "FILE:LINE: FUNCTION: block: [..], thread: [..] Assertion `..` failed."
+std::string AssertingFunction(const std::string& text) {
+  const size_t end = text.find(": block: [");
+  const size_t start = text.find(": ");
+  return end == std::string::npos || start >= end ? "" : text.substr(start + 2, end - start - 2);
+}
+
+bool HasDumpedShape(const Work& work, const DumpedFault& dump) {
+  return (!dump.grid_shape || std::ranges::equal(std::span(work.shape).first(3), *dump.grid_shape)) &&
+         (!dump.block_shape || std::ranges::equal(std::span(work.shape).subspan(3, 3), *dump.block_shape));
+}
+
+// Where launches block, the guilty one returns the error itself, and so does any that ran beside it.
+void AddFailedLaunches(uint64_t until, Frontier& frontier) {
+  const WorkQueue& queue = frontier.stream->work;
+  for (uint64_t ticket = queue.first(); ticket < queue.end(); ++ticket) {
+    const Work& work = *queue.Find(ticket);
+    if (work.call.api != nullptr && work.RunsCode() && protocol::IsSticky(work.result) && work.call.entered <= until) {
+      frontier.running.push_back(&work);
+    }
+  }
+}
+
+Frontier FrontierAtFault(const ProcessModel& model, const FaultEvidence& evidence, const GpuProgress& progress,
+                         const Stream& stream) {
+  if (!evidence.Halted()) return GpuProgress::AllRemembered(stream);
+  if (!evidence.report) return progress.AllUnfinished(stream);
+  Frontier frontier = progress.FrontierOf(stream, evidence.time);
+  if (model.definitions.sources.launch_blocking()) AddFailedLaunches(evidence.time, frontier);
+  return frontier;
+}
+
+std::vector<const Stream*> StreamsToSearch(const Streams& streams, const FaultEvidence& evidence) {
+  std::vector<const Stream*> found;
+  if (evidence.Halted()) {
+    found.assign(streams.active().begin(), streams.active().end());
+  } else {
+    for (const auto& [id, stream] : streams.all()) {
+      if (stream.kind != pb::STREAM_KIND_CAPTURE) found.push_back(&stream);
+    }
+  }
+  std::ranges::sort(found, {}, &Stream::id);
+  return found;
+}
+
+}  // namespace
+
+bool BlamesHardware(uint32_t code) {
+  return code == protocol::kEccUncorrectable || code == protocol::kNvlinkUncorrectable || code == protocol::kContained;
+}
+
+FaultSuspects GatherSuspects(const ProcessModel& model, const FaultEvidence& evidence) {
+  GpuProgress progress = model.state.progress();
+  if (evidence.sample) progress.AddSampleAtFault(*evidence.sample);
+  FaultSuspects here;
+  FaultSuspects elsewhere;
+  for (const Stream* stream : StreamsToSearch(model.state.streams(), evidence)) {
+    const bool same_device = !evidence.device || model.state.DeviceOf(stream->context) == *evidence.device;
+    (same_device ? here : elsewhere).Add(model, FrontierAtFault(model, evidence, progress, *stream), progress);
+  }
+  if (!evidence.report) here.streams.clear();  // no witness saw how far they had come
+  if (here.list.empty() && !elsewhere.list.empty()) {
+    elsewhere.doubts.push_back(fact::Fault::OTHER_GPU);
+    return elsewhere;
+  }
+  if (model.state.peer_access() && !elsewhere.list.empty()) here.doubts.push_back(fact::Fault::OTHER_GPU);
+  if (progress.HasUnrecordedWork()) here.doubts.push_back(fact::Fault::WORK_BEFORE_HORIZON);
+  // With nothing else in flight it was the call's own work.
+  if (const auto& own = evidence.report; here.list.empty() && own && own->call.traits().work) {
+    here.list.push_back({*own, std::nullopt, false, JudgePointers(model, *own, own->call)});
+  }
+  return here;
+}
+
+void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspects& suspects) {
+  // The proof is of a kernel, so it clears copies and memsets, and the kernels that it `clears`.
+  const auto apply = [&](fact::Fault::Proof proof, auto clears) {
+    const auto cleared = [&](const Suspect& s) { return s.work.call.traits().transfer || clears(s.work); };
+    if (std::erase_if(suspects.list, cleared) != 0) suspects.proofs.push_back(proof);
+  };
+  const auto any_kernel = [&](auto fits) {
+    return std::ranges::any_of(suspects.list, [&](const Suspect& s) { return s.work.kernel != 0 && fits(s.work); });
+  };
+
+  const uint32_t code = evidence.report ? evidence.report->result : 0;
+  const bool copies_cause_it =
+      code == protocol::kIllegalAddress || code == protocol::kLaunchFailure || BlamesHardware(code);
+  if (!evidence.report || (!copies_cause_it && any_kernel([](const Work&) { return true; }))) {
+    apply(fact::Fault::ONLY_KERNELS_CAUSE_IT, [](const Work&) { return false; });
+  }
+  // The function that asserted may be one that a kernel called, and then it clears nobody.
+  const std::string function = BareName(AssertingFunction(evidence.assertion));
+  const auto asserted = [&](const Work& work) { return BareName(KernelName(model, work.kernel)) == function; };
+  if (!function.empty() && any_kernel(asserted)) {
+    apply(fact::Fault::ASSERTION_NAMES_KERNEL, [&](const Work& work) { return work.kernel != 0 && !asserted(work); });
+  }
+  if (const auto& dump = evidence.dump) {
+    if (!dump->kernel.empty()) {
+      apply(fact::Fault::DUMP_NAMES_KERNEL, [&](const Work& work) {
+        return work.kernel != 0 && model.definitions.Kernel(work.kernel).name() != dump->kernel;
+      });
+    }
+    if (dump->grid_shape || dump->block_shape) {
+      apply(fact::Fault::DUMP_GIVES_SHAPE,
+            [&](const Work& work) { return work.call.traits().names_kernel && !HasDumpedShape(work, *dump); });
+    }
+  }
+
+  // A dump ends the process soon after the fault, so without a report the newest work is the likeliest.
+  std::ranges::stable_sort(suspects.list, std::greater(), [&](const Suspect& s) {
+    return evidence.report ? std::tuple(false, s.pointers.suspicion, uint64_t{s.work.RunsCode()})
+                           : std::tuple(s.work.kernel != 0, s.pointers.suspicion, s.Enqueued().call.number);
+  });
+  if (BlamesHardware(code)) suspects.doubts.push_back(fact::Fault::HARDWARE);
+}
+
+}  // namespace culprit

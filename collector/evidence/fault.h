@@ -1,0 +1,43 @@
+// All that is known of one device fault, and the one pass that narrows its suspects with that.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collector/dump/gpu_dump.h"
+#include "collector/evidence/suspects.h"
+
+namespace culprit {
+
+struct FaultEvidence {
+  std::optional<uint32_t> device;  // none if it may have been any
+  uint64_t time = UINT64_MAX;      // when it was first reported; later work is innocent
+  std::optional<Work> report;      // the call that did so; none if the driver wrote a dump and ended the process
+  std::optional<pb::Sample> sample;
+  std::string assertion;  // as the driver printed it
+  std::optional<DumpedFault> dump;
+
+  // Whether the GPU stopped at the fault. A warp that is still alive halts it; one that has gone lets its kernel
+  // finish, and later ones too.
+  [[nodiscard]] bool Halted() const { return report || (dump && dump->grid_shape); }
+
+  // What the work did, as an error code.
+  [[nodiscard]] uint32_t code() const { return !assertion.empty() ? protocol::kAssert : report ? report->result : 0; }
+};
+
+struct FaultSuspects : Suspects {
+  std::vector<fact::Fault::Proof> proofs;
+  std::vector<fact::Fault::Doubt> doubts;
+};
+
+// The work that can have been running. It must be asked for while the state still shows the moment of the fault.
+FaultSuspects GatherSuspects(const ProcessModel& model, const FaultEvidence& evidence);
+
+// Only proof removes a suspect. Odd pointers merely move one to the front.
+void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspects& suspects);
+
+bool BlamesHardware(uint32_t code);
+
+}  // namespace culprit

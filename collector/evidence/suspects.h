@@ -1,0 +1,38 @@
+// The work that may have been running at a fault or in a hang, and the finding that names it.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "collector/evidence/pointers.h"
+#include "collector/report/report.h"
+
+namespace culprit {
+
+// Self-contained, so that it outlasts the state that it was taken from.
+struct Suspect {
+  Work work;
+  std::optional<Work> replay;  // the graph launch that ran it
+  bool marked = false;         // its graph has progress markers
+  PointerVerdict pointers;
+
+  [[nodiscard]] const Work& Enqueued() const { return replay ? *replay : work; }
+};
+
+struct Suspects {
+  std::vector<Suspect> list;
+  std::vector<StreamStatus> streams;
+
+  // Adds the frontier's running work; of a replay, those nodes that `progress` cannot clear.
+  void Add(const ProcessModel& model, const Frontier& frontier, const GpuProgress& progress);
+
+  // A finding at the first suspect, which lists the others. There must be one.
+  [[nodiscard]] Finding Accuse(const ProcessModel& model, Kind kind) const;
+  [[nodiscard]] fact::Suspects Facts(const ProcessModel& model) const;
+
+ private:
+  // Whether the site is the first suspect itself, and not the replay that ran it.
+  [[nodiscard]] bool AccusesNode() const { return !list.front().replay || (list.front().marked && list.size() == 1); }
+};
+
+}  // namespace culprit

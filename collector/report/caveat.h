@@ -1,0 +1,56 @@
+// What a report says about its own reach.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace culprit {
+
+// A reason why the report cannot vouch for the run.
+struct Caveat {
+  // Traces store these numbers, so new types go at the end.
+  enum class Type : uint8_t {
+    kQuoted,  // `detail` is a sentence from an earlier report
+    kNoCuda,
+    kUntraceable,  // `detail` is the obstacle
+    kCuptiOff,
+    kCuptiMissing,  // in these three, `detail` is the shim's reason
+    kCuptiTaken,
+    kCuptiDetached,
+    kCuptiLate,
+    kLostRecords,  // `count` of them, for the system's reason in `detail`
+    kDamaged,      // `detail` says where
+    kRotated,
+    kDroppedAfterFault,
+    kAnalysisFailed,  // `detail` is the error
+  };
+
+  Type type = Type::kQuoted;
+  std::string subject;  // the process or its folder; empty for the whole run
+  std::string detail;
+  uint64_t count = 0;
+  std::string text;  // filled in last, by the viewer's wording
+
+  bool operator==(const Caveat&) const = default;
+};
+
+// Something that limits the detail, though nothing was missed.
+struct Remark {
+  // Traces store these numbers, so new types go at the end.
+  enum class Type : uint8_t {
+    kMarkersFailed,  // `detail` is the shim's reason
+    kMarkersOff,
+    kGpuTimesRefused,
+    kUnreadablePython,  // `detail` is its version
+    kModuleGone,        // in these two, `detail` is the module's file name
+    kModuleWithoutLines,
+  };
+
+  Type type = Type::kMarkersOff;
+  std::string detail;
+  std::string text;  // filled in last, by the viewer's wording
+
+  bool operator==(const Remark&) const = default;
+};
+
+}  // namespace culprit

@@ -1,0 +1,51 @@
+// The process's memory, as ranges that nest:
+//
+//   reservation   [------------------------------------------]      cuMemAddressReserve
+//   allocation    [-----------------)  [--------)     [-----)       a mapping, cudaMalloc, an import
+//   block         [---) [----)    [-)                               what a pool hands out of its segment
+//
+// The ranges of one level do not overlap. An address belongs to the innermost range that holds it, and a range takes
+// the blocks inside it along when it ends.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "collector/state/lifetimes.h"
+
+namespace culprit {
+
+enum class Level : uint8_t { kReservation, kAllocation, kBlock };
+
+class AddressSpace {
+ public:
+  void Add(Level level, const Object& object, std::vector<Change>& changes);
+
+  // The range has ended, after Take on its level. The blocks that were still inside it end with it.
+  void Release(Level level, const Released& object, std::vector<Change>& changes);
+
+  // The bytes are valid, whatever was there before.
+  void Reveal(uint64_t address, uint64_t bytes);
+
+  void Reclaim(uint32_t context, std::vector<Change>& changes);
+
+  // The innermost usable memory there; a reservation alone is not usable.
+  [[nodiscard]] const Object* At(uint64_t address) const;
+
+  // Unless the address has been given out again: a released block also lies inside a live segment.
+  [[nodiscard]] const Released* ReleasedAt(uint64_t address) const;
+
+  // Changes whenever the answers of ReleasedAt may grow.
+  [[nodiscard]] uint64_t releases() const { return releases_; }
+
+  [[nodiscard]] const Lifetimes& level(Level which) const { return levels_[static_cast<size_t>(which)]; }
+  Lifetimes& level(Level which) { return levels_[static_cast<size_t>(which)]; }
+  [[nodiscard]] const std::array<Lifetimes, 3>& levels() const { return levels_; }
+
+ private:
+  std::array<Lifetimes, 3> levels_ = {Lifetimes(true), Lifetimes(true), Lifetimes(true)};
+  uint64_t releases_ = 0;
+};
+
+}  // namespace culprit

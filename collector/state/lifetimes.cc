@@ -1,0 +1,61 @@
+#include "collector/state/lifetimes.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "collector/report/invariant.h"
+
+namespace culprit {
+
+void Lifetimes::Add(const Object& object, std::vector<Change>& changes) {
+  const auto [entry, is_new] = live_.try_emplace(object.handle, object);
+  if (!is_new && object.traits().counted) {
+    ++entry->second.references;
+    return;
+  }
+  if (!is_new) changes.push_back({Fate::kReleased, std::exchange(entry->second, object)});
+  changes.push_back({Fate::kCreated, object});
+}
+
+void Lifetimes::Take(uint64_t begin, uint64_t end, std::vector<Object>& taken) {
+  for (auto at = live_.lower_bound(begin); at != live_.end() && at->first < end;) {
+    Invariant(at->second.references != 0);
+    taken.push_back(at->second);
+    at = --at->second.references == 0 ? live_.erase(at) : std::next(at);
+  }
+}
+
+bool Lifetimes::Remember(const Released& object) {
+  const auto next = live_.lower_bound(object.handle);
+  if (LiveAt(object.handle) != nullptr || (next != live_.end() && next->first < EndOf(object))) return false;
+  released_.insert_or_assign(object.handle, object);
+  if (released_.size() > kMaxReleased) ForgetOlderHalf();
+  return true;
+}
+
+void Lifetimes::ForgetOlderHalf() {
+  std::vector<std::pair<uint64_t, uint64_t>> by_age;
+  by_age.reserve(released_.size());
+  for (const auto& [handle, object] : released_) by_age.emplace_back(object.release.number, handle);
+  std::ranges::sort(by_age);
+  by_age.resize(by_age.size() / 2);
+  for (const auto& [release, handle] : by_age) released_.erase(handle);
+  forgotten_ += by_age.size();
+}
+
+void Lifetimes::ForgetReleased(uint64_t begin, uint64_t end) {
+  const Released* first = ReleasedAt(begin);
+  auto at = released_.lower_bound(first != nullptr ? first->handle : begin);
+  while (at != released_.end() && at->first < end) at = released_.erase(at);
+}
+
+void Lifetimes::Reclaim(uint32_t context, std::vector<Change>& changes) {
+  std::erase_if(live_, [&](const auto& entry) {
+    const bool gone = entry.second.context == context && !entry.second.traits().outlives_context;
+    if (gone) changes.push_back({Fate::kReclaimed, entry.second});
+    return gone;
+  });
+  std::erase_if(released_, [&](const auto& entry) { return entry.second.context == context; });
+}
+
+}  // namespace culprit

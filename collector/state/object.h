@@ -1,0 +1,38 @@
+// Something that a call created, and what became of it.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "collector/ingest/call.h"
+
+namespace culprit {
+
+struct Object {
+  CallRef creation;  // its number tells this object from others with the same handle
+  pb::Resource resource = pb::RESOURCE_NONE;
+  uint64_t handle = 0;
+  uint64_t bytes = 0;
+  uint32_t context = 0;
+  uint32_t references = 1;
+
+  // Of memory; never before its first byte, whatever size a damaged trace gives.
+  [[nodiscard]] uint64_t end() const { return handle + std::min(std::max<uint64_t>(bytes, 1), UINT64_MAX - handle); }
+  [[nodiscard]] bool pooled() const { return creation.api->asynchronous(); }
+  [[nodiscard]] const protocol::ResourceTraits& traits() const { return TraitsOf(resource); }
+  [[nodiscard]] bool IsHostMemory() const { return traits().host_memory; }
+};
+
+struct Released : Object {
+  CallRef release;
+  uint64_t released_at = 0;  // when that call returned
+};
+
+enum class Fate : uint8_t { kCreated, kReleased, kReclaimed };
+
+struct Change {
+  Fate fate;
+  Object object;
+};
+
+}  // namespace culprit

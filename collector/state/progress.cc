@@ -1,0 +1,136 @@
+#include "collector/state/progress.h"
+
+#include <algorithm>
+
+namespace culprit {
+
+void GpuProgress::AddWatch(const pb::Watch& watch) {
+  watched_at_ = watch.time_ns();
+  sees_graphs_ = sees_graphs_ || watched_at_ != 0;
+  for (int i = 0; i < std::min({watch.stream_size(), watch.done_size(), watch.since_ns_size()}); ++i) {
+    watched_.try_emplace(watch.stream(i), Reading{watch.done(i), watch.since_ns(i)});
+  }
+}
+
+void GpuProgress::AddSampleAtFault(const pb::Sample& sample) {
+  sees_graphs_ = sees_graphs_ || !sample.partial();
+  for (int i = 0; i < std::min(sample.stream_size(), sample.done_size()); ++i)
+    at_fault_[sample.stream(i)] = sample.done(i);
+}
+
+uint64_t GpuProgress::Finished(uint32_t stream) const {
+  const Stream* known = streams_.Find(stream);
+  if (known == nullptr) return UINT64_MAX;  // only streams that have drained are forgotten
+  const auto watched = watched_.find(stream);
+  return std::max(known->done_, watched != watched_.end() ? watched->second.done : 0);
+}
+
+uint64_t GpuProgress::FinishedInGraph(uint32_t branch) const {
+  if (const auto sampled = at_fault_.find(branch); sampled != at_fault_.end()) return sampled->second;
+  const auto watched = watched_.find(branch);
+  return watched != watched_.end() ? watched->second.done : 0;
+}
+
+Stage GpuProgress::StageOf(const Position& target, const Stream& stream) const {
+  const Reach reach = Lookup(target, stream.id);
+  const uint64_t finished = Finished(stream.id);
+  if (reach.sure <= finished) return Stage::kFinished;
+  return reach.marked > finished ? Stage::kRunning : Stage::kUnknown;
+}
+
+Frontier GpuProgress::Divide(const Stream& stream, const std::function<uint64_t(uint32_t)>& finished, uint64_t until) {
+  Frontier frontier{&stream, finished(stream.id)};
+
+  // Nothing behind the first marker that has not been passed can have started.
+  uint64_t fence = UINT64_MAX;
+  for (uint64_t ticket = std::max(frontier.finished + 1, stream.work.first()); ticket < stream.work.end(); ++ticket) {
+    if (const uint64_t found = stream.work.Find(ticket)->fence; found != 0) {
+      fence = found;
+      break;
+    }
+  }
+  const auto is_held = [&](const Work& work) {
+    return std::ranges::any_of(Entries(work.after),
+                               [&](const Reach& reach) { return reach.marked > finished(reach.stream); });
+  };
+  stream.work.ForEach(frontier.finished, UINT64_MAX, [&](const Work& work) {
+    if (work.call.entered > until) return;
+    if (work.ticket > fence || is_held(work)) {
+      ++frontier.not_started;
+    } else {
+      frontier.running.push_back(&work);
+    }
+  });
+  return frontier;
+}
+
+Frontier GpuProgress::FrontierOf(const Stream& stream, uint64_t until) const {
+  return Divide(
+      stream, [this](uint32_t id) { return Finished(id); }, until);
+}
+
+Frontier GpuProgress::AllUnfinished(const Stream& stream) const {
+  Frontier frontier{&stream};
+  stream.work.ForEach(Finished(stream.id), UINT64_MAX, [&](const Work& work) { frontier.running.push_back(&work); });
+  return frontier;
+}
+
+Frontier GpuProgress::AllRemembered(const Stream& stream) {
+  Frontier frontier{&stream};
+  stream.work.ForEach(0, UINT64_MAX, [&](const Work& work) { frontier.running.push_back(&work); });
+  return frontier;
+}
+
+std::optional<Frontier> GpuProgress::FrontierInGraph(const Stream& branch) const {
+  if (!sees_graphs_) return std::nullopt;
+  return Divide(
+      branch, [this](uint32_t id) { return FinishedInGraph(id); }, UINT64_MAX);
+}
+
+bool GpuProgress::HasUnrecordedWork() const {
+  return std::ranges::any_of(at_fault_, [&](const auto& entry) {
+    const Stream* stream = streams_.Find(entry.first);
+    return streams_.KindOf(entry.first) != pb::STREAM_KIND_CAPTURE &&
+           (stream == nullptr || stream->tickets_ == 0 || stream->done_ + 1 < stream->work.first());
+  });
+}
+
+uint64_t GpuProgress::StillSince(const Stream& stream, const Call& waiting) const {
+  const uint64_t finished = Finished(stream.id);
+  const pb::Sample& before = waiting.fields.before();
+  for (int i = 0; i < std::min(before.stream_size(), before.done_size()); ++i) {
+    if (before.stream(i) == stream.id && before.done(i) == finished) return waiting.entered;
+  }
+  const auto watched = watched_.find(stream.id);
+  return watched != watched_.end() && watched->second.done == finished ? watched->second.since_ns : watched_at_;
+}
+
+Order GpuProgress::OrderOf(Point earlier, const Stream* later) const {
+  const Stream* stream = streams_.Find(earlier.stream);
+  if (stream == nullptr || stream == later || earlier.ticket <= stream->synced_) return Order::kBefore;
+  if (later == nullptr) return Order::kUnordered;
+  if (earlier.ticket <= Lookup(later->clock_, stream->id).maybe) return Order::kBefore;
+  // This holds even for calls that overlapped on the host, where the clocks cannot say which came first.
+  const bool legacy_rule = stream->context == later->context &&
+                           (stream->kind == pb::STREAM_KIND_LEGACY || later->kind == pb::STREAM_KIND_LEGACY) &&
+                           stream->kind != pb::STREAM_KIND_NON_BLOCKING && later->kind != pb::STREAM_KIND_NON_BLOCKING;
+  if (legacy_rule) return Order::kBefore;
+  return later->opaque ? Order::kUnknown : Order::kUnordered;
+}
+
+void GpuProgress::ForEachUnordered(const Stream& stream, const Stream* later,
+                                   const std::function<void(const Work&, Stage)>& visit) const {
+  const uint64_t ordered = later != nullptr ? Lookup(later->clock_, stream.id).maybe : 0;
+  stream.work.ForEach(std::max({Finished(stream.id), stream.synced_, ordered}), UINT64_MAX, [&](const Work& work) {
+    if (OrderOf({stream.id, work.ticket}, later) == Order::kUnordered) {
+      visit(work, work.ticket <= stream.marked_ ? Stage::kRunning : Stage::kUnknown);
+    }
+  });
+}
+
+bool GpuProgress::WasAwaited(Point work) const {
+  const Stream* stream = streams_.Find(work.stream);
+  return stream == nullptr || stream->awaited_ >= work.ticket;
+}
+
+}  // namespace culprit

@@ -1,0 +1,196 @@
+// Device faults and hangs: the findings that have suspects.
+#include "collector/evidence/fault.h"
+#include "viewer/wording/draft.h"
+
+namespace culprit {
+namespace {
+
+// "step(int*)", "one of 3 launches", "this graph replay".
+std::string Subject(const fact::Suspects& suspects) {
+  if (suspects.count() == 1 && !suspects.first_is_replay()) {
+    return WorkName(suspects.first()) + (suspects.first_in_replay() ? ", in a graph replay," : "");
+  }
+  if (suspects.in_one_replay()) return "this graph replay";
+  return Format("one of {} {}", suspects.count(), suspects.all_run_code() ? "launches" : "operations");
+}
+
+void WordSuspects(const fact::Suspects& suspects, Draft& draft) {
+  if (suspects.count() == 0) return;
+  std::vector<std::string> parts;
+  if (suspects.count() > 1 && !suspects.in_one_replay())
+    parts.push_back("shown here: " + WorkName(suspects.has_replay() ? suspects.replay() : suspects.first()));
+  if (suspects.ordinal() != 0) parts.push_back(Format("launch {} of {}", suspects.ordinal(), suspects.launches()));
+  if (draft.finding().launch) parts.push_back(draft.Shape());
+  if (suspects.has_stream()) parts.push_back(draft.Stream(suspects.stream()));
+  if (!parts.empty()) draft.Evidence("{}", Join(parts, ", "));
+  const std::string whose = suspects.has_replay() ? WorkName(suspects.first()) + ": " : "";
+  for (const fact::Pointer& pointer : suspects.odd_pointers()) draft.Evidence("{}{}", whose, draft.Pointer(pointer));
+  if (suspects.points_into_pool())
+    draft.Evidence("{}its pointers lead into a framework's own pool, inside which lifetimes are unknown", whose);
+}
+
+std::string_view Deed(uint32_t code) {
+  switch (code) {
+    case protocol::kIllegalAddress:
+      return "accessed an illegal address";
+    case protocol::kInvalidAddressSpace:
+      return "accessed an address in the wrong address space";
+    case protocol::kMisalignedAddress:
+      return "accessed a misaligned address";
+    case protocol::kAssert:
+      return "failed an assertion";
+    case protocol::kLaunchTimeout:
+      return "ran into the display's watchdog";
+    case protocol::kHardwareStackError:
+      return "overflowed or corrupted its stack";
+    case protocol::kIllegalInstruction:
+      return "executed an illegal instruction";
+    case protocol::kInvalidPc:
+      return "jumped to an invalid address";
+    default:
+      return BlamesHardware(code) ? "met a hardware error" : "faulted";
+  }
+}
+
+std::string_view ProofWords(int proof) {
+  switch (proof) {
+    case fact::Fault::ONLY_KERNELS_CAUSE_IT:
+      return "only a kernel can cause this error, which clears the copies in flight";
+    case fact::Fault::ASSERTION_NAMES_KERNEL:
+      return "the assertion names this kernel, which clears the others in flight";
+    case fact::Fault::DUMP_NAMES_KERNEL:
+      return "the GPU dump names this kernel, which clears the others in flight";
+    default:
+      return "the GPU dump gives this launch configuration";
+  }
+}
+
+std::string_view DoubtWords(int doubt) {
+  switch (doubt) {
+    case fact::Fault::OTHER_GPU:
+      return "work on another GPU was in flight too, and may have reached this one";
+    case fact::Fault::WORK_BEFORE_HORIZON:
+      return "work from before the oldest call that was kept had not finished either";
+    case fact::Fault::INCOMPLETE_TRACE:
+      return "the trace is incomplete, so the true cause may be missing from it";
+    default:
+      return "the work only happened to be running";
+  }
+}
+
+void WordHealth(const pb::Health& health, Draft& draft) {
+  constexpr uint64_t kHardwareSlowdown = 0x8 | 0x20 | 0x40 | 0x80;  // NVML's thermal and power-brake reasons
+  std::vector<std::string> troubles;
+  if (health.lost()) troubles.emplace_back("it has fallen off the bus");
+  if (health.uncorrected_ecc_errors() != 0)
+    troubles.push_back(Count(health.uncorrected_ecc_errors(), "uncorrected ECC error"));
+  if ((health.throttle_reasons() & kHardwareSlowdown) != 0) troubles.emplace_back("it is throttled for heat or power");
+  std::vector<std::string> readings;
+  if (health.has_uncorrected_ecc_errors() && health.uncorrected_ecc_errors() == 0)
+    readings.emplace_back("no uncorrected ECC error");
+  if (health.corrected_ecc_errors() != 0)
+    readings.push_back(Count(health.corrected_ecc_errors(), "corrected ECC error"));
+  if (health.has_celsius()) readings.push_back(Format("{} °C", health.celsius()));
+  if (health.total_bytes() != 0)
+    readings.push_back(Format("{} of {} in use", Bytes(health.used_bytes()), Bytes(health.total_bytes())));
+  if (!troubles.empty()) draft.Evidence("the GPU itself may be at fault: {}", Join(troubles, ", "));
+  if (!readings.empty()) draft.Evidence("the GPU's health: {}", Join(readings, ", "));
+}
+
+std::string FaultAdvice(const fact::Fault& facts, const std::string& kernel) {
+  const uint32_t code = facts.code();
+  if (BlamesHardware(code))
+    return "this is the GPU's fault, not the code's: see nvidia-smi -q -d ECC and the Xid lines in dmesg, and use "
+           "another card";
+  if (code == protocol::kAssert)
+    return "the kernel's inputs broke its assertion, most often an index out of range: check what this line passes";
+  if (code == protocol::kLaunchTimeout)
+    return "a GPU that drives a display ends kernels after a few seconds: split the work, or use another GPU";
+  if (code == protocol::kHardwareStackError) return "limit the recursion, or raise cudaLimitStackSize";
+  std::string name = BareName(kernel);
+  name.erase(0, name.rfind(':') + 1);
+  const std::string sanitizer =
+      Format("compute-sanitizer {}{}{} finds the access", name.empty() ? "" : "--kernel-name kns=" + name + " ",
+             facts.has_program() ? facts.program() : "PROGRAM", facts.program_has_arguments() ? " ..." : "");
+  return (code == protocol::kMisalignedAddress
+              ? "an access must be aligned to its own size, so check casts and byte offsets; "
+              : "check the indices against the buffers' sizes; ") +
+         sanitizer;
+}
+
+std::string NextStep(const fact::Fault& facts, const Finding& finding) {
+  if (facts.used_released_memory()) return "keep the memory until all work and all graphs that use it are done";
+  if (facts.suspects().count() <= 1 || BlamesHardware(facts.code())) return FaultAdvice(facts, finding.kernel);
+  if (facts.unmarked_graph()) return "run again with --graph-markers to learn which node it was";
+  if (facts.sparse_markers()) return "run again with a marker after every launch, as by default, for fewer suspects";
+  return facts.dumped() ? FaultAdvice(facts, "") : "run again with --gpu-dump to tell the suspects apart";
+}
+
+void WordUnreportedFault(const fact::Fault& facts, Draft& draft) {
+  const Finding& finding = draft.finding();
+  draft.Message("{} faulted{}{}", finding.kernel.empty() ? "a kernel" : ShortName(finding.kernel),
+                facts.dump_exception().empty() ? "" : ": ", facts.dump_exception());
+  WordSuspects(facts.suspects(), draft);
+  if (facts.suspects().count() == 0) draft.Evidence("the trace does not show its launch");
+  if (facts.suspects().count() > 1) draft.Evidence("{} recent launches fit the dump", facts.suspects().count());
+  draft.Evidence("no call reported the fault; the driver wrote a GPU dump and ended the process");
+  draft.Advise(finding.device_site && finding.device_site->site.line != 0
+                   ? "check the indices and pointers at that device line"
+                   : "build the kernel with -lineinfo to see its line");
+}
+
+}  // namespace
+
+std::string FaultSentence(const fact::Fault& facts) {
+  const fact::Suspects& suspects = facts.suspects();
+  if (facts.used_released_memory())
+    return Format("{} used memory that had been released, and the context was killed", WorkName(suspects.first()));
+  return Format("{} {} and killed the context",
+                suspects.count() == 0 ? "GPU work that the trace does not show" : Subject(suspects),
+                Deed(facts.code()));
+}
+
+void WordFault(const fact::Fault& facts, Draft& draft) {
+  if (!facts.has_seen_by()) return WordUnreportedFault(facts, draft);
+  draft.Message("{}", FaultSentence(facts));
+  WordSuspects(facts.suspects(), draft);
+  for (const int proof : facts.proofs()) draft.Evidence(ProofWords(proof));
+  for (const int doubt : facts.doubts()) draft.Evidence(DoubtWords(doubt));
+  if (!facts.assertion().empty()) draft.Evidence("{}", facts.assertion());
+  if (!facts.dump_exception().empty()) draft.Evidence("the GPU dump says: {}", facts.dump_exception());
+  draft.Evidence("first seen by {}{}{}", draft.CallAt(facts.seen_by()),
+                 facts.seen_by_other() ? ", which is innocent" : "",
+                 facts.later_failures() != 0
+                     ? Format("; {} failed for the same reason", Count(facts.later_failures(), "later call"))
+                     : "");
+  if (facts.other_tests() != 0)
+    draft.Evidence("{} only met the dead context", Count(facts.other_tests(), "other test"));
+  for (const pb::Health& health : facts.health()) WordHealth(health, draft);
+  draft.Advise(NextStep(facts, draft.finding()));
+}
+
+void WordHang(const fact::Hang& facts, Draft& draft) {
+  WordSuspects(facts.suspects(), draft);
+  if (facts.has_stuck_ns()) {
+    draft.Message("{} has not finished, and the host has waited for it for {}", Subject(facts.suspects()),
+                  Duration(facts.stuck_ns()));
+  } else {
+    draft.Message("the process ended while waiting for {} or later work", Subject(facts.suspects()));
+    draft.Evidence("nothing watched it, so how long it waited is unknown; culprit run records that");
+  }
+  for (const fact::Hang::Waiter& waiter : facts.waiters()) {
+    if (waiter.polls()) {
+      draft.Evidence("thread {} keeps asking with {}", waiter.thread(), waiter.call().api());
+    } else {
+      draft.Evidence("thread {} is blocked in {}", waiter.thread(), draft.CallAt(waiter.call()));
+    }
+  }
+  if (facts.outside_wait())
+    draft.Evidence("its stream has waited for a value or an event from outside, which may be what holds it");
+  if (facts.has_timeout_ns())
+    draft.Evidence("culprit ended the program after {} without progress", Duration(facts.timeout_ns()));
+  draft.Advise(
+      "look for a loop that cannot end, a barrier that some threads skip, or a peer that never joins the collective");
+}
+
+}  // namespace culprit

@@ -1,0 +1,115 @@
+#include "viewer/wording/report_words.h"
+
+#include "viewer/wording/draft.h"
+
+namespace culprit {
+namespace {
+
+void WordOwnFacts(const Finding& finding, Draft& draft) {
+  const fact::Facts& facts = finding.facts;
+  if (facts.has_fault()) return WordFault(facts.fault(), draft);
+  if (facts.has_hang()) return WordHang(facts.hang(), draft);
+  if (facts.has_capture_failure()) return WordCaptureFailure(facts.capture_failure(), draft);
+  if (facts.has_failure()) return WordFailure(facts.failure(), draft);
+  if (facts.has_stale_use()) return WordStaleUse(facts.stale_use(), draft);
+  if (facts.has_overrun()) return WordOverrun(facts.overrun(), draft);
+  if (facts.has_race()) return WordRace(facts.race(), draft);
+  if (facts.has_leak()) return WordLeak(facts.leak(), draft);
+  if (facts.has_growth()) return WordGrowth(facts.growth(), draft);
+  if (facts.has_churn()) return WordChurn(facts.churn(), draft);
+  if (facts.has_hidden_sync()) return WordHiddenSync(facts.hidden_sync(), draft);
+  if (facts.has_forbidden_sync()) return WordForbiddenSync(facts.forbidden_sync(), draft);
+  if (finding.kind == Kind::kUnawaitedDownload) WordUnawaitedDownload(draft);
+}
+
+void WordFirstRank(const fact::FirstRank& facts, Draft& draft) {
+  draft.Evidence("rank {} failed first", facts.rank());
+  for (const fact::FirstRank::Victims& victims : facts.victims()) {
+    draft.Evidence("{} {} left waiting in {}", victims.ranks_size() == 1 ? "rank" : "ranks",
+                   NumberRanges({victims.ranks().begin(), victims.ranks().end()}), draft.CallAt(victims.call()));
+  }
+}
+
+void WordFinding(Finding& finding) {
+  const fact::Facts& facts = finding.facts;
+  finding.message = finding.advice = "";
+  finding.evidence.clear();
+  Draft draft(finding);
+  if (facts.has_backward_operator()) draft.Evidence("in the backward pass, in {}", facts.backward_operator());
+  WordOwnFacts(finding, draft);
+  if (facts.incomplete_trace()) {
+    draft.Evidence("the trace is incomplete, so {} may be missing from it",
+                   facts.has_race() ? "what orders them" : "a new creation");
+  }
+  if (facts.has_leak() && facts.has_growth()) WordGrowthSteps(facts.growth(), draft);
+  if (facts.has_consequence()) draft.Evidence("{}", FaultSentence(facts.consequence()));
+  if (facts.has_first_rank()) WordFirstRank(facts.first_rank(), draft);
+  draft.MarkMentions();
+}
+
+std::string CaveatWords(const Caveat& caveat) {
+  constexpr std::string_view kBlind = "static runtimes, closed libraries and driver calls were not seen";
+  const std::string aside = caveat.detail.empty() ? "" : Format(" ({})", caveat.detail);
+  switch (caveat.type) {
+    case Caveat::Type::kQuoted:
+    case Caveat::Type::kUntraceable:
+      return caveat.detail;
+    case Caveat::Type::kNoCuda:
+      return "no CUDA call was seen: the program made none, or the driver could not start under a static runtime";
+    case Caveat::Type::kCuptiOff:
+      return Format("CUPTI was switched off, so {}", kBlind);
+    case Caveat::Type::kCuptiMissing:
+      return Format("CUPTI could not be used{}, so {}; culprit doctor says how to mend that", aside, kBlind);
+    case Caveat::Type::kCuptiTaken:
+      return Format("another tool has CUPTI{}, so {}", aside, kBlind);
+    case Caveat::Type::kCuptiDetached:
+      return Format("CUPTI was detached{}; from then on {}", aside, kBlind);
+    case Caveat::Type::kCuptiLate:
+      return "CUDA had started before culprit could attach, so the first calls are missing";
+    case Caveat::Type::kLostRecords:
+      return Format("{} lost {}{}{}", caveat.subject, Count(caveat.count, "record"), caveat.detail.empty() ? "" : ": ",
+                    caveat.detail);
+    case Caveat::Type::kDamaged:
+      return Format("the trace of {} is damaged: {}", caveat.subject, caveat.detail);
+    case Caveat::Type::kRotated:
+      return "the oldest calls were dropped to stay within --max-size, so only the report that culprit run printed "
+             "covers the whole run";
+    case Caveat::Type::kDroppedAfterFault:
+      return "the trace reached --max-size after a device fault, and the calls after that were dropped";
+    case Caveat::Type::kAnalysisFailed:
+      return Format("the analysis {}failed: {}", caveat.subject.empty() ? "" : Format("of {} ", caveat.subject),
+                    caveat.detail);
+  }
+  return caveat.detail;
+}
+
+std::string RemarkWords(const Remark& remark) {
+  constexpr std::string_view kWithoutMarkers =
+      "so waits cannot be proven, and a fault's suspects are all the work since the last sync";
+  switch (remark.type) {
+    case Remark::Type::kMarkersFailed:
+      return Format("progress markers did not work ({}), {}", remark.detail, kWithoutMarkers);
+    case Remark::Type::kMarkersOff:
+      return Format("progress markers were switched off, {}", kWithoutMarkers);
+    case Remark::Type::kGpuTimesRefused:
+      return "CUPTI refused to record GPU times";
+    case Remark::Type::kUnreadablePython:
+      return Format("culprit cannot read the frames of Python {}, so its sites are native ones", remark.detail);
+    case Remark::Type::kModuleGone:
+      return Format("{} is gone or has been rebuilt, so its sites have no lines", remark.detail);
+    case Remark::Type::kModuleWithoutLines:
+      return Format("{} has no line information there; build it with -g to see files and lines", remark.detail);
+  }
+  return remark.detail;
+}
+
+}  // namespace
+
+Report Worded(Report report) {
+  for (Finding& finding : report.findings) WordFinding(finding);
+  for (Caveat& caveat : report.caveats) caveat.text = CaveatWords(caveat);
+  for (Remark& remark : report.remarks) remark.text = RemarkWords(remark);
+  return report;
+}
+
+}  // namespace culprit
