@@ -1,81 +1,52 @@
-"""Fuzzes the trace and dump readers with libFuzzer, ASan and UBSan. Run `./setup lint` first: it brings clang."""
+"""Fuzzes the trace or dump reader with libFuzzer, ASan and UBSan. Run `./setup lint` first: it brings clang."""
 
 import argparse
-import struct
+import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from fuzz.seeds import MAX_BYTES, write_seeds
+
 from support import paths
-from support.case import Case
 
-TOOLS = paths.SOURCE / ".deps/lint/bin"
-SEPARATOR = b"\n=NEXT=\n"
-FLAGS = "-O0 -g1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
+HERE = Path(__file__).resolve().parent
 
-SETTING = "void* data; void* pinned; char host[64]; cudaStream_t a, b; cudaEvent_t event; cudaGraph_t graph;"
-SETTING += "cudaGraphExec_t executable; cudaMalloc(&data, 64); cudaStreamCreate(&a); cudaStreamCreate(&b);"
-SCENES = (
-    "LAUNCH(kSpin, a); cudaMemcpyAsync(host, data, 64, cudaMemcpyDeviceToHost, a); LAUNCH(kSpin, b); cudaFree(data);",
-    "LAUNCH(kStore, a, &data); LAUNCH(kSpin, b); LAUNCH(kAssert, a); cudaDeviceSynchronize(); cudaDeviceReset();",
-    "cudaMemset(data, 0, 65); cudaFree(data); cudaFree(data); LAUNCH(kStore, a, &data); cudaGetLastError();",
-    "cudaEventCreate(&event); cudaMallocHost(&pinned, 64); LAUNCH(kSpin, a); cudaMemsetAsync(data, 0, 8, a);"
-    "cudaMemcpyAsync(pinned, data, 64, cudaMemcpyDeviceToHost, b); cudaEventRecord(event, a);"
-    "cudaStreamWaitEvent(b, event); cudaEventSynchronize(event); cudaLaunchKernel(&kEmpty, 1, 1025, nullptr, 0, a);",
-    "cudaStreamBeginCapture(a, cudaStreamCaptureModeGlobal); LAUNCH(kStore, a, &data); LAUNCH(kFault, a);"
-    "cudaStreamEndCapture(a, &graph); cudaGraphInstantiate(&executable, graph, 0); cudaFree(data);"
-    "cudaGraphLaunch(executable, b); cudaStreamSynchronize(b);",
-    "cudaStreamBeginCapture(a, cudaStreamCaptureModeGlobal); cudaFree(data); cudaStreamEndCapture(a, &graph);",
-    "LAUNCH(kStuck, a); alarm(1); cudaStreamSynchronize(a);",
+# Tracing comparisons would halve the speed, and the mutators know the values that matter.
+FLAGS = (
+    "-O1 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all"
+    " -fsanitize-address-use-after-return=never -fno-sanitize-coverage=trace-cmp,stack-depth,indirect-calls"
+    f" -fsanitize-ignorelist={HERE}/unchecked.txt -fsanitize-coverage-ignorelist={HERE}/uncounted.txt"
 )
-
-
-def payload(chunk):
-    data = chunk.read_bytes()
-    return data[16 : 16 + struct.unpack_from("I", data, 8)[0]]
-
-
-def write_trace_seeds(corpus):
-    case = Case()
-    case.setUp()
-    commands = [[case.compile(f"int main() {{ {SETTING} {scene} }}", f"scene{i}")] for i, scene in enumerate(SCENES)]
-    commands += [[paths.BUILD / "tests/process/crowd", "corners"]]
-    commands += [[sys.executable, "-c", "from support.cuda import *; launch(FAULT); runtime.cudaDeviceSynchronize()"]]
-    for index, command in enumerate(commands):
-        case.run_preloaded(*command, env={"CULPRIT_OUTPUT": f"{index}", "CULPRIT_GRAPH_MARKERS": 1}, status=None)
-        lanes = [payload(chunk) for chunk in sorted(case.folder.glob(f"{index}/*/*.0"))]
-        # Reading the system's libraries would take nearly all the time, so the seeds name none that exists.
-        seed = SEPARATOR.join([b"", b"", *lanes]).replace(b"/lib", b"/LIB").replace(b"/bin", b"/BIN")
-        (corpus / f"seed{index}").write_bytes(seed)
-    case.doCleanups()
-
-
-def write_dump_seeds(corpus):
-    for image in paths.BUILD.glob("tests/dumps/*.cubin"):
-        (corpus / image.name).write_bytes(image.read_bytes())
-    for dump in paths.SOURCE.glob("tests/dumps/*.zst"):
-        subprocess.run([TOOLS / "zstd", "-qdf", dump, "-o", corpus / dump.stem], check=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("reader", choices=("trace", "dump"))
-    parser.add_argument("--seconds", type=int, default=600)
+    parser.add_argument("--inputs", type=int, default=1_000_000)
+    parser.add_argument("--seconds", type=int, default=0, help="stop after this long, whatever the count")
+    parser.add_argument("--clang", default=paths.SOURCE / ".deps/lint/bin/clang-22")
     args = parser.parse_args()
     build, target = paths.SOURCE / "build-fuzz", f"{args.reader}_fuzzer"
-    compiler = f"{TOOLS}/clang-22;--driver-mode=g++"
-    options = [f"-DCMAKE_CXX_COMPILER={compiler}", f"-DCMAKE_CXX_FLAGS={FLAGS}", "-DCMAKE_BUILD_TYPE=Fuzz"]
+    options = [f"-DCMAKE_CXX_COMPILER={args.clang};--driver-mode=g++", f"-DCMAKE_CXX_FLAGS={FLAGS}"]
     if not (build / "build.ninja").exists():
-        subprocess.run(["cmake", "-S", paths.SOURCE, "-B", build, "-G", "Ninja", *options], check=True)
+        configure = ["cmake", "-S", paths.SOURCE, "-B", build, "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Fuzz", *options]
+        subprocess.run(configure, check=True)
     subprocess.run(["cmake", "--build", build, "--target", target, "--parallel", "2"], check=True)
 
     corpus = build / f"{args.reader}-corpus"
     corpus.mkdir(exist_ok=True)
-    (write_trace_seeds if args.reader == "trace" else write_dump_seeds)(corpus)
-    limits = [f"-max_total_time={args.seconds}", "-timeout=10", "-rss_limit_mb=2048", "-print_final_stats=1"]
-    return subprocess.run([build / "tests/fuzz" / target, corpus, *limits], cwd=build, check=False).returncode
+    write_seeds(args.reader, corpus)
+    limits = [f"-runs={args.inputs}", f"-max_total_time={args.seconds}", f"-max_len={MAX_BYTES}", "-timeout=10"]
+    manner = ["-entropic_scale_per_exec_time=1", "-detect_leaks=0", "-reload=0", "-print_final_stats=1"]
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
+        # Leaks are looked for once, at the end. To see where memory came from, run the fuzzer on the saved input.
+        speed = {"TMPDIR": scratch, "ASAN_OPTIONS": "malloc_context_size=2:quarantine_size_mb=4"}
+        command = [build / "tests/fuzz" / target, corpus, *limits, *manner]
+        return subprocess.run(command, cwd=build, env=os.environ | speed, check=False).returncode
 
 
 if __name__ == "__main__":
