@@ -7,14 +7,15 @@ add_custom_command(
           --output "${generated}/protocol"
   DEPENDS api/functions.table protocol/generate.py protocol/trace.proto)
 add_custom_command(
-  OUTPUT "${generated}/api/table.cc" "${generated}/api/wrappers.cc" "${generated}/api/exports.map"
+  OUTPUT "${generated}/api/parameters.h"
+         "${generated}/api/table.cc" "${generated}/api/wrappers.cc" "${generated}/api/exports.map"
   COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/api/generate.py"
           --include "${CULPRIT_CUPTI_INCLUDE}" --output "${generated}/api"
-  DEPENDS api/generate.py api/functions.table api/runtime_exports.txt)
+  DEPENDS api/generate.py api/functions.table api/other_toolkits.txt api/runtime_exports.txt api/without_row.txt)
 
 add_library(culprit_protocol STATIC protocol/host.cc protocol/run.cc protocol/trace_folder.cc
   "${generated}/protocol/wire.h" "${generated}/protocol/error_names.h")
-add_library(culprit_api STATIC "${generated}/api/table.cc")
+add_library(culprit_api STATIC api/newer.cc "${generated}/api/table.cc")
 add_library(culprit_shim SHARED
   "${generated}/api/wrappers.cc"
   cupti/callbacks.cc cupti/client.cc cupti/gpu_times.cc cupti/library.cc cupti/subscriber.cc
@@ -23,12 +24,13 @@ add_library(culprit_shim SHARED
   loader/resolve.cc
   process/gpu_dump.cc process/lifecycle.cc
   progress/markers.cc progress/streams.cc
-  record/call_encoder.cc record/call_retainer.cc record/device.cc record/device_code.cc record/kernels.cc
+  record/call_encoder.cc record/call_retainer.cc record/context_identity.cc record/device.cc
+  record/device_code.cc record/failure_notes.cc record/kernels.cc
   record/marker_policy.cc record/recorder.cc record/stream_identity.cc record/wait_watch.cc
   retention/retained_calls.cc retention/rotation.cc
   settings/settings.cc
   stacks/frame_rule.cc stacks/memo.cc stacks/modules.cc stacks/native.cc stacks/python.cc stacks/python_layout.cc
-  tracer/announce.cc tracer/cupti_status.cc tracer/ranges.cc tracer/tracer.cc
+  tracer/announce.cc tracer/cuda_start.cc tracer/cupti_status.cc tracer/ranges.cc tracer/tracer.cc
   transport/folder.cc transport/lane.cc)
 
 target_link_libraries(culprit_api PUBLIC culprit_protocol culprit_cuda_headers)

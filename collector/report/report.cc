@@ -41,6 +41,8 @@ std::string_view ResourceName(pb::Resource resource) {
       return "external-memory";
     case pb::RESOURCE_EXTERNAL_SEMAPHORE:
       return "external-semaphore";
+    case pb::RESOURCE_CONTEXT:
+      return "context";
   }
   return "";
 }

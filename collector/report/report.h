@@ -40,12 +40,12 @@ inline constexpr std::array<std::string_view, 3> kSeverityNames = {"note", "warn
 inline constexpr std::array<std::string_view, 15> kRoleNames = {
     "seen-at",   "suspect", "running",    "captured", "replay", "released", "allocated",    "refused-release",
     "reclaimed", "holder",  "waited-for", "waiting",  "victim", "other",    "capture-began"};
-inline constexpr std::array<std::string_view, 17> kResourceNames = {
+inline constexpr std::array<std::string_view, 18> kResourceNames = {
     "stream",         "event",          "device-memory",   "pinned-memory",
     "managed-memory", "virtual-memory", "array",           "texture",
     "surface",        "graph",          "graph-exec",      "memory-pool",
     "module",         "ipc-handle",     "external-memory", "external-semaphore",
-    "library-handle"};
+    "context",        "library-handle"};
 
 inline std::string_view Name(Severity severity) { return kSeverityNames[static_cast<size_t>(severity)]; }
 inline std::string_view Name(Role role) { return kRoleNames[static_cast<size_t>(role)]; }

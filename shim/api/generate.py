@@ -1,6 +1,7 @@
 """Generates API descriptions, argument capture, wrappers and exports from functions.table and CUPTI's headers."""
 
 import argparse
+import json
 import re
 import sys
 from dataclasses import dataclass, field
@@ -9,8 +10,12 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 CALLBACK_IDS = 2048  # per domain; api.h has the same number
-FLAGS = {"default-stream", "getter", "no-result", "peer-access", "cupti-only"}
-STREAM_OPS = {"launch", "copy", "memset", "graph-launch", "signal", "wait-signal", "sync-stream", "query-stream"}
+API_FLAGS = ["default-stream", "getter", "no-result", "peer-access", "outlives-context", "imported", "sized-by-driver",
+             "loads-code"]  # fmt: skip
+FLAGS = {*API_FLAGS, "cupti-only"}
+# A call of these means nothing without its stream.
+STREAM_OPS = {"launch", "copy", "memset", "graph-launch", "signal", "wait-signal", "host-function", "enqueue",
+              "sync-stream", "query-stream", "begin-capture", "reorder"}  # fmt: skip
 PLAIN_OPS = {"other", "get-last-error"}
 PLAIN_EXPORTS = ["InitializeInjection", "InitializeInjectionNvtx2", "__asan_default_options"]
 CUPTI_EXPORTS = ["Subscribe", "Subscribe_v2", "Unsubscribe", "EnableCallback", "EnableDomain", "EnableAllDomains",
@@ -40,6 +45,7 @@ class Function:
     parameters: Parameters | None = None
     row: Row = field(default_factory=lambda: Row([]))
     capture: str = ""
+    declared: bool = False  # its parameters are from other_toolkits.txt
 
     @property
     def stream(self) -> str | None:
@@ -80,18 +86,48 @@ def read_rows() -> list[Row]:
     return rows
 
 
-def read_functions(include: Path) -> list[Function]:
+def read_without_row() -> list[str]:
+    return [pattern for line in data_lines(HERE / "without_row.txt") for pattern in line.split()]
+
+
+def split_parameters(text: str) -> Parameters:
+    return [(kind.strip(), member) for kind, member in re.findall(r"([^;]*?)(\w+);", text)]
+
+
+def read_headers(include: Path) -> list[Function]:
     structs: dict[str, Parameters] = {}
     for header in ("generated_cuda_runtime_api_meta.h", "generated_cuda_meta.h"):
         for name, body in re.findall(r"struct (\w+)_params_st \{(.*?)\}", (include / header).read_text(), re.DOTALL):
             if re.search(r"CUDA_(MEMCPY|ARRAY)\w*_v1", body):  # from before CUDA 3.2; the headers leave them empty
                 continue
-            structs[name] = [(kind.strip(), member) for kind, member in re.findall(r"([^;]*?)(\w+);", body)]
+            structs[name] = split_parameters(body)
     functions = []
     for driver, header in ((False, "cupti_runtime_cbid.h"), (True, "cupti_driver_cbid.h")):
         for name, number in re.findall(r"_TRACE_CBID_(_*cu\w+)\s*=\s*(\d+)", (include / header).read_text()):
             functions.append(Function(name, int(number) + CALLBACK_IDS * driver, driver, structs.get(name)))
     return functions
+
+
+def read_other_toolkits() -> list[Function]:
+    functions = []
+    for line in data_lines(HERE / "other_toolkits.txt"):
+        name, number, parameters = line.split(maxsplit=2)
+        driver = not name.startswith("cuda")
+        slot = int(number) + CALLBACK_IDS * driver
+        functions.append(Function(name, slot, driver, split_parameters(parameters), declared=True))
+    return functions
+
+
+def read_functions(include: Path) -> list[Function]:
+    """The headers' functions, and those that a program built with another toolkit may call."""
+    functions = {function.slot: function for function in read_headers(include)}
+    types = set(re.findall(r"\w+", "".join(path.read_text() for path in include.glob("generated_cuda*_meta.h"))))
+    for other in read_other_toolkits():
+        if not all(set(re.findall(r"\w+", kind)) <= types for kind, _ in other.parameters or []):
+            other.parameters, other.declared = None, False  # this toolkit lacks one of its types
+        if other.slot not in functions or functions[other.slot].parameters is None:
+            functions[other.slot] = other
+    return sorted(functions.values(), key=lambda function: function.slot)
 
 
 def capture_body(function: Function, row: Row) -> str:
@@ -101,6 +137,10 @@ def capture_body(function: Function, row: Row) -> str:
     helpers: list[str] = []
     for key, expression in row.fields + ([("stream", function.stream)] if function.stream else []):
         chosen = next((name for name in expression.split("|") if name in names), expression)
+        if chosen.endswith("|"):
+            continue
+        if key in ("node", "direction"):
+            chosen = f"{'NodeKind' if key == 'node' else 'Direction'}::{chosen}"
         code = re.sub(rf"(?<![\w.>])({'|'.join(names)})\b", r"p.\1", chosen)
         if key == "with":
             helpers.append(code.replace("(", "(out, returned, ", 1) + ";")
@@ -111,18 +151,33 @@ def capture_body(function: Function, row: Row) -> str:
     return f"if (returned) {{ {' '.join(returned)} }} else {{ {' '.join(entry)} }} {' '.join(helpers)}"
 
 
-def apply_rows(functions: list[Function], rows: list[Row]) -> None:
+def needs_parameters(row: Row) -> bool:
+    optional = row.op == "sync-context"  # the variants without parameters concern the current context
+    return (bool(row.fields) and not optional) or row.op in STREAM_OPS
+
+
+def without_parameters(row: Row) -> Row:
+    """What can still be said of a call whose arguments cannot be read."""
+    if not needs_parameters(row):
+        return row
+    harmless = row.op in ("other", "query-event")
+    return Row(row.patterns, "other" if harmless else "unknown")
+
+
+def apply_rows(functions: list[Function], rows: list[Row]) -> list[str]:
+    """Returns the patterns that match nothing."""
+    unused = []
     for row in rows:
         for pattern in row.patterns:
             matches = [f for f in functions if fnmatchcase(public_name(f.variant), pattern) and not f.row.patterns]
-            if not matches and "cupti-only" not in row.flags:
-                print(f"functions.table: this toolkit has no {pattern}", file=sys.stderr)
+            if not matches and row.op != "unknown":  # which is what a function newer than the headers is anyway
+                unused.append(pattern)
             for function in matches:
-                # Without its parameters a variant cannot be understood, and is recorded by name alone.
-                if function.parameters is None and (row.fields or row.op in STREAM_OPS):
-                    continue
-                function.row = row
-                function.capture = capture_body(function, row) if function.parameters else ""
+                if function.parameters is not None:
+                    function.row, function.capture = row, capture_body(function, row)
+                elif not function.variant.startswith("__"):  # glue is reported under its public name
+                    function.row = without_parameters(row)
+    return unused
 
 
 def description(function: Function) -> str:
@@ -130,11 +185,8 @@ def description(function: Function) -> str:
     flags = {
         "driver": function.driver,
         "takes_stream": bool(function.capture and function.stream) or any("LaunchConfig" in e for _, e in row.fields),
-        "default_stream": "default-stream" in row.flags,
         "per_thread": bool(re.search("_pt(sz|ds)", function.variant)),
-        "getter": "getter" in row.flags,
-        "no_result": "no-result" in row.flags,
-        "peer_access": "peer-access" in row.flags,
+        **{flag.replace("-", "_"): flag in row.flags for flag in API_FLAGS},
         "plain": not function.capture and row.op in PLAIN_OPS,
         "glue": function.variant.startswith("__"),
     }
@@ -148,8 +200,22 @@ def description(function: Function) -> str:
     )
 
 
+def parameters_header(functions: list[Function]) -> str:
+    lines = ["#pragma once", "#include <cupti.h>"]
+    for function in functions:
+        if function.declared:
+            members = " ".join(f"{kind} {name};" for kind, name in function.parameters or [])
+            lines.append(f"struct {function.variant}_params {{ {members} }};")
+    return "\n".join([*lines, ""])
+
+
 def table_source(functions: list[Function]) -> str:
-    lines = ['#include "shim/api/capture.h"', "namespace culprit::shim {", "namespace {"]
+    lines = [
+        '#include "shim/api/parameters.h"',
+        '#include "shim/api/read_nodes.h"',
+        "namespace culprit::shim {",
+        "namespace {",
+    ]
     for function in functions:
         if function.capture:
             lines.append(
@@ -162,7 +228,9 @@ def table_source(functions: list[Function]) -> str:
         f"constexpr uint16_t kPositions[] = {{{','.join(str(position.get(s, 0)) for s in range(max(position) + 1))}}};"
     )
     lines.append(f"static_assert(kCallbackIds == {CALLBACK_IDS} && std::size(kPositions) <= kApiSlots);")
+    lines.append(f"constexpr const char* kWithoutRow[] = {{{', '.join(map(json.dumps, read_without_row()))}}};")
     lines += ["}", "std::span<const Api> AllApis() { return kApis; }"]
+    lines.append("std::span<const char* const> FunctionsWithoutRow() { return kWithoutRow; }")
     lines.append(
         "const Api* FindApi(uint32_t slot) { return slot < std::size(kPositions) && kPositions[slot] != 0 ? "
         "&kApis[kPositions[slot] - 1] : nullptr; }"
@@ -175,8 +243,12 @@ def describe_export(name: str, functions: list[Function]) -> Function:
     wanted = name.lstrip("_")
     known = [f for f in functions if not f.driver and re.sub(r"_v\d{4,}$", "", f.variant) == wanted]
     if known and "cupti-only" not in known[-1].row.flags:
+        # A wrapper with the wrong signature would break the program.
+        if len({len(f.parameters or []) for f in known if f.capture}) > 1:
+            sys.exit(f"functions.table: {wanted} has several signatures, so its row must be cupti-only")
         return known[-1]
-    functions.append(Function(wanted, max(2 * CALLBACK_IDS, functions[-1].slot + 1), driver=False))
+    row = without_parameters(known[-1].row) if known else Row([])
+    functions.append(Function(wanted, max(2 * CALLBACK_IDS, functions[-1].slot + 1), driver=False, row=row))
     return functions[-1]
 
 
@@ -202,9 +274,14 @@ def main() -> None:
     parser.add_argument("--output", type=Path, required=True)
     args = parser.parse_args()
     functions = read_functions(args.include)
-    apply_rows(functions, read_rows())
+    for pattern in apply_rows(functions, read_rows()):
+        print(f"functions.table: this toolkit has no {pattern}", file=sys.stderr)
 
-    wrappers = ['#include "shim/intercept/forward.h"', "using namespace culprit::shim;"]
+    wrappers = [
+        '#include "shim/api/parameters.h"',
+        '#include "shim/intercept/forward.h"',
+        "using namespace culprit::shim;",
+    ]
     exported: dict[str, list[str]] = {major: [] for major in MAJORS}
     for name, *majors in map(str.split, data_lines(HERE / "runtime_exports.txt")):
         if "glue" not in majors:
@@ -222,6 +299,7 @@ def main() -> None:
         script.append(f"libcupti.so.{major} {{ global: {'; '.join('cupti' + name for name in CUPTI_EXPORTS)}; }};")
 
     args.output.mkdir(parents=True, exist_ok=True)
+    (args.output / "parameters.h").write_text(parameters_header(functions))
     (args.output / "table.cc").write_text(table_source(functions))
     (args.output / "wrappers.cc").write_text("\n".join([*wrappers, ""]))
     (args.output / "exports.map").write_text("\n".join([*script, ""]))

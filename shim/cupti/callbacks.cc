@@ -1,8 +1,8 @@
 #include "shim/cupti/callbacks.h"
 
 #include <cstring>
-#include <string>
 
+#include "shim/api/newer.h"
 #include "shim/cupti/gpu_times.h"
 #include "shim/cupti/subscriber.h"
 #include "shim/driver/driver.h"
@@ -12,26 +12,7 @@
 namespace culprit::shim {
 namespace {
 
-std::array<std::atomic<const Api*>, size_t{2} * kCallbackIds> newer_apis;
 std::atomic<bool> driver_ready = false;
-
-std::string PublicName(std::string_view name) {
-  name.remove_prefix(std::min(name.find_first_not_of('_'), name.size()));
-  for (const char* suffix : {"_ptsz", "_ptds", "_v"}) name = name.substr(0, name.find(suffix));
-  return std::string(name);
-}
-
-// A function that is newer than the headers this was built with is recorded by name.
-const Api& DescribeNewer(uint32_t slot, const char* name) {
-  if (const Api* known = newer_apis[slot]) return *known;
-  auto* api = new Api{};
-  api->name = strdup(PublicName(name != nullptr ? name : "unknown").c_str());
-  api->slot = static_cast<uint16_t>(slot);
-  api->plain = true;
-  api->driver = slot >= kCallbackIds;
-  const Api* first = nullptr;
-  return newer_apis[slot].compare_exchange_strong(first, api) ? *api : *first;
-}
 
 void OnDriverLog(void* /*user*/, int /*level*/, char* message, size_t length) {
   if (thread_recorder != nullptr && !OwnCalls::Active()) {
@@ -79,7 +60,7 @@ void OnApi(uint32_t slot, const CUpti_CallbackData& data) {
   if (recorder->IsNested(call.origin.frame)) {
     recorder->EnterNested(call);
   } else {
-    if (api.op == Op::kReset) FlushGpuTimes();
+    if (api.MayEndContext()) FlushGpuTimes();
     recorder->Enter(call);
   }
 }

@@ -10,6 +10,7 @@
 #include "shim/driver/assert_tap.h"
 #include "shim/driver/driver.h"
 #include "shim/protocol/host.h"
+#include "shim/tracer/cuda_start.h"
 #include "shim/tracer/cupti_status.h"
 #include "shim/tracer/tracer.h"
 
@@ -92,6 +93,7 @@ void OnDriverStarted(CuptiState success) {
   Tracer* tracer = StartTracer();
   if (tracer == nullptr) return;
   tracer->python_stacks.Discover();
+  NoteCudaStart(*tracer, success != CuptiState::kLate);
   if (success == CuptiState::kLate) tracer->streams.CountCapture(1);  // one may have begun unseen
   const OwnCalls own;
   int version = 0;

@@ -26,6 +26,11 @@ void* LoadDriverFunctions() {
     // The variant that programs use least, so that its callback can be left off. Markers always name their stream.
     load(driver.write_value, "cuStreamWriteValue64_v2_ptsz");
     if (driver.write_value.address == nullptr) load(driver.write_value, "cuStreamWriteValue64_v2");
+    load(driver.set_words, "cuMemsetD32Async");
+    load(driver.address_range, "cuMemGetAddressRange_v2");
+    load(driver.current_context, "cuCtxGetCurrent");
+    load(driver.context_version, "cuCtxGetApiVersion");
+    load(driver.stream_contexts, "cuStreamGetCtx_v2");
     load(driver.stream_flags, "cuStreamGetFlags");
     load(driver.stream_context, "cuStreamGetCtx");
     load(driver.capture_info, "cuStreamGetCaptureInfo_v2");

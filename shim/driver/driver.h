@@ -27,12 +27,17 @@ struct Driver {
   DriverFunction<size_t*, CUdevice> device_memory;
   DriverFunction<int*, CUdevice_attribute, CUdevice> device_attribute;
   DriverFunction<CUdevice*> context_device;
+  DriverFunction<CUcontext*> current_context;
+  DriverFunction<CUcontext, unsigned*> context_version;
   DriverFunction<CUcontext> push_context;
   DriverFunction<CUcontext*> pop_context;
   DriverFunction<size_t*, size_t*> memory_info;
   DriverFunction<void*, size_t, unsigned> register_memory;
   DriverFunction<CUdeviceptr*, void*, unsigned> device_pointer;
   DriverFunction<CUstream, CUdeviceptr, uint64_t, unsigned> write_value;
+  DriverFunction<CUdeviceptr, unsigned, size_t, CUstream> set_words;
+  DriverFunction<CUdeviceptr*, size_t*, CUdeviceptr> address_range;
+  DriverFunction<CUstream, CUcontext*, void**> stream_contexts;  // the ordinary one, and the green one
   DriverFunction<CUstream, unsigned*> stream_flags;
   DriverFunction<CUstream, CUcontext*> stream_context;
   DriverFunction<CUstream, CUstreamCaptureStatus*, uint64_t*, CUgraph*, const CUgraphNode**, size_t*> capture_info;
@@ -63,6 +68,22 @@ class OwnCalls {
 
  private:
   static inline thread_local int depth_ = 0;
+};
+
+// Makes a context current for own calls.
+class PushedContext {
+ public:
+  explicit PushedContext(CUcontext context) : pushed_(driver.push_context(context) == CUDA_SUCCESS) {}
+  ~PushedContext() {
+    CUcontext popped = nullptr;
+    if (pushed_) driver.pop_context(&popped);
+  }
+  PushedContext(const PushedContext&) = delete;
+  PushedContext& operator=(const PushedContext&) = delete;
+
+ private:
+  OwnCalls own_;
+  bool pushed_;
 };
 
 // For own calls that would otherwise be refused, and break the capture, while any thread is capturing a graph.

@@ -14,7 +14,7 @@
 namespace culprit::shim {
 namespace {
 
-constexpr size_t kMaxNameBytes = 1024;
+constexpr size_t kMaxNameBytes = kMaxRangeNameBytes + 1;  // enough to tell that a name is too long
 
 std::set<std::string>* registered_strings = nullptr;  // and domains; a handle is the address of one
 std::atomic<uint64_t> last_range = 0;

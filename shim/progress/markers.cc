@@ -18,6 +18,11 @@ constexpr size_t kIdleBeforeSweep = 32;
 
 uint64_t Bit(uint32_t slot) { return uint64_t{1} << slot % 64; }
 
+// A part of a graph has few enough tickets for the low half of its slot.
+CUresult WriteInGraph(CUstream stream, CUdeviceptr slot, uint64_t value) {
+  return driver.set_words(slot, static_cast<uint32_t>(value), 1, stream);
+}
+
 template <typename Element>
 Element* MapZeros(size_t count, int fd = -1) {
   const int flags = MAP_NORESERVE | (fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED);
@@ -31,6 +36,7 @@ Element* MapZeros(size_t count, int fd = -1) {
 
 void Markers::Fail(Context& context, std::string_view what, int code) {
   if (protocol::IsSticky(static_cast<uint32_t>(code))) return;  // the program's fault, not the markers'
+  if (code == CUDA_ERROR_CONTEXT_IS_DESTROYED || code == CUDA_ERROR_DEINITIALIZED) return;  // nothing is left to mark
   if (context.refuses_markers.exchange(true)) return;
   const std::string text = std::string(what) + " failed with error " + std::to_string(code);
   definitions_.Write(wire::Record::kSources, text.size(),
@@ -69,7 +75,7 @@ bool Markers::ReserveBlock(Context& context) {
 
 bool Markers::Register(Context& context, uint32_t slot, CUdeviceptr& address) {
   const RelaxedCapture relaxed;
-  const bool pushed = driver.push_context(context.handle) == CUDA_SUCCESS;
+  const PushedContext pushed(context.handle);
   CUresult result = driver.device_pointer(&address, &slots_[slot], 0);
   if (result != CUDA_SUCCESS) {
     result = driver.register_memory(&slots_[slot - slot % kBlockSlots], kBlockSlots * sizeof *slots_,
@@ -78,8 +84,6 @@ bool Markers::Register(Context& context, uint32_t slot, CUdeviceptr& address) {
       result = driver.device_pointer(&address, &slots_[slot], 0);
     }
   }
-  CUcontext popped = nullptr;
-  if (pushed) driver.pop_context(&popped);
   if (result != CUDA_SUCCESS) Fail(context, "registering host memory", result);
   return result == CUDA_SUCCESS;
 }
@@ -119,13 +123,16 @@ bool Markers::Issue(Stream& stream, uint64_t value) {
   if (stream.slot_epoch != epoch_.load(std::memory_order_relaxed) && !Prepare(stream)) [[unlikely]]
     return false;
   const OwnCalls own;
-  if (const CUresult result = driver.write_value(stream.handle, stream.slot_address, value, 0)) [[unlikely]] {
-    if (result == CUDA_ERROR_NOT_SUPPORTED) Fail(*stream.context, "cuStreamWriteValue64", result);
+  const bool in_graph = stream.kind == wire::StreamKind::kCapture;
+  const CUresult result = in_graph ? WriteInGraph(stream.handle, stream.slot_address, value)
+                                   : driver.write_value(stream.handle, stream.slot_address, value, 0);
+  if (result != CUDA_SUCCESS) [[unlikely]] {
+    if (result == CUDA_ERROR_NOT_SUPPORTED && !in_graph) Fail(*stream.context, "cuStreamWriteValue64", result);
     return false;
   }
   stream.marked = value;
   const uint32_t slot = stream.slot.load(std::memory_order_relaxed);
-  if (stream.kind != wire::StreamKind::kCapture && (watched_[slot / 64] & Bit(slot)) == 0) {
+  if (!in_graph && (watched_[slot / 64] & Bit(slot)) == 0) {
     watched_[slot / 64] |= Bit(slot);
   }
   return true;
@@ -133,14 +140,16 @@ bool Markers::Issue(Stream& stream, uint64_t value) {
 
 void Markers::Rewind(CUstream origin, const Stream& part) {
   const OwnCalls own;
-  if (part.marked != 0) driver.write_value(origin, part.slot_address, 0, 0);
+  if (part.marked != 0) WriteInGraph(origin, part.slot_address, 0);
 }
 
 void Markers::Take(Sample& sample, bool with_graphs) {
   const auto add = [&](const Stream& stream, uint64_t done, uint64_t marked) {
     if (sample.size == Sample::kCapacity) {
       sample.partial = true;
+      definitions_.NoteLimit(wire::Limit::kBusyStreams);
     } else {
+      if (sample.size == sample.entries.size()) sample.entries.resize(2 * sample.size + 16);
       sample.entries[sample.size++] = {&stream, stream.id, done, marked};
     }
   };

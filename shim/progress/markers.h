@@ -1,8 +1,10 @@
 // Progress markers: after a stream's work, the GPU writes that work's ticket into host memory that we can read at any
 // time, also after the context has died. The values are 64 bits wide, so they never wrap.
+//
+// In a graph a marker is a memset node, which a conditional node's body and a graph that the GPU launches may hold. A
+// stream write there makes instantiation fail, and takes longer (2.8 against 2.3 microseconds a kernel, on an H200).
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <cstdint>
 #include <mutex>
@@ -16,7 +18,7 @@
 namespace culprit::shim {
 
 struct Sample {
-  static constexpr size_t kCapacity = 512;
+  static constexpr size_t kCapacity = 8000;  // what fits in a record
 
   struct Entry {
     const Stream* stream;
@@ -29,7 +31,7 @@ struct Sample {
 
   size_t size = 0;
   bool partial = false;
-  std::array<Entry, kCapacity> entries;
+  std::vector<Entry> entries;  // only grows
 };
 
 class Markers {

@@ -15,6 +15,9 @@ namespace culprit::shim {
 struct Context {
   uint32_t id = 0;
   CUcontext handle = nullptr;
+  std::atomic<Context*> primary = nullptr;  // of a green context
+  std::atomic<bool> legacy_was_last =
+      false;  // of the streams that the legacy stream orders; kept only with an interval
   std::atomic<bool> described = false;
   std::atomic<bool> refuses_markers = false;
   std::vector<uint32_t> free_slots;  // guarded by Markers
@@ -24,15 +27,21 @@ struct alignas(64) Stream {
   Turnstile turnstile;
   std::atomic<uint64_t> marked = 0;    // the value of the last marker issued
   std::atomic<bool> deferred = false;  // the last kernel's marker was put off, so as not to part it from a dependent
-  std::atomic<uint32_t> id = 0;        // these two are read by samplers, also while the stream is being reused
+  std::atomic<bool> always_marked = false;  // whatever the interval
+  std::atomic<bool> listed = false;         // these two are UnmarkedStreams'
+  Stream* next_listed = nullptr;
+  std::atomic<uint32_t> id = 0;  // these two are read by samplers, also while the stream is being reused
   std::atomic<uint32_t> slot = 0;
   CUdeviceptr slot_address = 0;
   uint32_t slot_epoch = 0;
   std::atomic<wire::StreamKind> kind = wire::StreamKind::kBlocking;
   std::atomic<Context*> context = nullptr;
   CUstream handle = nullptr;
-  uint64_t key = 0;
+  std::atomic<uint64_t> key = 0;  // zero unless a handle names it
+  uint32_t thread = 0;            // of a per-thread stream
   uint64_t capture = 0;
+  uint64_t graph = 0;                        // that the capture fills
+  bool adds_to_graph = false;                // the capture began with a graph of the program's
   std::atomic<Stream*> capturing = nullptr;  // what stands for this stream in the capture that it last joined
 };
 

@@ -40,7 +40,7 @@ uint32_t Streams::DestroyContext(CUcontext handle) {
   context->refuses_markers = true;
   const auto gone = [&](Stream* stream) {
     if (stream->context != context) return false;
-    if (stream->key != 0) streams_.Set(stream->key, 0);
+    if (const uint64_t key = stream->key.exchange(0)) streams_.Set(key, 0);
     markers_.Release(*stream, true);
     spare_.push_back(stream);
     return true;
@@ -68,14 +68,15 @@ Stream* Streams::Add(const StreamName& name, unsigned flags) {
   }
   const std::lock_guard lock(mutex_);
   if (Stream* known = Find(name)) return known;
-  Stream* stream = Define(context, name.handle, kind, 0, 0);
+  Stream* stream = Define(context, name.handle, kind, {});
+  stream->thread = name.thread;
   stream->key = Key(name);
   if (kind == StreamKind::kPerThread) by_thread_.emplace(name.thread, stream);
   streams_.SetObject(stream->key, stream);
   return stream;
 }
 
-Stream* Streams::Define(Context* context, CUstream handle, StreamKind kind, uint64_t capture, uint32_t parent) {
+Stream* Streams::Define(Context* context, CUstream handle, StreamKind kind, const CapturePart& part) {
   std::erase_if(draining_, [&](Stream* stream) {
     if (!markers_.Release(*stream, false)) return false;
     spare_.push_back(stream);
@@ -86,22 +87,25 @@ Stream* Streams::Define(Context* context, CUstream handle, StreamKind kind, uint
   spare_.pop_back();
   stream->turnstile.Reset();
   stream->marked = 0;
-  stream->deferred = false;
+  stream->deferred = stream->always_marked = false;
   stream->id = ++last_stream_;
   stream->slot_epoch = 0;
   stream->kind = kind;
   stream->context = context;
   stream->handle = handle;
   stream->key = 0;
-  stream->capture = capture;
+  stream->capture = part.capture;
+  stream->graph = part.graph;
+  stream->adds_to_graph = false;
   stream->capturing = nullptr;
   live_.insert(stream);
   definitions_.Write(wire::Record::kStream, 0, [&](Encoder& out) {
     out.Number(wire::Stream::kId, last_stream_);
     out.Number(wire::Stream::kContext, context != nullptr ? context->id : 0);
     out.Number(wire::Stream::kKind, kind);
-    out.Number(wire::Stream::kCapture, capture);
-    out.Number(wire::Stream::kParent, parent);
+    out.Number(wire::Stream::kCapture, part.capture);
+    out.Number(wire::Stream::kParent, part.parent);
+    out.Number(wire::Stream::kGraph, part.graph);
   });
   return stream;
 }
@@ -123,6 +127,7 @@ void Streams::Remove(Stream& stream) {
       sched_yield();
     }
   }
+  const auto undisturbed = unmarked_.HoldOff();
   const std::lock_guard lock(mutex_);
   Retire(stream);
 }
@@ -138,13 +143,15 @@ Stream* Streams::FindCapturePart(Stream& stream) {
   const OwnCalls own;
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   uint64_t capture = 0;
-  driver.capture_info(stream.handle, &status, &capture, nullptr, nullptr, nullptr);
+  CUgraph graph = nullptr;
+  driver.capture_info(stream.handle, &status, &capture, &graph, nullptr, nullptr);
   Stream* part = stream.capturing;
   if (status == CU_STREAM_CAPTURE_STATUS_NONE) return &stream;
   // The driver no longer gives the id of a capture that has been invalidated.
   if (part != nullptr && (part->capture == capture || status == CU_STREAM_CAPTURE_STATUS_INVALIDATED)) return part;
   const std::lock_guard lock(mutex_);
-  part = Define(stream.context, stream.handle, StreamKind::kCapture, capture, stream.id);
+  part = Define(stream.context, stream.handle, StreamKind::kCapture,
+                {capture, reinterpret_cast<uintptr_t>(graph), stream.id});
   part->capturing = &stream;
   by_capture_.emplace(capture, part);
   return stream.capturing = part;

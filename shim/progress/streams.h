@@ -11,6 +11,7 @@
 #include "shim/containers/intern_table.h"
 #include "shim/progress/markers.h"
 #include "shim/progress/stream.h"
+#include "shim/progress/unmarked_streams.h"
 
 namespace culprit::shim {
 
@@ -31,6 +32,11 @@ class Streams {
     return context != nullptr ? context : AddContext(handle);
   }
 
+  [[nodiscard]] bool AnyGreenContext() const { return any_green_.load(std::memory_order_relaxed); }
+  void NoteGreenContext() { any_green_ = true; }
+
+  UnmarkedStreams& unmarked() { return unmarked_; }
+
   // Returns the context's id, or zero if it was not known.
   uint32_t DestroyContext(CUcontext handle);
 
@@ -48,14 +54,23 @@ class Streams {
   Stream* ThroughCapture(Stream& stream) { return captures_.load() == 0 ? &stream : FindCapturePart(stream); }
 
   [[nodiscard]] bool AnyCapture() const { return captures_ != 0; }
-  void CountCapture(int change) { captures_ += change; }
+  void CountCapture(int change) {
+    const auto undisturbed = unmarked_.HoldOff();
+    captures_ += change;
+  }
   void RewindCapture(const Stream& origin);
   void EndCapture(uint64_t capture);
 
  private:
+  struct CapturePart {
+    uint64_t capture;
+    uint64_t graph;
+    uint32_t parent;
+  };
+
   Context* AddContext(CUcontext handle);
   Stream* FindCapturePart(Stream& stream);
-  Stream* Define(Context* context, CUstream handle, wire::StreamKind kind, uint64_t capture, uint32_t parent);
+  Stream* Define(Context* context, CUstream handle, wire::StreamKind kind, const CapturePart& part);
   void Retire(Stream& stream);
 
   Definitions& definitions_;
@@ -63,6 +78,8 @@ class Streams {
   InternTable contexts_;
   InternTable streams_;
   std::atomic<int> captures_ = 0;
+  std::atomic<bool> any_green_ = false;
+  UnmarkedStreams unmarked_;
 
   std::mutex mutex_;
   uint32_t last_context_ = 0;

@@ -26,7 +26,7 @@
 
 namespace culprit::protocol {
 
-inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr uint32_t kFormatVersion = 2;
 inline constexpr const char* kTraceFile = "culprit-trace";
 inline constexpr const char* kLossesFile = "losses";
 inline constexpr const char* kReplacedFile = "replaced";

@@ -22,6 +22,7 @@ struct OpTraits {
   bool work = false;              // takes a ticket on its stream, and is followed by a marker
   bool runs_code = false;         // runs the program's kernels
   bool transfer = false;          // the driver's own work on memory: `handle` and `source` are addresses
+  bool holds_stream = false;      // may keep its stream waiting for something other than the GPU's work on it
   bool always_marked = false;     // gets its marker whatever the marker interval
   bool names_kernel = false;      // may have a kernel and its arguments
   bool in_stream = false;         // takes a place in its stream, if it has one

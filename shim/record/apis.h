@@ -34,6 +34,8 @@ class Apis {
       out.Number(wire::Api::kWaits, api.waits);
       out.Number(wire::Api::kAsynchronous, api.takes_stream);
       out.Number(wire::Api::kPeerAccess, api.peer_access);
+      out.Number(wire::Api::kOutlivesContext, api.outlives_context);
+      out.Number(wire::Api::kImported, api.imported);
     });
     return ids_[api.slot] = written ? last_id_ : 0;
   }

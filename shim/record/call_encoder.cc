@@ -1,5 +1,8 @@
 #include "shim/record/call_encoder.h"
 
+#include <algorithm>
+#include <span>
+
 #include "shim/driver/driver.h"
 #include "shim/protocol/errors.h"
 
@@ -7,6 +10,25 @@ namespace culprit::shim {
 namespace {
 
 using Field = wire::Call;
+
+constexpr size_t kNumbersPerRecord = 1000;  // of a list; whole pieces
+
+std::span<const uint64_t> ListPart(const Arguments& arguments, size_t from) {
+  if (arguments.list_kind == ListKind::kNone || from >= arguments.list->size()) return {};
+  return std::span(*arguments.list).subspan(from, std::min(kNumbersPerRecord, arguments.list->size() - from));
+}
+
+uint32_t FieldOf(ListKind kind) {
+  if (kind == ListKind::kPieces) return Field::kPieces;
+  if (kind == ListKind::kBodies) return Field::kBodies;
+  return kind == ListKind::kPeerDevices ? Field::kPeerDevices : Field::kPeerContexts;
+}
+
+void WriteKnownExtents(Encoder& out, const Arguments& copy) {
+  out.Always(Field::kBytes, copy.bytes);
+  out.Number(Field::kHandleSpan, copy.handle_span);
+  out.Number(Field::kSourceSpan, copy.source_span);
+}
 
 size_t BytesOf(const Sample* sample) {
   constexpr size_t kEntryBytes = 15;
@@ -31,17 +53,30 @@ void WriteArguments(Encoder& out, const OpenCall& call) {
   const Arguments& arguments = call.arguments;
   out.Number(Field::kHandle, arguments.handle);
   out.Number(Field::kSource, arguments.source);
-  out.Number(Field::kBytes, arguments.bytes);
-  out.Number(Field::kDirection, arguments.direction);
-  out.Number(Field::kHandleSpan, arguments.handle_span);
-  out.Number(Field::kSourceSpan, arguments.source_span);
-  out.Number(Field::kValue, arguments.value);
-  if (call.api->op == Op::kLaunch) out.Packed(Field::kShape, arguments.shape);
+  out.Number(Field::kUnknowable, arguments.unknowable);
+  if (call.api->op == Op::kLaunch) {
+    out.Packed(Field::kShape, arguments.shape);
+  } else if (call.api->traits().transfer) {
+    out.Number(Field::kDirection, arguments.direction);
+    if (!arguments.bytes_unknown) WriteKnownExtents(out, arguments);
+  } else {
+    out.Number(Field::kBytes, arguments.bytes);
+    out.Number(Field::kValue, arguments.value);
+    out.Number(Field::kExternal, arguments.external);
+    out.Number(Field::kSignals, arguments.signals);
+  }
+  if (call.api->traits().on_graph) {
+    out.Number(Field::kNode, arguments.node);
+    out.Number(Field::kDirection, arguments.direction);
+    out.Number(Field::kEvent, arguments.event);
+    out.Number(Field::kMoved, arguments.moved);
+  }
   if (call.stream == nullptr && call.api->UsesStream()) out.Number(Field::kStreamHandle, arguments.stream);
 }
 
 void WriteFailure(Encoder& out, const OpenCall& call, const CallExit& exit) {
   out.Text(Field::kDriverLog, exit.driver_log);
+  out.Number(Field::kRepeatsFailure, exit.repeats_failure);
   if (protocol::IsSticky(exit.result) || call.context == nullptr) return;
   if (call.kernel_handle != 0) out.Message(Field::kLimits, [&] { WriteLaunchLimits(call.kernel_handle, out); });
   if (exit.result == protocol::kOutOfMemory && call.context->described) {
@@ -56,7 +91,9 @@ void WriteFailure(Encoder& out, const OpenCall& call, const CallExit& exit) {
 
 void CallEncoder::WriteEnter(const OpenCall& call, uint32_t api, StackIds stacks, const Sample* before) {
   written_ = {call.context, call.stream, call.ticket, call.arguments.handle};
-  lane_.WriteTimed(wire::Record::kEnter, call.entered_ns, BytesOf(before), [&](Encoder& out) {
+  const std::span<const uint64_t> list = ListPart(call.arguments, 0);
+  const size_t bytes = BytesOf(before) + list.size() * Encoder::kMaxNumberBytes;
+  lane_.WriteTimed(wire::Record::kEnter, call.entered_ns, bytes, [&](Encoder& out) {
     out.Number(Field::kApi, api);
     out.Number(Field::kStack, stacks.native);
     out.Number(Field::kPythonStack, stacks.python);
@@ -64,20 +101,37 @@ void CallEncoder::WriteEnter(const OpenCall& call, uint32_t api, StackIds stacks
     out.Number(Field::kStream, call.StreamId());
     out.Number(Field::kTicket, call.ticket);
     WriteArguments(out, call);
+    if (!list.empty()) out.Packed(FieldOf(call.arguments.list_kind), list);
     if (before != nullptr) WriteSample(out, Field::kBefore, *before);
   });
+  if (!list.empty()) WriteList(call.arguments, list.size());
+}
+
+void CallEncoder::WriteList(const Arguments& arguments, size_t from) {
+  for (auto part = ListPart(arguments, from); !part.empty(); part = ListPart(arguments, from += part.size())) {
+    lane_.Write(wire::Record::kDetail, part.size() * Encoder::kMaxNumberBytes,
+                [&](Encoder& out) { out.Packed(FieldOf(arguments.list_kind), part); });
+  }
 }
 
 void CallEncoder::WriteKernel(const OpenCall& call, const Arguments& launch) {
-  const KernelArguments arguments(*call.kernel, launch);
-  lane_.Write(wire::Record::kDetail, arguments.Numbers().size() * Encoder::kMaxNumberBytes, [&](Encoder& out) {
-    out.Number(Field::kKernel, call.kernel->id);
-    if (call.api->op == Op::kAddNode) out.Packed(Field::kShape, launch.shape);
-    out.Packed(Field::kArguments, arguments.Numbers());
-  });
+  KernelArguments arguments(*call.kernel, launch);
+  for (bool first = true; first || !arguments.AtEnd(); first = false) {
+    const std::span<const uint64_t> numbers = arguments.Next();
+    lane_.Write(wire::Record::kDetail, numbers.size() * Encoder::kMaxNumberBytes, [&](Encoder& out) {
+      if (first) out.Number(Field::kKernel, call.kernel->id);
+      if (first && call.api->op == Op::kAddNode) out.Packed(Field::kShape, launch.shape);
+      out.Packed(Field::kArguments, numbers);
+    });
+  }
+}
+
+void CallEncoder::WriteExtents(const Arguments& copy) {
+  lane_.Write(wire::Record::kDetail, 0, [&](Encoder& out) { WriteKnownExtents(out, copy); });
 }
 
 void CallEncoder::WriteExit(const OpenCall& call, const CallExit& exit) {
+  if (exit.has_outputs) WriteList(call.arguments, 0);
   lane_.WriteTimed(wire::Record::kExit, exit.time_ns, BytesOf(exit.after) + exit.driver_log.size(), [&](Encoder& out) {
     out.Number(Field::kResult, exit.result);
     out.Number(Field::kStack, exit.stacks.native);

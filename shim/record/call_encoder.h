@@ -17,6 +17,7 @@ struct CallExit {
   uint32_t late_kernel = 0;  // of a launch that never reached the driver
   bool has_outputs = false;
   bool marking = false;
+  bool repeats_failure = false;
   uint64_t time_ns = 0;
   StackIds stacks;
   const Sample* after = nullptr;
@@ -45,6 +46,9 @@ class CallEncoder {
   // `launch` holds the arguments of the call, or of the driver's call inside it.
   void WriteKernel(const OpenCall& call, const Arguments& launch);
 
+  // Of a copy whose size only the driver's call inside it shows.
+  void WriteExtents(const Arguments& copy);
+
   void WriteExit(const OpenCall& call, const CallExit& exit);
 
  private:
@@ -54,6 +58,8 @@ class CallEncoder {
     uint64_t ticket = 0;
     uint64_t handle = 0;
   };
+
+  void WriteList(const Arguments& arguments, size_t from);
 
   Lane& lane_;
   Written written_;

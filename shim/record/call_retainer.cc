@@ -27,12 +27,14 @@ void CallRetainer::HandOver(const OpenCall& call, uint32_t result) {
     copy_->tid = lane_.tid();
     copy_->context = call.ContextId();
     const uint64_t capture = capture_ != 0 ? capture_ : call.CaptureId();
+    const uint64_t graph = call.stream != nullptr ? call.stream->graph : 0;
     if (call.destroyed_context != 0) {
       retained.AddReset(call.destroyed_context, copy_);
     } else if (result == 0) {
-      retained.Add(*call.api, call.arguments, capture, taken_, std::move(copy_));
+      const uint32_t kernel = call.kernel != nullptr ? call.kernel->id : 0;
+      retained.Add({*call.api, call.arguments, capture, graph, kernel, taken_}, std::move(copy_));
     } else if (call.api->op == Op::kEndCapture) {
-      retained.AbandonCapture(capture);
+      retained.AbandonCapture(capture, call.arguments.implicit ? 0 : graph);
     }
     copy_ = nullptr;
   }

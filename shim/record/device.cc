@@ -6,10 +6,41 @@
 
 namespace culprit::shim {
 
-void DescribeContext(Context& context, Definitions& definitions) {
+namespace {
+
+// After a reset the primary context stays current, and cuCtxGetDevice still answers for it.
+bool IsDestroyed(CUcontext context) {
+  unsigned version = 0;
+  const CUresult result = driver.context_version(context, &version);
+  return result == CUDA_ERROR_INVALID_CONTEXT || result == CUDA_ERROR_CONTEXT_IS_DESTROYED;
+}
+
+// Null unless the current context is a green one.
+CUcontext PrimaryOfCurrent() {
+  CUcontext primary = nullptr;
+  void* green = nullptr;
+  driver.stream_contexts(CU_STREAM_LEGACY, &primary, &green);
+  return green != nullptr ? primary : nullptr;
+}
+
+}  // namespace
+
+uint64_t BytesFrom(uint64_t address) {
   const RelaxedCapture relaxed;
+  CUdeviceptr base = 0;
+  size_t bytes = 0;
+  return driver.address_range(&base, &bytes, address) == CUDA_SUCCESS ? base + bytes - address : 0;
+}
+
+void DescribeContext(Context& context, Streams& streams, Definitions& definitions) {
+  const RelaxedCapture relaxed;
+  if (IsDestroyed(context.handle)) return;
+  const PushedContext pushed(context.handle);
   CUdevice device = 0;
   if (driver.context_device(&device) != CUDA_SUCCESS || context.described.exchange(true)) return;
+  Context* const primary = streams.FindContext(PrimaryOfCurrent());
+  context.primary = primary;
+  if (primary != nullptr) streams.NoteGreenContext();
   const auto attribute = [&](CUdevice_attribute which) {
     int value = 0;
     driver.device_attribute(&value, which, device);
@@ -33,6 +64,7 @@ void DescribeContext(Context& context, Definitions& definitions) {
 
   definitions.Write(wire::Record::kContext, name.size() + bus_id.size(), [&](Encoder& out) {
     out.Number(wire::Context::kId, context.id);
+    out.Number(wire::Context::kPrimary, primary != nullptr ? primary->id : 0);
     out.Message(wire::Context::kDevice, [&] {
       out.Number(wire::Device::kOrdinal, device);
       out.Text(wire::Device::kName, name.data());

@@ -1,11 +1,17 @@
+// What the driver is asked about a context and its memory.
 #pragma once
 
-#include "shim/progress/stream.h"
+#include <cstdint>
+
+#include "shim/progress/streams.h"
 #include "shim/transport/definitions.h"
 
 namespace culprit::shim {
 
-// Records the device of the calling thread's current context.
-void DescribeContext(Context& context, Definitions& definitions);
+// Records the context's device. It stays undescribed if it is not alive.
+void DescribeContext(Context& context, Streams& streams, Definitions& definitions);
+
+// How far the symbol or imported mapping at this address reaches; zero if the driver does not say.
+uint64_t BytesFrom(uint64_t address);
 
 }  // namespace culprit::shim

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "shim/driver/driver.h"
 #include "shim/protocol/addresses.h"
@@ -11,7 +12,6 @@ namespace culprit::shim {
 namespace {
 
 constexpr size_t kMaxNameBytes = size_t{32} << 10;
-constexpr size_t kMaxParameters = 1024;
 
 uint64_t NameHash(std::string_view name) { return std::hash<std::string_view>()(name) | 1; }
 
@@ -27,30 +27,44 @@ std::string_view PackedParameters(uint64_t extra) {
 
 }  // namespace
 
-KernelArguments::KernelArguments(const Kernel& kernel, const Arguments& launch) {
-  const auto* pointers = reinterpret_cast<const char* const*>(launch.parameters);
-  const std::string_view packed = pointers == nullptr && launch.extra != 0 ? PackedParameters(launch.extra) : "";
-  for (size_t index = 0; index < kernel.sizes.size() && size_ < numbers_.size(); ++index) {
-    const size_t size = kernel.sizes[index];
-    if (pointers == nullptr && kernel.offsets[index] + size > packed.size()) return;
-    const char* data = pointers != nullptr ? pointers[index] : packed.data() + kernel.offsets[index];
-    if (data == nullptr) return;
+KernelArguments::KernelArguments(const Kernel& kernel, const Arguments& launch)
+    : kernel_(kernel), pointers_(reinterpret_cast<const char* const*>(launch.parameters)), count_(kernel.sizes.size()) {
+  if (pointers_ == nullptr && launch.extra != 0) packed_ = PackedParameters(launch.extra);
+}
+
+std::span<const uint64_t> KernelArguments::Next() {
+  size_t used = 0;
+  const auto add = [&](uint64_t position, uint64_t value) {
+    numbers_[used++] = position;
+    numbers_[used++] = value;
+  };
+  for (; index_ < count_ && used < numbers_.size(); ++index_) {
+    const size_t size = kernel_.sizes[index_];
+    const size_t start = kernel_.offsets[index_];
+    const char* data = pointers_ != nullptr             ? pointers_[index_]
+                       : start + size <= packed_.size() ? &packed_[start]
+                                                        : nullptr;
+    if (data == nullptr) {
+      count_ = index_;
+      break;
+    }
     uint64_t word = 0;
     if (size <= sizeof word) {
       std::memcpy(&word, data, size);
-      Add(2 * index, word);
+      add(2 * index_, word);
       continue;
     }
-    for (size_t at = 0; at + sizeof word <= size && size_ < numbers_.size(); at += sizeof word) {
+    for (size_t at = std::exchange(offset_, 0); at + sizeof word <= size; at += sizeof word) {
       std::memcpy(&word, data + at, sizeof word);
-      if (protocol::MayBeAddress(word)) Add(2 * index + 1, word);
+      if (!protocol::MayBeAddress(word)) continue;
+      if (used == numbers_.size()) {
+        offset_ = at;
+        return numbers_;
+      }
+      add(2 * index_ + 1, word);
     }
   }
-}
-
-void KernelArguments::Add(uint64_t position, uint64_t value) {
-  numbers_[size_++] = position;
-  numbers_[size_++] = value;
+  return {numbers_.data(), used};
 }
 
 const Kernel* Kernels::Learn(uint64_t handle, const char* name) {
@@ -64,8 +78,7 @@ const Kernel* Kernels::Learn(uint64_t handle, const char* name) {
 
   Kernel kernel;
   const auto& parameter = is_kernel ? driver.kernel_parameter : driver.function_parameter;
-  for (size_t offset = 0, size = 0; kernel.sizes.size() < kMaxParameters &&
-                                    parameter(handle, kernel.sizes.size(), &offset, &size) == CUDA_SUCCESS;) {
+  for (size_t offset = 0, size = 0; parameter(handle, kernel.sizes.size(), &offset, &size) == CUDA_SUCCESS;) {
     kernel.offsets.push_back(static_cast<uint32_t>(offset));
     kernel.sizes.push_back(static_cast<uint32_t>(size));
   }
@@ -84,6 +97,7 @@ const Kernel* Kernels::Intern(std::string_view name, Kernel kernel) {
   }
   if (const auto* known = by_signature_.FindObject<const Kernel>(signature | 1)) return known;
   kernel.id = ++last_id_;
+  if (name.size() > kMaxNameBytes) definitions_.NoteLimit(wire::Limit::kCodeName);
   name = name.substr(0, kMaxNameBytes);
   definitions_.Write(wire::Record::kKernel, name.size(), [&](Encoder& out) {
     out.Number(wire::Kernel::kId, kernel.id);

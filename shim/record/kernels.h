@@ -21,20 +21,24 @@ struct Kernel {
   std::vector<uint32_t> sizes;
 };
 
-// As in pb::Call. Parameters of up to eight bytes are kept whole; of larger ones, only what looks like an address.
+// Reads a launch's arguments as in pb::Call, some at a time. Parameters of up to eight bytes are kept whole; of larger
+// ones, only what may be an address.
 class KernelArguments {
  public:
-  static constexpr size_t kMaxValues = 48;
-
   KernelArguments(const Kernel& kernel, const Arguments& launch);
 
-  [[nodiscard]] std::span<const uint64_t> Numbers() const { return {numbers_.data(), size_}; }
+  // Good until the next call.
+  std::span<const uint64_t> Next();
+  [[nodiscard]] bool AtEnd() const { return index_ == count_; }
 
  private:
-  void Add(uint64_t position, uint64_t value);
-
-  std::array<uint64_t, 2 * kMaxValues> numbers_;
-  size_t size_ = 0;
+  const Kernel& kernel_;
+  const char* const* pointers_;
+  std::string_view packed_;  // where there are no pointers
+  size_t count_;
+  size_t index_ = 0;
+  size_t offset_ = 0;  // within a large parameter
+  std::array<uint64_t, 96> numbers_;
 };
 
 class Kernels {

@@ -1,10 +1,41 @@
 #include "shim/record/marker_policy.h"
 
 namespace culprit::shim {
+namespace {
+
+using wire::StreamKind;
+
+// A marker behind finished work takes a moment itself, in which its stream would look busy.
+constexpr uint64_t kTimeToPassNs = 100'000;
+
+// An asynchronous copy is left out: most wait for nothing, and none for more than its own stream needs.
+bool MayWaitForOthers(const OpenCall& call) {
+  return call.can_block && !(call.api->traits().transfer && call.api->takes_stream);
+}
+
+bool FreesMemory(const OpenCall& call) {
+  return call.api->op == Op::kRelease && protocol::TraitsOf(call.api->resource).addressed && call.arguments.handle != 0;
+}
+
+// Notes that the call uses the legacy stream, or one that it orders. Returns whether the last such call used the other.
+bool CrossesLegacyBarrier(const OpenCall& call) {
+  if (call.context == nullptr || (call.stream == nullptr && !call.api->UsesStream())) return false;
+  // A default stream is not known until its first use has returned.
+  auto* const handle = reinterpret_cast<CUstream>(call.arguments.stream);
+  const bool names_legacy = handle == CU_STREAM_LEGACY || (handle == nullptr && !call.api->per_thread);
+  const StreamKind kind = call.stream != nullptr ? call.stream->kind.load()
+                          : names_legacy         ? StreamKind::kLegacy
+                                                 : StreamKind::kBlocking;
+  if (kind == StreamKind::kNonBlocking || kind == StreamKind::kCapture) return false;
+  const bool legacy = kind == StreamKind::kLegacy;
+  return call.context->legacy_was_last != legacy && call.context->legacy_was_last.exchange(legacy) != legacy;
+}
+
+}  // namespace
 
 bool MarkerPolicy::CanMark(const Stream& stream) const {
   const Context* context = stream.context.load(std::memory_order_relaxed);
-  return context != nullptr && !context->refuses_markers && settings_.MarkerInterval(stream.kind) != 0;
+  return context != nullptr && !context->refuses_markers && recording_.settings.MarkerInterval(stream.kind) != 0;
 }
 
 bool MarkerPolicy::WantsMarker(const OpenCall& call) const {
@@ -17,30 +48,77 @@ bool MarkerPolicy::WantsMarker(const OpenCall& call) const {
   const Api& api = *call.api;
   // A blocking download has finished when it returns.
   if (api.op == Op::kCopy && !api.takes_stream && call.arguments.direction == Direction::kDeviceToHost) return false;
-  return api.traits().always_marked || call.ticket - stream.marked >= settings_.MarkerInterval(stream.kind);
+  if (call.ticket - stream.marked >= recording_.settings.MarkerInterval(stream.kind)) return true;
+  // While a capture is open, no marker can be added late.
+  return api.traits().always_marked || stream.always_marked ||
+         (stream.kind != StreamKind::kCapture && recording_.streams.AnyCapture());
 }
 
-void MarkerPolicy::CatchUp(const OpenCall& call) {
-  const Api& api = *call.api;
-  Stream& stream = *call.stream;
-  const bool behind = stream.deferred ? api.traits().work || api.op == Op::kRecordEvent
-                                      : api.op == Op::kCopy && call.can_block && settings_.marker_interval > 1 &&
-                                            stream.turnstile.Tickets() > stream.marked;
-  // A marker that was put off must still not come before the dependent launch for whose sake it was.
-  if (!behind || call.arguments.programmatic || !CanMark(stream)) [[likely]]
-    return;
+bool MarkerPolicy::NeedsOwnStream(const OpenCall& call) const {
+  const protocol::OpTraits& traits = call.api->traits();
+  if (call.stream->deferred) return traits.work || call.api->op == Op::kRecordEvent;
+  if (call.stream->kind == StreamKind::kCapture) return false;
+  return call.can_block || traits.holds_stream || (traits.in_stream && !traits.work) ||
+         call.api->Releases(Resource::kStream);
+}
+
+void MarkerPolicy::MarkLate(const OpenCall& call) {
+  if (sparse_) {
+    const bool waits = MayWaitForOthers(call);
+    if (CrossesLegacyBarrier(call) || waits || FreesMemory(call)) {
+      MarkOtherStreams(call, waits && !call.api->traits().sync);
+    }
+  }
+  if (call.stream != nullptr && NeedsOwnStream(call)) MarkLastWork(call, *call.stream);
+}
+
+void MarkerPolicy::MarkOtherStreams(const OpenCall& call, bool let_pass) {
+  uint64_t deadline = 0;
+  recording_.streams.unmarked().Visit([&](Stream& stream) {
+    const Context* context = stream.context;
+    const StreamKind kind = stream.kind;
+    if (kind == StreamKind::kPerThread && stream.thread != thread_) {
+      stream.always_marked = true;  // no other thread can name it
+      return false;
+    }
+    // A default stream can only be named in its own context.
+    const bool reachable = kind == StreamKind::kLegacy || kind == StreamKind::kPerThread
+                               ? context == call.context && !call.names_context
+                               : context == call.context || context->primary == call.context;
+    // A free in stream order comes after that stream's work.
+    const bool ordered = &stream == call.stream && FreesMemory(call) && kind == StreamKind::kNonBlocking;
+    if (!reachable || ordered || recording_.streams.AnyCapture()) return false;
+    MarkLastWork(call, stream);
+    if (let_pass && deadline == 0) deadline = protocol::ClockNs() + kTimeToPassNs;
+    while (let_pass && recording_.markers.Done(stream) < stream.marked && protocol::ClockNs() < deadline) _mm_pause();
+    return stream.turnstile.Tickets() <= stream.marked || !CanMark(stream);
+  });
+}
+
+void MarkerPolicy::MarkLastWork(const OpenCall& call, Stream& stream) {
+  // A marker must not come between a kernel and the dependent launch for whose sake it was put off.
+  if (&stream == call.stream && call.arguments.programmatic) return;
+  if (stream.turnstile.Tickets() <= stream.marked || !CanMark(stream)) return;
   stream.turnstile.Enter();
   if (const uint64_t value = stream.turnstile.LeaveUnlessAlone()) Mark(stream, value);
 }
 
 uint64_t MarkerPolicy::Choose(const OpenCall& call, bool succeeded) {
-  if (succeeded && WantsMarker(call)) return call.stream->turnstile.LeaveUnlessAlone();
-  call.stream->turnstile.Leave();
+  Stream& stream = *call.stream;
+  if (succeeded && WantsMarker(call)) {
+    if (const uint64_t value = stream.turnstile.LeaveUnlessAlone()) return value;
+  } else {
+    stream.turnstile.Leave();
+  }
+  if (sparse_ && stream.kind != StreamKind::kCapture && CanMark(stream)) {
+    if (call.ticket == 1) CrossesLegacyBarrier(call);  // at its entry there may have been no context yet
+    recording_.streams.unmarked().Add(stream);
+  }
   return 0;
 }
 
 void MarkerPolicy::Mark(Stream& stream, uint64_t value) {
-  const bool issued = markers_.Issue(stream, value);
+  const bool issued = recording_.markers.Issue(stream, value);
   const uint64_t tickets = stream.turnstile.Tickets();
   stream.deferred.store(false, std::memory_order_relaxed);
   // Written before the stream is left, so that the trace has a stream's markers in the order of their values.

@@ -4,21 +4,14 @@
 #include "shim/record/device.h"
 
 namespace culprit::shim {
-namespace {
-
-constexpr size_t kMaxLogBytes = 1024;
-
-}  // namespace
 
 Recorder::Recorder(Recording& recording, Lane& lane, uint32_t thread)
-    : recording_(recording), lane_(lane), streams_(recording.streams, thread) {
-  driver_log_.reserve(kMaxLogBytes);
-}
+    : recording_(recording), lane_(lane), streams_(recording.streams, thread) {}
 
 void Recorder::Enter(const CallView& view) {
   recording_.rotation.StepIfDue();
   static_cast<CallState&>(call_) = {&view.api, view.origin.frame};
-  driver_log_.clear();
+  failures_.Enter(view.api);
   const uint32_t api_id = recording_.apis.Id(view.api);
   if (!view.api.plain) return EnterInFull(view, api_id);
   call_.entered_ns = protocol::ClockNs();
@@ -27,16 +20,15 @@ void Recorder::Enter(const CallView& view) {
 
 void Recorder::EnterInFull(const CallView& view, uint32_t api_id) {
   const Api& api = view.api;
-  call_.arguments = {};
+  call_.arguments = {.list = &list_, .bytes_unknown = !view.HasArguments()};
   if (view.HasArguments()) api.capture(view.parameters, false, call_.arguments);
-  call_.context = recording_.streams.FindContext(current_context_);
+  contexts_.Enter(call_);
   call_.can_block = waits_.CanBlock(call_);
   const StackIds stacks = stacks_.AtEntry(call_, view.origin);
+  if (api.op == Op::kBeginCapture) markers_.BeforeCapture(call_);
   if (api.UsesStream()) streams_.Enter(call_);
-  if (call_.stream != nullptr) {
-    markers_.CatchUp(call_);
-    MarkerPolicy::TakeTicket(call_);
-  }
+  markers_.CatchUp(call_);
+  MarkerPolicy::TakeTicket(call_);
   if (api.op == Op::kCreate && api.takes_stream) recording_.uses_pools.store(true, std::memory_order_relaxed);
   retainer_.Begin(call_);
 
@@ -44,20 +36,32 @@ void Recorder::EnterInFull(const CallView& view, uint32_t api_id) {
   const Sample* before = waits_.SampleBefore(call_);
   encoder_.WriteEnter(call_, api_id, stacks, before);
   if (before != nullptr && before->size != 0) waits_.Settle(call_, *before);
-  if (api.op == Op::kRelease && api.resource == Resource::kStream) streams_.Forget(call_);
+  if (api.Releases(Resource::kStream)) streams_.Forget(call_);
   if ((api.driver || view.has_kernel_handle) && call_.arguments.function != 0 && api.traits().names_kernel) {
     DescribeKernel(call_.arguments, view.kernel_name);
   }
 }
 
+// The driver's call inside the runtime's shows what that one's arguments do not.
 void Recorder::EnterNested(const CallView& view) {
   const Api& api = view.api;
-  if (!api.traits().names_kernel || !api.driver || api.op != call_.api->op) return;
-  if (call_.kernel != nullptr || !view.HasArguments()) return;
-  if (call_.context == nullptr) MeetContext(recording_.streams.FindContext(current_context_));
-  Arguments launch;
-  api.capture(view.parameters, false, launch);
-  DescribeKernel(launch, view.kernel_name);
+  const Op outer = call_.api->op;
+  const bool for_kernel = api.op == outer && api.traits().names_kernel && call_.kernel == nullptr;
+  const bool for_extents = api.op == outer && api.traits().transfer && call_.arguments.bytes_unknown;
+  const bool for_stream = outer == Op::kUnknown && call_.stream == nullptr && api.traits().work && api.UsesStream();
+  if (!(for_kernel || for_extents || for_stream) || !api.driver || !view.HasArguments()) return;
+  Arguments inner{.list = &list_};
+  api.capture(view.parameters, false, inner);
+  if (for_kernel && inner.function != 0) {
+    if (call_.context == nullptr) contexts_.Meet(contexts_.Current(api));
+    DescribeKernel(inner, view.kernel_name);
+  } else if (for_extents && !inner.bytes_unknown) {
+    call_.arguments.bytes_unknown = false;
+    encoder_.WriteExtents(inner);
+  } else if (for_stream) {
+    streams_.Adopt(call_, api, inner.stream);
+    MarkerPolicy::TakeTicket(call_);
+  }
 }
 
 void Recorder::Exit(const CallView& view, uint32_t result) {
@@ -72,20 +76,22 @@ void Recorder::Exit(const CallView& view, uint32_t result) {
 void Recorder::ExitInFull(const CallView& view, uint32_t result) {
   const Api& api = view.api;
   const bool failed = protocol::IsFailure(result);
-  if (protocol::IsSticky(result)) recording_.rotation.KeepThePast();
-  CallExit exit{.result = result, .driver_log = driver_log_};
+  if (failed && protocol::IsSticky(result)) recording_.rotation.KeepThePast();
+  CallExit exit{.result = result};
   exit.has_outputs = result == 0 && api.traits().outputs && view.HasArguments();
-  if (exit.has_outputs) api.capture(view.parameters, true, call_.arguments);
-  if (api.op != Op::kReset) {
-    call_.context = recording_.streams.FindContext(current_context_);
-    if (result == 0) MeetContext(call_.context);
-  }
+  if (exit.has_outputs) ReadOutputs(view);
+  contexts_.Exit(call_, result == 0);
   if (api.UsesStream() || api.resource == Resource::kStream) streams_.Exit(call_, !failed);
-  if (call_.stream != nullptr && call_.ticket == 0) MarkerPolicy::TakeTicket(call_);
+  if (call_.ticket == 0) MarkerPolicy::TakeTicket(call_);
   exit.stacks = stacks_.AtExit(call_, view.origin, failed);
-  if (api.op == Op::kLaunch && call_.kernel == nullptr && view.kernel_name != nullptr) {
-    call_.kernel = recording_.kernels.FindByName(view.kernel_name);
-    exit.late_kernel = call_.kernel->id;
+  exit.repeats_failure = failures_.Exit(call_, result);
+  if (failed) exit.driver_log = failures_.log();
+  if (api.op == Op::kLaunch && call_.kernel == nullptr) {
+    const std::string_view name = view.kernel_name != nullptr ? view.kernel_name
+                                  : exit.repeats_failure      ? failures_.failed_kernel()
+                                                              : "";
+    if (!name.empty()) call_.kernel = recording_.kernels.FindByName(name);
+    if (call_.kernel != nullptr) exit.late_kernel = call_.kernel->id;
   }
   const uint64_t marker = call_.ticket != 0 ? markers_.Choose(call_, !failed) : 0;
   exit.marking = marker != 0;
@@ -99,28 +105,24 @@ void Recorder::ExitInFull(const CallView& view, uint32_t result) {
   retainer_.End(call_, result);
 }
 
+void Recorder::ReadOutputs(const CallView& view) {
+  Arguments& arguments = call_.arguments;
+  arguments.list_kind = ListKind::kNone;  // the entry has that list
+  view.api.capture(view.parameters, true, arguments);
+  if (view.api.sized_by_driver && arguments.bytes == 0 && arguments.handle != 0 && contexts_.has_cupti()) {
+    arguments.bytes = BytesFrom(arguments.handle);
+  }
+}
+
 void Recorder::WriteInstant(const Api& api) {
   recording_.rotation.StepIfDue();
   encoder_.WriteInstant(recording_.apis.Id(api));
-}
-
-void Recorder::MeetContext(Context* context) {
-  if (context == nullptr || context->described) [[likely]]
-    return;
-  DescribeContext(*context, recording_.definitions);
-  if (context->described && recording_.settings.marker_interval != 0) recording_.markers.Ready(*context);
 }
 
 void Recorder::DescribeKernel(const Arguments& launch, const char* name) {
   call_.kernel_handle = launch.function;
   call_.kernel = recording_.kernels.Find(launch.function, name);
   if (call_.kernel != nullptr) encoder_.WriteKernel(call_, launch);
-}
-
-void Recorder::NoteDriverLog(std::string_view message) {
-  if (call_.api == nullptr || message.starts_with("Returning ")) return;  // that line only repeats the error code
-  if (!driver_log_.empty() && driver_log_.size() < kMaxLogBytes) driver_log_ += '\n';
-  driver_log_ += message.substr(0, kMaxLogBytes - driver_log_.size());
 }
 
 }  // namespace culprit::shim

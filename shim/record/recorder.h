@@ -5,12 +5,14 @@
 #include <cuda.h>
 
 #include <cstdint>
-#include <string>
 #include <string_view>
+#include <vector>
 
 #include "shim/record/call_encoder.h"
 #include "shim/record/call_retainer.h"
 #include "shim/record/call_stacks.h"
+#include "shim/record/context_identity.h"
+#include "shim/record/failure_notes.h"
 #include "shim/record/marker_policy.h"
 #include "shim/record/open_call.h"
 #include "shim/record/recording.h"
@@ -49,29 +51,33 @@ class Recorder {
   // In place of Enter and Exit, for a getter that has succeeded.
   void WriteInstant(const Api& api);
 
-  void SetContext(CUcontext context) { current_context_ = context; }
+  void SetContext(CUcontext context) { contexts_.SetCurrent(context); }
   void NoteModuleLoad() { call_.loaded_module = true; }
   void NoteContextDestroyed(uint32_t id) { call_.destroyed_context = id; }
-  void NoteDriverLog(std::string_view message);
+  void NoteDriverLog(std::string_view message) {
+    if (call_.api != nullptr) failures_.AddToLog(message);
+  }
 
+  [[nodiscard]] const Api* open_api() const { return call_.api; }
   [[nodiscard]] Lane& lane() const { return lane_; }
   [[nodiscard]] uint32_t thread() const { return streams_.thread(); }
 
  private:
   void EnterInFull(const CallView& view, uint32_t api_id);
   void ExitInFull(const CallView& view, uint32_t result);
-  void MeetContext(Context* context);
+  void ReadOutputs(const CallView& view);
   void DescribeKernel(const Arguments& launch, const char* name);
 
   Recording& recording_;
   Lane& lane_;
-  CUcontext current_context_ = nullptr;
   OpenCall call_;
-  std::string driver_log_;  // of the open call
+  std::vector<uint64_t> list_;  // of its arguments
 
   CallEncoder encoder_{lane_};
+  ContextIdentity contexts_{recording_};
   StreamIdentity streams_;
-  MarkerPolicy markers_{recording_.settings, recording_.markers, lane_};
+  MarkerPolicy markers_{recording_, lane_, streams_.thread()};
+  FailureNotes failures_;
   CallRetainer retainer_{recording_, lane_};
   CallStacks stacks_{recording_.native_stacks, recording_.python_stacks};
   WaitWatch waits_{recording_};

@@ -15,6 +15,9 @@ class StreamIdentity {
   // Sets the call's stream, unless the handle is unknown.
   void Enter(OpenCall& call);
 
+  // Gives a call that is not understood the stream of a call inside it.
+  void Adopt(OpenCall& call, const Api& inner, uint64_t handle);
+
   // Before the driver destroys the call's stream.
   void Forget(OpenCall& call);
 
@@ -24,7 +27,7 @@ class StreamIdentity {
   [[nodiscard]] uint32_t thread() const { return thread_; }
 
  private:
-  [[nodiscard]] StreamName NameOf(const OpenCall& call, uint64_t handle) const;
+  [[nodiscard]] StreamName NameOf(const Api& api, Context* context, uint64_t handle) const;
 
   Streams& streams_;
   const uint32_t thread_;

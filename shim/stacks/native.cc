@@ -126,6 +126,7 @@ FrameRule NativeStacks::LearnRule(uintptr_t pc) {
 uint32_t NativeStacks::Define(uint64_t hash, const uintptr_t* pcs, size_t depth) {
   const std::lock_guard lock(mutex_);
   RefreshModules();
+  if (depth == protocol::kMaxStackDepth) definitions_.NoteLimit(wire::Limit::kStackDepth);
   if (const uint64_t id = ids_.Find(hash)) return static_cast<uint32_t>(id);
   const bool written = definitions_.Write(wire::Record::kStack, depth * Encoder::kMaxNumberBytes, [&](Encoder& out) {
     out.Number(wire::Stack::kId, ++last_id_);

@@ -133,6 +133,7 @@ uint32_t PythonStacks::Walk(const PythonLayout& layout) {
 
 uint32_t PythonStacks::Define(const PythonLayout& layout, uint64_t hash, const Frame* frames, size_t depth) {
   const std::lock_guard lock(mutex_);
+  if (depth == protocol::kMaxStackDepth) definitions_.NoteLimit(wire::Limit::kStackDepth);
   std::vector<uint32_t> numbers;
   for (const Frame& frame : std::span(frames, depth)) {
     numbers.push_back(CodeId(layout, frame));
@@ -153,6 +154,9 @@ uint32_t PythonStacks::CodeId(const PythonLayout& layout, const Frame& frame) {
   const std::string file = ReadString(layout, Read(frame.code, layout.code_file));
   const std::string name = ReadString(layout, Read(frame.code, layout.code_name));
   const std::string_view table = LineTable(layout, frame.code);
+  if (std::max(file.size(), name.size()) >= kMaxNameLength || table.size() == kMaxLineTableBytes) {
+    definitions_.NoteLimit(wire::Limit::kCodeName);
+  }
   const size_t bytes = file.size() + name.size() + table.size();
   const bool written = definitions_.Write(wire::Record::kPythonCode, bytes, [&](Encoder& out) {
     out.Number(wire::PythonCode::kId, ++last_code_);

@@ -29,6 +29,19 @@ struct EarlyRanges {
 
 std::atomic<EarlyRanges*> early_ranges = nullptr;
 
+std::atomic<bool> dropped_early_range = false;
+std::atomic<bool> cut_name = false;
+
+void WriteLimits(Definitions& definitions) {
+  if (dropped_early_range) definitions.NoteLimit(wire::Limit::kEarlyRanges);
+  if (cut_name) definitions.NoteLimit(wire::Limit::kRangeName);
+}
+
+void Reach(std::atomic<bool>& limit) {
+  limit = true;
+  if (Tracer* tracer = RunningTracer()) WriteLimits(tracer->definitions);
+}
+
 EarlyRanges& Early() {
   if (early_ranges == nullptr) {
     auto* made = new EarlyRanges;
@@ -52,13 +65,18 @@ Recorder* RecorderFor(uint64_t id) { return id != 0 && RunningTracer() != nullpt
 
 void OpenRange(uint64_t id, const void* domain, std::string_view name) {
   const KeepErrno keep_errno;
+  if (name.size() > kMaxRangeNameBytes) Reach(cut_name);
+  name = name.substr(0, kMaxRangeNameBytes);
   if (Recorder* recorder = RecorderFor(id)) {
     WriteRange(recorder->lane(), wire::Record::kRangeStart, id, reinterpret_cast<uintptr_t>(domain), name);
     return;
   }
   EarlyRanges& state = Early();
   const std::lock_guard lock(state.mutex);
-  if (state.open.size() == kMaxEarlyRanges) state.open.erase(state.open.begin());
+  if (state.open.size() == kMaxEarlyRanges) {
+    state.open.erase(state.open.begin());
+    Reach(dropped_early_range);
+  }
   state.open.push_back({pthread_self(), id, reinterpret_cast<uintptr_t>(domain), std::string(name)});
 }
 
@@ -77,7 +95,8 @@ void CloseRange(uint64_t id, const void* domain) {
   if (found != state.open.rend()) state.open.erase(std::next(found).base());
 }
 
-void WriteEarlyRanges(Lane& lane) {
+void WriteEarlyRanges(Lane& lane, Definitions& definitions) {
+  WriteLimits(definitions);
   EarlyRanges* state = early_ranges;
   if (state == nullptr) return;
   const std::lock_guard lock(state->mutex);

@@ -12,6 +12,7 @@
 #include "shim/protocol/host.h"
 #include "shim/protocol/trace_folder.h"
 #include "shim/tracer/announce.h"
+#include "shim/tracer/cuda_start.h"
 #include "shim/tracer/cupti_status.h"
 #include "shim/tracer/ranges.h"
 
@@ -53,6 +54,7 @@ void WriteProcess(Tracer& state) {
     out.Number(wire::Process::kRealtimeNs, protocol::ClockNs(CLOCK_REALTIME));
     out.Text(wire::Process::kBootId, protocol::BootId());
     out.Text(wire::Process::kLauncher, state.settings.launcher);
+    WriteCudaStarter(out, state.pid);
   });
   state.definitions.Write(wire::Record::kSources, 0, [&](Encoder& out) {
     out.Always(wire::Sources::kMarkerInterval, state.settings.marker_interval);
@@ -116,7 +118,7 @@ Recorder* StartRecorder() {
   lane.BeginThread(static_cast<uint32_t>(syscall(SYS_gettid)));
   thread_recorder = new Recorder(*tracer, lane, ++tracer->last_thread);
   if (has_thread_key) pthread_setspecific(thread_key, thread_recorder);
-  WriteEarlyRanges(lane);
+  WriteEarlyRanges(lane, tracer->definitions);
   return thread_recorder;
 }
 

@@ -1,9 +1,11 @@
 // The lane that all threads share, for things that are written once and then named by number.
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <utility>
 
+#include "shim/protocol/wire.h"
 #include "shim/transport/lane.h"
 
 namespace culprit::shim {
@@ -29,7 +31,14 @@ class Definitions {
     mutex_.unlock();
   }
 
+  void NoteLimit(wire::Limit limit) {
+    const uint32_t bit = 1U << static_cast<uint32_t>(limit);
+    if ((limits_reached_.fetch_or(bit) & bit) != 0) return;
+    Write(wire::Record::kSources, 0, [&](Encoder& out) { out.Number(wire::Sources::kLimitsReached, limit); });
+  }
+
  private:
+  std::atomic<uint32_t> limits_reached_ = 0;
   std::mutex mutex_;
   Lane lane_;
 };

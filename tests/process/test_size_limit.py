@@ -87,6 +87,39 @@ class SizeLimitTest(Case):
         waits = [finding["site"]["line"] for finding in findings if finding["kind"] == "hidden-sync"]
         self.assertIn(early_wait, waits)
 
+    def test_an_executable_keeps_its_conditional_body_and_its_edits(self):
+        program = self.compile(
+            """
+            #include "tests/standin/reported.h"
+            int main() {
+              cudaStream_t outer, inner;
+              cudaGraph_t graph, body, unused;
+              cudaGraphExec_t executable;
+              OK(cudaStreamCreate(&outer) || cudaStreamCreate(&inner) || cuGraphCreate(&body, 0));
+              OK(cudaStreamBeginCapture(outer, cudaStreamCaptureModeRelaxed));
+              OK(cudaStreamEndCapture(outer, &graph) || cudaGraphDestroy(graph));  // its handle comes next
+              OK(cudaStreamBeginCapture(outer, cudaStreamCaptureModeRelaxed));
+              CUgraphNodeParams node{CU_GRAPH_NODE_TYPE_CONDITIONAL};
+              node.conditional = {0, CU_GRAPH_COND_TYPE_IF, 1, &body};
+              DRIVER_CALL(cuGraphAddNode_v2, {.hGraph = graph, .nodeParams = &node});
+              OK(cuStreamBeginCaptureToGraph(inner, body, nullptr, nullptr, 0, CU_STREAM_CAPTURE_MODE_RELAXED));
+              OK(LAUNCH(kFault, inner) || cudaStreamEndCapture(inner, nullptr));
+              OK(cudaStreamEndCapture(outer, &graph) || cudaGraphInstantiate(&executable, graph, 0));
+              OK(cudaGraphDestroy(graph) || cudaStreamBeginCapture(outer, cudaStreamCaptureModeRelaxed));
+              OK(LAUNCH(kSpin, outer) || cudaStreamEndCapture(outer, &unused) || cudaGraphDestroy(unused));
+              for (int i = 0; i < 9; ++i) {
+                DRIVER_CALL(cuGraphExecEventWaitNodeSetEvent, {executable, nullptr, (CUevent)8});
+                DRIVER_CALL(cuGraphNodeSetEnabled, {executable});
+              }
+              for (int i = 0; i < 800'000; ++i) cudaGetLastError();
+            }""",
+            link=["-lcudart", "-lcuda"],
+        )
+        self.run_preloaded(program, env={"CULPRIT_MAX_SIZE": LIMIT})
+        kept = self.culprit("log", self.trace, "--api", "cu*Graph*,cudaLaunchKernel").stdout
+        names = ("cuGraphAddNode(", "CaptureToGraph(", "fault()", "spin()", "NodeSetEvent(", "NodeSetEnabled(")
+        self.assertEqual([kept.count(name) for name in names], [1, 1, 1, 0, 1, 1], kept)
+
     def test_bad_sizes(self):
         for size in ("big", "-1", "1KiB", "5 parsecs"):
             self.assertIn(size, self.run_traced("true", flags=[f"--max-size={size}"], status=125).stderr)

@@ -4,6 +4,9 @@ add_executable(shim_tests ${sources} ../../shim/record/device_code.cc ../../shim
 target_link_libraries(shim_tests PRIVATE GTest::gtest_main Threads::Threads)
 target_compile_options(shim_tests PRIVATE -O0)
 add_test(NAME shim COMMAND shim_tests --gtest_brief=1 WORKING_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+add_test(NAME shim.table COMMAND Python3::Interpreter -B -m unittest -v shim/test_table.py
+         WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}/tests")
+set_tests_properties(shim.table PROPERTIES ENVIRONMENT "CULPRIT_BUILD=${PROJECT_BINARY_DIR}")
 
 # Without nvcc, the test that needs these images skips.
 if(CUDAToolkit_NVCC_EXECUTABLE)

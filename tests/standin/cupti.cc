@@ -61,7 +61,8 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle, 
 
 CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain) {
   if (handle != Handle() || subscriber == nullptr || Size(domain) == 0) return CUPTI_ERROR_INVALID_PARAMETER;
-  for (uint32_t id = 1; id < Size(domain); ++id) enabled[domain][id] = enable != 0;
+  // Beyond the headers' last id too, where a newer CUPTI has more.
+  for (uint32_t id = 1; id < enabled[domain].size(); ++id) enabled[domain][id] = enable != 0;
   return CUPTI_SUCCESS;
 }
 

@@ -1,6 +1,7 @@
 // The stand-in driver's state, and the shape of its functions.
 #pragma once
 
+#include <atomic>
 #include <list>
 #include <map>
 #include <set>
@@ -55,7 +56,8 @@ struct Capture {
   uint64_t id = 0;
   bool invalidated = false;
   bool ended = false;
-  Graph graph;
+  CUgraph graph = nullptr;
+  bool own_graph = true;
 };
 
 struct Stream {
@@ -94,6 +96,7 @@ struct SpareBlock {
 // A device, with its primary context. Its address is the context's handle.
 struct Device {
   Stream legacy;
+  std::atomic<bool> destroyed = false;  // by a reset, until it is retained again
   size_t free_bytes = kDeviceBytes;
   std::multimap<size_t, SpareBlock> spare_blocks;  // by size
   std::set<int> modules;

@@ -90,6 +90,11 @@ void NotifyResource(CUpti_CallbackId id, CUcontext context, void* descriptor) {
 
 CUcontext CurrentContext() { return current; }
 
+bool HasLiveContext() {
+  Driver* driver = started;
+  return current != nullptr && (driver == nullptr || !driver->Current().destroyed);
+}
+
 void Log(const char* message) {
   std::string text = message;
   if (const LogCallback callback = log_callback) callback(nullptr, 0, text.data(), text.size());
@@ -101,6 +106,7 @@ CUresult Locked(Needs needs, const std::function<CUresult(Driver&)>& body) {
   if (needs == Needs::kContext && current == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
   Gpus::Lock lock(driver->gpus.mutex);
   if (needs == Needs::kContext) {
+    if (driver->Current().destroyed) return CUDA_ERROR_CONTEXT_IS_DESTROYED;
     if (const CUresult fault = driver->gpus.sticky_error(driver->CurrentOrdinal())) return fault;
   }
   Gpus::Lock* const outer = std::exchange(Driver::lock, &lock);
@@ -157,7 +163,9 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
   return Call(WITH_DRIVER(cuDevicePrimaryCtxRetain, context, device), [&](Driver& driver) {
-    return driver.HasDevice(device) ? Answer(context, driver.Context(device)) : CUDA_ERROR_INVALID_DEVICE;
+    if (!driver.HasDevice(device)) return CUDA_ERROR_INVALID_DEVICE;
+    driver.devices.at(device).destroyed = false;
+    return Answer(context, driver.Context(device));
   });
 }
 
@@ -175,6 +183,7 @@ CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) {
       if (allocation.kind == Allocation::kDevice) driver.Unmap(address, allocation);
       return true;
     });
+    driver.devices.at(device).destroyed = true;
     driver.devices.at(device).modules.clear();
     driver.devices.at(device).peers.clear();
     return CUDA_SUCCESS;
@@ -192,6 +201,12 @@ CUresult cuCtxGetCurrent(CUcontext* context) {
 CUresult cuCtxGetDevice(CUdevice* device) {
   return Call(QUERY(cuCtxGetDevice, kDriver), [&](Driver& driver) {
     return current != nullptr ? Answer(device, driver.CurrentOrdinal()) : CUDA_ERROR_INVALID_CONTEXT;
+  });
+}
+
+CUresult cuCtxGetApiVersion(CUcontext context, unsigned* version) {
+  return Call(WITH_DRIVER(cuCtxGetApiVersion, context, version), [&](Driver& driver) {
+    return driver.devices.at(driver.Ordinal(context)).destroyed ? CUDA_ERROR_INVALID_CONTEXT : Answer(version, 3020);
   });
 }
 

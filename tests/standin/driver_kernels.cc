@@ -69,7 +69,9 @@ CUresult cuLibraryLoadData(CUlibrary* library, const void* code, CUjit_option* /
 
 CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
   const cuLibraryGetKernel_params parameters{kernel, library, name};
-  return Call(NAMED(cuLibraryGetKernel), Needs::kDriver, &parameters, [](Driver&) { return CUDA_SUCCESS; });
+  return Call(NAMED(cuLibraryGetKernel), Needs::kDriver, &parameters, [&](Driver&) {
+    return reinterpret_cast<const uint32_t*>(library)[2] == 0 ? CUDA_SUCCESS : CUDA_ERROR_NO_BINARY_FOR_GPU;
+  });
 }
 
 CUresult cuKernelGetName(const char** name, CUkernel handle) {

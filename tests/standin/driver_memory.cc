@@ -140,11 +140,31 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t bytes, CUst
               [&](Driver& driver) { return Transfer(driver, to, bytes, stream, false); });
 }
 
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
+  return Call(WITH(cuMemsetD32Async, to, value, count, stream), [&](Driver& driver) {
+    if (!driver.Holds(to, count * sizeof value, false))
+      return Transfer(driver, to, count * sizeof value, stream, false);
+    const auto write = [=] {
+      for (size_t i = 0; i < count; ++i) __atomic_store_n(reinterpret_cast<unsigned*>(to) + i, value, __ATOMIC_RELEASE);
+    };
+    return driver.Submit(stream, {.effect = write});
+  });
+}
+
+CUresult cuMemGetAddressRange_v2(CUdeviceptr* base, size_t* bytes, CUdeviceptr address) {
+  return Call(WITH(cuMemGetAddressRange_v2, base, bytes, address), [&](Driver& driver) {
+    if (!driver.Holds(address, 1, true)) return CUDA_ERROR_NOT_FOUND;
+    const auto& [start, allocation] = *std::prev(driver.allocations.upper_bound(address));
+    Answer(base, start);
+    return Answer(bytes, allocation.bytes);
+  });
+}
+
 CUresult cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr address, cuuint64_t value, unsigned flags) {
   return Call(WITH(cuStreamWriteValue64_v2, stream, address, value, flags), [&](Driver& driver) {
     if (!driver.Holds(address, sizeof value, false)) return CUDA_ERROR_INVALID_VALUE;
     const auto write = [=] { __atomic_store_n(reinterpret_cast<cuuint64_t*>(address), value, __ATOMIC_RELEASE); };
-    return driver.Submit(stream, {.effect = write});
+    return driver.Submit(stream, {.effect = write, .stream_write = true});
   });
 }
 }

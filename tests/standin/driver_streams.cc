@@ -1,4 +1,6 @@
 // Streams, events and graphs.
+#include <algorithm>
+
 #include "tests/standin/driver.h"
 
 namespace standin {
@@ -22,7 +24,7 @@ CUresult Driver::Submit(CUstream handle, Work work) {
   Stream* stream = FindStream(handle);
   if (stream == nullptr) return CUDA_ERROR_INVALID_HANDLE;
   if (stream->Capturing()) {
-    stream->capture->graph.push_back(std::move(work));
+    graphs.Find(stream->capture->graph)->push_back(std::move(work));
     return stream->capture->invalidated ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
   }
   const std::shared_ptr<Queue> queue = stream->queue;
@@ -57,6 +59,17 @@ auto OnEvent(CUevent handle, Body body) {
     Event* event = driver.events.Find(handle);
     return event != nullptr ? body(driver, *event) : CUDA_ERROR_INVALID_HANDLE;
   };
+}
+
+auto BeginCapture(CUstream handle, CUgraph graph) {
+  return OnStream(handle, [=](Driver& driver, Stream& stream) {
+    if (stream.queue->legacy) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    if (stream.Capturing()) return CUDA_ERROR_ILLEGAL_STATE;
+    stream.capture =
+        driver.captures.emplace_back(new Capture{++driver.last_capture, false, false, graph, graph == nullptr});
+    if (graph == nullptr) driver.graphs.Create(&stream.capture->graph);
+    return CUDA_SUCCESS;
+  });
 }
 
 }  // namespace
@@ -150,12 +163,19 @@ CUresult cuStreamWaitEvent(CUstream on, CUevent handle, unsigned flags) {
 }
 
 CUresult cuStreamBeginCapture_v2(CUstream handle, CUstreamCaptureMode mode) {
-  return Call(WITH(cuStreamBeginCapture_v2, handle, mode), OnStream(handle, [](Driver& driver, Stream& stream) {
-                if (stream.queue->legacy) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-                if (stream.Capturing()) return CUDA_ERROR_ILLEGAL_STATE;
-                stream.capture = driver.captures.emplace_back(new Capture{++driver.last_capture});
-                return CUDA_SUCCESS;
-              }));
+  return Call(WITH(cuStreamBeginCapture_v2, handle, mode), BeginCapture(handle, nullptr));
+}
+
+CUresult cuStreamBeginCaptureToGraph(CUstream handle, CUgraph graph, const CUgraphNode* after,
+                                     const CUgraphEdgeData* edges, size_t count, CUstreamCaptureMode mode) {
+  return Call(WITH(cuStreamBeginCaptureToGraph, handle, graph, after, edges, count, mode), BeginCapture(handle, graph));
+}
+
+CUresult cuGraphCreate(CUgraph* graph, unsigned flags) {
+  return Call(WITH(cuGraphCreate, graph, flags), [&](Driver& driver) {
+    driver.graphs.Create(graph);
+    return CUDA_SUCCESS;
+  });
 }
 
 CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
@@ -163,20 +183,21 @@ CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
                 if (!stream.Capturing()) return CUDA_ERROR_ILLEGAL_STATE;
                 stream.capture->ended = true;
                 std::erase(driver.captures, stream.capture);
-                *graph = nullptr;
-                if (stream.capture->invalidated) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
-                driver.graphs.Create(graph) = std::move(stream.capture->graph);
-                return CUDA_SUCCESS;
+                const Capture& capture = *stream.capture;
+                if (capture.invalidated && capture.own_graph) driver.graphs.Destroy(capture.graph);
+                Answer(graph, capture.invalidated ? nullptr : capture.graph);
+                return capture.invalidated ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED : CUDA_SUCCESS;
               }));
 }
 
 // NOLINTNEXTLINE(readability-identifier-naming): CUDA 13 still exports it, but no longer declares it
-CUresult cuStreamGetCaptureInfo_v2(CUstream handle, CUstreamCaptureStatus* status, cuuint64_t* id, CUgraph* /*graph*/,
+CUresult cuStreamGetCaptureInfo_v2(CUstream handle, CUstreamCaptureStatus* status, cuuint64_t* id, CUgraph* graph,
                                    const CUgraphNode** /*dependencies*/, size_t* /*count*/) {
   return Call(QUERY(cuStreamGetCaptureInfo_v2, kContext), OnStream(handle, [&](Driver&, Stream& stream) {
                 if (!stream.Capturing()) return Answer(status, CU_STREAM_CAPTURE_STATUS_NONE);
                 if (stream.capture->invalidated) return Answer(status, CU_STREAM_CAPTURE_STATUS_INVALIDATED);
                 Answer(id, stream.capture->id);
+                Answer(graph, stream.capture->graph);
                 return Answer(status, CU_STREAM_CAPTURE_STATUS_ACTIVE);
               }));
 }
@@ -185,6 +206,9 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph handle, un
   return Call(WITH(cuGraphInstantiateWithFlags, executable, handle, flags), [&](Driver& driver) {
     const Graph* graph = driver.graphs.Find(handle);
     if (graph == nullptr) return CUDA_ERROR_INVALID_VALUE;
+    if ((flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0 && std::ranges::any_of(*graph, &Work::stream_write)) {
+      return CUDA_ERROR_INVALID_VALUE;
+    }
     driver.graphs.Create(executable) = *graph;
     return CUDA_SUCCESS;
   });

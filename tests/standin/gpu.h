@@ -31,6 +31,7 @@ struct Work {
   std::function<void()> effect;
   bool on_host = false;  // the effect is the program's own code
   std::vector<Point> after;
+  bool stream_write = false;  // which a graph that the GPU launches may not hold
 };
 
 struct Queue {

@@ -27,19 +27,22 @@ void Start() {
   });
 }
 
-void LoadKernel(const Kernel& kernel) {
+CUresult LoadKernel(const Kernel& kernel) {
   static constexpr std::array<uint32_t, 6> kFatBinaryWrapper = {0x466243b1, 1};
+  static constexpr std::array<uint32_t, 6> kForAnotherGpu = {0x466243b1, 1, 1};
   static std::array<std::atomic<bool>, 64> loaded;
-  if (loaded.at(static_cast<size_t>(kernel.module)).exchange(true)) return;
+  const bool fits = kernel.fault != cudaErrorNoKernelImageForDevice;
+  if (fits && loaded.at(static_cast<size_t>(kernel.module)).exchange(true)) return CUDA_SUCCESS;
   CUlibrary library = nullptr;
   CUkernel handle = nullptr;
-  cuLibraryLoadData(&library, &kFatBinaryWrapper[0], nullptr, nullptr, 0, nullptr, nullptr, 0);
-  cuLibraryGetKernel(&handle, library, kernel.name);
+  cuLibraryLoadData(&library, (fits ? kFatBinaryWrapper : kForAnotherGpu).data(), nullptr, nullptr, 0, nullptr, nullptr,
+                    0);
+  return cuLibraryGetKernel(&handle, library, kernel.name);
 }
 
 CUresult UseContext() {
-  CUcontext context = CurrentContext();
-  if (context != nullptr) return CUDA_SUCCESS;
+  if (HasLiveContext()) return CUDA_SUCCESS;
+  CUcontext context = nullptr;
   cuCtxSynchronize();  // nested calls may fail harmlessly
   const CUresult result = cuDevicePrimaryCtxRetain(&context, current_device);
   return result != CUDA_SUCCESS ? result : cuCtxSetCurrent(context);
@@ -80,9 +83,10 @@ template <typename Parameters>
 [[gnu::always_inline]] inline cudaError_t Launch(Function function, const Parameters& launch, CUstream null_stream) {
   const auto& kernel = *static_cast<const Kernel*>(launch.func);
   Start();
-  LoadKernel(kernel);
-  function.kernel = kernel.name;
+  const bool has_image = LoadKernel(kernel) != CUDA_ERROR_NO_BINARY_FOR_GPU;
+  function.kernel = has_image ? kernel.name : nullptr;
   return Call(function, launch, [&] {
+    if (!has_image) return CUDA_ERROR_NO_BINARY_FOR_GPU;
     return cuLaunchKernel(reinterpret_cast<CUfunction>(Address(&kernel) + 1), launch.gridDim.x, launch.gridDim.y,
                           launch.gridDim.z, launch.blockDim.x, launch.blockDim.y, launch.blockDim.z,
                           static_cast<unsigned>(launch.sharedMem),
@@ -178,10 +182,7 @@ DEFINE(cudaGraphExecDestroy, v10000, (cudaGraphExec_t graph), (graph), cuGraphEx
 cudaError_t cudaDeviceSynchronize() { return Call(NAMED(cudaDeviceSynchronize, v3020), 0, cuCtxSynchronize); }
 
 cudaError_t cudaDeviceReset() {
-  return Call(NAMED(cudaDeviceReset, v3020), 0, [] {
-    cuDevicePrimaryCtxReset_v2(current_device);
-    return cuCtxSetCurrent(nullptr);
-  });
+  return Call(NAMED(cudaDeviceReset, v3020), 0, [] { return cuDevicePrimaryCtxReset_v2(current_device); });
 }
 
 cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared_bytes,

@@ -21,6 +21,7 @@ inline constexpr Kernel kSpin{"_Z4spinv", 50'000};
 inline constexpr Kernel kStuck{"_Z5stuckv", 60'000'000};
 inline constexpr Kernel kStore{"_Z5storePi", 0, cudaSuccess, 1};
 inline constexpr Kernel kFault{"_Z5faultv", 1'000, cudaErrorIllegalAddress};
+inline constexpr Kernel kNoImage{"_Z7foreignv", 0, cudaErrorNoKernelImageForDevice};  // it cannot be loaded
 inline constexpr Kernel kAssert{"_Z5checkv", 1'000, cudaErrorAssert};
 
 // Macros, so that the call is made from the line that names it. The arguments are the addresses of pointers.

@@ -3,6 +3,8 @@
 
 #include <cupti.h>
 
+#include <string_view>
+
 namespace standin {
 
 using Hook = void (*)(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
@@ -11,6 +13,7 @@ using Hook = void (*)(CUpti_CallbackDomain domain, CUpti_CallbackId id, const vo
 void SetHook(Hook hook);
 void Notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
 CUcontext CurrentContext();
+bool HasLiveContext();
 
 struct Function {
   CUpti_CallbackDomain domain;
@@ -30,7 +33,8 @@ template <typename Body>
   data.functionParams = parameters;
   data.functionReturnValue = function.has_result ? &result : nullptr;
   // Outside launches the real one is not to be read.
-  data.symbolName = function.kernel != nullptr ? function.kernel : reinterpret_cast<const char*>(8);
+  const bool launch = std::string_view(function.name).find("LaunchKernel") != std::string_view::npos;
+  data.symbolName = launch ? function.kernel : reinterpret_cast<const char*>(8);
   data.correlationData = &correlation;
   data.callbackSite = CUPTI_API_ENTER;
   data.context = CurrentContext();

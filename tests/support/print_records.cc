@@ -28,7 +28,7 @@ json Element(const Message& message, const FieldDescriptor* field, int index) {
     case FieldDescriptor::CPPTYPE_BOOL:
       return read.GetBool(message, field);
     case FieldDescriptor::CPPTYPE_ENUM:
-      return read.GetEnum(message, field)->name();
+      return (one ? read.GetEnum(message, field) : read.GetRepeatedEnum(message, field, index))->name();
     default:
       return ToJson(one ? read.GetMessage(message, field) : read.GetRepeatedMessage(message, field, index));
   }
@@ -63,6 +63,7 @@ class Printer : public CallSink {
     if (only_counts_) return;
     json& out = calls.emplace_back(ToJson(call.fields));
     out["api"] = call.api->name();
+    out["op"] = pb::Op_Name(call.api->op());
     out["result"] = call.fields.result();
     out["returned"] = call.returned;
     out["thread"] = call.thread;

@@ -33,6 +33,7 @@ constexpr std::array<ResourceWords, pb::Resource_ARRAYSIZE> kResourceWords = {{
     {"IPC mapping", "cudaIpcCloseMemHandle", "cuIpcCloseMemHandle"},
     {"external memory object", "cudaDestroyExternalMemory", "cuDestroyExternalMemory"},
     {"external semaphore", "cudaDestroyExternalSemaphore", "cuDestroyExternalSemaphore"},
+    {"context", "cudaExecutionCtxDestroy", "cuCtxDestroy"},
 }};
 
 std::string Size(const Finding& finding) { return finding.bytes != 0 ? Format(" ({})", Bytes(finding.bytes)) : ""; }
