@@ -130,6 +130,8 @@ bool ProcessAnalysis::Read(uint64_t watermark, uint64_t budget) {
   return parts_->reader.Read(*parts_, watermark, budget);
 }
 
+void ProcessAnalysis::NumberCallsAfter(uint64_t number) { parts_->reader.NumberCallsAfter(number); }
+
 void ProcessAnalysis::Close() { parts_->reader.Close(); }
 
 void ProcessAnalysis::EndObservation() { parts_->EndObservation(); }
@@ -154,6 +156,7 @@ Report ProcessAnalysis::Conclude(const pb::Notes& notes, bool running) {
   for (const auto& check : parts_->checks) outcome.ended_by = std::max(outcome.ended_by, check->ExplainEnd(outcome));
   for (const auto& check : parts_->checks) check->Conclude(outcome, report);
   Supersede(report.findings);
+  for (Finding& finding : report.findings) parts_->sites.AddCode(finding);
   AddSizeLimitCaveats(reader, report);
   std::ranges::copy(parts_->sites.remarks(), std::back_inserter(report.remarks));
   return report;

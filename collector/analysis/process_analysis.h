@@ -20,7 +20,8 @@ class ProcessAnalysis {
                   Observer* observer = nullptr, size_t index = 0);
   ~ProcessAnalysis();
 
-  // As ProcessReader::Read.
+  // As ProcessReader's.
+  void NumberCallsAfter(uint64_t number);
   bool Read(uint64_t watermark, uint64_t budget);
 
   // The process is gone and everything has been read.

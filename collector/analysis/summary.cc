@@ -73,6 +73,7 @@ Report Summarize(const ProcessModel& model, const ProcessReader& reader, const p
   ProcessSummary& process = report.processes.emplace_back();
   process.host = recorded.host();
   process.pid = recorded.pid();
+  process.parent_pid = recorded.parent_pid();
   if (recorded.has_rank()) process.rank = recorded.rank();
   process.command.assign(recorded.command().begin(), recorded.command().end());
   process.directory = recorded.directory();
@@ -102,6 +103,8 @@ Report Summarize(const ProcessModel& model, const ProcessReader& reader, const p
 
 void AddSizeLimitCaveats(const ProcessReader& reader, Report& report) {
   report.processes.front().rotated = reader.rotated();
+  if (reader.overtaken())
+    report.caveats.push_back({Caveat::Type::kFellBehind, Format("process {}", report.processes.front().pid)});
   if (reader.rotated()) report.caveats.push_back({Caveat::Type::kRotated});
   if (reader.ReadLosses().dropped_after_fault != 0) report.caveats.push_back({Caveat::Type::kDroppedAfterFault});
 }

@@ -110,6 +110,7 @@ class Leaks : public Check {
       finding.count += remains->count;
       finding.bytes += remains->bytes;
       reclaimed += remains->reclaimed;
+      *finding.facts.mutable_leak()->add_callers() = model_.sites.Callers(remains->first.creation);
       AddTest(model_.sites.Of(remains->first.creation), finding.tests);
     }
     const bool all_reclaimed = reclaimed == finding.count;

@@ -7,6 +7,7 @@
 
 #include "collector/analysis/analysis.h"
 #include "collector/follow/follower.h"
+#include "collector/follow/untraced.h"
 #include "collector/ingest/liveness.h"
 
 namespace culprit {
@@ -69,7 +70,9 @@ Report Analyze(const std::vector<fs::path>& traces, const AnalysisOptions& optio
   for (Sighting& sighting : Sight(distinct, following)) {
     parts.push_back(FollowOne(std::move(sighting), following, parts.size()));
   }
-  return AssembleReport(distinct, std::move(parts));
+  Report report = AssembleReport(distinct, std::move(parts));
+  for (const fs::path& trace : distinct) AddUntracedCaveats(trace, report.caveats);
+  return report;
 }
 
 }  // namespace culprit

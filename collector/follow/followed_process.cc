@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "collector/debug_log/debug_log.h"
+#include "collector/follow/ending.h"
 #include "collector/follow/health.h"
 #include "collector/follow/sources_text.h"
+#include "collector/follow/whole_run.h"
 #include "collector/ingest/liveness.h"
 #include "collector/report/text.h"
 #include "shim/protocol/host.h"
@@ -30,20 +32,29 @@ FollowedProcess::FollowedProcess(const fs::path& folder, const pb::Process& iden
     : following_(following),
       local_(IsOfThisMachine(identity)),
       owned_(local_ && following.launcher != nullptr),
-      analysis_(folder, following.symbols, following.options, /*compact=*/owned_, following.observer, index) {
+      folder_(folder),
+      index_(index),
+      is_go_(owned_ && IsGoProgram(identity)) {
+  StartAnalysis();
   DebugLog(Format("following {}", folder.string()));
   if (following.launcher != nullptr) return;
   notes_ = ReadNotes(folder);
-  if (!IsRunning()) return;
+  seen_running_ = IsRunning();
+  if (!seen_running_) return;
   const bool was_watched = notes_.has_watch();
   Watch();
   if (!was_watched) watched_since_ns_ = notes_.watch().time_ns();
 }
 
-bool FollowedProcess::IsRunning() const { return culprit::IsRunning(folder(), definitions().process); }
+void FollowedProcess::StartAnalysis() {
+  analysis_ = std::make_unique<ProcessAnalysis>(folder_, following_.symbols, following_.options, /*compact=*/owned_,
+                                                following_.observer, index_);
+}
 
-bool FollowedProcess::IsTheProgram() const {
-  return owned_ && pid() == static_cast<uint32_t>(following_.launcher->pid()) && !WasReplaced(folder());
+// The launcher can also see into a pid namespace.
+bool FollowedProcess::IsRunning() const {
+  const auto alive = following_.launcher != nullptr ? following_.launcher->IsAlive(folder_) : std::nullopt;
+  return alive ? *alive && !WasReplaced(folder_) : culprit::IsRunning(folder_, definitions().process);
 }
 
 bool FollowedProcess::HasEnded() {
@@ -51,14 +62,16 @@ bool FollowedProcess::HasEnded() {
     seen_running_ = true;
     return false;
   }
-  if (IsTheProgram()) return following_.launcher->WaitStatus().has_value();
+  if (WasReplaced(folder_)) return true;
+  if (owned_ && following_.launcher->WaitStatus(folder_, pid())) return true;
+  if (owned_ && following_.launcher->IsProgram(pid())) return false;  // its status is about to be known
   // One that we have never seen may be alive in a pid namespace of its own.
-  return seen_running_ || definitions().ended.has_value() || WasReplaced(folder());
+  return seen_running_ || definitions().ended.has_value();
 }
 
 bool FollowedProcess::HasWaitedFor(uint64_t ns) const {
   const uint64_t now = protocol::ClockNs();
-  return std::ranges::any_of(analysis_.reader().OpenCalls(),
+  return std::ranges::any_of(analysis_->reader().OpenCalls(),
                              [&](const Call* call) { return call->entered + ns < now; });
 }
 
@@ -78,15 +91,22 @@ void FollowedProcess::Watch() {
 
 bool FollowedProcess::Read(uint64_t budget) {
   if (!gone_) Watch();
-  const bool caught_up = analysis_.Read(gone_ ? UINT64_MAX : protocol::ClockNs(), budget);
+  const bool caught_up = analysis_->Read(gone_ ? UINT64_MAX : protocol::ClockNs(), budget);
   LogChanges(caught_up);
   NoteFault();
-  return caught_up;
+  if (!owned_ || !analysis_->reader().overtaken()) return caught_up;
+  // A fault may still come, so go on from the oldest calls that are left.
+  DebugLog(Format("process {}: its calls were dropped before they were read; starting again", pid()));
+  Report so_far = analysis_->Conclude(notes_, /*running=*/true);
+  if (earlier_) AddEarlierFindings(std::move(*earlier_), so_far);
+  earlier_ = std::move(so_far);
+  StartAnalysis();
+  return false;
 }
 
 bool FollowedProcess::Advance() {
   if (!local_) return true;
-  gone_ = gone_ || HasEnded();
+  if (!gone_ && HasEnded()) NoteEnding();
   const bool caught_up = Read(owned_ ? kRecordsPerTurn : UINT64_MAX);
   const uint64_t interval = HasWaitedFor(kNotesWhileWaitingNs) ? kNotesWhileWaitingNs : kNotesOtherwiseNs;
   if (notes_.has_watch() && protocol::ClockNs() >= notes_saved_ns_ + interval) SaveNotes();
@@ -101,7 +121,7 @@ void FollowedProcess::LogChanges(bool caught_up) {
   const uint64_t now = protocol::ClockNs();
   if (caught_up || now < lag_logged_ns_ + kLagLogIntervalNs) return;
   lag_logged_ns_ = now;
-  const ProcessReader& reader = analysis_.reader();
+  const ProcessReader& reader = analysis_->reader();
   DebugLog(Format("process {}: the collector is {} behind, at call {}", pid(),
                   Duration(now - std::min(now, reader.last_time())), reader.calls()));
 }
@@ -125,10 +145,22 @@ void FollowedProcess::NoteHangTimeout(uint64_t timeout_ns) {
 }
 
 void FollowedProcess::NoteEnding() {
-  if (!IsTheProgram()) return;
-  const auto status = following_.launcher->WaitStatus();
+  gone_ = true;
+  if (WasReplaced(folder_)) {
+    notes_.mutable_ended()->Clear();
+    return;
+  }
+  if (!owned_) return;
+  // The launcher learns of a child's status only once that is no zombie any more.
+  std::optional<int> status = ZombieStatus(definitions().process);
+  if (!status) status = following_.launcher->WaitStatus(folder_, pid());
   if (status && WIFSIGNALED(*status)) notes_.mutable_ended()->set_signal(WTERMSIG(*status));
   if (status && WIFEXITED(*status)) notes_.mutable_ended()->set_status(WEXITSTATUS(*status));
+  if (!status && is_go_ && !following_.launcher->IsJobEnded()) {
+    notes_.mutable_ended();
+    notes_.set_presumed_exit(true);
+  }
+  SaveNotes();
 }
 
 void FollowedProcess::SaveNotes() {
@@ -137,24 +169,49 @@ void FollowedProcess::SaveNotes() {
 }
 
 Report FollowedProcess::Snapshot() {
-  if (following_.launcher != nullptr) analysis_.LearnSymbols();
-  return analysis_.Conclude(notes_, !gone_);
+  if (following_.launcher != nullptr) analysis_->LearnSymbols();
+  Report report = analysis_->Conclude(notes_, !gone_);
+  if (gone_ && WasReplaced(folder_)) report.processes.front().exit_by = ExitBy::kExec;
+  if (notes_.presumed_exit()) report.processes.front().exit_by = ExitBy::kPresumption;
+  if (earlier_) AddEarlierFindings(*earlier_, report);
+  for (Caveat& caveat : report.caveats) {
+    if (caveat.type == Caveat::Type::kRotated && owned_)
+      caveat = {Caveat::Type::kFellBehind, Format("process {}", pid())};
+  }
+  return report;
+}
+
+Report FollowedProcess::ConcludeRest() {
+  if (!Read(UINT64_MAX)) Read(UINT64_MAX);  // it was overtaken, and has started again
+  if (gone_) analysis_->Close();
+  SaveNotes();
+  analysis_->EndObservation();
+  DebugLog(Format("process {}: concluded after {}{}", pid(), Count(analysis_->reader().calls(), "call"),
+                  gone_ ? "" : ", while it is still running"));
+  Report report = Snapshot();
+  if (report.processes.front().ending == Ending::kRunning) {
+    report.caveats.push_back({Caveat::Type::kStillRunning, Format("process {}", pid())});
+  }
+  return report;
 }
 
 Report FollowedProcess::Finish() {
-  gone_ = gone_ || !IsRunning();
-  NoteEnding();
-  SaveNotes();
-  Read(UINT64_MAX);
-  if (gone_) {
-    analysis_.Close();
-  } else {
-    SaveNotes();
+  if (!gone_ && !IsRunning()) NoteEnding();
+  const AnalysisOptions& options = following_.options;
+  auto stored = following_.launcher == nullptr && !seen_running_ ? LoadReport(folder_, options) : std::nullopt;
+  if (!stored) {
+    Report report = ConcludeRest();
+    if (owned_ && gone_ && definitions().horizon) StoreReport(folder_, report, options);
+    return report;
   }
-  analysis_.EndObservation();
-  DebugLog(Format("process {}: concluded after {}{}", pid(), Count(analysis_.reader().calls(), "call"),
-                  gone_ ? "" : ", while it is still running"));
-  return Snapshot();
+  DebugLog(Format("process {}: using the findings that its launcher stored", pid()));
+  if (stored->same_options && following_.observer == nullptr) return AsStored(std::move(*stored));
+  // The stored findings name calls by their numbers in the whole run.
+  const uint64_t calls = stored->report.processes.front().calls;
+  analysis_->NumberCallsAfter(calls - std::min(calls, CountKeptCalls(folder_)));
+  Report kept = ConcludeRest();
+  return stored->same_options ? AsStored(std::move(*stored))
+                              : WithStoredFindings(std::move(*stored), std::move(kept), options);
 }
 
 }  // namespace culprit

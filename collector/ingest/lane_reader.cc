@@ -58,6 +58,7 @@ bool LaneReader::LoadCompacted() {
   std::error_code ignored;
   if (!fs::exists(Path(index_, true), ignored)) return false;
   chunk_.found = chunk_.compacted = true;
+  chunk_.absent = false;
   const auto frame = ReadFile(Path(index_, true), 2 * protocol::kMaxChunkBytes);
   auto payload = frame ? Decompress(*frame, protocol::kMaxChunkBytes) : std::nullopt;
   if (payload) {
@@ -72,7 +73,9 @@ bool LaneReader::LoadCompacted() {
 bool LaneReader::Load() {
   if (chunk_.compacted || chunk_.damaged) return false;
   const Descriptor file(Path(index_, false));
-  if (!file) return LoadCompacted();
+  if (!file && LoadCompacted()) return true;
+  chunk_.absent = !file;
+  if (!file) return false;
 
   struct Header {
     uint32_t magic, version, length, checksum;
@@ -129,7 +132,9 @@ bool LaneReader::Refill() {
       if (Decode()) return true;
       continue;
     }
+    if (chunk_.absent && was_dropped_ && was_dropped_(lane_, index_)) return false;
     if (!chunk_.found && index_ > 0) Report("is missing");
+    if (chunk_.found && chunk_.absent) Report("was removed while it was being written");
     if (!chunk_.damaged || !SkipToLaterChunk()) return false;
   }
 }

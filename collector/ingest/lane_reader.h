@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,10 @@ class LaneReader {
   // With `compact`, each chunk that has been read to its end is replaced by a compressed copy.
   LaneReader(fs::path folder, uint32_t lane, bool compact, std::vector<std::string>& damage)
       : folder_(std::move(folder)), lane_(lane), compact_(compact), damage_(damage) {}
+
+  // Asked when a chunk is not there. If the writer has dropped it, that is no damage, and nothing more is read.
+  using WasDropped = std::function<bool(uint32_t lane, uint32_t index)>;
+  void AskWhenMissing(WasDropped was_dropped) { was_dropped_ = std::move(was_dropped); }
 
   // Before the first Peek: the chunks before this one have been dropped.
   void StartAt(uint32_t index) { index_ = index; }
@@ -47,6 +52,7 @@ class LaneReader {
   uint32_t lane_;
   bool compact_;
   std::vector<std::string>& damage_;
+  WasDropped was_dropped_;
 
   struct Chunk {
     std::string payload;
@@ -54,6 +60,7 @@ class LaneReader {
     uint32_t checksum = 0;
     uint64_t time = 0;
     bool found = false;
+    bool absent = false;  // at the last look
     bool compacted = false;
     bool finished = false;
     bool damaged = false;

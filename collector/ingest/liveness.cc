@@ -71,11 +71,12 @@ bool IsOfThisMachine(const pb::Process& process) {
 }
 
 bool WasReplaced(const fs::path& folder) {
+  std::error_code ignored;
+  if (fs::exists(folder / protocol::kReplacedFile, ignored)) return true;
   const std::string path = folder.string();
   const size_t count_at = path.rfind('-') + 1;
   uint64_t execs = 0;
   if (std::from_chars(path.data() + count_at, path.data() + path.size(), execs).ec != std::errc()) return false;
-  std::error_code ignored;
   return fs::exists(path.substr(0, count_at) + std::to_string(execs + 1), ignored);
 }
 

@@ -13,7 +13,7 @@ pb::Process ReadIdentity(const fs::path& folder);
 // Whether its pid and its clock mean anything here.
 bool IsOfThisMachine(const pb::Process& process);
 
-// Whether the process that wrote this folder has since, after an exec, begun another.
+// Whether the process that wrote this folder has since called exec.
 bool WasReplaced(const fs::path& folder);
 
 // Whether the process that writes this folder is alive on this machine, and has not replaced itself by an exec.

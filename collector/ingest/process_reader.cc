@@ -24,30 +24,45 @@ ProcessReader::ProcessReader(fs::path folder, bool compact, WaitsForHelpers wait
       function_waits_(waits_for_helpers),
       definitions_reader_(folder_, protocol::kDefinitionsLane, compact, damage_) {}
 
-void ProcessReader::ReadDefinitions() {
+void ProcessReader::ReadDefinitionRecords() {
   while (const RawRecord* record = definitions_reader_.Peek()) {
     if (!definitions_.Add(*record) && !std::exchange(garbled_, true))
       damage_.emplace_back("a definition cannot be read");
     definitions_reader_.Pop();
   }
+}
+
+void ProcessReader::ReadDefinitions() {
+  ReadDefinitionRecords();
   if (!counts_losses_ && definitions_.process.has_pid()) {
     counts_losses_ = static_cast<bool>(Descriptor(folder_ / protocol::kLossesFile));
   }
   while (lanes_.size() < definitions_.lanes.size()) {
     lanes_.push_back({LaneReader(folder_, definitions_.lanes[lanes_.size()], compact_, damage_)});
     lanes_.back().call.lane = static_cast<uint32_t>(lanes_.size() - 1);
+    lanes_.back().reader.AskWhenMissing([this](uint32_t lane, uint32_t index) { return WasDropped(lane, index); });
   }
+}
+
+// The writer declares a horizon before it removes what precedes it.
+bool ProcessReader::WasDropped(uint32_t lane, uint32_t index) {
+  ReadDefinitionRecords();
+  if (!definitions_.horizon) return false;
+  const auto& starts = definitions_.horizon->starts();
+  for (int i = 0; i + 2 < starts.size(); i += 3)
+    overtaken_ = overtaken_ || (starts[i] == lane && index < starts[i + 1]);
+  return overtaken_;
 }
 
 bool ProcessReader::Read(CallSink& sink, uint64_t watermark, uint64_t budget) {
   ReadDefinitions();
-  if (!std::exchange(started_, true) && definitions_.horizon) StartAtHorizon(*definitions_.horizon, sink);
+  if (!std::exchange(started_, true) && definitions_.horizon) StartAtHorizon(pb::Horizon(*definitions_.horizon), sink);
   using Head = std::pair<uint64_t, size_t>;
   std::priority_queue<Head, std::vector<Head>, std::greater<>> heads;
   for (size_t i = 0; i < lanes_.size(); ++i) {
     if (const RawRecord* record = lanes_[i].reader.Peek()) heads.emplace(record->time, i);
   }
-  while (!heads.empty() && heads.top().first <= watermark) {
+  while (!heads.empty() && heads.top().first <= watermark && !overtaken_) {
     const size_t index = heads.top().second;
     heads.pop();
     const uint64_t limit = heads.empty() ? watermark : std::min(watermark, heads.top().first);
@@ -240,6 +255,7 @@ const std::shared_ptr<const Range>& ProcessReader::CurrentRange(Lane& lane) {
 }
 
 void ProcessReader::Close() {
+  if (overtaken_) return;
   definitions_reader_.Close();
   // A follower that has read all that it found cannot tell otherwise that the files were taken from under the writer.
   if (counts_losses_ && Descriptor(folder_ / protocol::kLossesFile).size() < sizeof(uint64_t) * protocol::kLastErrno) {

@@ -35,6 +35,9 @@ class ProcessReader {
   // on its way, but its call has not returned, so nothing that is delivered can depend on it.
   bool Read(CallSink& sink, uint64_t watermark, uint64_t budget);
 
+  // Before the first Read.
+  void NumberCallsAfter(uint64_t number) { calls_ = number; }
+
   // The process is gone and everything has been read.
   void Close();
 
@@ -46,6 +49,9 @@ class ProcessReader {
   [[nodiscard]] const Definitions& definitions() const { return definitions_; }
   [[nodiscard]] const std::vector<std::string>& damage() const { return damage_; }
   [[nodiscard]] bool rotated() const { return rotated_; }  // the oldest calls were gone before reading began
+  [[nodiscard]] bool overtaken() const {
+    return overtaken_;
+  }  // calls went before they were read, so reading has stopped
   [[nodiscard]] uint64_t calls() const { return calls_; }
   [[nodiscard]] uint64_t last_time() const { return last_time_; }
 
@@ -60,6 +66,8 @@ class ProcessReader {
     uint64_t range_version = 0;
   };
 
+  void ReadDefinitionRecords();
+  bool WasDropped(uint32_t lane, uint32_t index);
   void StartAtHorizon(const pb::Horizon& horizon, CallSink& sink);
   void Deliver(Lane& lane, const RawRecord& record, CallSink& sink);
   void Enter(Lane& lane, const RawRecord& record, CallSink& sink);
@@ -80,6 +88,7 @@ class ProcessReader {
   uint32_t threads_ = 0;
   bool started_ = false;
   bool rotated_ = false;
+  bool overtaken_ = false;
   bool garbled_ = false;
   bool counts_losses_ = false;  // the file was there once
   pb::Marker marker_;

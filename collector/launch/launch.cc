@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <random>
 
 #include "collector/debug_log/debug_log.h"
 #include "collector/launch/crash_guard.h"
@@ -56,17 +57,24 @@ class Claim {
   bool made_label_ = false;
 };
 
+std::string NewLauncherId() {
+  std::random_device random;
+  return Format("{}.{}.{}.{:x}{:x}", protocol::HostName(), getpid(), protocol::ClockNs(CLOCK_REALTIME), random(),
+                random());
+}
+
 // A batch thread never takes the processor from a running one when it wakes.
 void YieldToProgram() {
   const sched_param none{};
   if (sched_getscheduler(0) == SCHED_OTHER) sched_setscheduler(0, SCHED_BATCH, &none);
 }
 
-Report Follow(const LaunchOptions& options, const fs::path& trace, const std::string& launcher, Program& program) {
+Report Follow(const LaunchOptions& options, const fs::path& trace, const std::string& launcher, Program& program,
+              Announcements& announcements) {
   const CrashGuard guard(program, trace);
   YieldToProgram();
   try {
-    return Supervision(options, trace, launcher, program).Run();
+    return Supervision(options, trace, launcher, program, announcements).Run();
   } catch (const std::exception& error) {
     Report report;
     report.traces = {trace.string()};
@@ -93,7 +101,8 @@ LaunchResult LaunchProgram(const LaunchOptions& options) {
   const std::string obstacle = WhyUntraceable(options.command[0]);
   if (!obstacle.empty()) notify(obstacle);
 
-  const std::string launcher = Format("{}.{}.{}", protocol::HostName(), getpid(), protocol::ClockNs(CLOCK_REALTIME));
+  const std::string launcher = NewLauncherId();
+  Announcements announcements(launcher);
   Program program(options.command, TracingEnvironment(options, shim, run, launcher));
   if (const int error = program.start_error()) {
     notify(WhyNotStarted(options.command[0], error));
@@ -102,10 +111,11 @@ LaunchResult LaunchProgram(const LaunchOptions& options) {
   claim.Keep();
   DebugLog(Format("started {} as process {}", Join(options.command, " "), program.pid()));
 
-  LaunchResult result{0, claim.folder(), Follow(options, claim.folder(), launcher, program)};
+  LaunchResult result{0, claim.folder(), Follow(options, claim.folder(), launcher, program, announcements)};
   if (!obstacle.empty() && !result.report.saw_cuda())
     result.report.caveats.push_back({Caveat::Type::kUntraceable, "", obstacle});
   result.status = ShellStatus(program.Wait());
+  result.interrupted = program.WasInterrupted();
   DebugLog(Format("the program ended with status {}", result.status));
   return result;
 }

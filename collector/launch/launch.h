@@ -24,7 +24,9 @@ struct LaunchOptions {
   bool gpu_times = false;
   std::optional<uint64_t> max_size;  // bytes on disk for each process; zero: no limit
   uint64_t hang_timeout_ns = 0;      // zero: never
-  std::string cupti;                 // the library to use
+  // How long to wait for children that outlive the program. Without it, only those in the trace are looked at.
+  std::optional<uint64_t> children_timeout_ns;
+  std::string cupti;  // the library to use
 
   // Called once, at the first device fault, while the program may still be running.
   std::function<void(const Report&, const fs::path& trace)> on_first_fault;
@@ -38,6 +40,7 @@ struct LaunchResult {
   int status = 0;  // the program's, as a shell gives it; 126 or 127 if it could not be run
   fs::path trace;  // empty if it could not be run
   Report report;
+  bool interrupted = false;  // by Ctrl-C, of which the launcher should die too
 };
 
 // Throws Problem if culprit cannot do its job; the program has then not been started.

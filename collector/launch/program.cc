@@ -141,7 +141,13 @@ void Program::Reap() {
 
 void Program::Pass(const siginfo_t& signal) {
   const int number = signal.si_signo;
+  const bool ends_job = number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
+  if (number == SIGINT && first_interrupt_ == Interrupt::kNone) {
+    first_interrupt_ = WaitStatus() ? Interrupt::kAfterEnd : Interrupt::kWhileRunning;
+  }
+  const bool first_request = ends_job && !asked_to_end_.exchange(true);
   if (WaitStatus()) {
+    if (first_request && lingering_) return;
     if (number == SIGTSTP || std::chrono::steady_clock::now() - ended_at_ > kDeafAfterEnd) RaiseUnblocked(number);
     return;
   }
@@ -157,6 +163,12 @@ void Program::Pass(const siginfo_t& signal) {
 std::optional<int> Program::WaitStatus() const {
   const int status = wait_status_;
   return status == kRunning ? std::nullopt : std::optional(status);
+}
+
+bool Program::WasInterrupted() const {
+  const int status = wait_status_;
+  const bool died_of_it = status != kRunning && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
+  return first_interrupt_ == Interrupt::kAfterEnd || (first_interrupt_ == Interrupt::kWhileRunning && died_of_it);
 }
 
 int Program::Wait() {

@@ -13,26 +13,25 @@
 #include <thread>
 #include <vector>
 
-#include "collector/follow/followed_process.h"
 #include "collector/launch/signal_probe.h"
 
 namespace culprit {
 
-class Program final : public Parent {
+class Program {
  public:
   // Starts it in this process group, with the descriptors, signal mask and dispositions that the launcher was given.
   // The launcher must have one thread. Throws Problem if no process can be made.
   Program(std::vector<std::string> command, std::vector<std::string> environment);
-  ~Program() override;  // waits for the program
+  ~Program();  // waits for the program
   Program(const Program&) = delete;
   Program& operator=(const Program&) = delete;
 
   // The errno of a failed exec, or zero.
   [[nodiscard]] int start_error() const { return start_error_; }
-  [[nodiscard]] pid_t pid() const override { return pid_; }
+  [[nodiscard]] pid_t pid() const { return pid_; }
 
-  // Safe in a signal handler.
-  [[nodiscard]] std::optional<int> WaitStatus() const override;
+  // As waitpid gives it; nothing while the program runs. Safe in a signal handler.
+  [[nodiscard]] std::optional<int> WaitStatus() const;
 
   int Wait();
 
@@ -40,6 +39,15 @@ class Program final : public Parent {
   void WaitFor(std::chrono::nanoseconds time);
 
   void Signal(int number);
+
+  // Whether the launcher has had a signal that asks a job to end.
+  [[nodiscard]] bool asked_to_end() const { return asked_to_end_; }
+
+  // From now on the first such signal only sets the above, even though the program has ended.
+  void Linger() { lingering_ = true; }
+
+  // Whether Ctrl-C ended the program, or came only after its end.
+  [[nodiscard]] bool WasInterrupted() const;
 
  private:
   static constexpr int kRunning = -1;
@@ -55,6 +63,10 @@ class Program final : public Parent {
   std::atomic<int> wait_status_ = kRunning;
   std::chrono::steady_clock::time_point ended_at_;
   std::atomic<bool> dismissed_ = false;
+  std::atomic<bool> asked_to_end_ = false;
+  std::atomic<bool> lingering_ = false;
+  enum class Interrupt : uint8_t { kNone, kWhileRunning, kAfterEnd };
+  std::atomic<Interrupt> first_interrupt_ = Interrupt::kNone;
   std::mutex mutex_;  // held while the pid is used or given up
   std::condition_variable ended_;
   std::optional<SignalProbe> probe_;

@@ -1,5 +1,7 @@
 #include "collector/launch/supervision.h"
 
+#include <sys/wait.h>
+
 #include <algorithm>
 #include <chrono>
 #include <csignal>
@@ -8,6 +10,7 @@
 
 #include "collector/analysis/analysis.h"
 #include "collector/debug_log/debug_log.h"
+#include "collector/follow/untraced.h"
 #include "collector/ingest/liveness.h"
 #include "collector/report/text.h"
 #include "shim/protocol/host.h"
@@ -17,20 +20,25 @@ namespace culprit {
 namespace {
 
 constexpr std::chrono::milliseconds kRest{100};
+constexpr uint64_t kSilentWaitNs = 1'000'000'000;
 constexpr uint64_t kTimeToTerminateNs = 5'000'000'000;
 
 }  // namespace
 
-Supervision::Supervision(const LaunchOptions& options, fs::path trace, std::string launcher, Program& program)
+Supervision::Supervision(const LaunchOptions& options, fs::path trace, std::string launcher, Program& program,
+                         Announcements& announcements)
     : options_(options),
       trace_(std::move(trace)),
       launcher_(std::move(launcher)),
       program_(program),
-      following_{options.analysis, symbols_, &program},
+      announcements_(announcements),
+      children_(announcements, trace_, program.pid(), launcher_),
+      following_{options.analysis, symbols_, this},
       follower_({.on_turn =
                      [this](FollowedProcess& process, bool caught_up) {
                        ReportFirstFault(process);
                        if (caught_up) EndIfStuck(process);
+                       if (process.gone()) announcements_.Forget(process.folder());
                      },
                  .on_failure =
                      [this](const fs::path& folder, const std::exception& error) {
@@ -42,12 +50,15 @@ Report Supervision::Run() {
   follower_.FollowWhile([this] { return GoesOn(); }, [this] { Rest(); });
   if (options_.on_program_end) options_.on_program_end();
   const uint64_t ended_ns = protocol::ClockNs();
+  AddLingerers(failures_);
   Discover(/*last=*/true);
   std::vector<Report> parts = follower_.Finish();
   symbols_.Save(trace_);
   DebugLog(Format("reading the rest of the trace took {}", Duration(protocol::ClockNs() - ended_ns)));
   Report report = AssembleReport({trace_}, std::move(parts));
   report.caveats.insert(report.caveats.end(), failures_.begin(), failures_.end());
+  AddUntracedCaveats(trace_, report.caveats);
+  std::ranges::copy(children_.unmarked(), std::back_inserter(report.caveats));
   return report;
 }
 
@@ -56,17 +67,61 @@ bool Supervision::GoesOn() {
     SignalAll(SIGKILL);
     kill_at_.reset();
   }
-  // What we have begun to end must not be left behind, holding its GPU.
-  if (program_.WaitStatus() && !(kill_at_ && AnyRunning())) return false;
   Discover(/*last=*/false);
-  return true;
+  // What we have begun to end must not be left behind, holding its GPU.
+  return !program_.WaitStatus() || (kill_at_ && AnyRunning()) || WaitsForChildren();
 }
 
 void Supervision::Rest() {
   if (!program_.WaitStatus()) {
     program_.WaitFor(kRest);
-  } else if (kill_at_) {
+  } else if (kill_at_ || waiting_since_ns_) {
     std::this_thread::sleep_for(kRest);
+  }
+}
+
+std::optional<int> Supervision::WaitStatus(const fs::path& folder, uint32_t pid) const {
+  return IsProgram(pid) ? program_.WaitStatus() : announcements_.WaitStatus(folder);
+}
+
+bool Supervision::IsJobEnded() const {
+  return ending_ || program_.asked_to_end() || WIFSIGNALED(program_.WaitStatus().value_or(0));
+}
+
+// A child that has not called CUDA yet may still do so, so all count.
+bool Supervision::WaitsForChildren() {
+  const uint64_t timeout_ns = options_.children_timeout_ns.value_or(0);
+  if (timeout_ns == 0 || IsJobEnded()) return false;
+  std::vector<pid_t> alive = children_.Alive();
+  if (alive.empty()) alive = children_.Alive();  // the last one may have forked and left during the first look
+  if (alive.empty() && !AnyRunning()) return false;
+  const uint64_t now = protocol::ClockNs();
+  const auto text = [&] {
+    const std::string who = alive.empty() ? "a process" : Format("process {} ({})", alive[0], ProcessName(alive[0]));
+    return Format("waiting up to {} for {}, which outlives the program", Duration(timeout_ns), who);
+  };
+  if (!waiting_since_ns_) {
+    waiting_since_ns_ = now;
+    program_.Linger();
+    DebugLog(text());
+  }
+  const uint64_t waited_ns = now - *waiting_since_ns_;
+  if (waited_ns >= timeout_ns) return false;
+  if (waited_ns > kSilentWaitNs && !std::exchange(wait_announced_, true)) Notify(text());
+  return true;
+}
+
+// Those in the trace speak for themselves. A daemon that has nothing to do with CUDA must not fail a job.
+void Supervision::AddLingerers(std::vector<Caveat>& caveats) {
+  if (!options_.children_timeout_ns || IsJobEnded()) return;
+  for (const pid_t pid : children_.Alive()) {
+    if (children_.IsKnown(pid)) continue;
+    const std::string who = Format("process {} ({})", pid, ProcessName(pid));
+    if (HasLoadedCuda(pid)) {
+      caveats.push_back({Caveat::Type::kStillRunning, who});
+    } else {
+      Notify(Format("{} is still running; it has not loaded CUDA, and is not followed any further", who));
+    }
   }
 }
 
@@ -85,7 +140,9 @@ void Supervision::Discover(bool last) {
     }
     follower_.Add(std::make_unique<FollowedProcess>(folder, identity, following_, own_.size()));
     own_[folder] = identity;
+    children_.NoteKnown(static_cast<pid_t>(identity.pid()));
   }
+  children_.Watch();  // after the above, because a process announces itself before it says who it is
 }
 
 // A server may linger after a fault, and its container may be gone by the time that it ends.
@@ -118,7 +175,8 @@ void Supervision::SignalAll(int number) {
 }
 
 bool Supervision::AnyRunning() const {
-  return std::ranges::any_of(own_, [](const auto& item) { return IsRunning(item.first, item.second); });
+  return std::ranges::any_of(
+      own_, [this](const auto& item) { return IsAlive(item.first).value_or(IsRunning(item.first, item.second)); });
 }
 
 void Supervision::Notify(const std::string& text) const {

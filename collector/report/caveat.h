@@ -23,6 +23,10 @@ struct Caveat {
     kRotated,
     kDroppedAfterFault,
     kAnalysisFailed,  // `detail` is the error
+    kStillRunning,
+    kUntracedProcess,  // `detail` is the reason, and `count` more are missing too
+    kFellBehind,       // the size limit dropped calls before they had been read
+    kStoredWithOtherOptions,
   };
 
   Type type = Type::kQuoted;
@@ -44,6 +48,7 @@ struct Remark {
     kUnreadablePython,  // `detail` is its version
     kModuleGone,        // in these two, `detail` is the module's file name
     kModuleWithoutLines,
+    kStoredFindings,
   };
 
   Type type = Type::kMarkersOff;

@@ -35,10 +35,13 @@ void CombineWaits(Finding& kept, Finding& other) {
 // Adds up the facts that are said beside the finding's count.
 void CombineFacts(Finding& kept, Finding& other) {
   fact::Facts& facts = kept.facts;
+  facts.mutable_site_code()->MergeFrom(other.facts.site_code());
+  facts.mutable_entry_code()->MergeFrom(other.facts.entry_code());
   if (facts.has_hidden_sync()) CombineWaits(kept, other);
   if (facts.has_churn()) facts.mutable_churn()->set_spent_ns(facts.churn().spent_ns() + other.facts.churn().spent_ns());
   if (facts.has_leak()) {
     fact::Leak& leak = *facts.mutable_leak();
+    leak.mutable_callers()->MergeFrom(other.facts.leak().callers());
     leak.set_released(leak.released() + other.facts.leak().released());
     leak.set_objects_in_handles(leak.objects_in_handles() + other.facts.leak().objects_in_handles());
   }

@@ -161,6 +161,11 @@ struct Gpu {
 };
 
 enum class Ending : uint8_t { kRunning, kExited, kSignalled, kVanished };
+inline constexpr std::array<std::string_view, 4> kEndingNames = {"running", "exited", "signalled", "vanished"};
+
+// A process that has called exec, or is presumed to have exited, has no status of its own, and gets 0.
+enum class ExitBy : uint8_t { kExit, kExec, kPresumption };
+inline constexpr std::array<std::string_view, 3> kExitByNames = {"exit", "exec", "presumption"};
 
 struct ProcessSummary {
   std::string host;
@@ -180,6 +185,8 @@ struct ProcessSummary {
   std::vector<Gpu> gpus;
   std::vector<OpenCall> open_calls;
   std::vector<StreamStatus> busy_streams;  // only beside open calls
+  uint32_t parent_pid = 0;
+  ExitBy exit_by = ExitBy::kExit;
 };
 
 struct Report {

@@ -136,6 +136,11 @@ bool IsTemplateLibraryFunction(std::string_view function) {
   return Matches(BareName(function), {"thrust::*", "cub::*", "std::*", "cuda::*", "__gnu_cxx::*", "_start"});
 }
 
+bool IsFrameworkFunction(std::string_view function) {
+  return Matches(BareName(function),
+                 {"testing::*", "Catch::*", "doctest::*", "boost::*", "core::*", "test::*", "runtime.*", "testing.*"});
+}
+
 bool IsVendorFunction(std::string_view function) {
   return Matches(function,
                  {"cublas[A-Z]*", "cudnn[A-Z]*", "cufft[A-Z]*", "curand[A-Z]*", "cusolver[A-Z]*", "cusparse[A-Z]*",

@@ -23,6 +23,9 @@ bool IsInstalledPython(std::string_view file);
 // Functions, by demangled name.
 bool IsRuntimeFunction(std::string_view function);
 bool IsTemplateLibraryFunction(std::string_view function);
+
+// A test framework's or a language's own function, which is linked into the user's program and calls the user's code.
+bool IsFrameworkFunction(std::string_view function);
 bool IsVendorFunction(std::string_view function);
 bool CreatesHandle(std::string_view function);
 bool RunsAtExit(std::string_view function);

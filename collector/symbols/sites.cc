@@ -177,6 +177,7 @@ const Site& Sites::Resolve(const CallRef& call) {
   site.python = chosen.module == nullptr;
   site.key = site.frame.line != 0 ? Format("{}:{}", site.frame.file, site.frame.line) : Place(site.frame);
   site.id = ids_.try_emplace(site.key, ids_.size() + 1).first->second;
+  NoteCode(site, entries, index);
 
   std::vector<const Entry*> below;  // between CUDA and the site
   for (const Entry& entry : std::span(entries).first(index)) {

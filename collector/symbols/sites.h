@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -53,6 +54,10 @@ class Sites {
   std::vector<Frame> Stack(const CallRef& call);
   std::vector<Frame> FramesBelowSite(const CallRef& call);
 
+  // What recognises a finding in another run.
+  fact::CallPath Callers(const CallRef& call);
+  void AddCode(Finding& finding) const;
+
   // For a frame that comes from elsewhere than a stack.
   void AddSource(Frame& frame) { frame.source = symbols_.SourceLine(frame.file, frame.line); }
 
@@ -79,6 +84,8 @@ class Sites {
   Owner OwnerOf(const pb::Module& module, const pb::SourceFrame& frame);
   [[nodiscard]] bool IsClaimed(const std::string& path) const;
   void HideLaunchStubs(std::vector<Entry>& entries, bool launch);
+  static bool IsUsersWithoutLines(const Entry& entry);
+  void NoteCode(const Site& site, const std::vector<Entry>& entries, size_t index);
   static size_t SiteIndex(const std::vector<Entry>& entries);
 
   const Definitions& definitions_;
@@ -86,6 +93,11 @@ class Sites {
   std::vector<std::string> own_patterns_;
   std::unordered_map<uint64_t, Site> sites_;
   std::unordered_map<std::string, uint32_t> ids_;
+  struct CodeOfSite {
+    std::map<std::string, std::string> own;  // functions by their addresses
+    std::map<std::string, std::string> entries;
+  };
+  std::unordered_map<std::string, CodeOfSite> code_;  // by the site's key
   std::unordered_map<const pb::Module*, Owner> module_owners_;
   std::vector<Remark> remarks_;
 };

@@ -80,7 +80,8 @@ class BaselineTest(CommandCase):
     def test_files_that_are_no_baseline(self):
         good = FORMAT_1.read_text()
         for text, named in (
-            (good.replace('"culprit_baseline": 1', '"culprit_baseline": 2'), "2"),
+            (good.replace('"culprit_baseline": 1', '"culprit_baseline": 3'), "3"),
+            (good.replace('"count"', '"callers": [{"functions": [], "paths": -1}], "count"'), "paths"),
             (good.replace('"leak"', '"laek"'), "leak"),
             (good.replace('"api"', '"ipa"'), "api"),
             (good.replace("\n", "\n<<<<<<< HEAD\n", 1), "line 2"),

@@ -33,6 +33,10 @@ class ArgumentsTest(CommandCase):
             (["--debug-log=/dev/null/log"], "/dev/null/log"),
             (["--format", "sariff"], "sarif"),
             (["--format", "json=/dev/null/report.json"], "/dev/null/report.json"),
+            (["--format", "json=/proc/report.json"], "/proc/report.json"),
+            (["--format", "json=" + "x" * 300], "too long"),
+            (["--format", "json=-", "--format", "sarif=-"], "standard output"),
+            (["--wait-for-children", "ever"], "ever"),
             (["--hang-timeout", "soon"], "soon"),
             (["--hang-timeout", "-5s"], "-5s"),
             (["--graph-markers=0"], "--graph-markers"),
@@ -131,6 +135,19 @@ class OutputsTest(CommandCase):
         self.assertEqual(self.culprit("report", self.trace, "-o", "r.json").stdout, "")
         self.assertEqual(json.loads((self.folder / "r.json").read_text()), self.report())
         self.culprit("report", self.trace, "--format", "json,sarif", status=125)
+
+    def test_a_dash_is_standard_output(self):
+        self.assertEqual(json.loads(self.trouble("stream", flags=["--format", "json=-"]).stdout), self.report())
+        self.assertEqual(json.loads(self.culprit("report", self.trace, "--format", "json=-").stdout), self.report())
+        self.assertIn("culprit_baseline", json.loads(self.culprit("report", self.trace, "--write-baseline=-").stdout))
+        self.assertIn("[[suppress]]", self.culprit("report", self.trace, "--gen-suppressions=-").stdout)
+        self.culprit("report", self.trace, "--format", "json=-", "--format", "text", status=125)
+        self.assertFalse((self.folder / "-").exists())
+
+    def test_a_link_that_leads_nowhere_is_noticed_before_the_run(self):
+        (self.folder / "link").symlink_to("absent/report.json")
+        self.run_traced("touch", "started", flags=["--format", "json=link"], status=125)
+        self.assertEqual(os.listdir(self.folder), ["link"])
 
     def test_links_and_devices_are_written_through(self):
         self.trouble("stream")

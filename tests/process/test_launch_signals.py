@@ -98,6 +98,22 @@ class SignalTest(BackgroundCase):
         os.killpg(launcher.pid, signal.SIGTERM)
         self.assertIn("error[device-fault]", self.finish(launcher, 143)[1])
 
+    def test_ctrl_c_ends_a_shell_loop_if_it_ends_the_program(self):
+        loop = ["bash", "-c", 'for _ in 1 2; do "$@"; done; echo the loop went on', "bash"]
+        for handler, status, rest in (("signal.SIG_DFL", -signal.SIGINT, ""), ("lambda *_: sys.exit()", 0, "went on")):
+            with self.subTest(handler):
+                program = self.python(
+                    f"signal.signal(signal.SIGINT, {handler}); launch(EMPTY); print(); sys.stdin.read()"
+                )
+                shell = self.start(
+                    program, before=loop, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+                )
+                self.read_line(shell.stdout)
+                os.killpg(shell.pid, signal.SIGINT)
+                output, errors = self.finish(shell, status)
+                self.assertEqual(output.strip().removeprefix("the loop "), rest)
+                self.assertIn("no errors or warnings", errors)
+
     def test_a_crash_of_the_launcher_waits_for_the_program(self):
         launcher = self.start(self.python("launch(EMPTY); print(); sys.exit(int(input()))"))
         self.read_line(launcher.stdout)

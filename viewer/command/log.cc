@@ -56,6 +56,9 @@ class LogCommand final : public Command {
     const uint64_t written = log.Finish();
     std::cout.flush();
     for (const std::string& caveat : Texts(report.caveats)) LogNotice("incomplete: " + caveat);
+    if (std::ranges::count(report.remarks, Remark::Type::kStoredFindings, &Remark::type) != 0) {
+      LogNotice("the oldest calls were dropped to stay within --max-size");
+    }
     if (written == 0 && report.saw_cuda()) LogNotice("no call passes the filters");
     return 0;
   }

@@ -42,7 +42,7 @@ class ReportCommand final : public Command {
     for (const Output& output : outputs) {
       const std::unique_ptr<Renderer> renderer = output.format->make();
       if (Observer* observer = renderer->Observe(verdict.report)) verdict = review_.Examine(traces, observer);
-      if (output.file.empty()) {
+      if (output.file.empty() || output.file == kStandardOutput) {
         std::cout << review_.Render(*renderer, verdict, STDOUT_FILENO);
       } else {
         SaveFile(output.file, review_.Render(*renderer, verdict, -1));
@@ -58,10 +58,16 @@ class ReportCommand final : public Command {
     std::vector<Output> outputs = review_.outputs();
     const auto unplaced = std::ranges::count_if(outputs, [](const Output& output) { return output.file.empty(); });
     if (unplaced > 1) throw Problem("several formats need a file each, as in --format json=report.json");
-    const bool to_file = !file_.empty() && file_ != "-";
-    const bool taken = review_.prints_suppressions() && !to_file;
-    if (unplaced == 1 && taken) throw Problem("--gen-suppressions takes standard output; name a file for the report");
-    if (unplaced == 0 && !taken) outputs.push_back({&FormatOfFile(file_), {}});
+    const bool to_file = !file_.empty() && file_ != kStandardOutput;
+    const auto printed = std::ranges::count(outputs, kStandardOutput, &Output::file) +
+                         (unplaced == 1 && !to_file ? 1 : 0) + (review_.prints_suppressions() ? 1 : 0) +
+                         (review_.prints_baseline() ? 1 : 0);
+    if (printed > 1) {
+      throw Problem(review_.prints_suppressions()
+                        ? "--gen-suppressions takes standard output; name a file for the report"
+                        : "only one output can go to standard output");
+    }
+    if (unplaced == 0 && (to_file || printed == 0)) outputs.push_back({&FormatOfFile(file_), {}});
     for (Output& output : outputs) {
       if (output.file.empty() && to_file) output.file = file_;
     }

@@ -1,5 +1,6 @@
 #include "viewer/command/review.h"
 
+#include <algorithm>
 #include <sstream>
 #include <utility>
 
@@ -34,7 +35,7 @@ void Review::AddOptions(std::vector<Option>& options) {
         Store(new_baseline_)},
        {"--gen-suppressions", "[=FILE]",
         "Print suppressions for the findings that fail, or add them to this settings file.",
-        [this](const std::string& file) { new_suppressions_ = file; }}});
+        [this](const std::string& file) { new_suppressions_ = file == kStandardOutput ? "" : file; }}});
   rule_options_.AddSettingsOptions(options);
 }
 
@@ -52,6 +53,7 @@ void Review::Prepare(Scope scope) {
   }
   std::vector<fs::path> files = {new_baseline_, new_suppressions_.value_or("")};
   for (const Output& output : outputs_) files.push_back(output.file);
+  if (std::ranges::count(files, kStandardOutput) > 1) throw Problem("only one output can go to standard output");
   for (const fs::path& file : files) {
     if (!file.empty()) CheckWritable(file);
   }
@@ -60,7 +62,8 @@ void Review::Prepare(Scope scope) {
 Verdict Review::Judge(Report report) const {
   NameTests(report);
   report = Worded(std::move(report));
-  if (new_baseline_.empty() || !report.complete()) return culprit::Judge(std::move(report), rules_);
+  if (new_baseline_.empty() || !WhyNoBaseline(report, program_status_).empty())
+    return culprit::Judge(std::move(report), rules_);
   Rules accepting = rules_;
   accepting.baseline = report.findings;
   return culprit::Judge(std::move(report), accepting);
@@ -82,8 +85,10 @@ std::string Review::Render(Renderer& renderer, const Verdict& verdict, int fd) c
 
 std::string Review::Adopt(const Verdict& verdict) const {
   if (!new_baseline_.empty()) {
+    const std::string obstacle = WhyNoBaseline(verdict.report, program_status_);
+    if (!obstacle.empty()) throw Problem("no baseline was written, because " + obstacle);
     SaveFile(new_baseline_, BaselineText(verdict, rules_.settings.fail_on));
-    LogNotice("wrote " + new_baseline_);
+    if (new_baseline_ != kStandardOutput) LogNotice("wrote " + new_baseline_);
   }
   if (!new_suppressions_) return {};
   std::string text = SuppressionsText(verdict);

@@ -9,6 +9,7 @@
 #include "viewer/command/rule_options.h"
 #include "viewer/format/output.h"
 #include "viewer/gate/judge.h"
+#include "viewer/input/save_file.h"
 
 namespace culprit {
 
@@ -23,6 +24,11 @@ class Review {
   [[nodiscard]] const AnalysisOptions& analysis() const { return rules_.settings.analysis; }
   [[nodiscard]] const std::vector<Output>& outputs() const { return outputs_; }
 
+  // Whether anything rests on having seen the whole run.
+  [[nodiscard]] bool gates() const { return !rules_.settings.fail_on.empty() || !new_baseline_.empty(); }
+
+  void NoteProgramStatus(int status) { program_status_ = status; }
+
   [[nodiscard]] Verdict Judge(Report report) const;
 
   // Analyses traces or suites, and judges the result.
@@ -30,6 +36,8 @@ class Review {
 
   // `fd` is where the text will go, or -1 for a file.
   [[nodiscard]] std::string Render(Renderer& renderer, const Verdict& verdict, int fd) const;
+
+  [[nodiscard]] bool prints_baseline() const { return new_baseline_ == kStandardOutput; }
 
   // Whether Adopt will return suppressions to print.
   [[nodiscard]] bool prints_suppressions() const { return new_suppressions_ && new_suppressions_->empty(); }
@@ -45,6 +53,7 @@ class Review {
   Presentation presentation_;
   std::vector<Output> outputs_;
   Rules rules_;
+  int program_status_ = 0;
 };
 
 }  // namespace culprit

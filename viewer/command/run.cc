@@ -26,6 +26,7 @@ namespace culprit {
 namespace {
 
 constexpr uint32_t kLightMarkerInterval = 16;
+constexpr uint64_t kDefaultChildrenTimeoutNs = 10'000'000'000;
 
 // Tells apart the files of launchers that share a trace folder, as the ranks of a job do.
 std::string LauncherSuffix() {
@@ -88,6 +89,7 @@ class RunCommand final : public Command {
     }
     // Beside CUPTI, or any other injected library, driver 580 writes no dump and may hide the fault altogether.
     if (launch_.gpu_dump && launch_.cupti.empty()) launch_.cupti = protocol::kCuptiOff;
+    if (review_.gates() && !launch_.children_timeout_ns) launch_.children_timeout_ns = kDefaultChildrenTimeoutNs;
     launch_.command = program;
     launch_.analysis = review_.analysis();
     launch_.on_notice = LogNotice;
@@ -100,12 +102,15 @@ class RunCommand final : public Command {
 
     // From here on, nothing may take the place of the program's own failure.
     std::signal(SIGPIPE, SIG_IGN);
+    review_.NoteProgramStatus(result.status);
     int status = kExitProblem;
     try {
       status = Conclude(std::move(result.report), result.trace);
     } catch (const std::exception& problem) {
       LogError(problem.what());
     }
+    // A shell ends its loop or script only if the command has died of the signal, and not if it exits with 130.
+    if (result.interrupted) std::raise(SIGINT);
     return result.status != 0 ? result.status : status;
   }
 
@@ -116,6 +121,9 @@ class RunCommand final : public Command {
         {{"--hang-timeout", "TIME",
           "Report and end the program once it has waited this long for a GPU that makes no progress.",
           [this](const std::string& time) { launch_.hang_timeout_ns = ParseDuration(time, "s"); }},
+         {"--wait-for-children", "TIME",
+          "Wait this long for children that outlive the program: 10s where findings can fail the job, else 0.",
+          [this](const std::string& time) { launch_.children_timeout_ns = ParseDuration(time, "s"); }},
          {"--graph-markers", "[=N]", "Mark every node (or every Nth) of captured graphs, to name the node that faults.",
           [this](const std::string& n) {
             launch_.graph_marker_interval = n.empty() ? 1 : static_cast<uint32_t>(ParseNumber(n, 1, UINT32_MAX));

@@ -1,11 +1,13 @@
 #include "viewer/gate/baseline.h"
 
 #include <algorithm>
+#include <csignal>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <tuple>
 
 #include "collector/report/text.h"
-#include "viewer/gate/fingerprint.h"
+#include "viewer/gate/identity.h"
 #include "viewer/input/project.h"
 #include "viewer/input/spelling.h"
 
@@ -15,7 +17,10 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr const char* kVersionKey = "culprit_baseline";
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;  // added callers, code and entries
+constexpr int kReportSchema = 1;
+
+constexpr std::array<uint32_t, 5> kCrashSignals = {SIGABRT, SIGSEGV, SIGBUS, SIGILL, SIGFPE};
 
 // Notes change from run to run, and fail no job unless asked to. A short wait is kept because noise can make it a
 // warning.
@@ -33,6 +38,12 @@ Json Entry(const Finding& finding, const std::filesystem::path& root) {
   if (!site.source.empty()) place["source"] = site.source;
   if (!site.module.empty()) place["module"] = site.module;
   if (site.file.empty()) place["offset"] = site.offset;
+  const std::vector<std::string> code = FunctionsOf(finding.facts.site_code());
+  if (!code.empty() && code != std::vector{site.function}) entry["code"] = code;
+  if (!finding.facts.entry_code().empty()) entry["entries"] = FunctionsOf(finding.facts.entry_code());
+  for (const CallerChain& chain : CallerChains(finding)) {
+    entry["callers"].push_back({{"functions", chain.functions}, {"paths", chain.paths}});
+  }
   entry["count"] = finding.count;
   if (finding.bytes != 0) entry["bytes"] = finding.bytes;
   if (finding.waited_ns) entry["waited_ns"] = *finding.waited_ns;
@@ -52,6 +63,17 @@ Finding ReadEntry(const Json& entry) {
   const Json& site = entry.at("site");
   finding.site = {site.value("function", ""), site.value("file", ""),   site.value("line", 0U),
                   site.value("source", ""),   site.value("module", ""), site.value("offset", uint64_t{0})};
+  using Names = std::vector<std::string>;
+  for (const std::string& function : entry.value("code", Names()))
+    finding.facts.add_site_code()->set_function(function);
+  for (const std::string& function : entry.value("entries", Names()))
+    finding.facts.add_entry_code()->set_function(function);
+  for (const Json& chain : entry.value("callers", std::vector<Json>())) {
+    fact::CallPath& path = *finding.facts.mutable_leak()->add_callers();
+    for (const std::string& function : chain.at("functions").get<Names>()) path.add_functions(function);
+    if (!chain.at("paths").is_number_unsigned()) throw Problem("paths is not a whole number");
+    path.set_stands_for(chain.at("paths").get<uint64_t>());
+  }
   return finding;
 }
 
@@ -78,9 +100,10 @@ Report ReadBaseline(const std::filesystem::path& file) {
       throw Problem("this is neither a baseline nor a JSON report");
     }
     if (!document[key].is_number_integer()) throw Problem(Format("{} is not a whole number", key));
-    if (const int version = document[key].get<int>(); version > kVersion) {
+    const int newest = document.contains(kVersionKey) ? kVersion : kReportSchema;
+    if (const int version = document[key].get<int>(); version > newest) {
       throw Problem(
-          Format("it has format {}, but this culprit reads formats up to {}; use a newer culprit", version, kVersion));
+          Format("it has format {}, but this culprit reads formats up to {}; use a newer culprit", version, newest));
     }
     auto caveats = document.value("caveats", std::vector<std::string>());
     if (caveats.empty() && !document.value("complete", true)) caveats.emplace_back("the report is incomplete");
@@ -95,12 +118,29 @@ Report ReadBaseline(const std::filesystem::path& file) {
   return report;
 }
 
+std::string WhyNoBaseline(const Report& report, int program_status) {
+  constexpr int kSignalledStatus = 128;
+  if (!report.complete()) return "the trace is incomplete: " + Join(Texts(report.caveats), "; ");
+  if (program_status > kSignalledStatus && program_status <= kSignalledStatus + SIGSYS) {
+    return Format("the program was ended by signal {}, so its findings are not all there",
+                  program_status - kSignalledStatus);
+  }
+  std::set<std::pair<std::string, uint32_t>> exited;
+  for (const ProcessSummary& process : report.processes) {
+    if (process.ending == Ending::kExited) exited.emplace(process.host, process.pid);
+  }
+  for (const ProcessSummary& process : report.processes) {
+    // Workers are killed, and a death test crashes, on purpose; what started them goes on.
+    const bool crashed = process.ending == Ending::kSignalled && std::ranges::count(kCrashSignals, process.status) != 0;
+    if (exited.empty() || (crashed && !exited.contains({process.host, process.parent_pid}))) {
+      return Format("process {} was cut short, so its findings are not all there", process.pid);
+    }
+  }
+  return {};
+}
+
 std::string BaselineText(const Verdict& verdict, const FailOn& fail_on) {
   const Report& report = verdict.report;
-  if (!report.complete()) {
-    throw Problem(
-        Format("no baseline was written, because the trace is incomplete: {}", Join(Texts(report.caveats), "; ")));
-  }
   std::vector<const Finding*> kept;
   for (const Finding& finding : report.findings) {
     if (IsWorthKeeping(finding, fail_on)) kept.push_back(&finding);

@@ -14,7 +14,9 @@ namespace culprit {
 // The findings have only what a baseline keeps. A JSON report is read too. Throws Problem.
 Report ReadBaseline(const std::filesystem::path& file);
 
-// Throws Problem if the report is incomplete, since the baseline would then lack findings.
+// Why a baseline of this run would lack findings; empty if it would not. The status is a shell's, or 0 if not known.
+std::string WhyNoBaseline(const Report& report, int program_status);
+
 std::string BaselineText(const Verdict& verdict, const FailOn& fail_on);
 
 }  // namespace culprit

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "viewer/gate/counterparts.h"
 #include "viewer/gate/fingerprint.h"
 
 namespace culprit {
@@ -20,6 +21,7 @@ void HoldAgainstBaseline(const std::vector<Finding>& baseline, bool whole, Verdi
   std::vector<Finding> findings = verdict.report.findings;
   for (const Suppressed& suppressed : verdict.suppressed) findings.push_back(suppressed.finding);
   const auto counterparts = Counterparts(baseline, findings);
+  auto new_callers = NewCallers(baseline, findings, counterparts);
   std::vector<bool> found(baseline.size());
   for (size_t i = 0; i < findings.size(); ++i) {
     const std::optional<size_t> counterpart = counterparts[i];
@@ -27,7 +29,8 @@ void HoldAgainstBaseline(const std::vector<Finding>& baseline, bool whole, Verdi
     found[*counterpart] = true;
     if (i >= verdict.rulings.size()) continue;
     verdict.rulings[i].before = baseline[*counterpart];
-    verdict.rulings[i].known = IsNoWorse(findings[i], baseline[*counterpart]);
+    verdict.rulings[i].known = IsNoWorse(findings[i], baseline[*counterpart]) && new_callers[i].empty();
+    verdict.rulings[i].new_callers = std::move(new_callers[i]);
   }
   for (size_t i = 0; whole && i < baseline.size(); ++i) {
     if (!found[i]) verdict.gone.push_back(baseline[i]);
@@ -47,6 +50,10 @@ void NoteUncheckedRanges(const Settings& settings, Verdict& verdict) {
 }  // namespace
 
 Verdict Judge(Report report, const Rules& rules) {
+  if (rules.scope == Scope::kSuite) {  // each test was judged whole, with its own options
+    std::erase_if(report.caveats,
+                  [](const Caveat& caveat) { return caveat.type == Caveat::Type::kStoredWithOtherOptions; });
+  }
   const Settings& settings = rules.settings;
   const bool whole = report.complete() && rules.scope != Scope::kTest;
   Verdict verdict{std::move(report)};

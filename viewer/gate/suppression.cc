@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "collector/report/text.h"
+#include "viewer/gate/identity.h"
+#include "viewer/gate/suppression_index.h"
 #include "viewer/input/project.h"
 #include "viewer/input/values.h"
 #include "viewer/terminal/printable.h"
@@ -25,7 +27,7 @@ bool AnyMatches(const Texts& globs, const Texts& texts) {
 }
 
 void AddNames(Texts& names, const std::string& function) {
-  names.insert(names.end(), {function, ShortName(function), BareName(function)});
+  names.insert(names.end(), {function, ShortName(function), BareName(function), WithoutRustHashes(BareName(function))});
 }
 
 // Every run of whole components, so that "src/pool.cu", "pool.cu" and "third_party" all match wherever the checkout is.
@@ -43,7 +45,8 @@ void AddPathParts(Texts& parts, const std::string& file) {
 void AddLibraryNames(Texts& names, const Frame& frame) {
   const std::string file = BaseName(frame.module);
   const std::string stem = file.substr(0, file.find(".so"));
-  names.insert(names.end(), {frame.module, file, stem, stem.starts_with("lib") ? stem.substr(3) : ""});
+  names.insert(names.end(),
+               {frame.module, file, stem, DurableModule(file), stem.starts_with("lib") ? stem.substr(3) : ""});
   if (stem != file) names.push_back(stem + ".so");
   constexpr std::string_view kPackages = "-packages/";
   for (const std::string& path : {frame.module, frame.file}) {
@@ -55,8 +58,8 @@ void AddLibraryNames(Texts& names, const Frame& frame) {
 }
 
 // What each field's globs are held against. Frames outside the site do not count: they differ between occurrences.
-std::array<Texts, Suppression::kFieldNames.size()> Subjects(const Finding& finding) {
-  std::array<Texts, Suppression::kFieldNames.size()> subjects;
+Subjects SubjectsOf(const Finding& finding) {
+  Subjects subjects;
   subjects[Suppression::kKind] = {std::string(Name(finding.kind))};
   subjects[Suppression::kResource] = {finding.resource};
   subjects[Suppression::kApi] = {finding.api};
@@ -76,13 +79,13 @@ std::array<Texts, Suppression::kFieldNames.size()> Subjects(const Finding& findi
 }
 
 // The reason, if the finding is suppressed.
-std::optional<std::string> Apply(const std::vector<Suppression>& suppressions, Finding& finding,
-                                 std::vector<bool>& used) {
-  auto subjects = Subjects(finding);
+std::optional<std::string> Apply(const std::vector<Suppression>& suppressions, const SuppressionIndex& filed,
+                                 Finding& finding, std::vector<bool>& used) {
+  Subjects subjects = SubjectsOf(finding);
   subjects[Suppression::kTest] = finding.tests;
   Texts uncovered = finding.tests;
   std::optional<std::string> reason;
-  for (size_t index = 0; index < suppressions.size(); ++index) {
+  for (const size_t index : filed.Candidates(subjects)) {
     const Suppression& suppression = suppressions[index];
     if (!std::ranges::equal(suppression.globs, subjects, AnyMatches)) continue;
     used[index] = true;
@@ -105,8 +108,9 @@ std::string Assignment(std::string_view key, const std::string& value) {
 std::vector<bool> Suppress(const std::vector<Suppression>& suppressions, Verdict& verdict) {
   std::vector<bool> used(suppressions.size());
   if (suppressions.empty()) return used;
+  const SuppressionIndex filed(suppressions);
   for (Finding& finding : std::exchange(verdict.report.findings, {})) {
-    if (std::optional<std::string> reason = Apply(suppressions, finding, used)) {
+    if (std::optional<std::string> reason = Apply(suppressions, filed, finding, used)) {
       verdict.suppressed.push_back({std::move(finding), std::move(*reason)});
     } else {
       verdict.report.findings.push_back(std::move(finding));
@@ -123,12 +127,11 @@ std::string SuppressionsText(const Verdict& verdict) {
     const Finding& finding = verdict.report.findings[i];
     const Frame& site = finding.site;
     if (verdict.fail_on.empty() ? finding.severity == Severity::kNote : !verdict.rulings[i].fails) continue;
-    const std::string bare = BareName(site.function);
-    const std::string library = BaseName(site.module);
+    const std::string bare = WithoutRustHashes(BareName(site.function));
     const std::string fields = Assignment("kind", std::string(Name(finding.kind))) +
                                Assignment("resource", finding.resource) + Assignment("api", finding.api) +
                                Assignment("file", ProjectPath(site, verdict.root).value_or(BaseName(site.file))) +
-                               Assignment("library", site.file.empty() ? library.substr(0, library.find(".so")) : "") +
+                               Assignment("library", site.file.empty() ? DurableModule(site.module) : "") +
                                Assignment("function", bare.empty() ? site.function : bare);
     if (!written.insert(fields).second) continue;
     text += "\n[[suppress]]\n" + fields +

@@ -7,14 +7,16 @@
 #include <vector>
 
 #include "collector/report/report.h"
+#include "viewer/gate/callers.h"
 
 namespace culprit {
 
 struct Ruling {
   bool fails = false;  // this finding fails the job
-  bool known = false;  // the baseline has it, and it has not become more severe
+  bool known = false;  // the baseline has it, and it is no more severe and has no new callers
   std::string fingerprint;
-  std::optional<Finding> before;  // its counterpart in the baseline
+  std::optional<Finding> before;         // its counterpart in the baseline
+  std::vector<CallerChain> new_callers;  // of a leak that has a counterpart
 };
 
 struct Suppressed {

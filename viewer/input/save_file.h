@@ -6,6 +6,9 @@
 
 namespace culprit {
 
+// As a file's name.
+inline constexpr const char* kStandardOutput = "-";
+
 // Makes the file's folder, and throws Problem if the file could not be written. It leaves the file as it is.
 void CheckWritable(const std::filesystem::path& file);
 

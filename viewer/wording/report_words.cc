@@ -72,10 +72,24 @@ std::string CaveatWords(const Caveat& caveat) {
     case Caveat::Type::kDamaged:
       return Format("the trace of {} is damaged: {}", caveat.subject, caveat.detail);
     case Caveat::Type::kRotated:
-      return "the oldest calls were dropped to stay within --max-size, so only the report that culprit run printed "
-             "covers the whole run";
+      return "the oldest calls were dropped to stay within --max-size, and the trace holds no findings for them; "
+             "culprit run stores those when the process ends";
     case Caveat::Type::kDroppedAfterFault:
       return "the trace reached --max-size after a device fault, and the calls after that were dropped";
+    case Caveat::Type::kStillRunning:
+      return Format(
+          "{} is still running, so what it does next is not seen; culprit run --wait-for-children TIME waits for it",
+          caveat.subject);
+    case Caveat::Type::kUntracedProcess:
+      return Format("{} used CUDA and is not in the trace: {}{}", caveat.subject, caveat.detail,
+                    caveat.count == 0 ? "" : Format("; {} more are missing too", caveat.count));
+    case Caveat::Type::kFellBehind:
+      return Format(
+          "culprit fell behind {}, whose calls were dropped for --max-size before they had been read; raise --max-size",
+          caveat.subject);
+    case Caveat::Type::kStoredWithOtherOptions:
+      return "the oldest calls were dropped to stay within --max-size, and culprit run judged them with other "
+             "thresholds, no-sync ranges or --own; give the same ones";
     case Caveat::Type::kAnalysisFailed:
       return Format("the analysis {}failed: {}", caveat.subject.empty() ? "" : Format("of {} ", caveat.subject),
                     caveat.detail);
@@ -95,6 +109,9 @@ std::string RemarkWords(const Remark& remark) {
       return "CUPTI refused to record GPU times";
     case Remark::Type::kUnreadablePython:
       return Format("culprit cannot read the frames of Python {}, so its sites are native ones", remark.detail);
+    case Remark::Type::kStoredFindings:
+      return "the oldest calls were dropped to stay within --max-size; the findings are those that culprit run stored "
+             "for the whole run";
     case Remark::Type::kModuleGone:
       return Format("{} is gone or has been rebuilt, so its sites have no lines", remark.detail);
     case Remark::Type::kModuleWithoutLines:

@@ -56,6 +56,10 @@ Json StreamJson(const StreamStatus& stream) {
           {"not_started", stream.not_started}};
 }
 
+Json CallerJson(const CallerChain& chain) {
+  return {{"functions", chain.functions}, {"paths", chain.paths}, {"places", chain.places}};
+}
+
 Json FindingJson(const Finding& finding) {
   Json object = {{"kind", Name(finding.kind)},
                  {"severity", Name(finding.severity)},
@@ -78,6 +82,7 @@ Json FindingJson(const Finding& finding) {
   SetIfKnown(object, "gpu_idle_ns", finding.gpu_idle_ns);
   object["site"] = FrameJson(finding.site);
   object["site_key"] = finding.site_key;
+  if (finding.kind == Kind::kLeak) object["callers"] = ListOf(CallerChains(finding), CallerJson);
   if (const auto& device = finding.device_site) {
     Json& written = object["device_site"] = {{"site", FrameJson(device->site)}};
     SetIfKnown(written, "block", device->block);
@@ -120,7 +125,6 @@ Json GpuJson(const Gpu& gpu) {
 }
 
 Json ProcessJson(const ProcessSummary& process) {
-  constexpr std::array<std::string_view, 4> kEndings = {"running", "exited", "signalled", "vanished"};
   Json object = {{"pid", process.pid},
                  {"command", process.command},
                  {"calls", process.calls},
@@ -129,8 +133,9 @@ Json ProcessJson(const ProcessSummary& process) {
                  {"launches", process.launches},
                  {"host", process.host},
                  {"directory", process.directory},
-                 {"ending", kEndings[static_cast<size_t>(process.ending)]}};
+                 {"ending", kEndingNames[static_cast<size_t>(process.ending)]}};
   if (process.ending == Ending::kExited) object["exit_status"] = process.status;
+  if (process.exit_by != ExitBy::kExit) object["exit_by"] = kExitByNames[static_cast<size_t>(process.exit_by)];
   if (process.ending == Ending::kSignalled) object["signal"] = process.status;
   SetIfKnown(object, "rank", process.rank);
   SetIfKnown(object, "driver_version", process.driver_version);
@@ -157,6 +162,7 @@ Json FindingsJson(const Verdict& verdict) {
   for (size_t i = 0; i < findings.size(); ++i) {
     const Ruling& ruling = verdict.rulings[i];
     findings[i].update({{"fingerprint", ruling.fingerprint}, {"fails", ruling.fails}, {"known", ruling.known}});
+    if (!ruling.new_callers.empty()) findings[i]["new_callers"] = ListOf(ruling.new_callers, CallerJson);
     if (ruling.before) findings[i]["before"] = EarlierJson(*ruling.before);
   }
   return findings;

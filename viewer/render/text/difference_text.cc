@@ -48,6 +48,7 @@ void WriteDifferenceText(const Difference& difference, Page& page) {
     const Finding& finding = verdict.report.findings[index];
     WriteFinding(page, verdict.report, finding, false);
     if (const auto& before = verdict.rulings[index].before) page.Paragraph("   worse: ", Changes(*before, finding));
+    WriteNewCallers(page, verdict.rulings[index], false);
     page.Gap();
   }
   WriteSection(page, "fixed", difference.fixed.empty());

@@ -10,6 +10,23 @@
 
 namespace culprit {
 
+void WriteNewCallers(Page& page, const Ruling& ruling, bool verbose) {
+  constexpr size_t kShown = 3;
+  const size_t most = verbose ? SIZE_MAX : kShown;
+  for (size_t i = 0; i < std::min(most, ruling.new_callers.size()); ++i) {
+    const CallerChain& chain = ruling.new_callers[i];
+    std::vector<std::string> places(chain.places.size());
+    std::ranges::transform(chain.places, places.begin(), NearbyPath);
+    const std::string callers =
+        chain.functions.empty() ? "none, as the outermost function" : Join(chain.functions, " <- ");
+    page.Labelled(Tone::kWarning, "   new caller: ", callers + (places.empty() ? "" : ", at " + Sample(places, most)));
+  }
+  if (ruling.new_callers.size() > most) {
+    page.Paragraph("   ", Format("and {} more new callers (--verbose)", ruling.new_callers.size() - most),
+                   Tone::kFaint);
+  }
+}
+
 void WriteRules(Page& page, const Verdict& verdict, bool verbose) {
   WriteEntry(page, "settings", NearbyPath(verdict.settings_file));
   std::vector<std::string> gone;

@@ -6,6 +6,9 @@
 
 namespace culprit {
 
+// Below a leak whose site the baseline has.
+void WriteNewCallers(Page& page, const Ruling& ruling, bool verbose);
+
 // The settings and the baseline in use, what they hid, and what in them is out of date.
 void WriteRules(Page& page, const Verdict& verdict, bool verbose);
 

@@ -43,6 +43,8 @@ std::string EndingOf(const ProcessSummary& process) {
     case Ending::kRunning:
       return "still running";
     case Ending::kExited:
+      if (process.exit_by == ExitBy::kExec) return "replaced by exec";
+      if (process.exit_by == ExitBy::kPresumption) return "presumed to have exited";
       return Format("exit status {}", process.status);
     case Ending::kSignalled: {
       const char* name =

@@ -56,6 +56,8 @@ void WriteFindings(Page& page, const Verdict& verdict, const Selection& selectio
     if (i <= in_full) page.Gap();
     if (i < in_full) {
       WriteFinding(page, verdict.report, *selection.shown[i], verbose);
+      WriteNewCallers(page, verdict.rulings[static_cast<size_t>(selection.shown[i] - verdict.report.findings.data())],
+                      verbose);
     } else {
       WriteFindingRow(page, *selection.shown[i]);
     }
