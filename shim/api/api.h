@@ -89,7 +89,14 @@ inline constexpr uint32_t kCallbackIds = 2048;
 inline constexpr uint32_t kApiSlots = 3 * kCallbackIds;
 
 std::span<const Api> AllApis();
-const Api* FindApi(uint32_t slot);
+
+// Generated. A position is an index into kApis plus one, or zero for a slot without a function.
+extern const Api kApis[];  // NOLINT(modernize-avoid-c-arrays): its size depends on the toolkit
+extern const std::array<uint16_t, kApiSlots> kApiPositions;
+
+inline const Api* FindApi(uint32_t slot) {
+  return kApiPositions[slot] != 0 ? &kApis[kApiPositions[slot] - 1] : nullptr;
+}
 
 // The patterns of without_row.txt.
 std::span<const char* const> FunctionsWithoutRow();

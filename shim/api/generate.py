@@ -222,19 +222,14 @@ def table_source(functions: list[Function]) -> str:
                 f"void Capture_{function.variant}(const void* raw, bool returned, Arguments& out) {{ "
                 f"[[maybe_unused]] const auto& p = *static_cast<const {function.variant}_params*>(raw); {function.capture} }}"
             )
-    lines += ["constexpr Api kApis[] = {", *(description(f) + "," for f in functions), "};"]
+    lines += ["}", "constinit const Api kApis[] = {", *(description(f) + "," for f in functions), "};"]
     position = {function.slot: index + 1 for index, function in enumerate(functions)}
-    lines.append(
-        f"constexpr uint16_t kPositions[] = {{{','.join(str(position.get(s, 0)) for s in range(max(position) + 1))}}};"
-    )
-    lines.append(f"static_assert(kCallbackIds == {CALLBACK_IDS} && std::size(kPositions) <= kApiSlots);")
+    positions = ",".join(str(position.get(slot, 0)) for slot in range(max(position) + 1))
+    lines.append(f"constinit const std::array<uint16_t, kApiSlots> kApiPositions = {{{positions}}};")
+    lines.append(f"static_assert(kCallbackIds == {CALLBACK_IDS});")
     lines.append(f"constexpr const char* kWithoutRow[] = {{{', '.join(map(json.dumps, read_without_row()))}}};")
-    lines += ["}", "std::span<const Api> AllApis() { return kApis; }"]
+    lines.append("std::span<const Api> AllApis() { return kApis; }")
     lines.append("std::span<const char* const> FunctionsWithoutRow() { return kWithoutRow; }")
-    lines.append(
-        "const Api* FindApi(uint32_t slot) { return slot < std::size(kPositions) && kPositions[slot] != 0 ? "
-        "&kApis[kPositions[slot] - 1] : nullptr; }"
-    )
     return "\n".join([*lines, "}", ""])
 
 

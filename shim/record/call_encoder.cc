@@ -131,7 +131,7 @@ void CallEncoder::WriteExtents(const Arguments& copy) {
 }
 
 void CallEncoder::WriteExit(const OpenCall& call, const CallExit& exit) {
-  if (exit.has_outputs) WriteList(call.arguments, 0);
+  if (exit.has_outputs && call.arguments.list_kind != ListKind::kNone) WriteList(call.arguments, 0);
   lane_.WriteTimed(wire::Record::kExit, exit.time_ns, BytesOf(exit.after) + exit.driver_log.size(), [&](Encoder& out) {
     out.Number(Field::kResult, exit.result);
     out.Number(Field::kStack, exit.stacks.native);

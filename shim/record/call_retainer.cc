@@ -4,13 +4,14 @@
 
 namespace culprit::shim {
 
-void CallRetainer::Begin(const OpenCall& call) {
+void CallRetainer::StartCopy(const OpenCall& call) {
   if (recording_.settings.max_size == 0) return;
   const Api& api = *call.api;
   taken_.clear();
   copy_ = nullptr;
   capture_ = call.CaptureId();
-  if (api.op == Op::kRelease && capture_ == 0) recording_.retained.Take(api, call.arguments, taken_);
+  if (api.op == Op::kRelease && capture_ == 0 && call.arguments.handle != 0)
+    recording_.retained.Take(api, call.arguments, taken_);
   // A wait for an event is how a stream joins a capture.
   if (RetainedCalls::Wants(api) || (capture_ != 0 && api.op != Op::kOther) ||
       (api.op == Op::kWaitEvent && recording_.streams.AnyCapture())) {

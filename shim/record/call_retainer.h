@@ -13,12 +13,17 @@ class CallRetainer {
   CallRetainer(Recording& recording, Lane& lane) : recording_(recording), lane_(lane) {}
 
   // Before the call's first record, and after its last.
-  void Begin(const OpenCall& call);
+  void Begin(const OpenCall& call) {
+    const bool ordinary_work = call.ticket != 0 && call.stream->capture == 0;
+    if (!ordinary_work || Holds()) StartCopy(call);  // something is left if the last call never returned
+  }
   void End(const OpenCall& call, uint32_t result) {
-    if (copy_ != nullptr || !taken_.empty()) HandOver(call, result);
+    if (Holds()) HandOver(call, result);
   }
 
  private:
+  [[nodiscard]] bool Holds() const { return copy_ != nullptr || !taken_.empty(); }
+  void StartCopy(const OpenCall& call);
   void HandOver(const OpenCall& call, uint32_t result);
 
   Recording& recording_;

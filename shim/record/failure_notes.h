@@ -29,7 +29,9 @@ class FailureNotes {
   void AddToLog(std::string_view message);
 
   // Returns whether the call's result repeats that of the loading before it.
-  bool Exit(const OpenCall& call, uint32_t result) { return (result | load_.result) != 0 && Compare(call, result); }
+  bool Exit(const OpenCall& call, uint32_t result) {
+    return (load_.result != 0 || (result != 0 && call.api->loads_code)) && Compare(call, result);
+  }
 
   [[nodiscard]] std::string_view log() const { return log_; }
   [[nodiscard]] std::string_view failed_kernel() const { return load_.kernel; }

@@ -43,13 +43,13 @@ void Recorder::EnterInFull(const CallView& view, uint32_t api_id) {
 }
 
 // The driver's call inside the runtime's shows what that one's arguments do not.
-void Recorder::EnterNested(const CallView& view) {
+void Recorder::ReadNested(const CallView& view) {
   const Api& api = view.api;
   const Op outer = call_.api->op;
   const bool for_kernel = api.op == outer && api.traits().names_kernel && call_.kernel == nullptr;
   const bool for_extents = api.op == outer && api.traits().transfer && call_.arguments.bytes_unknown;
   const bool for_stream = outer == Op::kUnknown && call_.stream == nullptr && api.traits().work && api.UsesStream();
-  if (!(for_kernel || for_extents || for_stream) || !api.driver || !view.HasArguments()) return;
+  if (!(for_kernel || for_extents || for_stream) || !view.HasArguments()) return;
   Arguments inner{.list = &list_};
   api.capture(view.parameters, false, inner);
   if (for_kernel && inner.function != 0) {
@@ -81,7 +81,7 @@ void Recorder::ExitInFull(const CallView& view, uint32_t result) {
   exit.has_outputs = result == 0 && api.traits().outputs && view.HasArguments();
   if (exit.has_outputs) ReadOutputs(view);
   contexts_.Exit(call_, result == 0);
-  if (api.UsesStream() || api.resource == Resource::kStream) streams_.Exit(call_, !failed);
+  if (call_.ticket == 0 && (api.UsesStream() || api.resource == Resource::kStream)) streams_.Exit(call_, !failed);
   if (call_.ticket == 0) MarkerPolicy::TakeTicket(call_);
   exit.stacks = stacks_.AtExit(call_, view.origin, failed);
   exit.repeats_failure = failures_.Exit(call_, result);

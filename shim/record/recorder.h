@@ -45,7 +45,12 @@ class Recorder {
   }
 
   void Enter(const CallView& view);
-  void EnterNested(const CallView& view);
+  void EnterNested(const CallView& view) {
+    const Op outer = call_.api->op;
+    if (view.api.driver &&
+        (view.api.op == outer ? view.api.traits().names_kernel || view.api.traits().transfer : outer == Op::kUnknown))
+      ReadNested(view);
+  }
   void Exit(const CallView& view, uint32_t result);
 
   // In place of Enter and Exit, for a getter that has succeeded.
@@ -65,6 +70,7 @@ class Recorder {
  private:
   void EnterInFull(const CallView& view, uint32_t api_id);
   void ExitInFull(const CallView& view, uint32_t result);
+  void ReadNested(const CallView& view);
   void ReadOutputs(const CallView& view);
   void DescribeKernel(const Arguments& launch, const char* name);
 

@@ -6,6 +6,7 @@ foreach(script IN LISTS scripts)
   add_test(NAME ${name} COMMAND Python3::Interpreter -m unittest -v "${script}"
            WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
   set_tests_properties(${name} PROPERTIES LABELS gpu RESOURCE_LOCK gpu SKIP_REGULAR_EXPRESSION "there is no GPU"
-                       ENVIRONMENT "CULPRIT=$<TARGET_FILE:culprit>" TIMEOUT 1200
+                       ENVIRONMENT "CULPRIT=$<TARGET_FILE:culprit>;PRINT_RECORDS=$<TARGET_FILE:print_records>"
+                       TIMEOUT 1200
                        ENVIRONMENT_MODIFICATION "PATH=path_list_prepend:${nvcc_folder}")
 endforeach()

@@ -31,7 +31,7 @@ class RecordsTest(unittest.TestCase):
             calls[name] for name in ("cuMemcpyBatchAsync", "cudaLaunchKernel", "cuStreamWaitValue32")
         )
         self.assertEqual((batch["bytes"], batch["pieces"][2::5]), (48, [16, 32]))
-        self.assertEqual(launch["arguments"], [1, calls["cudaMallocHost"][0]["handle"]] * 300)
+        self.assertEqual(launch["arguments"], [1, calls["cudaHostAlloc"][0]["handle"]] * 300)
         marked = [marker["value"] for marker in process["markers"] if marker["stream"] == wait["stream"]["id"]]
         self.assertEqual(marked, [1, 2, 3, 4])
 

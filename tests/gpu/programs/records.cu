@@ -137,7 +137,7 @@ void Green() {
 
 int main(int argc, char** argv) {
   REQUIRE(argc == 2);
-  OK(cudaMalloc(&device, 4096) || cudaMallocHost(&total, sizeof *total));
+  OK(cudaMalloc(&device, 4096) || cudaHostAlloc(&total, sizeof *total, 0));
   OK(cudaStreamCreate(&stream) || cudaStreamCreate(&side));
   const std::string name = argv[1];
   name == "copies" ? Copies() : name == "graphs" ? Graphs() : Green();
