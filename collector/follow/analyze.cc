@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <fstream>
 #include <set>
 #include <thread>
 
@@ -9,6 +10,7 @@
 #include "collector/follow/follower.h"
 #include "collector/follow/untraced.h"
 #include "collector/ingest/liveness.h"
+#include "shim/protocol/announcement.h"
 
 namespace culprit {
 namespace {
@@ -45,6 +47,21 @@ std::vector<Sighting> Sight(const std::vector<fs::path>& traces, const Following
   return sightings;
 }
 
+// Between two of its processes a job has none that is running, but its launcher still listens.
+bool HasLiveLauncher(const std::vector<Sighting>& sightings) {
+  std::set<std::string> names;
+  for (const Sighting& sighting : sightings) {
+    if (sighting.identity.launcher().empty() || !IsOfThisMachine(sighting.identity)) continue;
+    names.insert('@' + protocol::LauncherSocketName(sighting.identity.launcher()));
+  }
+  if (names.empty()) return false;
+  std::ifstream sockets("/proc/net/unix");
+  for (std::string line; std::getline(sockets, line);) {
+    if (names.contains(line.substr(line.rfind(' ') + 1))) return true;
+  }
+  return false;
+}
+
 // One process at a time, as an observer expects them.
 Report FollowOne(Sighting sighting, const Following& following, size_t index) {
   bool undecided = sighting.running != nullptr;
@@ -67,11 +84,16 @@ Report Analyze(const std::vector<fs::path>& traces, const AnalysisOptions& optio
   for (const fs::path& trace : distinct) symbols.Load(trace);
   const Following following{options, symbols, nullptr, observer};
   std::vector<Report> parts;
-  for (Sighting& sighting : Sight(distinct, following)) {
+  std::vector<Sighting> sightings = Sight(distinct, following);
+  const bool unfinished = HasLiveLauncher(sightings);
+  for (Sighting& sighting : sightings) {
     parts.push_back(FollowOne(std::move(sighting), following, parts.size()));
   }
   Report report = AssembleReport(distinct, std::move(parts));
   for (const fs::path& trace : distinct) AddUntracedCaveats(trace, report.caveats);
+  if (unfinished && std::ranges::count(report.caveats, Caveat::Type::kStillRunning, &Caveat::type) == 0) {
+    report.caveats.push_back({Caveat::Type::kStillRunning, "the traced command"});
+  }
   return report;
 }
 

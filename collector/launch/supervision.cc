@@ -15,6 +15,7 @@
 #include "collector/report/text.h"
 #include "shim/protocol/host.h"
 #include "shim/protocol/layout.h"
+#include "shim/protocol/run.h"
 
 namespace culprit {
 namespace {
@@ -22,6 +23,9 @@ namespace {
 constexpr std::chrono::milliseconds kRest{100};
 constexpr uint64_t kSilentWaitNs = 1'000'000'000;
 constexpr uint64_t kTimeToTerminateNs = 5'000'000'000;
+
+// If so, a process in the trace that has lost the launcher's id is still ours.
+bool IsOnlyLauncher() { return !protocol::JobRank() && protocol::Variable(protocol::kRunIdVariable).empty(); }
 
 }  // namespace
 
@@ -73,8 +77,12 @@ bool Supervision::GoesOn() {
 }
 
 void Supervision::Rest() {
+  // Under a small size limit, calls must be read sooner than they are dropped. A fast program writes about this much.
+  constexpr uint64_t kBytesPerMillisecond = 200'000;
+  const uint64_t limit = options_.max_size.value_or(0);
+  const std::chrono::milliseconds to_fill(limit / kBytesPerMillisecond);
   if (!program_.WaitStatus()) {
-    program_.WaitFor(kRest);
+    program_.WaitFor(limit != 0 ? std::min(kRest, to_fill) : kRest);
   } else if (kill_at_ || waiting_since_ns_) {
     std::this_thread::sleep_for(kRest);
   }
@@ -98,7 +106,8 @@ bool Supervision::WaitsForChildren() {
   const uint64_t now = protocol::ClockNs();
   const auto text = [&] {
     const std::string who = alive.empty() ? "a process" : Format("process {} ({})", alive[0], ProcessName(alive[0]));
-    return Format("waiting up to {} for {}, which outlives the program", Duration(timeout_ns), who);
+    return Format("waiting up to {} for {}, which outlives the program (--wait-for-children)", Duration(timeout_ns),
+                  who);
   };
   if (!waiting_since_ns_) {
     waiting_since_ns_ = now;
@@ -133,7 +142,7 @@ void Supervision::Discover(bool last) {
       // It has only just begun, or had no room to say who it is. If that was the program, its losses must show.
       const std::string programs = Format("{}-{}-", protocol::HostName(), program_.pid());
       if (!last || !(others_.empty() || folder.filename().string().starts_with(programs))) continue;
-    } else if (identity.launcher() != launcher_) {
+    } else if (identity.launcher() != launcher_ && !(identity.launcher().empty() && IsOnlyLauncher())) {
       DebugLog(Format("leaving {} to its own launcher", folder.string()));
       others_.insert(folder);
       continue;

@@ -19,10 +19,13 @@ inline std::string Announcement(const std::string& launcher, int error, const st
 }
 
 // Anybody can list the socket's name, so it lacks the last part of the launcher's id, which is random.
+inline std::string LauncherSocketName(std::string_view launcher) {
+  return "culprit-" + std::string(launcher.substr(0, launcher.rfind('.')));
+}
+
 struct LauncherAddress {
   explicit LauncherAddress(std::string_view launcher) {
-    const std::string name = "culprit-" + std::string(launcher.substr(0, launcher.rfind('.')));
-    const size_t copied = name.copy(&address.sun_path[1], sizeof address.sun_path - 1);
+    const size_t copied = LauncherSocketName(launcher).copy(&address.sun_path[1], sizeof address.sun_path - 1);
     size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + copied);
   }
 

@@ -126,6 +126,16 @@ class SuppressionsTest(SettingsCase):
                 self.assertEqual({finding["api"] for finding in report["suppressed"]}, apis)
                 self.assertEqual({finding["api"] for finding in report["findings"]}, {stream, event, fault} - apis)
 
+    def test_among_many_each_finding_gets_the_first_that_matches(self):
+        self.trouble("stream", "event")
+        fields = [f"function = 'Make{n}*'" for n in range(200)]
+        fields[50], fields[100] = "function = ['Other', 'MakeS[a-z]ream']", "function = '*Event'\nkind = 'leak'"
+        fields[150] = "api = 'cuda*'"
+        report = self.verdict("".join(f"[[suppress]]\n{field}\nreason = '{n}'\n" for n, field in enumerate(fields)))
+        reasons = {finding["api"]: finding["reason"] for finding in report["suppressed"]}
+        self.assertEqual(reasons, {"cudaStreamCreate": "50", "cudaEventCreate": "100"})
+        self.assertEqual(len(report["gate"]["unused_suppressions"]), 197)
+
     def test_unused_ones_are_reported(self):
         self.trouble("stream")
         rules = "\n[[suppress]]\nkind = 'leak'\nreason = 'used'\n[[suppress]]\nkind = 'hang'\nreason = 'stale'"

@@ -81,6 +81,12 @@ class OutlivingTest(ChildrenCase):
         self.lingering("./p start stay")
         self.assertIn("is still running", self.culprit("report", self.trace, "--fail-on", "error", status=86).stdout)
 
+    def test_nor_does_one_between_two_processes_of_a_job(self):
+        launcher = self.lingering("./p start release; echo staying; read _")
+        self.assertIn("is still running", self.culprit("report", self.trace, "--fail-on", "error", status=86).stdout)
+        self.finish(launcher, 0, "\n")
+        self.culprit("report", self.trace, "--fail-on", "error")
+
     def test_a_daemon_without_cuda_fails_nothing(self):
         script = "./p start release; sleep 600 >&- 2>&- & echo staying"
         launcher = self.lingering(script, "--wait-for-children", "200ms")
@@ -121,6 +127,10 @@ class UntracedTest(ChildrenCase):
         cleared = f"env -i LD_LIBRARY_PATH={paths.STANDIN} ./p"
         self.check_missing(f"{cleared} start map-device nap nap", "without culprit's variables")
         self.job(f"./p start map-device nap release; {cleared} nap", status=0)
+
+    def test_a_child_that_has_lost_only_the_launchers_id_is_judged(self):
+        report = self.job("./p start release; env -u CULPRIT_LAUNCHER ./p start fault", status=86)
+        self.assertEqual(loud(report), ["device-fault"])
 
     def test_it_fails_a_test_of_a_suite_that_seems_to_use_no_cuda(self):
         self.culprit("run", "--suite", "suite", "env", "CULPRIT_OUTPUT=/dev/null/trace", "./p", "start", status=86)

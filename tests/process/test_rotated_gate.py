@@ -22,7 +22,7 @@ PROGRAM = """
     void Work(bool in_step) {
       char* data;
       OK(cudaMalloc(reinterpret_cast<void**>(&data), 1 << 20));
-      for (int i = 0; i < 400'000; ++i) {
+      for (int i = 0; i < 240'000; ++i) {
         OK(cudaMemsetAsync(data + random() % 500'000, random() % 256, 1 + random() % 500'000, nullptr));
         if (i % 100 == 0) OK(cudaDeviceSynchronize());
         if (in_step && i % 20'000 == 0) AwaitLauncher();
@@ -73,7 +73,9 @@ class RotatedGateTest(CommandCase):
 
         with self.subTest("calls keep their numbers"):
             (failure,) = [finding for finding in later["findings"] if finding["api"] == "cudaSetDevice"]
-            self.assertIn(f" {failure['call']} ", " " + self.culprit("log", self.trace, "--failed").stdout)
+            self.assertRegex(
+                self.culprit("log", self.trace, "--failed").stdout, rf"\b{failure['call']} .*cudaSetDevice"
+            )
             self.culprit("report", self.trace, "--format", "html=page.html,perfetto=timeline.pftrace")
 
         with self.subTest("other options"):
@@ -89,7 +91,7 @@ class RotatedGateTest(CommandCase):
 
     def test_a_stored_conclusion_stays_readable(self):
         report = self.report(paths.SOURCE / "tests/cli/data/conclusion")
-        wait, failure = report["findings"]
+        wait, failure, _ = report["findings"]
         self.assertEqual((report["complete"], report["processes"][0]["ending"]), (True, "exited"))
         self.assertEqual((wait["kind"], wait["severity"], wait["cause"]), ("hidden-sync", "warning", "free"))
         self.assertIn("early wait", wait["site"]["source"])

@@ -77,9 +77,7 @@ std::string CaveatWords(const Caveat& caveat) {
     case Caveat::Type::kDroppedAfterFault:
       return "the trace reached --max-size after a device fault, and the calls after that were dropped";
     case Caveat::Type::kStillRunning:
-      return Format(
-          "{} is still running, so what it does next is not seen; culprit run --wait-for-children TIME waits for it",
-          caveat.subject);
+      return Format("{} is still running, so what it does next is not seen", caveat.subject);
     case Caveat::Type::kUntracedProcess:
       return Format("{} used CUDA and is not in the trace: {}{}", caveat.subject, caveat.detail,
                     caveat.count == 0 ? "" : Format("; {} more are missing too", caveat.count));
