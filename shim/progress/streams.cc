@@ -133,6 +133,7 @@ void Streams::Remove(Stream& stream) {
 }
 
 void Streams::RemoveThread(uint32_t thread) {
+  const auto undisturbed = unmarked_.HoldOff();
   const std::lock_guard lock(mutex_);
   for (auto [entry, end] = by_thread_.equal_range(thread); entry != end; ++entry) Retire(*entry->second);
   by_thread_.erase(thread);

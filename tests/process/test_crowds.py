@@ -23,6 +23,10 @@ class CrowdsTest(Case):
         _, calls = self.play("busy")
         self.assertEqual((calls["cudaLaunchKernel"], calls["cudaFree"]), (6000, 2000))
 
+    def test_busy_threads_mark_each_others_streams(self):
+        self.variables = self.variables | {"CULPRIT_MARKERS": 16}
+        self.test_busy_threads()
+
     def test_a_thousand_threads_at_once(self):
         (process,), calls = self.play("thousand")
         self.assertEqual((calls["cudaLaunchKernel"], calls["cudaStreamSynchronize"]), (1000, 1000))
