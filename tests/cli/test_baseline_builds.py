@@ -167,7 +167,12 @@ class CutShortTest(BuildsCase):
             "int main(int count, char**) { cudaStream_t s; OK(cudaStreamCreate(&s)); if (count > 1) abort(); }"
         )
         for number, (script, status) in enumerate(
-            (("exec ./program abort", 134), ("./program; ./program abort", 134), ("./program abort; true", 125))
+            (
+                ("exec ./program abort", 134),
+                ("./program; ./program abort", 134),
+                ("./program abort; true", 125),
+                ("./program abort; ./program; false", 1),
+            )
         ):
             with self.subTest(script):
                 self.trace = self.folder / str(number)

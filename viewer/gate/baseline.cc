@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <csignal>
 #include <nlohmann/json.hpp>
-#include <set>
 #include <tuple>
 
 #include "collector/report/text.h"
@@ -125,14 +124,11 @@ std::string WhyNoBaseline(const Report& report, int program_status) {
     return Format("the program was ended by signal {}, so its findings are not all there",
                   program_status - kSignalledStatus);
   }
-  std::set<std::pair<std::string, uint32_t>> exited;
-  for (const ProcessSummary& process : report.processes) {
-    if (process.ending == Ending::kExited) exited.emplace(process.host, process.pid);
-  }
+  const bool any_exited = std::ranges::count(report.processes, Ending::kExited, &ProcessSummary::ending) != 0;
   for (const ProcessSummary& process : report.processes) {
     // Workers are killed, and a death test crashes, on purpose; what started them goes on.
     const bool crashed = process.ending == Ending::kSignalled && std::ranges::count(kCrashSignals, process.status) != 0;
-    if (exited.empty() || (crashed && !exited.contains({process.host, process.parent_pid}))) {
+    if (!any_exited || (crashed && program_status != 0)) {
       return Format("process {} was cut short, so its findings are not all there", process.pid);
     }
   }
