@@ -13,15 +13,17 @@ add_custom_command(
           --include "${CULPRIT_CUPTI_INCLUDE}" --output "${generated}/api"
   DEPENDS api/generate.py api/functions.table api/other_toolkits.txt api/runtime_exports.txt api/without_row.txt)
 
-add_library(culprit_protocol STATIC protocol/host.cc protocol/run.cc protocol/trace_folder.cc
+add_library(culprit_protocol STATIC protocol/host.cc protocol/private_files.cc protocol/run.cc protocol/trace_folder.cc
   "${generated}/protocol/wire.h" "${generated}/protocol/error_names.h")
 add_library(culprit_api STATIC api/newer.cc "${generated}/api/table.cc")
 add_library(culprit_shim SHARED
   "${generated}/api/wrappers.cc"
-  cupti/callbacks.cc cupti/client.cc cupti/gpu_times.cc cupti/library.cc cupti/subscriber.cc
+  cupti/callbacks.cc cupti/client.cc cupti/gpu_times.cc cupti/library.cc cupti/lookup.cc cupti/search.cc
+  cupti/subscriber.cc
   driver/assert_tap.cc driver/driver.cc
-  intercept/forward.cc intercept/nvtx.cc
-  loader/resolve.cc
+  guards/spare_stack.cc
+  intercept/dlsym.cc intercept/forward.cc intercept/nvtx.cc
+  loader/rebind.cc loader/resolve.cc
   process/gpu_dump.cc process/lifecycle.cc
   progress/markers.cc progress/streams.cc
   record/call_encoder.cc record/call_retainer.cc record/context_identity.cc record/device.cc
@@ -41,7 +43,7 @@ set_target_properties(culprit_shim PROPERTIES
   OUTPUT_NAME culprit LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib" LINK_DEPENDS "${generated}/api/exports.map")
 
 get_filename_component(cupti_folder "${CULPRIT_CUPTI_LIBRARY}" DIRECTORY)
-set_source_files_properties(cupti/library.cc PROPERTIES COMPILE_DEFINITIONS "CULPRIT_BUILD_CUPTI_FOLDER=\"${cupti_folder}\"")
+set_source_files_properties(cupti/search.cc PROPERTIES COMPILE_DEFINITIONS "CULPRIT_BUILD_CUPTI_FOLDER=\"${cupti_folder}\"")
 target_compile_options(culprit_shim PRIVATE -msse4.2 -ftls-model=initial-exec)
 # Bound at load time: lazy binding would take the loader's lock in the middle of the program's calls.
 target_link_options(culprit_shim PRIVATE

@@ -1,3 +1,7 @@
+#include "collector/launch/own_umask.h"
 #include "viewer/command/command_line.h"
 
-int main(int argc, char** argv) { return culprit::RunCommandLine({argv + 1, argv + argc}); }
+int main(int argc, char** argv) {
+  culprit::KeepOwnersRights();
+  return culprit::RunCommandLine({argv + 1, argv + argc});
+}

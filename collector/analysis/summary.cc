@@ -30,6 +30,8 @@ std::optional<Caveat::Type> CuptiCaveat(const pb::Sources& sources) {
       return Caveat::Type::kCuptiDetached;
     case pb::CUPTI_STATE_LATE:
       return Caveat::Type::kCuptiLate;
+    case pb::CUPTI_STATE_OLD:
+      return Caveat::Type::kCuptiOld;
     default:
       return std::nullopt;
   }
@@ -38,7 +40,8 @@ std::optional<Caveat::Type> CuptiCaveat(const pb::Sources& sources) {
 void AddSources(const Definitions& definitions, Report& report) {
   const pb::Sources& sources = definitions.sources;
   ProcessSummary& process = report.processes.front();
-  const bool cupti = sources.cupti() == pb::CUPTI_STATE_LIVE || sources.cupti() == pb::CUPTI_STATE_LATE;
+  const bool cupti = sources.cupti() == pb::CUPTI_STATE_LIVE || sources.cupti() == pb::CUPTI_STATE_LATE ||
+                     sources.cupti() == pb::CUPTI_STATE_OLD;
   process.sources.emplace_back("interposition");
   if (cupti) process.sources.emplace_back("cupti");
   if (cupti && sources.marker_interval() != 0 && !sources.has_marker_failure()) process.sources.emplace_back("markers");

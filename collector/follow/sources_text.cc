@@ -13,6 +13,8 @@ std::string_view StateText(pb::CuptiState state) {
       return "live";
     case pb::CUPTI_STATE_LATE:
       return "live, but attached after CUDA had started";
+    case pb::CUPTI_STATE_OLD:
+      return "live, but older than the runtime";
     case pb::CUPTI_STATE_MISSING:
       return "not used, so only interposed calls are seen";
     case pb::CUPTI_STATE_TAKEN:

@@ -68,6 +68,7 @@ std::vector<std::string> TracingEnvironment(const LaunchOptions& options, const 
   if (options.cupti != protocol::kCuptiOff && Variable(protocol::kInjectionVariable).empty()) {
     Set(environment, protocol::kInjectionVariable, shim);
   }
+  Set(environment, protocol::kAsanVariable, protocol::AsanOptions());
   Set(environment, protocol::kRunIdVariable, run.id);
   Set(environment, protocol::kOutputVariable, protocol::DoublePercents(run.folder));
   Set(environment, protocol::kLauncherVariable, launcher);

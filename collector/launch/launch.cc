@@ -27,7 +27,7 @@ constexpr int kNotFound = 127;
 // The run's folder. Unless it is kept, what was made for it is removed again.
 class Claim {
  public:
-  explicit Claim(const protocol::Run& run) {
+  explicit Claim(const protocol::Run& run) : run_(run) {
     const bool existed = access(run.folder.c_str(), F_OK) == 0;
     const bool labelled = protocol::ReadTraceLabel(run.folder).has_value();
     folder_ = protocol::ClaimFolder(run);
@@ -41,6 +41,7 @@ class Claim {
 
   ~Claim() {
     if (!made_label_ || !ProcessFolders(folder_).empty()) return;  // another rank has begun to use it
+    protocol::WithdrawRank(folder_, run_);
     unlink((folder_ / protocol::kTraceFile).c_str());
     if (made_folder_) rmdir(folder_.c_str());
   }
@@ -52,6 +53,7 @@ class Claim {
   [[nodiscard]] const fs::path& folder() const { return folder_; }
 
  private:
+  protocol::Run run_;
   fs::path folder_;
   bool made_folder_ = false;
   bool made_label_ = false;

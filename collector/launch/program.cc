@@ -9,6 +9,7 @@
 #include <cerrno>
 
 #include "collector/debug_log/debug_log.h"
+#include "collector/launch/own_umask.h"
 #include "collector/report/text.h"
 
 namespace culprit {
@@ -97,6 +98,7 @@ void Program::Start(std::vector<std::string>& command, std::vector<std::string>&
   if (pid_ == 0) {
     signal(SIGCHLD, given_child_action);
     pthread_sigmask(SIG_SETMASK, &given_mask_, nullptr);
+    umask(KeepOwnersRights());
     execvpe(arguments[0], arguments.data(), variables.data());
     const int error = errno;
     [[maybe_unused]] const ssize_t written = write(failure[1], &error, sizeof error);

@@ -18,6 +18,7 @@ struct Caveat {
     kCuptiTaken,
     kCuptiDetached,
     kCuptiLate,
+    kCuptiOld,     // `detail` is its path
     kLostRecords,  // `count` of them, for the system's reason in `detail`
     kDamaged,      // `detail` says where
     kRotated,

@@ -19,7 +19,7 @@ STREAM_OPS = {"launch", "copy", "memset", "graph-launch", "signal", "wait-signal
 PLAIN_OPS = {"other", "get-last-error"}
 PLAIN_EXPORTS = ["InitializeInjection", "InitializeInjectionNvtx2", "__asan_default_options"]
 CUPTI_EXPORTS = ["Subscribe", "Subscribe_v2", "Unsubscribe", "EnableCallback", "EnableDomain", "EnableAllDomains",
-                 "GetCallbackState", "Finalize"]  # fmt: skip
+                 "GetCallbackState", "GetEnabledCallbacks", "Finalize"]  # fmt: skip
 MAJORS = ["12", "13"]
 
 Parameters = list[tuple[str, str]]  # type, name
@@ -287,8 +287,8 @@ def main() -> None:
 
     # Our own node comes first: the loader lets unversioned references bind to the first node, hidden or not.
     script = [f"CULPRIT_1 {{ global: {'; '.join(PLAIN_EXPORTS)}; local: *; }};"]
-    script.append("GLIBC_2.2.5 { global: _exit; _Exit; dlclose; };")  # programs ask for them by libc's version
-    script.append("GLIBC_2.34 { global: dlclose; };")
+    script.append("GLIBC_2.2.5 { global: _exit; _Exit; dlclose; dlsym; };")  # programs ask for them by libc's version
+    script.append("GLIBC_2.34 { global: dlclose; dlsym; };")
     for major, names in exported.items():
         script.append(f"libcudart.so.{major} {{ global: {'; '.join(names)}; }};")
         script.append(f"libcupti.so.{major} {{ global: {'; '.join('cupti' + name for name in CUPTI_EXPORTS)}; }};")

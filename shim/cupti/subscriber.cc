@@ -6,9 +6,10 @@
 
 #include "shim/cupti/callbacks.h"
 #include "shim/cupti/gpu_times.h"
-#include "shim/cupti/library.h"
+#include "shim/cupti/search.h"
 #include "shim/driver/assert_tap.h"
 #include "shim/driver/driver.h"
+#include "shim/guards/spare_stack.h"
 #include "shim/protocol/host.h"
 #include "shim/tracer/cuda_start.h"
 #include "shim/tracer/cupti_status.h"
@@ -28,8 +29,8 @@ constexpr std::array kResourceCallbacks = {CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_S
 
 std::atomic<bool> tried = false;
 std::atomic<bool> driver_seen = false;
-const CuptiLibrary* cupti = nullptr;
-CUpti_SubscriberHandle subscription = nullptr;
+std::atomic<const CuptiLibrary*> settled = nullptr;
+std::atomic<const Subscription*> subscription = nullptr;  // the latest, even if it has ended
 
 bool IsApiDomain(CUpti_CallbackDomain domain) {
   return domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API;
@@ -41,41 +42,78 @@ bool Needed(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
   return domain == CUPTI_CB_DOMAIN_STATE;
 }
 
+CUptiResult Enable(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool enable) {
+  const Subscription& own = *subscription;
+  return own.cupti->enable_callback(enable ? 1 : 0, own.handle, domain, id);
+}
+
+CUptiResult EnableDomain(CUpti_CallbackDomain domain, bool enable) {
+  const Subscription& own = *subscription;
+  return own.cupti->enable_domain(enable ? 1 : 0, own.handle, domain);
+}
+
+CUpti_CallbackDomain DomainOf(const Api& api) {
+  return api.driver ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API;
+}
+
 bool EnableCallbacks() {
   // Whole domains, so that functions newer than our headers are seen too.
   for (const CUpti_CallbackDomain domain : {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API}) {
-    if (cupti->enable_domain(1, subscription, domain) != CUPTI_SUCCESS) return false;
+    if (EnableDomain(domain, true) != CUPTI_SUCCESS) return false;
   }
   for (uint32_t slot = 0; slot < 2 * kCallbackIds; ++slot) recorded_by_callback[slot] = true;
-  cupti->enable_domain(1, subscription, CUPTI_CB_DOMAIN_STATE);
-  for (const auto id : kResourceCallbacks) cupti->enable_callback(1, subscription, CUPTI_CB_DOMAIN_RESOURCE, id);
+  EnableDomain(CUPTI_CB_DOMAIN_STATE, true);
+  for (const auto id : kResourceCallbacks) Enable(CUPTI_CB_DOMAIN_RESOURCE, id, true);
   for (const Api& api : AllApis()) {
+    // A function that this CUPTI is too old to know is left to its wrapper.
+    if (api.slot < kCallbackIds && Enable(DomainOf(api), api.slot, true) != CUPTI_SUCCESS) {
+      recorded_by_callback[api.slot] = false;
+    }
     const bool marker =
         api.slot == ApiSlot(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuStreamWriteValue64_v2_ptsz);
     if (api.glue || marker || (api.getter && api.driver)) DropCallback(api);
     // A wrapper with a slot of its own is covered by whichever callback its function has.
     if (api.slot >= 2 * kCallbackIds) recorded_by_callback[api.slot] = true;
   }
+  subscription.load()->cupti->Call("cuptiGetLastError");  // the program's client must not find our refusals
   return true;
 }
 
-void Subscribe(CuptiState success) {
+CUptiResult SubscribeTo(const CuptiLibrary& cupti) {
+  CUpti_SubscriberHandle handle = nullptr;
+  const CUptiResult result = cupti.Call("cuptiSubscribe", &handle, &OnCallback, static_cast<void*>(nullptr));
+  if (result != CUPTI_SUCCESS) return result;
+  subscription = new Subscription{&cupti, handle};
+  if (EnableCallbacks()) return CUPTI_SUCCESS;
+  cupti.Call("cuptiUnsubscribe", handle);
+  return CUPTI_ERROR_NOT_SUPPORTED;
+}
+
+CuptiSearch StartSearch() {
   const OwnCalls own;
   int driver_version = 0;
   LoadDriverFunctions();
   driver.version(&driver_version);
-  const bool off = GetSettings().cupti == protocol::kCuptiOff;
-  cupti = new CuptiLibrary(off ? CuptiLibrary() : LoadCupti(GetSettings().cupti, driver_version));
-  if (cupti->subscribe == nullptr) {
-    SetCuptiStatus(CuptiState::kMissing, GetSettings().cupti);
-  } else if (const CUptiResult result = cupti->subscribe(&subscription, OnCallback, nullptr); result != CUPTI_SUCCESS) {
-    SetCuptiStatus(result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED ? CuptiState::kTaken : CuptiState::kMissing,
-                   cupti->path + " refused the subscription with error " + std::to_string(result));
-  } else if (!EnableCallbacks()) {
-    SetCuptiStatus(CuptiState::kMissing, cupti->path + " refused to enable callbacks");
-  } else {
-    SetCuptiStatus(success, cupti->path);
+  return {GetSettings().cupti, driver_version};
+}
+
+// Takes the first file that accepts, beginning with the one that a client has been given, if any.
+void Subscribe(CuptiState success) {
+  const OwnCalls own;
+  if (GetSettings().cupti == protocol::kCuptiOff) return SetCuptiStatus(CuptiState::kMissing, protocol::kCuptiOff);
+  CuptiSearch search = StartSearch();
+  std::string refusal;
+  for (const CuptiLibrary* cupti = settled != nullptr ? settled.load() : search.Next(); cupti != nullptr;
+       cupti = search.Next()) {
+    const CUptiResult result = SubscribeTo(*cupti);
+    if (result == CUPTI_SUCCESS)
+      return SetCuptiStatus(search.Predates(*cupti) ? CuptiState::kOld : success, cupti->path);
+    const std::string reason = cupti->path + " refused the subscription with error " + std::to_string(result);
+    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) return SetCuptiStatus(CuptiState::kTaken, reason);
+    if (refusal.empty()) refusal = reason;
   }
+  if (refusal.empty()) refusal = search.misfit();
+  SetCuptiStatus(CuptiState::kMissing, refusal.empty() ? GetSettings().cupti : refusal);
 }
 
 void WriteDeviceAssert(std::string_view text) {
@@ -85,15 +123,12 @@ void WriteDeviceAssert(std::string_view text) {
   }
 }
 
-void OnDriverStarted(CuptiState success) {
-  if (driver_seen.exchange(true)) return;
-  const KeepErrno keep_errno;
+void StartWithDriver(CuptiState success) {
   void* const library = LoadDriverFunctions();
   if (!tried.exchange(true)) Subscribe(success);
   Tracer* tracer = StartTracer();
   if (tracer == nullptr) return;
   tracer->python_stacks.Discover();
-  NoteCudaStart(*tracer, success != CuptiState::kLate);
   if (success == CuptiState::kLate) tracer->streams.CountCapture(1);  // one may have begun unseen
   const OwnCalls own;
   int version = 0;
@@ -104,37 +139,63 @@ void OnDriverStarted(CuptiState success) {
     out.Number(wire::Sources::kLaunchBlocking, !blocking.empty() && blocking != "0");
   });
   if (CuptiIsLive()) TapDeviceAsserts(library, WriteDeviceAssert);
-  if (CuptiIsLive() && tracer->settings.gpu_times) StartGpuTimes(*cupti, tracer->definitions);
+  if (CuptiIsLive() && tracer->settings.gpu_times) StartGpuTimes(*LiveSubscription().cupti, tracer->definitions);
+}
+
+void OnDriverStarted(CuptiState success) {
+  if (driver_seen.exchange(true)) return;
+  const KeepErrno keep_errno;
+  WithRoomyStack([&] { StartWithDriver(success); });
+  if (Tracer* tracer = RunningTracer()) NoteCudaStart(*tracer, success != CuptiState::kLate);  // on the caller's stack
 }
 
 }  // namespace
 
+Subscription LiveSubscription() { return CuptiIsLive() ? *subscription : Subscription{}; }
+
+bool WantsCupti() {
+  return CuptiIsLive() || (!tried && GetSettings().cupti != protocol::kCuptiOff && OtherInjection().empty());
+}
+
+const CuptiLibrary& SettleCupti(const CuptiLibrary& opened) {
+  if (const CuptiLibrary* in_use = LiveSubscription().cupti) return *in_use;
+  if (settled == nullptr) {
+    CuptiSearch search = StartSearch();
+    const bool named = !GetSettings().cupti.empty();
+    const CuptiLibrary* best = named || search.Predates(opened) ? search.Next() : &opened;
+    const CuptiLibrary* none = nullptr;
+    settled.compare_exchange_strong(none, best != nullptr ? best : &opened);
+  }
+  return *settled;
+}
+
 bool Attach() {
-  if (OtherInjection().empty() && !tried.exchange(true)) Subscribe(CuptiState::kLive);
+  if (OtherInjection().empty() && !tried.exchange(true)) WithRoomyStack([] { Subscribe(CuptiState::kLive); });
   return CuptiIsLive();
 }
 
 void AttachIfDriverStarted() {
-  if (driver_seen || !OtherInjection().empty() || LoadDriverFunctions() == nullptr) return;
-  int devices = 0;
-  if (const OwnCalls own; driver.device_count(&devices) != CUDA_SUCCESS) return;
-  OnDriverStarted(CuptiState::kLate);
+  if (driver_seen) return;
+  WithRoomyStack([] {
+    if (!OtherInjection().empty() || LoadDriverFunctions() == nullptr) return;
+    int devices = 0;
+    if (const OwnCalls own; driver.device_count(&devices) != CUDA_SUCCESS) return;
+    OnDriverStarted(CuptiState::kLate);
+  });
 }
 
 void DropCallback(const Api& api) {
   if ((GetSettings().all_calls && !api.glue) || !recorded_by_callback[api.slot].exchange(false)) return;
-  const CUpti_CallbackDomain domain = api.driver ? CUPTI_CB_DOMAIN_DRIVER_API : CUPTI_CB_DOMAIN_RUNTIME_API;
-  if (!ClientWants(domain, api.slot % kCallbackIds))
-    cupti->enable_callback(0, subscription, domain, api.slot % kCallbackIds);
+  if (!ClientWants(DomainOf(api), api.slot % kCallbackIds)) Enable(DomainOf(api), api.slot % kCallbackIds, false);
 }
 
 void EnableForClient(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool enable) {
-  if (!Needed(domain, id)) cupti->enable_callback(enable ? 1 : 0, subscription, domain, id);
+  if (!Needed(domain, id)) Enable(domain, id, enable);
 }
 
 void EnableDomainForClient(CUpti_CallbackDomain domain, bool enable) {
   if (enable || domain == CUPTI_CB_DOMAIN_SYNCHRONIZE || domain == CUPTI_CB_DOMAIN_NVTX) {
-    cupti->enable_domain(enable ? 1 : 0, subscription, domain);
+    EnableDomain(domain, enable);
     return;
   }
   const uint32_t ids = domain == CUPTI_CB_DOMAIN_RESOURCE ? uint32_t{CUPTI_CBID_RESOURCE_SIZE} : kCallbackIds;

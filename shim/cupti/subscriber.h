@@ -8,11 +8,27 @@
 #include <cstdint>
 
 #include "shim/api/api.h"
+#include "shim/cupti/library.h"
 
 namespace culprit::shim {
 
 // For each API slot: whether a callback will record the call, so that its wrapper need not.
 extern std::array<std::atomic<bool>, kApiSlots> recorded_by_callback;
+
+struct Subscription {
+  const CuptiLibrary* cupti = nullptr;
+  CUpti_SubscriberHandle handle = nullptr;
+};
+
+// All null unless callbacks reach the shim.
+Subscription LiveSubscription();
+
+// Whether the shim has a subscription, or may yet take one.
+bool WantsCupti();
+
+// The one file that is to serve the shim and all clients: the one in use, or else the best that is known once a client
+// has opened `opened`. The choice stands from then on.
+const CuptiLibrary& SettleCupti(const CuptiLibrary& opened);
 
 // Subscribes, unless that has been tried. Returns whether the shim holds the subscription.
 bool Attach();

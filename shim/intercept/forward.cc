@@ -3,6 +3,7 @@
 #include "shim/containers/intern_table.h"
 #include "shim/cupti/subscriber.h"
 #include "shim/guards/fork_guard.h"
+#include "shim/guards/spare_stack.h"
 #include "shim/loader/resolve.h"
 #include "shim/tracer/tracer.h"
 
@@ -19,7 +20,8 @@ cudaError_t NoRuntime() { return cudaErrorSharedObjectSymbolNotFound; }
 
 [[gnu::noinline]] void* Bind(const Target& target, const void* caller, uint64_t key) {
   const KeepErrno keep_errno;
-  void* real = ResolveFor(caller, target.name, target.version);
+  void* real = nullptr;
+  WithRoomyStack([&] { real = ResolveFor(caller, target.name, target.version); });
   if (real == nullptr) return reinterpret_cast<void*>(&NoRuntime);
   const ForkGuard guard;
   if (bindings == nullptr) bindings = new InternTable;

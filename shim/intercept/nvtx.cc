@@ -7,6 +7,7 @@
 #include <set>
 #include <string>
 
+#include "shim/cupti/nvtx_client.h"
 #include "shim/guards/fork_guard.h"
 #include "shim/stacks/utf8.h"
 #include "shim/tracer/ranges.h"
@@ -81,26 +82,29 @@ void Install(const NvtxExportTableCallbacks& callbacks) {
   const auto set = [&](unsigned id, auto* function) {
     if (id <= size && table[id] != nullptr) *table[id] = reinterpret_cast<NvtxFunctionPointer>(function);
   };
+#define CULPRIT_SET(module, name, ...) \
+  set(NVTX_CBID_##module##_##name, ShownToClient<CUPTI_CBID_NVTX_nvtx##name, __VA_ARGS__>("nvtx" #name, &__VA_ARGS__))
   if (callbacks.GetModuleFunctionTable(NVTX_CB_MODULE_CORE, &table, &size) != 0) {
-    set(NVTX_CBID_CORE_RangePushA, WithoutDomain<PushIn<const char*>, const char*>);
-    set(NVTX_CBID_CORE_RangePushW, WithoutDomain<PushIn<const wchar_t*>, const wchar_t*>);
-    set(NVTX_CBID_CORE_RangePushEx, WithoutDomain<PushIn<Event>, Event>);
-    set(NVTX_CBID_CORE_RangePop, WithoutDomain<PopIn>);
-    set(NVTX_CBID_CORE_RangeStartA, WithoutDomain<StartIn<const char*>, const char*>);
-    set(NVTX_CBID_CORE_RangeStartW, WithoutDomain<StartIn<const wchar_t*>, const wchar_t*>);
-    set(NVTX_CBID_CORE_RangeStartEx, WithoutDomain<StartIn<Event>, Event>);
-    set(NVTX_CBID_CORE_RangeEnd, WithoutDomain<EndIn, uint64_t>);
+    CULPRIT_SET(CORE, RangePushA, WithoutDomain<PushIn<const char*>, const char*>);
+    CULPRIT_SET(CORE, RangePushW, WithoutDomain<PushIn<const wchar_t*>, const wchar_t*>);
+    CULPRIT_SET(CORE, RangePushEx, WithoutDomain<PushIn<Event>, Event>);
+    CULPRIT_SET(CORE, RangePop, WithoutDomain<PopIn>);
+    CULPRIT_SET(CORE, RangeStartA, WithoutDomain<StartIn<const char*>, const char*>);
+    CULPRIT_SET(CORE, RangeStartW, WithoutDomain<StartIn<const wchar_t*>, const wchar_t*>);
+    CULPRIT_SET(CORE, RangeStartEx, WithoutDomain<StartIn<Event>, Event>);
+    CULPRIT_SET(CORE, RangeEnd, WithoutDomain<EndIn, uint64_t>);
   }
   if (callbacks.GetModuleFunctionTable(NVTX_CB_MODULE_CORE2, &table, &size) != 0) {
-    set(NVTX_CBID_CORE2_DomainRangePushEx, PushIn<Event>);
-    set(NVTX_CBID_CORE2_DomainRangePop, PopIn);
-    set(NVTX_CBID_CORE2_DomainRangeStartEx, StartIn<Event>);
-    set(NVTX_CBID_CORE2_DomainRangeEnd, EndIn);
-    set(NVTX_CBID_CORE2_DomainRegisterStringA, Register<const char*>);
-    set(NVTX_CBID_CORE2_DomainRegisterStringW, Register<const wchar_t*>);
-    set(NVTX_CBID_CORE2_DomainCreateA, WithoutDomain<Register<const char*>, const char*>);
-    set(NVTX_CBID_CORE2_DomainCreateW, WithoutDomain<Register<const wchar_t*>, const wchar_t*>);
+    CULPRIT_SET(CORE2, DomainRangePushEx, PushIn<Event>);
+    CULPRIT_SET(CORE2, DomainRangePop, PopIn);
+    CULPRIT_SET(CORE2, DomainRangeStartEx, StartIn<Event>);
+    CULPRIT_SET(CORE2, DomainRangeEnd, EndIn);
+    CULPRIT_SET(CORE2, DomainRegisterStringA, Register<const char*>);
+    CULPRIT_SET(CORE2, DomainRegisterStringW, Register<const wchar_t*>);
+    CULPRIT_SET(CORE2, DomainCreateA, WithoutDomain<Register<const char*>, const char*>);
+    CULPRIT_SET(CORE2, DomainCreateW, WithoutDomain<Register<const wchar_t*>, const wchar_t*>);
   }
+#undef CULPRIT_SET
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ const link_map* ObjectAt(const void* address) {
 void* FindFrom(const char* path, const char* name, const char* version) {
   void* library = *path != '\0' ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
   if (library == nullptr) return nullptr;
-  void* symbol = dlvsym(library, name, version);
+  void* symbol = version != nullptr ? dlvsym(library, name, version) : dlsym(library, name);
   dlclose(library);
   return symbol != nullptr && ObjectAt(symbol) != ObjectAt(reinterpret_cast<void*>(&FindFrom)) ? symbol : nullptr;
 }
@@ -50,6 +50,17 @@ std::vector<std::string> LoadedObjects() {
       },
       &paths);
   return paths;
+}
+
+const char* PathOfObjectAt(const void* address) {
+  const link_map* object = ObjectAt(address);
+  return object != nullptr ? object->l_name : "";
+}
+
+bool InSameObject(const void* first, const void* second) { return ObjectAt(first) == ObjectAt(second); }
+
+void* FindAmongDependencies(const void* caller, const char* name) {
+  return FindFrom(PathOfObjectAt(caller), name, nullptr);
 }
 
 void* ResolveFor(const void* caller, const char* name, const char* version) {

@@ -6,12 +6,24 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <cstdlib>
 #include <cstring>
 
 namespace culprit::protocol {
 namespace {
 
 constexpr size_t kSmallFileBytes = size_t{64} << 10;
+
+// libc allocates these results, because a buffer of PATH_MAX is a quarter of the smallest stack.
+std::string TakeOver(char* allocated, const std::string& fallback) {
+  std::string text = allocated != nullptr ? allocated : fallback;
+  std::free(allocated);
+  return text;
+}
+
+std::string IdentityOf(uint32_t pid, const ProcessStatus& status) {
+  return std::to_string(pid) + '.' + std::to_string(status.start_ticks) + '.' + HostName();
+}
 
 }  // namespace
 
@@ -38,6 +50,10 @@ std::string HostName() {
 
 std::string BootId() { return ReadSmallFile("/proc/sys/kernel/random/boot_id").substr(0, 36); }
 
+std::string WorkingFolder() { return TakeOver(getcwd(nullptr, 0), {}); }
+
+std::string RealPath(const std::string& path) { return TakeOver(realpath(path.c_str(), nullptr), path); }
+
 std::string ReadSmallFile(const std::string& path) {
   const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (fd < 0) return {};
@@ -60,6 +76,17 @@ std::optional<ProcessStatus> ReadProcessStatus(uint32_t pid) {
   if (at == std::string::npos) return std::nullopt;
   status.start_ticks = ParseNumber<uint64_t>(std::string_view(text).substr(at + 1)).value_or(0);
   return status;
+}
+
+std::string ProcessIdentity() {
+  const auto pid = static_cast<uint32_t>(getpid());
+  return IdentityOf(pid, ReadProcessStatus(pid).value_or(ProcessStatus{}));
+}
+
+bool IsRunningHere(const std::string& identity) {
+  const uint32_t pid = ParseNumber<uint32_t>(identity).value_or(0);
+  const auto status = ReadProcessStatus(pid);
+  return status && status->state != 'Z' && IdentityOf(pid, *status) == identity;
 }
 
 }  // namespace culprit::protocol

@@ -25,6 +25,8 @@ std::string_view Variable(std::string_view name);
 
 std::string HostName();
 std::string BootId();
+std::string WorkingFolder();                    // empty if it is gone
+std::string RealPath(const std::string& path);  // the path itself, if it leads nowhere
 std::string ReadSmallFile(const std::string& path);
 
 struct ProcessStatus {
@@ -33,5 +35,9 @@ struct ProcessStatus {
   uint64_t start_ticks = 0;
 };
 std::optional<ProcessStatus> ReadProcessStatus(uint32_t pid);
+
+// A text that stands for this process and no other, and whether the one that such a text stands for runs on this host.
+std::string ProcessIdentity();
+bool IsRunningHere(const std::string& identity);
 
 }  // namespace culprit::protocol

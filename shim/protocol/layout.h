@@ -1,6 +1,7 @@
 // How a trace is arranged on disk, and the memory that the shim shares with the collector.
 //
 //   TRACE/culprit-trace               "culprit-trace VERSION\nrun RUN-ID\n"
+//   TRACE/rank-N                      under a job launcher: the process that stood for the rank
 //   TRACE/HOST-PID-START-EXEC/        one process
 //       LANE.INDEX                    a chunk: a ChunkHeader, then pb::Record messages back to back
 //       LANE.INDEX.zst                the payload of a finished chunk, compacted by the collector
@@ -45,6 +46,7 @@ inline constexpr uint64_t kSmallestMaxSize = uint64_t{4} << 20;
 // The environment through which a launcher, or the first traced process, instructs the shim.
 inline constexpr const char* kOutputVariable = "CULPRIT_OUTPUT";
 inline constexpr const char* kRunIdVariable = "CULPRIT_RUN_ID";
+inline constexpr const char* kMemberVariable = "CULPRIT_JOB_MEMBER";
 inline constexpr const char* kLauncherVariable = "CULPRIT_LAUNCHER";
 inline constexpr const char* kCuptiVariable = "CULPRIT_CUPTI";
 inline constexpr const char* kCuptiOff = "off";  // as its value
@@ -55,6 +57,7 @@ inline constexpr const char* kAllCallsVariable = "CULPRIT_ALL_CALLS";
 inline constexpr const char* kGpuTimesVariable = "CULPRIT_GPU_TIMES";
 inline constexpr const char* kMaxSizeVariable = "CULPRIT_MAX_SIZE";
 inline constexpr const char* kWriteVariable = "CULPRIT_WRITE";
+inline constexpr const char* kAsanVariable = "ASAN_OPTIONS";
 inline constexpr const char* kInjectionVariable = "CUDA_INJECTION64_PATH";
 inline constexpr const char* kNvtxInjectionVariable = "NVTX_INJECTION64_PATH";
 

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include <array>
 #include <chrono>
-#include <climits>
+#include <ctime>
+#include <initializer_list>
 
 #include "shim/protocol/host.h"
 #include "shim/protocol/layout.h"
@@ -25,12 +25,16 @@ std::string AgentIdentity() {
   return {};
 }
 
-// An id that all ranks of one job step share, and the next step does not.
-std::string JobId() {
+// Empty unless it has several tasks: a step with one may be an interactive shell, in which many runs follow each other.
+std::string SlurmStep() {
   const std::string step(Variable("SLURM_STEP_ID"));
-  std::string slurm = std::string(Variable("SLURM_JOB_ID")) + '.' + step;
-  // A step with one task may be an interactive shell, in which many runs follow each other.
-  if (!step.empty() && ParseNumber<uint32_t>(Variable("SLURM_STEP_NUM_TASKS")).value_or(1) > 1) return slurm;
+  if (step.empty() || ParseNumber<uint32_t>(Variable("SLURM_STEP_NUM_TASKS")).value_or(1) <= 1) return {};
+  return std::string(Variable("SLURM_JOB_ID")) + '.' + step;
+}
+
+// An id that all ranks of one job share.
+std::string JobId() {
+  if (std::string step = SlurmStep(); !step.empty()) return step;
   if (const std::string_view id = Variable("TORCHELASTIC_RUN_ID"); !id.empty()) {
     // On one host the agent tells runs apart; "none", torchrun's default id, would not.
     if (Variable("LOCAL_WORLD_SIZE") == Variable("WORLD_SIZE")) return HostName() + '.' + AgentIdentity();
@@ -42,6 +46,34 @@ std::string JobId() {
   // MPICH's launcher names no job, but its ranks on one host share a parent.
   if (!Variable("PMI_RANK").empty()) return HostName() + '.' + AgentIdentity();
   return {};
+}
+
+std::optional<uint32_t> FirstNumber(std::initializer_list<const char*> variables) {
+  for (const char* name : variables) {
+    if (const auto number = ParseNumber<uint32_t>(Variable(name))) return number;
+  }
+  return std::nullopt;
+}
+
+// Only a Slurm step's id is never given twice, and torchrun can run again within one.
+std::optional<JobMember> NewMember() {
+  const bool torchrun = !Variable("TORCHELASTIC_RUN_ID").empty();
+  if (!torchrun && !SlurmStep().empty()) return std::nullopt;
+  const auto rank = torchrun ? FirstNumber({"RANK"}) : FirstNumber({"PMIX_RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK"});
+  JobMember member{std::to_string(rank.value_or(JobRank().value_or(0))), ProcessIdentity(), time(nullptr)};
+  if (const uint32_t restarts = FirstNumber({"TORCHELASTIC_RESTART_COUNT"}).value_or(0)) {
+    member.rank += '.' + std::to_string(restarts);
+  }
+  return rank || JobRank() ? std::optional(member) : std::nullopt;
+}
+
+std::optional<JobMember> InheritedMember() {
+  const std::string text(Variable(kMemberVariable));
+  const size_t first = text.find(' ');
+  const size_t last = text.rfind(' ');
+  if (first == last) return std::nullopt;
+  return JobMember{SafeInName(text.substr(0, first)), text.substr(first + 1, last - first - 1),
+                   ParseNumber<int64_t>(std::string_view(text).substr(last + 1)).value_or(0)};
 }
 
 // In UTC: local time would make libc load the time zone before the program has had its say.
@@ -89,10 +121,7 @@ std::string Expand(std::string_view name, const std::string& job) {
 }  // namespace
 
 std::optional<uint32_t> JobRank() {
-  for (const char* name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-    if (const auto rank = ParseNumber<uint32_t>(Variable(name))) return rank;
-  }
-  return std::nullopt;
+  return FirstNumber({"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"});
 }
 
 std::string DoublePercents(const std::string& text) {
@@ -101,18 +130,29 @@ std::string DoublePercents(const std::string& text) {
   return result;
 }
 
+std::string AsanOptions() {
+  const std::string needed = "verify_asan_link_order=0";
+  const std::string given(Variable(kAsanVariable));
+  return given.find(needed) != std::string::npos ? given : needed + (given.empty() ? "" : ":") + given;
+}
+
 Run IdentifyRun(std::string_view name) {
   const std::string job = SafeInName(JobId());
-  Run run{SafeInName(std::string(Variable(kRunIdVariable))), {}};
-  if (run.id.empty()) run.id = job;
+  Run run{SafeInName(std::string(Variable(kRunIdVariable))), {}, {}};
+  if (!run.id.empty()) {
+    run.member = InheritedMember();
+  } else if (!job.empty()) {
+    run.member = NewMember();
+    const auto size = FirstNumber({"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE"});
+    run.id = run.member && size ? job + '.' + std::to_string(*size) : job;
+  }
   if (run.id.empty()) {
     run.id = HostName() + '.' + std::to_string(getpid()) + '.' + std::to_string(ClockNs(CLOCK_REALTIME));
   }
   if (name.empty()) name = job.empty() ? "culprit-%t-%p" : "culprit-job-%j";
   run.folder = Expand(name, job);
   if (!run.folder.starts_with('/')) {
-    std::array<char, PATH_MAX> here{};
-    if (getcwd(here.data(), here.size()) != nullptr) run.folder = std::string(here.data()) + '/' + run.folder;
+    if (const std::string here = WorkingFolder(); !here.empty()) run.folder = here + '/' + run.folder;
   }
   return run;
 }

@@ -13,6 +13,9 @@ namespace culprit::protocol {
 // is empty and errno says why.
 std::string ClaimFolder(const Run& run);
 
+// Takes back what ClaimFolder noted of this rank, for a folder that is to be removed unused.
+void WithdrawRank(const std::string& folder, const Run& run);
+
 struct TraceLabel {
   uint32_t version = 0;
   std::string run_id;

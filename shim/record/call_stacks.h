@@ -22,13 +22,14 @@ class CallStacks {
  private:
   StackIds Capture(OpenCall& call, Origin origin) {
     call.has_stack = true;
-    return {native_.Capture(bounds_, origin, memo_), python_.Capture()};
+    return {native_.Capture(bounds_, origin, memo_), python_.Capture(python_frames_)};
   }
 
   NativeStacks& native_;
   PythonStacks& python_;
   const StackBounds bounds_ = StackBounds::OfThisThread();
   StackMemo memo_;
+  PythonStacks::Frames python_frames_;
 };
 
 }  // namespace culprit::shim

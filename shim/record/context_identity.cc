@@ -1,6 +1,7 @@
 #include "shim/record/context_identity.h"
 
 #include "shim/driver/driver.h"
+#include "shim/guards/spare_stack.h"
 #include "shim/record/device.h"
 
 namespace culprit::shim {
@@ -24,10 +25,12 @@ void ContextIdentity::NumberPeers(Arguments& arguments) {
 }
 
 void ContextIdentity::Describe(Context& context) {
-  DescribeContext(context, recording_.streams, recording_.definitions);
-  if (!context.described) return;
-  Meet(context.primary);
-  if (recording_.settings.marker_interval != 0) recording_.markers.Ready(context);
+  WithRoomyStack([&] {
+    DescribeContext(context, recording_.streams, recording_.definitions);
+    if (!context.described) return;
+    Meet(context.primary);
+    if (recording_.settings.marker_interval != 0) recording_.markers.Ready(context);
+  });
 }
 
 }  // namespace culprit::shim

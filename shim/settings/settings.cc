@@ -3,9 +3,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 
-#include <array>
 #include <charconv>
-#include <climits>
 #include <cstdlib>
 #include <cstring>
 #include <vector>
@@ -41,9 +39,8 @@ Number NumberOr(const char* name, Number fallback) {
 
 std::string OwnPath() {
   Dl_info info{};
-  std::array<char, PATH_MAX> resolved{};
   if (dladdr(reinterpret_cast<void*>(&OwnPath), &info) == 0) return {};
-  return realpath(info.dli_fname, resolved.data()) != nullptr ? resolved.data() : info.dli_fname;
+  return protocol::RealPath(info.dli_fname);
 }
 
 const Settings* ReadSettings() {
@@ -60,6 +57,8 @@ const Settings* ReadSettings() {
   settings->max_size = NumberOr(protocol::kMaxSizeVariable, protocol::kDefaultMaxSize);
 
   Export(protocol::kRunIdVariable, settings->run.id);
+  if (settings->run.member) Export(protocol::kMemberVariable, settings->run.member->Text());
+  Export(protocol::kAsanVariable, protocol::AsanOptions());
   Export(protocol::kOutputVariable, protocol::DoublePercents(settings->run.folder));
   for (const std::string_view name : {protocol::kInjectionVariable, protocol::kNvtxInjectionVariable}) {
     // Any injected library keeps the driver from writing GPU dumps, and without CUPTI there is no use for ours.

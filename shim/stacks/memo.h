@@ -24,7 +24,12 @@ class StackMemo {
   // The words that one unwinding has read.
   class Words {
    public:
-    explicit Words(uintptr_t sp) : sp_(sp) {}
+    void Restart(uintptr_t sp) {
+      sp_ = sp;
+      position_ = 0;
+      size_ = 0;
+      usable_ = true;
+    }
 
     void Add(uintptr_t address, uintptr_t value) {
       // A word takes eight bytes: the distance from the one before it, and a value of 47 bits, as addresses are.
@@ -38,12 +43,19 @@ class StackMemo {
 
    private:
     friend StackMemo;
-    uintptr_t sp_;
+    uintptr_t sp_ = 0;
     int64_t position_ = 0;
     size_t size_ = 0;
     bool usable_ = true;
     std::array<uint64_t, 2 * protocol::kMaxStackDepth> packed_;
   };
+
+  // Room for one unwinding. It is here because the thread's stack may be small.
+  struct Scratch {
+    Words words;
+    std::array<uintptr_t, protocol::kMaxStackDepth> pcs;
+  };
+  Scratch& scratch() { return scratch_; }
 
   // The stack's id, or zero. `start.sp` must lie in the thread's own stack.
   uint32_t Find(const Start& start, uint32_t generation);
@@ -70,6 +82,7 @@ class StackMemo {
   std::vector<Entry> entries_;
   std::vector<uint64_t> words_;
   uint32_t generation_ = 0;
+  Scratch scratch_;
 };
 
 }  // namespace culprit::shim

@@ -3,15 +3,14 @@
 #include <sys/auxv.h>
 
 #include <algorithm>
-#include <array>
-#include <climits>
-#include <cstdlib>
 #include <functional>
 #include <span>
 #include <string_view>
 
 #include "shim/containers/intern_table.h"
 #include "shim/guards/fork_guard.h"
+#include "shim/guards/spare_stack.h"
+#include "shim/protocol/host.h"
 #include "shim/protocol/wire.h"
 
 namespace culprit::shim {
@@ -62,12 +61,13 @@ bool Modules::Refresh() {
   if (loads_ == old_loads && unloads_ == old_unloads) return false;
 
   std::vector<uint64_t> loaded;
-  ForEachObject([&](const dl_phdr_info& object) {
+  const auto note = [&](const dl_phdr_info& object) {
     const std::hash<std::string_view> hash;
     loaded.push_back(MixHash(MixHash(hash(object.dlpi_name), hash(BuildId(object))), object.dlpi_addr));
     if (!std::ranges::binary_search(known_, loaded.back())) Define(object);
     return true;
-  });
+  };
+  WithRoomyStack([&] { ForEachObject(note); });
   std::ranges::sort(loaded);
   const bool unloaded = !std::ranges::includes(loaded, known_);
   known_ = std::move(loaded);
@@ -87,8 +87,7 @@ void Modules::Define(const dl_phdr_info& object) {
   if (executable) {  // started through the loader, the process's "exe" is the loader
     name = getauxval(AT_BASE) != 0 ? "/proc/self/exe" : reinterpret_cast<const char*>(getauxval(AT_EXECFN));
   }
-  std::array<char, PATH_MAX> resolved{};
-  const std::string_view path = realpath(name, resolved.data()) != nullptr ? resolved.data() : name;
+  const std::string path = protocol::RealPath(name);
   const std::string_view build_id = BuildId(object);
   definitions_.Write(wire::Record::kModule, path.size() + build_id.size(), [&](Encoder& out) {
     out.Text(wire::Module::kPath, path);

@@ -65,10 +65,11 @@ StackBounds StackBounds::OfThisThread() {
   const StackMemo::Start start{sp, first_frame, reinterpret_cast<uintptr_t>(origin.function)};
   const uint32_t generation = generation_.load(std::memory_order_acquire);
   if (const uint32_t id = own_stack ? memo.Find(start, generation) : 0) return id;
-  StackMemo::Words words(sp);
+  StackMemo::Words& words = memo.scratch().words;
+  auto& pcs = memo.scratch().pcs;
+  words.Restart(sp);
   uintptr_t fp_slot = 0;  // where `fp` was read from; zero while it is still the register's own value
 
-  std::array<uintptr_t, protocol::kMaxStackDepth> pcs;
   size_t depth = 0;
   uint64_t hash = 0;
   const auto keep = [&](uintptr_t address) {

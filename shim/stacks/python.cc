@@ -1,7 +1,6 @@
 #include "shim/stacks/python.h"
 
 #include <algorithm>
-#include <array>
 #include <span>
 #include <string>
 #include <vector>
@@ -101,14 +100,13 @@ void PythonStacks::Discover() {
   });
 }
 
-uint32_t PythonStacks::Walk(const PythonLayout& layout) {
+uint32_t PythonStacks::Walk(const PythonLayout& layout, Frames& frames) {
   // Finalization frees the frames of daemon threads under their feet.
   const char* thread = layout.is_finalizing() != 0 ? nullptr : layout.thread_state();
   if (thread == nullptr) return 0;
   const char* frame = Read(thread, layout.thread_frame);
   if (frame != nullptr && (layout.minor == 11 || layout.minor == 12)) frame = Read(frame, layout.cframe_frame);
 
-  std::array<Frame, protocol::kMaxStackDepth> frames;
   size_t depth = 0;
   for (; frame != nullptr && depth < frames.size(); frame = Read(frame, layout.frame_previous)) {
     if (layout.minor >= 12 && Read<uint8_t>(frame, layout.frame_owner) >= kFirstNativeOwner) {

@@ -2,6 +2,7 @@
 // still, and they keep their code objects alive.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <mutex>
@@ -14,25 +15,27 @@ namespace culprit::shim {
 
 class PythonStacks {
  public:
+  struct Frame {
+    const char* code;
+    uint64_t identity;
+    uint32_t position;  // as in pb::PythonStack
+  };
+  // Room for one walk. Each thread brings its own, because its stack may be small.
+  using Frames = std::array<Frame, protocol::kMaxStackDepth>;
+
   explicit PythonStacks(Definitions& definitions) : definitions_(definitions) {}
 
   // Looks for an interpreter, if none is known yet. Takes the loader's lock.
   void Discover();
 
   // Zero if the thread has no Python frames.
-  uint32_t Capture() {
+  uint32_t Capture(Frames& frames) {
     const PythonLayout* layout = layout_.load(std::memory_order_acquire);
-    return layout != nullptr && layout->supported ? Walk(*layout) : 0;
+    return layout != nullptr && layout->supported ? Walk(*layout, frames) : 0;
   }
 
  private:
-  struct Frame {
-    const char* code;
-    uint64_t identity;
-    uint32_t position;  // as in pb::PythonStack
-  };
-
-  uint32_t Walk(const PythonLayout& layout);
+  uint32_t Walk(const PythonLayout& layout, Frames& frames);
   uint32_t Define(const PythonLayout& layout, uint64_t hash, const Frame* frames, size_t depth);
   uint32_t CodeId(const PythonLayout& layout, const Frame& frame);
 

@@ -1,12 +1,11 @@
 #include "shim/tracer/announce.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "shim/protocol/announcement.h"
 #include "shim/protocol/host.h"
 #include "shim/protocol/layout.h"
+#include "shim/protocol/private_files.h"
 #include "shim/transport/folder.h"
 
 namespace culprit::shim {
@@ -29,7 +28,7 @@ void AnnounceToLauncher(const Settings& settings, const std::string& folder, int
   if (Send(settings.launcher, protocol::Announcement(settings.launcher, error, folder)) || error == 0) return;
   // A folder can be made without a descriptor, and from another machine.
   const std::string mark = protocol::UntracedName(protocol::HostName(), static_cast<uint32_t>(getpid()));
-  mkdir((settings.run.folder + '/' + mark).c_str(), 0700);
+  protocol::MakeFolder(settings.run.folder + '/' + mark);
 }
 
 void AnnounceExec(const Settings& settings) {
@@ -38,7 +37,7 @@ void AnnounceExec(const Settings& settings) {
   while (access((stem + std::to_string(execs)).c_str(), F_OK) == 0) ++execs;
   if (execs == 0) return;
   const std::string mark = stem + std::to_string(execs - 1) + '/' + protocol::kReplacedFile;
-  if (const int fd = open(mark.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600); fd >= 0) close(fd);
+  if (const int fd = protocol::CreatePrivateFile(mark); fd >= 0) close(fd);
 }
 
 }  // namespace culprit::shim

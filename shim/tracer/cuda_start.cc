@@ -26,7 +26,7 @@ void NoteCudaStart(Tracer& tracer, bool now) {
   const uint32_t api =
       tracer.apis.Id(open != nullptr ? *open : *FindApi(kCallbackIds + CUPTI_DRIVER_TRACE_CBID_cuInit));
   const uint32_t stack = tracer.native_stacks.Capture(StackBounds::OfThisThread(), {}, *std::make_unique<StackMemo>());
-  const uint32_t python_stack = tracer.python_stacks.Capture();
+  const uint32_t python_stack = tracer.python_stacks.Capture(*std::make_unique<PythonStacks::Frames>());
   tracer.definitions.Write(wire::Record::kSources, 0, [&](Encoder& out) {
     out.Message(wire::Sources::kStart, [&] {
       out.Number(wire::Start::kApi, api);

@@ -26,7 +26,8 @@ void SetCuptiStatus(CuptiState state, std::string detail) {
 
 bool CuptiIsLive() {
   const Status* now = status;
-  return now != nullptr && (now->state == CuptiState::kLive || now->state == CuptiState::kLate);
+  return now != nullptr &&
+         (now->state == CuptiState::kLive || now->state == CuptiState::kLate || now->state == CuptiState::kOld);
 }
 
 void WriteCuptiStatus(Definitions& definitions) {

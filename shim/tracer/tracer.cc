@@ -5,10 +5,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <array>
-#include <climits>
 #include <cstring>
 
+#include "shim/guards/spare_stack.h"
 #include "shim/protocol/host.h"
 #include "shim/protocol/trace_folder.h"
 #include "shim/tracer/announce.h"
@@ -26,19 +25,12 @@ Tracer* tracer = nullptr;
 pthread_key_t thread_key;
 bool has_thread_key = false;
 
-void Say(const std::string& text) {
-  const std::string line = "culprit: " + text + '\n';
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
-}
-
 void WriteProcess(Tracer& state) {
   constexpr size_t kMaxCommandBytes = 8192;
   const std::string command = protocol::ReadSmallFile("/proc/self/cmdline").substr(0, kMaxCommandBytes);
   const std::string host = protocol::HostName();
-  std::array<char, PATH_MAX> directory{};
-  if (getcwd(directory.data(), directory.size()) == nullptr) directory[0] = '\0';
-  const size_t bytes =
-      3 * command.size() + host.size() + std::strlen(directory.data()) + state.settings.launcher.size();
+  const std::string directory = protocol::WorkingFolder();
+  const size_t bytes = 3 * command.size() + host.size() + directory.size() + state.settings.launcher.size();
   state.definitions.Write(wire::Record::kProcess, bytes, [&](Encoder& out) {
     out.Text(wire::Process::kHost, host);
     out.Number(wire::Process::kPid, state.pid);
@@ -48,7 +40,7 @@ void WriteProcess(Tracer& state) {
     for (size_t at = 0; at < command.size(); at += std::strlen(&command[at]) + 1) {
       out.Element(wire::Process::kCommand, &command[at]);
     }
-    out.Text(wire::Process::kDirectory, directory.data());
+    out.Text(wire::Process::kDirectory, directory);
     if (const auto rank = protocol::JobRank()) out.Always(wire::Process::kRank, *rank);
     out.Number(wire::Process::kMonotonicNs, protocol::ClockNs());
     out.Number(wire::Process::kRealtimeNs, protocol::ClockNs(CLOCK_REALTIME));
@@ -94,6 +86,11 @@ bool Start() {
 
 }  // namespace
 
+void Say(const std::string& text) {
+  const std::string line = "culprit: " + text + '\n';
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
+}
+
 Tracer* StartTracer() {
   if (Phase idle = Phase::kIdle; phase == idle) {
     GetSettings();  // takes the loader's lock, so not while other threads wait for us
@@ -111,14 +108,17 @@ void AbandonTracer() {
 }
 
 Recorder* StartRecorder() {
+  if (phase == Phase::kFailed) return nullptr;
   const KeepErrno keep_errno;
-  if (StartTracer() == nullptr) return nullptr;
-  tracer->python_stacks.Discover();
-  Lane& lane = tracer->lanes.Take();
-  lane.BeginThread(static_cast<uint32_t>(syscall(SYS_gettid)));
-  thread_recorder = new Recorder(*tracer, lane, ++tracer->last_thread);
-  if (has_thread_key) pthread_setspecific(thread_key, thread_recorder);
-  WriteEarlyRanges(lane, tracer->definitions);
+  WithRoomyStack([] {
+    if (StartTracer() == nullptr) return;
+    tracer->python_stacks.Discover();
+    Lane& lane = tracer->lanes.Take();
+    lane.BeginThread(static_cast<uint32_t>(syscall(SYS_gettid)));
+    thread_recorder = new Recorder(*tracer, lane, ++tracer->last_thread);
+    if (has_thread_key) pthread_setspecific(thread_key, thread_recorder);
+    WriteEarlyRanges(lane, tracer->definitions);
+  });
   return thread_recorder;
 }
 

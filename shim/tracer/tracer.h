@@ -17,6 +17,9 @@ struct Tracer : Recording {
   std::atomic<uint32_t> last_thread = 0;
 };
 
+// Writes a line to the program's standard error.
+void Say(const std::string& text);
+
 // Null if the trace could not be started; the shim then only passes calls on.
 Tracer* StartTracer();
 

@@ -17,17 +17,17 @@ class Definitions {
   template <typename Fields>
   bool Write(uint32_t kind, size_t variable_bytes, Fields&& fields) {
     const std::lock_guard lock(mutex_);
-    return lane_.Write(kind, variable_bytes, std::forward<Fields>(fields));
+    return lane_.Write(kind, variable_bytes + Lane::kSpareBytes, std::forward<Fields>(fields));
   }
 
-  // For code that may run in a signal handler which interrupted this thread's own Write.
+  // For code that may run in a signal handler which interrupted this thread's own Write, or malloc.
   template <typename Fields>
   void WriteUnlessStuck(uint32_t kind, Fields&& fields) {
     constexpr uint64_t kPatienceNs = 50'000'000;
     for (const uint64_t start = protocol::ClockNs(); !mutex_.try_lock();) {
       if (protocol::ClockNs() - start > kPatienceNs) return;
     }
-    lane_.Write(kind, 0, std::forward<Fields>(fields));
+    lane_.WriteInSpareRoom(kind, std::forward<Fields>(fields));
     mutex_.unlock();
   }
 

@@ -15,6 +15,7 @@
 #include <charconv>
 
 #include "shim/protocol/host.h"
+#include "shim/protocol/private_files.h"
 
 namespace culprit::shim {
 namespace {
@@ -55,7 +56,7 @@ bool WithinFileSizeLimit(size_t bytes) {
 
 bool MappedFile::Create(const std::string& path, size_t bytes, bool map) {
   if (!WithinFileSizeLimit(bytes)) return false;
-  const int fd = open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  const int fd = protocol::CreatePrivateFile(path);
   if (fd < 0) return false;
   int reserved = -1;
   while (map && (reserved = fallocate(fd, 0, 0, static_cast<off_t>(bytes))) != 0 && errno == EINTR) {
@@ -132,7 +133,7 @@ std::string Folder::Stem(const std::string& trace) {
 
 bool Folder::Create(const std::string& trace) {
   const std::string stem = Stem(trace);
-  for (int execs = 0; mkdir((path_ = stem + std::to_string(execs)).c_str(), 0700) != 0; ++execs) {
+  for (int execs = 0; !protocol::MakeFolder(path_ = stem + std::to_string(execs)); ++execs) {
     if (errno != EEXIST) return false;
   }
   map_ = SafeToMap(path_) && protocol::Variable(protocol::kWriteVariable) != "1";

@@ -44,6 +44,19 @@ class Lane {
     return Commit(encoder.cursor()) || Lose();
   }
 
+  // For a record of a few numbers, in room that an earlier Write asked for and left. It allocates nothing.
+  static constexpr size_t kSpareBytes = 64;
+  template <typename Fields>
+  void WriteInSpareRoom(uint32_t kind, Fields&& fields) {
+    Encoder encoder(payload_ + used_);
+    if (sizeof(protocol::ChunkHeader) + used_ + kSpareBytes / 2 > file_.size()) {
+      Lose();
+      return;
+    }
+    encoder.Message(kind, [&] { fields(encoder); });
+    if (!Commit(encoder.cursor())) Lose();
+  }
+
   // As Write, for the kinds whose first field is delta_ns.
   template <typename Fields>
   bool WriteTimed(uint32_t kind, uint64_t time, size_t variable_bytes, Fields&& fields) {

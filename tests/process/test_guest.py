@@ -20,9 +20,9 @@ class ExportsTest(Case):
 
     def test_default_exports_are_few(self):
         visible = {name.partition("@")[0] for name in self.exports(paths.SHIM) if not re.search(r"\w@libcu", name)}
+        from_libc = {"_exit", "_Exit", "dlclose", "dlsym"}
         self.assertEqual(
-            visible,
-            {"InitializeInjection", "InitializeInjectionNvtx2", "_exit", "_Exit", "dlclose", "__asan_default_options"},
+            visible, {"InitializeInjection", "InitializeInjectionNvtx2", "__asan_default_options", *from_libc}
         )
 
     def test_every_function_of_the_toolkits_runtime_is_known(self):
@@ -109,6 +109,99 @@ class GuestTest(Case):
             with self.subTest(name):
                 self.assertEqual(self.run_preloaded(program, env=env | {"CULPRIT_OUTPUT": name}).stderr, "")
                 self.assertEqual(self.records(self.folder / name)[0]["calls"][0]["api"], "cudaMalloc")
+
+    def test_address_sanitizer_keeps_the_programs_own_options(self):
+        text = """
+            extern "C" const char* __asan_default_options() { return "exitcode=42:detect_leaks=0"; }
+            int main(int count, char**) {
+              OK(cudaFree(nullptr));
+              return ((volatile char*)malloc(1))[count];
+            }"""
+        program = self.compile(text, flags=["-fsanitize=address"])
+        for name, options, status in (("own", None, 42), ("variable", "exitcode=43", 43), ("other", "color=never", 42)):
+            with self.subTest(name):
+                env = {"ASAN_OPTIONS": options}
+                self.trace = self.folder / name
+                self.execute(program, env=env, status=status)
+                self.run_traced(program, env=env, status=status)
+                self.assertEqual(self.records()[0]["calls"][0]["api"], "cudaFree")
+                self.run_preloaded("sh", "-c", f"{program}; exit $?", env=env, status=status)
+
+    def test_dlsym_still_answers_for_its_caller(self):
+        layer = """
+            extern "C" int NAME() {
+              int (*next)() = (int (*)())dlsym(RTLD_NEXT, "NAME");
+              return DIGIT + (next ? 10 * next() : 0);
+            }"""
+        shared = ["-shared", "-fPIC"]
+        for digit in (1, 2):
+            text = "".join(layer.replace("NAME", name) for name in ("layers", "cuptiLayers"))
+            self.compile(text, f"liblayer{digit}.so", [], [*shared, f"-DDIGIT={digit}"])
+        plugin = """
+            extern "C" int hidden() { return 7; }
+            extern "C" int cuptiHidden() { return 8; }
+            extern "C" int find(const char* name) { return ((int (*)())dlsym(RTLD_DEFAULT, name))(); }"""
+        self.compile(plugin, "plugin.so", [], shared)
+        program = self.compile(
+            """
+            extern "C" int layers(), cuptiLayers();
+            int main() {
+              OK(cudaFree(nullptr));
+              auto find = (int (*)(const char*))dlsym(dlopen("plugin.so", RTLD_NOW), "find");
+              printf("%d %d %d %d\\n", layers(), cuptiLayers(), find("hidden"), find("cuptiHidden"));
+              for (const char* name : {"hidden", "cuptiHidden"}) REQUIRE(!dlsym(RTLD_DEFAULT, name) && strstr(dlerror(), name));
+            }""",
+            link=[*SHARED, "-L.", "-Wl,--no-as-needed", "-llayer1", "-llayer2", "-Wl,-rpath,$ORIGIN"],
+            flags=["-include", "initializer_list"],
+        )
+        self.assertEqual(self.run_preloaded(program).stdout, "21 21 7 8\n")
+
+    def test_immediate_exit_never_allocates(self):
+        # The first child finds how many streams fill the first chunk of definitions. The others stop just short of it.
+        program = self.compile("""
+            #include <glob.h>
+            #include <sys/mman.h>
+            #include <sys/wait.h>
+            extern "C" void* __libc_malloc(size_t);
+            bool exiting = false;
+            extern "C" void* malloc(size_t bytes) { return exiting ? (raise(SIGKILL), nullptr) : __libc_malloc(bytes); }
+            int main() {
+              int& filling = *(int*)mmap(nullptr, 4, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+              for (int fewer = 0; fewer < 8; ++fewer) {
+                if (fork() == 0) {
+                  glob_t found;
+                  for (int made = 0; fewer == 0 ? glob("trace/*/0.1", 0, nullptr, &found) : made < filling - fewer; ++made) {
+                    cudaStream_t stream;
+                    OK(cudaStreamCreate(&stream) || cudaStreamDestroy(stream));
+                    if (fewer == 0) REQUIRE(++filling < 100000);
+                  }
+                  signal(SIGUSR1, [](int) { exiting = true, _exit(7); });
+                  raise(SIGUSR1);
+                }
+                int status;
+                wait(&status);
+                REQUIRE(WIFEXITED(status) && WEXITSTATUS(status) == 7);
+              }
+            }""")
+        self.run_preloaded(program)
+        self.assertEqual([process["exit_status"] for process in self.report()["processes"]], [7] * 8)
+
+    def test_small_stacks(self):
+        program = self.compile((paths.SOURCE / "tests/process/small_stack.cc").read_text())
+
+        def used(run, place):
+            lines = run(program, place, 128, env={"LD_BIND_NOW": "1"}).stdout.splitlines()
+            return {name: int(size) for name, size in map(str.split, lines)}
+
+        for place in ("thread", "fiber", "signal"):
+            with self.subTest(place):
+                self.trace = self.folder / place
+                self.run_preloaded(program, place, 16)
+                launches = [call for call in self.records()[0]["calls"] if call["api"] == "cudaLaunchKernel"]
+                self.assertEqual(len(launches), 2)
+                alone, traced = used(self.execute, place), used(self.run_preloaded, place)
+                self.assertLess(traced["first"] - alone["first"], 4096)
+                self.assertLess(traced["later"] - alone["later"], 2048)
 
     def test_trace_is_private_and_holds_no_environment_or_buffers(self):
         program = self.compile("""

@@ -94,8 +94,9 @@ class CuptiTest(Case):
         subscribe = f"""
             void Ignore() {{}}
             void* handle;
-            int taken = ((int (*)(void**, void (*)(), void*))dlsym(dlopen("libcupti.so.{paths.CUDA_MAJOR}", RTLD_NOW),
-                                                                   "cuptiSubscribe"))(&handle, Ignore, nullptr);"""
+            const char* name = "libcupti.so.{paths.CUDA_MAJOR}";
+            void* subscribe = dlvsym(dlopen(name, RTLD_NOW), "cuptiSubscribe", name);
+            int taken = ((int (*)(void**, void (*)(), void*))subscribe)(&handle, Ignore, nullptr);"""
         self.run_preloaded(self.compile(subscribe + WORK))
         self.check_interposed("CUPTI_STATE_TAKEN")
 

@@ -5,7 +5,7 @@ add_library(standin_driver SHARED gpu.cc driver_context.cc driver_kernels.cc dri
 add_library(standin_runtime_code OBJECT runtime.cc)
 add_library(standin_runtime SHARED $<TARGET_OBJECTS:standin_runtime_code>)
 add_library(standin_runtime_static STATIC $<TARGET_OBJECTS:standin_runtime_code>)
-add_library(standin_cupti SHARED cupti.cc)
+add_library(standin_cupti SHARED cupti.cc cupti_activity.cc)
 add_custom_target(standin DEPENDS standin_driver standin_runtime standin_runtime_static standin_cupti)
 
 # Real device code, for each architecture that has programmatic launch. Without nvcc, the tests that load it skip.

@@ -35,6 +35,10 @@ void Detach() {
 
 }  // namespace
 
+bool StartCupti() { return SetHook(Dispatch); }
+
+bool IsSubscriber(CUpti_SubscriberHandle handle) { return handle == Handle() && subscriber != nullptr; }
+
 extern "C" {
 
 CUptiResult cuptiGetVersion(uint32_t* version) {
@@ -43,12 +47,11 @@ CUptiResult cuptiGetVersion(uint32_t* version) {
 }
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void* data) {
-  if (CUpti_CallbackFunc none = nullptr; !subscriber.compare_exchange_strong(none, callback)) {
+  if (CUpti_CallbackFunc none = nullptr; !StartCupti() || !subscriber.compare_exchange_strong(none, callback)) {
     return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   }
   subscriber_data = data;
   *handle = Handle();
-  SetHook(Dispatch);
   return CUPTI_SUCCESS;
 }
 
@@ -66,6 +69,26 @@ CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle handle, CU
   return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiGetCallbackState(uint32_t* enable, CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain,
+                                  CUpti_CallbackId id) {
+  if (!IsSubscriber(handle) || id >= Size(domain)) return CUPTI_ERROR_INVALID_PARAMETER;
+  *enable = enabled[domain][id] ? 1 : 0;
+  return CUPTI_SUCCESS;
+}
+
+// From CUPTI 13.2, whose size counts bytes.
+// NOLINTNEXTLINE(readability-identifier-naming, readability-non-const-parameter): CUPTI's own name and parameters
+CUptiResult cuptiGetEnabledCallbacks(CUpti_SubscriberHandle handle, CUpti_CallbackDomain domain, uint32_t* buffer,
+                                     uint32_t* size, uint32_t* count) {
+  if (!IsSubscriber(handle) || Size(domain) == 0) return CUPTI_ERROR_INVALID_PARAMETER;
+  *count = 0;
+  for (uint32_t id = 1; id < Size(domain); ++id) {
+    if (enabled[domain][id] && buffer != nullptr && *count < *size / sizeof id) buffer[*count] = id;
+    *count += enabled[domain][id] ? 1 : 0;
+  }
+  return CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
   if (handle != Handle() || subscriber == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
   Detach();
@@ -73,6 +96,7 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
 }
 
 CUptiResult cuptiFinalize() {
+  DisableActivities();
   Detach();
   return CUPTI_SUCCESS;
 }

@@ -73,7 +73,10 @@ Driver::Driver() : devices(DeviceCount()) {
   for (int device = 0; HasDevice(device); ++device) *devices.at(device).legacy.queue = {device, true};
 }
 
-void SetHook(Hook hook) { tools_hook = hook; }
+bool SetHook(Hook hook) {
+  Hook first = nullptr;
+  return tools_hook.compare_exchange_strong(first, hook) || first == hook;
+}
 
 void Notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (const Hook hook = tools_hook) hook(domain, id, data);

@@ -9,8 +9,13 @@ namespace standin {
 
 using Hook = void (*)(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
 
-// Defined in the driver.
-void SetHook(Hook hook);
+// Between the stand-in CUPTI's files.
+bool StartCupti();
+bool IsSubscriber(CUpti_SubscriberHandle handle);
+void DisableActivities();
+
+// Defined in the driver. The first CUPTI to set its hook shuts out all others for good.
+bool SetHook(Hook hook);
 void Notify(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
 CUcontext CurrentContext();
 bool HasLiveContext();

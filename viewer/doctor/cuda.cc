@@ -130,6 +130,10 @@ Check CheckCupti(const pb::Sources& sources) {
     case pb::CUPTI_STATE_LIVE:
     case pb::CUPTI_STATE_LATE:
       return {kName, Grade::kOk, detail};
+    case pb::CUPTI_STATE_OLD:
+      return {kName, Grade::kProblem,
+              Format("{} is older than the runtime, whose new functions it cannot show", detail),
+              "install the runtime's own CUPTI, or name one with --cupti"};
     case pb::CUPTI_STATE_NOT_STARTED:
       return {kName, Grade::kUntested, "it needs a working driver"};
     case pb::CUPTI_STATE_MISSING:

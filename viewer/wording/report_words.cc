@@ -64,6 +64,10 @@ std::string CaveatWords(const Caveat& caveat) {
       return Format("another tool has CUPTI{}, so {}", aside, kBlind);
     case Caveat::Type::kCuptiDetached:
       return Format("CUPTI was detached{}; from then on {}", aside, kBlind);
+    case Caveat::Type::kCuptiOld:
+      return Format(
+          "CUPTI{} is older than the runtime, so calls to new functions may be missing; name a newer one with --cupti",
+          aside);
     case Caveat::Type::kCuptiLate:
       return "CUDA had started before culprit could attach, so the first calls are missing";
     case Caveat::Type::kLostRecords:
