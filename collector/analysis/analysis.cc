@@ -7,13 +7,11 @@
 namespace culprit {
 
 Report AssembleReport(const std::vector<fs::path>& traces, std::vector<Report> parts) {
-  Report report;
-  for (Report& part : parts) AddProcess(report, std::move(part));
+  Report report = Merge(std::move(parts));
   for (const fs::path& trace : traces) report.traces.push_back(trace.string());
   if (std::ranges::all_of(report.processes, [](const ProcessSummary& process) { return process.calls == 0; })) {
     report.caveats.push_back({Caveat::Type::kNoCuda});
   }
-  RankFindings(report);
   return report;
 }
 

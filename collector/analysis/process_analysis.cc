@@ -6,6 +6,7 @@
 #include "collector/analysis/summary.h"
 #include "collector/checks/check.h"
 #include "collector/evidence/waiters.h"
+#include "collector/report/invariant.h"
 #include "collector/report/supersede.h"
 #include "collector/report/text.h"
 #include "collector/symbols/libraries.h"
@@ -16,7 +17,7 @@ namespace {
 
 std::vector<MakeCheck*> AllChecks() {
   std::vector<MakeCheck*> all;
-#define CULPRIT_ROW(enumerator, name, check, meaning) check,
+#define CULPRIT_ROW(enumerator, name, worst, check, meaning) check,
   for (MakeCheck* make : {CULPRIT_KINDS(CULPRIT_ROW)}) {
     if (std::ranges::count(all, make) == 0) all.push_back(make);
   }
@@ -52,7 +53,8 @@ class ProcessAnalysis::Parts : public CallSink {
   void OnEnter(const Call& call) override {
     if (IsPlain(call)) return;
     state.OnEnter(call);
-    if (call.op() != pb::OP_RESET) return;
+    if (call.op() != pb::OP_RESET && (call.op() != pb::OP_RELEASE || call.api->resource() != pb::RESOURCE_CONTEXT))
+      return;
     for (const auto& check : checks) check->BeforeReset();
   }
 
@@ -121,7 +123,7 @@ class ProcessAnalysis::Parts : public CallSink {
 
 ProcessAnalysis::ProcessAnalysis(const fs::path& folder, SymbolStore& symbols, const AnalysisOptions& options,
                                  bool compact, Observer* observer, size_t index)
-    : parts_(std::make_unique<Parts>(folder, symbols, options, compact, observer, index)) {}
+    : options_(options), parts_(std::make_unique<Parts>(folder, symbols, options, compact, observer, index)) {}
 
 ProcessAnalysis::~ProcessAnalysis() = default;
 
@@ -142,7 +144,7 @@ uint64_t ProcessAnalysis::StuckFor(const pb::Notes& notes) const {
   if (parts_->faulted) return 0;
   uint64_t longest = 0;
   for (const Waiter& waiter : FindWaiters(parts_->state, parts_->reader.OpenCalls(), notes.watch())) {
-    longest = std::max(longest, waiter.stuck_ns);
+    longest = std::max(longest, waiter.stuck_ns / waiter.patience);
   }
   return longest;
 }
@@ -155,9 +157,11 @@ Report ProcessAnalysis::Conclude(const pb::Notes& notes, bool running) {
   Outcome outcome{process.ending, process.status, report.complete(), notes, reader.OpenCalls(), ReadGpuDump(dump)};
   for (const auto& check : parts_->checks) outcome.ended_by = std::max(outcome.ended_by, check->ExplainEnd(outcome));
   for (const auto& check : parts_->checks) check->Conclude(outcome, report);
+  for (const Finding& finding : report.findings) Invariant(finding.severity <= HighestSeverity(finding.kind));
   Supersede(report.findings);
   for (Finding& finding : report.findings) parts_->sites.AddCode(finding);
   AddSizeLimitCaveats(reader, report);
+  AddLimitsReached(reader, options_, report);
   std::ranges::copy(parts_->sites.remarks(), std::back_inserter(report.remarks));
   return report;
 }

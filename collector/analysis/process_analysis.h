@@ -46,6 +46,7 @@ class ProcessAnalysis {
 
  private:
   class Parts;
+  const AnalysisOptions& options_;
   std::unique_ptr<Parts> parts_;
 };
 

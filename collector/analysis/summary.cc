@@ -80,6 +80,14 @@ Report Summarize(const ProcessModel& model, const ProcessReader& reader, const p
   if (recorded.has_rank()) process.rank = recorded.rank();
   process.command.assign(recorded.command().begin(), recorded.command().end());
   process.directory = recorded.directory();
+  process.start_ticks = recorded.start_ticks();
+  process.cuda_starter_pid = recorded.cuda_starter_pid();
+  process.cuda_starter_ticks = recorded.cuda_starter_ticks();
+  if (model.definitions.sources.has_start()) {
+    const pb::Start& start = model.definitions.sources.start();
+    process.cuda_start =
+        Relate(model, Role::kStartedCuda, {&model.definitions.Api(start.api()), {start.stack(), start.python_stack()}});
+  }
   process.calls = reader.calls();
   process.launches = model.state.launches();
   AddEnding(model.definitions, notes, running, process);
@@ -110,6 +118,24 @@ void AddSizeLimitCaveats(const ProcessReader& reader, Report& report) {
     report.caveats.push_back({Caveat::Type::kFellBehind, Format("process {}", report.processes.front().pid)});
   if (reader.rotated()) report.caveats.push_back({Caveat::Type::kRotated});
   if (reader.ReadLosses().dropped_after_fault != 0) report.caveats.push_back({Caveat::Type::kDroppedAfterFault});
+}
+
+void AddLimitsReached(const ProcessReader& reader, const AnalysisOptions& options, Report& report) {
+  const auto reached = [&](pb::Limit limit) {
+    return std::ranges::count(reader.definitions().sources.limits_reached(), limit) != 0;
+  };
+  const auto blind = [&](Caveat::Type type, Kind kind) { report.caveats.push_back({.type = type, .blinds = kind}); };
+  if (!options.no_sync_ranges.empty()) {
+    if (reader.dropped_ranges() || reached(pb::LIMIT_EARLY_RANGES))
+      blind(Caveat::Type::kDroppedRanges, Kind::kForbiddenSync);
+    if (reached(pb::LIMIT_RANGE_NAME)) blind(Caveat::Type::kCutRangeName, Kind::kForbiddenSync);
+  }
+  if (reached(pb::LIMIT_BUSY_STREAMS)) blind(Caveat::Type::kTooManyBusyStreams, Kind::kHiddenSync);
+  if (reached(pb::LIMIT_STACK_DEPTH)) report.remarks.push_back({Remark::Type::kDeepStacks});
+  if (reached(pb::LIMIT_CODE_NAME)) report.remarks.push_back({Remark::Type::kCutNames});
+  for (const pb::Api& api : reader.definitions().apis()) {
+    if (api.op() == pb::OP_UNKNOWN) report.remarks.push_back({Remark::Type::kUnknownWork, api.name()});
+  }
 }
 
 }  // namespace culprit

@@ -65,7 +65,7 @@ class Captures : public Check {
   }
 
   [[nodiscard]] uint64_t CaptureOf(const Call& call) const {
-    return model_.definitions.Stream(call.fields.stream()).capture();
+    return model_.definitions.Stream(call.fields.stream()).capture;
   }
 
   void OnFailure(const Call& call) {

@@ -53,7 +53,7 @@ class Check {
 
 using MakeCheck = std::unique_ptr<Check>(const ProcessModel& model, const AnalysisOptions& options);
 
-#define CULPRIT_ROW(enumerator, name, check, meaning) MakeCheck check;
+#define CULPRIT_ROW(enumerator, name, worst, check, meaning) MakeCheck check;
 CULPRIT_KINDS(CULPRIT_ROW)  // NOLINT(readability-redundant-declaration): a check may find several kinds
 #undef CULPRIT_ROW
 

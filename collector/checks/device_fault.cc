@@ -3,6 +3,7 @@
 
 #include "collector/checks/check.h"
 #include "collector/evidence/fault.h"
+#include "collector/evidence/test_names.h"
 #include "collector/report/text.h"
 #include "collector/symbols/elf_file.h"
 
@@ -37,8 +38,13 @@ class DeviceFaults : public Check {
     std::vector<Fault> faults = faults_;
     if (faults.empty() && outcome.dump) faults.emplace_back();
     if (faults.empty()) return;
-    // The assertion's text and the dump belong to the process's first fault.
-    faults.front().evidence.assertion = model_.definitions.device_assert;
+    // The trace has the first assertion's text. Beside a GPU dump its error can turn into a launch failure.
+    for (const uint32_t code : {uint32_t{protocol::kAssert}, uint32_t{protocol::kLaunchFailure}, 0U}) {
+      const auto asserted = std::ranges::find(faults, code, [](const Fault& f) { return f.evidence.code(); });
+      if (asserted == faults.end()) continue;
+      asserted->evidence.assertion = model_.definitions.device_assert;
+      break;
+    }
     faults.front().evidence.dump = outcome.dump;
     for (Fault& fault : faults) {
       FaultSuspects& suspects = Settle(fault);
@@ -54,7 +60,7 @@ class DeviceFaults : public Check {
     uint32_t device = 0;
     uint64_t first_call = 0;
     uint64_t later = 0;  // calls that failed for the same reason
-    std::vector<std::string> later_tests;
+    TestNames later_tests;
     bool over = false;  // its context is gone
     std::optional<FaultSuspects> suspects;
   };
@@ -65,7 +71,7 @@ class DeviceFaults : public Check {
   }
 
   [[nodiscard]] bool HasUnfinishedWork(uint32_t device) const {
-    return std::ranges::any_of(model_.state.streams().active(), [&](const Stream* stream) {
+    return std::ranges::any_of(model_.state.progress().BusyStreams(), [&](const Stream* stream) {
       return model_.state.DeviceOf(stream->context) == device &&
              !model_.state.progress().AllUnfinished(*stream).running.empty();
     });
@@ -81,7 +87,7 @@ class DeviceFaults : public Check {
       known = faults_.end() - 1;
     if (known != faults_.end()) {
       ++known->later;
-      AddTest(model_.sites.Of(call), known->later_tests);
+      known->later_tests.Add(model_.sites.Of(call));
       return;
     }
     FaultEvidence& evidence = faults_.emplace_back(Fault{.device = device, .first_call = call.number}).evidence;
@@ -118,7 +124,13 @@ class DeviceFaults : public Check {
     if (evidence.dump) AddDump(*evidence.dump, !evidence.report, finding);
     if (!evidence.report) return finding;
 
-    if (!suspects.list.empty()) AddDangling(suspects.list.front(), evidence.report->result, finding);
+    for (const CallRef& copy : suspects.pageable_copies) {
+      *facts.add_pageable_copies() = Mention(model_, copy);
+      finding.related.push_back(Relate(model_, Role::kPageableCopy, copy));
+    }
+    // Among several suspects a stale pointer may be one that its kernel never followed.
+    if (suspects.list.size() == 1) AddDangling(suspects.list.front(), evidence.report->result, finding);
+    finding.facts.set_seen_ns(EpochNs(model_, evidence.time));
     AddReport(fault, *evidence.report, finding);
     for (const pb::Health& health : outcome.notes.health()) {
       if (IsOfDevice(health, evidence)) *facts.add_health() = health;
@@ -154,8 +166,9 @@ class DeviceFaults : public Check {
     *facts.mutable_seen_by() = Mention(model_, report.call);
     facts.set_seen_by_other(report.call.number != finding.call);
     facts.set_later_failures(fault.later);
-    facts.set_other_tests(static_cast<uint64_t>(std::ranges::count_if(
-        fault.later_tests, [&](const auto& test) { return finding.tests.empty() || test != finding.tests.front(); })));
+    facts.set_other_tests(static_cast<uint64_t>(std::ranges::count_if(fault.later_tests.list(), [&](const auto& test) {
+      return finding.tests.empty() || test != finding.tests.front();
+    })));
   }
 
   [[nodiscard]] bool IsOfDevice(const pb::Health& health, const FaultEvidence& evidence) const {

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "collector/checks/check.h"
+#include "collector/evidence/test_names.h"
 
 namespace culprit {
 namespace {
@@ -23,7 +24,7 @@ struct Failure {
   Work work;  // the occurrence that is described
   pb::Call fields;
   std::vector<Holder> holders;
-  std::vector<std::string> tests;
+  TestNames tests;
   uint64_t count = 0;
   uint64_t checked = 0;
   uint64_t overwritten = 0;
@@ -60,7 +61,7 @@ class FailedCalls : public Check {
       call.traits().reads_last_error ? OnRead(call) : OnFailure(call);
     } else if (op == pb::OP_DESCRIBE_ERROR) {
       OnDescribe(call);
-    } else if (call.IsWork() || (op == pb::OP_CREATE && !call.fields.implicit())) {
+    } else if (call.traits().runs_code || call.traits().transfer || (op == pb::OP_CREATE && !call.fields.implicit())) {
       OnProgress(call);
     }
   }
@@ -76,7 +77,9 @@ class FailedCalls : public Check {
 
   void Conclude(const Outcome& outcome, Report& report) const override {
     const Failure* fatal = outcome.ended_by == EndCause::kFailedCall ? LastStraw() : nullptr;
-    for (const auto& [key, failure] : failures_) report.findings.push_back(Describe(failure, &failure == fatal));
+    for (const auto& [key, failure] : failures_) {
+      if (failure.count != 0) report.findings.push_back(Describe(failure, &failure == fatal));
+    }
   }
 
  private:
@@ -119,10 +122,19 @@ class FailedCalls : public Check {
     }
   }
 
+  // It was the runtime's own attempt to load the code for the call that has now failed.
+  void TakeBackDriverFailure(Thread& thread, uint32_t result) {
+    const auto slot = std::ranges::find(thread.slots, nullptr, &Slot::runtime);
+    if (slot == thread.slots.end() || slot->failure->fields.result() != result || slot->failure->count == 0) return;
+    if (--slot->failure->count == 0) std::erase(since_progress_, slot->failure);
+    thread.slots.erase(slot);
+  }
+
   void OnFailure(const Call& call) {
     const uint32_t result = call.fields.result();
     const pb::Module* runtime = RuntimeOf(call);
     Thread& thread = threads_[call.thread];
+    if (call.fields.repeats_failure()) TakeBackDriverFailure(thread, result);
     std::erase_if(thread.slots, [&](const Slot& slot) {
       if (slot.runtime == runtime && runtime != nullptr && !slot.checked) ++slot.failure->overwritten;
       return slot.runtime == runtime;
@@ -143,7 +155,7 @@ class FailedCalls : public Check {
       failure.fields = call.fields;
       if (result == protocol::kOutOfMemory) failure.holders = FindHolders(call);
     }
-    AddTest(site, failure.tests);
+    failure.tests.Add(site);
     if (protocol::IsStartUpError(result)) start_up_ = &failure;
     thread.slots.push_back({runtime, &failure, thread.work, thread.creations});
     NoteRecent(&failure);
@@ -241,7 +253,7 @@ class FailedCalls : public Check {
     Finding finding = Blame(model_, failure.stale != 0 ? Kind::kStaleError : Kind::kFailedCall, Severity::kNote, work);
     finding.count = failure.stale != 0 ? failure.stale : failure.count;
     finding.error = ErrorName(failure.fields.result(), work.call.api->driver());
-    finding.tests = failure.tests;
+    finding.tests = failure.tests.list();
     finding.fatal = fatal;
     fact::Failure& facts = *finding.facts.mutable_failure() = Circumstances(failure);
     facts.set_fate(FateOf(failure, site));

@@ -18,7 +18,7 @@ class ForbiddenSyncs : public Check {
     const Wait& wait = model_.state.wait();
     // Any launch can meet a full queue, and a first launch seldom blocks: neither says anything about the code.
     const bool counts = wait.blocking == Blocking::kFirstLaunch
-                            ? wait.waited && wait.ns >= options_.sync_warning_ns
+                            ? wait.waited && !wait.repeated_launch && wait.ns >= options_.sync_warning_ns
                             : wait.blocking != Blocking::kNever && wait.blocking != Blocking::kFullQueue;
     if (guarded_ == nullptr || !counts || !call.Succeeded()) return;
     Tally& tally = tallies_[{model_.sites.Of(call).id, call.api}];

@@ -13,33 +13,60 @@ class Hangs : public Check {
   using Check::Check;
 
   void Conclude(const Outcome& outcome, Report& report) const override {
+    if (outcome.ended_by == EndCause::kDeviceFault) return;
+    if (outcome.ending == Ending::kExited && outcome.notes.hang_timeout_ns() == 0) return;
+    std::optional<Finding> finding = Find(outcome, report.processes.front());
+    if ((!finding || finding->severity == Severity::kNote) && IsBlind(outcome)) {
+      report.caveats.push_back({.type = Caveat::Type::kUnprovenHang, .blinds = Kind::kHang});
+    }
+    if (finding) report.findings.push_back(std::move(*finding));
+  }
+
+ private:
+  // Whether a thread may have been waiting for work that has no marker.
+  [[nodiscard]] bool IsBlind(const Outcome& outcome) const {
+    if (!HasSparseMarkers(model_) || (outcome.open_calls.empty() && model_.state.polls().At(0).empty())) return false;
+    const GpuProgress progress = model_.state.progress();
+    return std::ranges::any_of(
+               progress.BusyStreams(),
+               [&](const Stream* stream) { return progress.StageOf(stream->End(), *stream) == Stage::kUnknown; }) ||
+           !outcome.notes.has_watch();
+  }
+
+  [[nodiscard]] std::optional<Finding> Find(const Outcome& outcome, ProcessSummary& process) const {
     const pb::Watch& watch = outcome.notes.watch();
     const uint64_t timeout = outcome.notes.hang_timeout_ns();
-    if (outcome.ended_by == EndCause::kDeviceFault || (outcome.ending == Ending::kExited && timeout == 0)) return;
     std::vector<Waiter> waiters = FindWaiters(model_.state, outcome.open_calls, watch);
-    if (waiters.empty()) return;
+    if (waiters.empty()) return std::nullopt;
     GpuProgress progress = model_.state.progress();
     progress.AddWatch(watch);
-    for (const Stream* stream : model_.state.streams().active()) {
+    for (const Stream* stream : progress.BusyStreams()) {
       const Frontier frontier = progress.FrontierOf(*stream);
       if (!frontier.running.empty() || frontier.not_started != 0)
-        report.processes.front().busy_streams.push_back(Status(model_, frontier));
+        process.busy_streams.push_back(Status(model_, frontier));
     }
 
     const bool timed = watch.time_ns() != 0;
     const uint64_t patience = timeout != 0 ? std::min(timeout, options_.hang_ns) : options_.hang_ns;
-    if (timed) std::erase_if(waiters, [&](const Waiter& waiter) { return waiter.stuck_ns < patience; });
-    if (waiters.empty() || (!timed && outcome.ending == Ending::kRunning)) return;
+    if (timed)
+      std::erase_if(waiters, [&](const Waiter& waiter) { return waiter.stuck_ns / waiter.patience < patience; });
+    if (waiters.empty() || (!timed && outcome.ending == Ending::kRunning)) return std::nullopt;
     const Suspects suspects = FindSuspects(waiters.front(), progress);
-    if (suspects.list.empty()) return;
-    Finding& finding = report.findings.emplace_back(Describe(suspects, waiters, timed));
+    if (suspects.list.empty() && !waiters.front().streams.empty()) return std::nullopt;
+    Finding finding = Describe(suspects, waiters, timed);
+    if (timed) finding.facts.mutable_hang()->set_since_ns(EpochNs(model_, watch.time_ns() - waiters.front().stuck_ns));
     if (timeout != 0) finding.facts.mutable_hang()->set_timeout_ns(timeout);
+    return finding;
   }
 
- private:
   [[nodiscard]] Suspects FindSuspects(const Waiter& waiter, const GpuProgress& progress) const {
     Suspects suspects;
-    for (const Stream* stream : waiter.streams) suspects.Add(model_, progress.FrontierOf(*stream), progress);
+    for (const Stream* stream : waiter.streams) {
+      // A wait that may be holding the stream comes before the work behind it, which may not have started.
+      Frontier frontier = progress.FrontierOf(*stream);
+      if (const Work* hold = progress.HoldOf(*stream)) frontier.running.insert(frontier.running.begin(), hold);
+      suspects.Add(model_, frontier, progress);
+    }
     // Work whose own call is still open waits for the rest.
     const auto open = [](const Suspect& suspect) { return !suspect.Enqueued().returned; };
     if (!std::ranges::all_of(suspects.list, open)) std::erase_if(suspects.list, open);
@@ -48,7 +75,9 @@ class Hangs : public Check {
   }
 
   [[nodiscard]] Finding Describe(const Suspects& suspects, const std::vector<Waiter>& waiters, bool timed) const {
-    Finding finding = suspects.Accuse(model_, Kind::kHang);
+    const bool in_driver = suspects.list.empty();
+    Finding finding = in_driver ? Blame(model_, Kind::kHang, Severity::kError, *waiters.front().call)
+                                : suspects.Accuse(model_, Kind::kHang);
     fact::Hang& facts = *finding.facts.mutable_hang();
     *facts.mutable_suspects() = suspects.Facts(model_);
     if (timed) {
@@ -65,8 +94,11 @@ class Hangs : public Check {
       *fact.mutable_call() = Mention(model_, *waiter.call);
       fact.set_polls(waiter.call->fields.result() == protocol::kNotReady);
     }
-    facts.set_outside_wait(std::ranges::any_of(waiters.front().streams, &Stream::opaque));
-    if (!timed || facts.outside_wait()) finding.exact = false;
+    facts.set_outside_wait(std::ranges::any_of(suspects.list, [](const Suspect& suspect) {
+      const Graph* graph = suspect.Enqueued().graph.get();
+      return graph != nullptr && (graph->effects.waits_unseen || !graph->effects.awaited_events.empty());
+    }));
+    if (!timed || in_driver || facts.outside_wait()) finding.exact = false;
     return finding;
   }
 };

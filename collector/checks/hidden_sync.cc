@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "collector/checks/check.h"
+#include "collector/evidence/test_names.h"
 #include "collector/symbols/libraries.h"
 
 namespace culprit {
@@ -25,7 +26,7 @@ class HiddenSyncs : public Check {
     const Wait& wait = model_.state.wait();
     if (wait.blocking == Blocking::kNever || !call.Succeeded()) return;
     const bool first_use = wait.blocking == Blocking::kModuleLoad || wait.blocking == Blocking::kFirstLaunch;
-    if (first_use && !wait.waited) return;
+    if (first_use && !wait.waited && !(wait.unproven && HasSparseMarkers(model_))) return;
     const Site& site = model_.sites.Of(call);
     if (call.IsSync() && IsAskedFor(site)) {
       Sync& sync = syncs_[{site.id, call.api}];
@@ -38,11 +39,15 @@ class HiddenSyncs : public Check {
     Tally& tally = tallies_[{site.id, call.api, cause}];
     if (tally.calls++ == 0) tally.call = call;
     if (wait.unproven) tally.unproven_ns += call.Took();
+    tally.unproven_foreign = tally.unproven_foreign || wait.unproven_foreign;
     tally.own_copies = tally.own_copies || wait.waited;
-    if (!wait.waited || WaitedOnlyForItsOwnCopies(wait, site)) return;
+    // A library's "copy, then synchronize" on an idle GPU costs only what the copy costs.
+    if (!wait.waited || (wait.kernel == nullptr && WaitedOnlyForItself(wait, site))) return;
     ++tally.waits;
+    tally.repeated_launches += wait.repeated_launch ? 1 : 0;
+    tally.for_own_work += !site.python && WaitedOnlyForItself(wait, site) ? 1 : 0;
     tally.waited_ns += wait.ns;
-    AddTest(site, tally.tests);
+    tally.tests.Add(site);
     if (tally.waits > 1 && wait.ns <= tally.longest_ns) return;
     tally.longest_ns = wait.ns;
     tally.call = call;
@@ -58,13 +63,17 @@ class HiddenSyncs : public Check {
     std::map<std::pair<uint32_t, const pb::Api*>, uint64_t> idle;
     for (const auto& [key, gap] : model_.state.gpu_times().IdleAfterWaits())
       idle[{model_.sites.Of(gap.wait).id, gap.wait.api}] += gap.ns;
+    uint64_t unproven = 0;
     for (const auto& [key, tally] : tallies_) {
       Finding& finding = report.findings.emplace_back(Describe(std::get<2>(key), tally));
+      if (MayHideAWarning(std::get<2>(key), tally, finding)) unproven += tally.calls - tally.waits;
       const auto gap = idle.find({std::get<0>(key), std::get<1>(key)});
       if (gap == idle.end() || tally.waits == 0) continue;
       finding.gpu_idle_ns = gap->second;
       idle.erase(gap);
     }
+    if (unproven != 0)
+      report.caveats.push_back({.type = Caveat::Type::kUnprovenWaits, .count = unproven, .blinds = Kind::kHiddenSync});
   }
 
  private:
@@ -75,11 +84,14 @@ class HiddenSyncs : public Check {
     fact::Stream stream;
     uint64_t calls = 0;
     uint64_t waits = 0;
+    uint64_t repeated_launches = 0;  // these two among the waits
+    uint64_t for_own_work = 0;
     uint64_t waited_ns = 0;
     uint64_t longest_ns = 0;
     uint64_t unproven_ns = 0;
+    bool unproven_foreign = false;
     bool own_copies = false;  // only meaningful without other waits
-    std::vector<std::string> tests;
+    TestNames tests;
   };
 
   static Cause CauseOf(const Call& call, const Wait& wait, const Site& site) {
@@ -106,9 +118,8 @@ class HiddenSyncs : public Check {
     }
   }
 
-  // A library's "copy, then synchronize" on an idle GPU costs only what the copy costs.
-  [[nodiscard]] bool WaitedOnlyForItsOwnCopies(const Wait& wait, const Site& site) const {
-    return wait.blocking != Blocking::kFullQueue && wait.kernel == nullptr && site.caller != Owner::kUser &&
+  [[nodiscard]] bool WaitedOnlyForItself(const Wait& wait, const Site& site) const {
+    return wait.blocking != Blocking::kFullQueue && site.caller != Owner::kUser &&
            model_.sites.Of(wait.oldest->call).id == site.id && model_.sites.Of(wait.newest->call).id == site.id;
   }
 
@@ -116,13 +127,30 @@ class HiddenSyncs : public Check {
   static std::optional<Facts::Excuse> Excuse(Cause cause, const Tally& tally, const Site& site, bool known_operation) {
     if (site.at_exit) return Facts::AT_EXIT;
     if (!site.own) return Facts::NO_OWN_CODE;
+    const bool first_use = cause == Facts::MODULE_LOAD || cause == Facts::FIRST_LAUNCH;
+    if (tally.waits != 0) {
+      if (tally.repeated_launches == tally.waits) return Facts::LAUNCHED_BEFORE;
+      if (tally.for_own_work == tally.waits && !site.set_up) return Facts::OWN_WORK;
+      if (first_use && tally.waits == 1 && tally.awaited.nature == Nature::kTransfer && !site.installed())
+        return Facts::ONE_TRANSFER;
+    }
     if (!site.installed()) return std::nullopt;
     const bool reads_back = cause == Facts::LIBRARY_SYNC || cause == Facts::LIBRARY_COPY || cause == Facts::PAGEABLE ||
                             cause == Facts::LEGACY_STREAM;
     // A framework frees and regrows its buffers while it warms up, but empties its cache because it was told to.
     const bool warm_up = site.python && !known_operation && !reads_back && tally.waits == 1;
-    const bool one_off = site.set_up || cause == Facts::MODULE_LOAD || cause == Facts::FIRST_LAUNCH || warm_up;
+    const bool one_off = site.set_up || first_use || warm_up;
     return one_off ? std::optional(Facts::SET_UP) : std::nullopt;
+  }
+
+  static bool IsHarmless(Cause cause) { return cause == Facts::OWN_STREAM || cause == Facts::FULL_QUEUE; }
+
+  // Whether markers that were left out may be all that keeps it from being one.
+  [[nodiscard]] bool MayHideAWarning(Cause cause, const Tally& tally, const Finding& finding) const {
+    const bool harmless = IsHarmless(cause) && !tally.unproven_foreign;
+    return HasSparseMarkers(model_) && finding.severity == Severity::kNote && !harmless && tally.unproven_ns != 0 &&
+           tally.waited_ns + tally.unproven_ns >= options_.sync_warning_ns &&
+           !Excuse(cause, tally, model_.sites.Of(tally.call), finding.facts.hidden_sync().has_operation());
   }
 
   [[nodiscard]] Finding Describe(Cause cause, const Tally& tally) const {
@@ -150,14 +178,13 @@ class HiddenSyncs : public Check {
       return finding;
     }
     finding.count = tally.waits;
-    finding.tests = tally.tests;
+    finding.tests = tally.tests.list();
     Facts::Wait& longest = *facts.mutable_longest();
     longest.set_ns(tally.longest_ns);
     *longest.mutable_work() = Mention(model_, tally.awaited);
     *longest.mutable_stream() = tally.stream;
     finding.related.push_back(Relate(model_, Role::kWaitedFor, tally.awaited.call, tally.awaited.kernel));
-    const bool harmless = cause == Facts::OWN_STREAM || cause == Facts::FULL_QUEUE;
-    if (harmless || tally.waited_ns < options_.sync_warning_ns) return finding;
+    if (IsHarmless(cause) || tally.waited_ns < options_.sync_warning_ns) return finding;
     if (const auto excuse = Excuse(cause, tally, site, operation != nullptr)) {
       facts.set_excuse(*excuse);
     } else {

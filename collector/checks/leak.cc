@@ -5,6 +5,7 @@
 #include <set>
 
 #include "collector/checks/check.h"
+#include "collector/evidence/test_names.h"
 
 namespace culprit {
 namespace {
@@ -91,9 +92,13 @@ class Leaks : public Check {
       return count;
     }
     // None was ever destroyed. The allocation made last belongs to the last handle, so its stack ran once for each.
-    const Remains* last =
-        std::ranges::max(group, {}, [](const Remains* r) { return std::pair(r->bytes != 0, r->last_call); });
-    return last->first.resource == pb::RESOURCE_MODULE ? 0 : last->count;
+    // A module may be all that a handle holds, but a library is loaded once for the whole process.
+    const auto is_library = [](const Remains* r) {
+      return r->first.resource == pb::RESOURCE_MODULE && r->first.OutlivesContext();
+    };
+    const Remains* last = std::ranges::max(
+        group, {}, [&](const Remains* r) { return std::tuple(r->bytes != 0, !is_library(r), r->last_call); });
+    return is_library(last) ? 0 : last->count;
   }
 
   [[nodiscard]] Finding Describe(const std::vector<const Remains*>& group, Excuse excuse) const {
@@ -105,14 +110,17 @@ class Leaks : public Check {
     Finding finding = Blame(model_, Kind::kLeak, Severity::kError, first.creation);
     finding.count = 0;
     uint64_t reclaimed = 0;
+    TestNames tests;
+    tests.Add(site);
     for (const Remains* remains : group) {
       if (own != group.end() && !is_own(remains)) continue;
       finding.count += remains->count;
       finding.bytes += remains->bytes;
       reclaimed += remains->reclaimed;
       *finding.facts.mutable_leak()->add_callers() = model_.sites.Callers(remains->first.creation);
-      AddTest(model_.sites.Of(remains->first.creation), finding.tests);
+      tests.Add(model_.sites.Of(remains->first.creation));
     }
+    finding.tests = tests.list();
     const bool all_reclaimed = reclaimed == finding.count;
     fact::Leak& facts = *finding.facts.mutable_leak();
     facts.set_resource(first.resource);
@@ -141,6 +149,9 @@ class Leaks : public Check {
       *facts.mutable_reset() = Mention(model_, reset_);
       finding.related.push_back(Relate(model_, Role::kReclaimed, reset_));
     }
+    const bool own_context = reclaimed != 0 && reset_.op() == pb::OP_RELEASE;
+    if (all_reclaimed && own_context && first.resource == pb::RESOURCE_MODULE && !excuse)
+      excuse = fact::Leak::ENDED_WITH_CONTEXT;
     if (all_reclaimed) finding.severity = Severity::kWarning;
     if (excuse) {
       finding.severity = Severity::kNote;

@@ -12,10 +12,10 @@ class OutOfBounds : public Check {
 
   void OnExit(const Call& call) override {
     if (!call.traits().transfer) return;
-    const pb::Call& fields = call.fields;
-    if (!Overruns(call, false, fields.handle(), std::max(fields.handle_span(), fields.bytes()))) {
-      Overruns(call, true, fields.source(), std::max(fields.source_span(), fields.bytes()));
-    }
+    bool found = false;
+    ForEachExtent(call.fields, [&](const Extent& extent) {
+      found = found || Overruns(call, !extent.written, extent.address, extent.span);
+    });
   }
 
   void Conclude(const Outcome& /*outcome*/, Report& report) const override {
@@ -27,9 +27,11 @@ class OutOfBounds : public Check {
     const AddressSpace& space = model_.state.memory();
     const Object* memory = space.At(address);
     if (memory == nullptr || memory->bytes == 0 || span <= memory->end() - address) return false;
-    // Mappings and registrations are parts of something larger, which CUDA may let a copy run on into.
-    if (memory->traits().part &&
-        (call.fields.result() != protocol::kInvalidValue || space.At(address + span - 1) != nullptr))
+    // Mappings, registrations, symbols and imports may be parts of something larger, which CUDA lets a copy run on
+    // into.
+    const bool part =
+        memory->traits().part || memory->creation.op() != pb::OP_CREATE || memory->creation.api->imported();
+    if (part && (call.fields.result() != protocol::kInvalidValue || space.At(address + span - 1) != nullptr))
       return false;
 
     const auto [entry, is_new] = findings_.try_emplace({model_.sites.Of(call).id, call.api});

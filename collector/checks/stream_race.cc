@@ -1,38 +1,37 @@
 // Copies and memsets on overlapping bytes, one of them a write, that nothing orders.
-#include <deque>
 #include <map>
 
 #include "collector/checks/check.h"
+#include "collector/evidence/access_history.h"
+#include "collector/state/pieces.h"
 
 namespace culprit {
 namespace {
-
-constexpr size_t kRememberedPerStream = 256;
 
 class StreamRaces : public Check {
  public:
   using Check::Check;
 
   void OnExit(const Call& call) override {
-    if (!call.traits().transfer || !call.Succeeded()) return;
-    const Stream* stream = model_.state.streams().Find(call.fields.stream());
+    for (const Change& change : model_.state.changes()) {
+      if (change.fate != Fate::kCreated && change.object.traits().addressed)
+        history_.Forget(change.object.creation.number);
+    }
     const Work* work = model_.state.work();
-    if (stream == nullptr || work == nullptr || stream->kind == pb::STREAM_KIND_CAPTURE) return;
+    if (work == nullptr || work->nature != Nature::kTransfer || !call.Succeeded()) return;
+    const Stream* stream = model_.state.streams().Find(work->stream);
+    if (stream == nullptr || stream->kind == pb::STREAM_KIND_CAPTURE) return;
 
-    std::vector<Access> mine;
-    const auto add = [&](uint64_t address, uint64_t span, bool writes) {
-      // Pageable memory is dealt with before the call returns, and pitched rows may interleave without touching.
-      const Object* memory = model_.state.memory().At(address);
-      if (memory == nullptr || span > call.fields.bytes() || call.fields.bytes() == 0) return;
-      mine.push_back(
-          {call, {stream->id, work->ticket}, memory->creation.number, address, address + call.fields.bytes(), writes});
-    };
-    add(call.fields.handle(), call.fields.handle_span(), true);
-    add(call.fields.source(), call.fields.source_span(), false);
-    Compare(*stream, mine);
-    std::deque<Access>& kept = accesses_[stream->id];
-    kept.insert(kept.end(), mine.begin(), mine.end());
-    while (kept.size() > kRememberedPerStream) kept.pop_front();
+    const GpuProgress progress = model_.state.progress();
+    bool accused = false;
+    ForEachExtent(call.fields, [&](const Extent& extent) {
+      // Pageable memory is dealt with before the call returns.
+      const Object* memory = model_.state.memory().At(extent.address);
+      if (memory == nullptr || extent.bytes == 0 || memory->creation.op() == pb::OP_ADD_NODE) return;
+      const Access access{call, {stream->id, work->ticket}, extent};
+      const std::optional<Access> earlier = history_.Add(memory->creation.number, access, *stream, progress);
+      if (earlier && !std::exchange(accused, true)) Accuse(access, *earlier, *stream);
+    });
   }
 
   void Conclude(const Outcome& outcome, Report& report) const override {
@@ -45,41 +44,13 @@ class StreamRaces : public Check {
   }
 
  private:
-  struct Access {
-    CallRef call;
-    Point point;
-    uint64_t allocation;  // a pool orders the reuse of its addresses itself
-    uint64_t start;
-    uint64_t end;
-    bool writes;
-  };
-
-  void Compare(const Stream& stream, const std::vector<Access>& mine) {
-    const GpuProgress progress = model_.state.progress();
-    for (auto entry = accesses_.begin(); entry != accesses_.end();) {
-      std::deque<Access>& theirs = entry->second;
-      while (!theirs.empty() && progress.OrderOf(theirs.front().point, nullptr) == Order::kBefore) theirs.pop_front();
-      for (auto earlier = theirs.rbegin();
-           earlier != theirs.rend() && progress.OrderOf(earlier->point, &stream) == Order::kUnordered; ++earlier) {
-        for (const Access& later : mine) {
-          if (Conflict(*earlier, later)) return Accuse(later, *earlier);
-        }
-      }
-      entry = theirs.empty() ? accesses_.erase(entry) : std::next(entry);
-    }
-  }
-
-  static bool Conflict(const Access& a, const Access& b) {
-    return (a.writes || b.writes) && a.allocation == b.allocation && a.start < b.end && b.start < a.end;
-  }
-
   void Describe(const Access& access, fact::Race::Access& facts) const {
     *facts.mutable_call() = Mention(model_, access.call);
     *facts.mutable_stream() = StreamFact(model_, access.point.stream);
-    facts.set_writes(access.writes);
+    facts.set_writes(access.extent.written);
   }
 
-  void Accuse(const Access& later, const Access& earlier) {
+  void Accuse(const Access& later, const Access& earlier, const Stream& stream) {
     const auto [entry, is_new] = findings_.try_emplace({model_.sites.Of(later.call).id, later.call.api});
     Finding& finding = entry->second;
     if (!is_new) {
@@ -87,15 +58,21 @@ class StreamRaces : public Check {
       return;
     }
     finding = Blame(model_, Kind::kStreamRace, Severity::kWarning, later.call);
-    finding.bytes = std::min(later.end, earlier.end) - std::max(later.start, earlier.start);
+    const Extent& a = earlier.extent;
+    const Extent& b = later.extent;
+    finding.bytes =
+        std::min({a.bytes, b.bytes, std::min(a.address + a.span, b.address + b.span) - std::max(a.address, b.address)});
     fact::Race& facts = *finding.facts.mutable_race();
     facts.set_bytes(finding.bytes);
     Describe(earlier, *facts.mutable_earlier());
     Describe(later, *facts.mutable_later());
     finding.related.push_back(Relate(model_, Role::kOther, earlier.call));
+    if (!stream.idle_wait) return;
+    *facts.mutable_idle_wait() = Mention(model_, *stream.idle_wait);
+    finding.related.push_back(Relate(model_, Role::kIdleWait, *stream.idle_wait));
   }
 
-  std::map<uint32_t, std::deque<Access>> accesses_;  // by stream
+  AccessHistory history_;
   std::map<std::pair<uint32_t, const pb::Api*>, Finding> findings_;
 };
 

@@ -27,7 +27,7 @@ class UseAfterRelease : public Check {
     if (call.traits().transfer) {
       CheckCopy(call);
     } else if (const Work* work = model_.state.work(); work != nullptr && call.Succeeded()) {
-      if (work->graph != nullptr) CheckReplay(*work);
+      if (work->graph != nullptr && !work->graph->edited) CheckReplay(*work);
       CheckArguments(*work, *work);
     }
   }
@@ -44,6 +44,14 @@ class UseAfterRelease : public Check {
         finding.facts.set_incomplete_trace(true);
       }
       report.findings.push_back(std::move(finding));
+    }
+    if (unproven_ != 0 && HasSparseMarkers(model_)) {
+      report.caveats.push_back(
+          {.type = Caveat::Type::kUnprovenFrees, .count = unproven_, .blinds = Kind::kUseAfterRelease});
+    }
+    if (const uint64_t count = model_.state.objects().forgotten_releases()) {
+      report.caveats.push_back(
+          {.type = Caveat::Type::kForgottenReleases, .count = count, .blinds = Kind::kUseAfterRelease});
     }
   }
 
@@ -114,15 +122,16 @@ class UseAfterRelease : public Check {
     const bool to_device = call.op() == pb::OP_MEMSET || direction == pb::DIRECTION_HOST_TO_DEVICE ||
                            direction == pb::DIRECTION_DEVICE_TO_DEVICE;
     const bool from_device = direction == pb::DIRECTION_DEVICE_TO_HOST || direction == pb::DIRECTION_DEVICE_TO_DEVICE;
-    for (const auto& [address, on_device] :
-         {std::pair(call.fields.handle(), to_device), std::pair(call.fields.source(), from_device)}) {
-      const Released* memory = model_.state.memory().ReleasedAt(address);
-      if (memory == nullptr || memory->released_at >= call.entered || call.fields.bytes() == 0) continue;
+    bool found = false;
+    ForEachExtent(call.fields, [&](const Extent& extent) {
+      const Released* memory = model_.state.memory().ReleasedAt(extent.address);
+      if (found || memory == nullptr || memory->released_at >= call.entered || extent.bytes == 0) return;
       // The host may have got these addresses back as ordinary memory.
-      if (memory->IsHostMemory() || (!on_device && (direction != pb::DIRECTION_UNKNOWN || !call.Failed()))) continue;
+      const bool on_device = extent.written ? to_device : from_device;
+      if (memory->IsHostMemory() || (!on_device && (direction != pb::DIRECTION_UNKNOWN || !call.Failed()))) return;
+      found = true;
       if (IsProven(call)) AccuseCall(call, *memory, findings_);
-      return;
-    }
+    });
   }
 
   // Whether the pointer may be the end of a range that another argument begins.
@@ -169,29 +178,27 @@ class UseAfterRelease : public Check {
     if (!accused) cleared = {replay.graph, releases};
   }
 
-  // An unmap waits for nothing, and a stream-ordered free only for its own stream.
+  // An unmap waits for nothing, nor does cudaFree of a pool's block; a stream-ordered free only for its own stream.
   void CheckWorkInFlight(const Call& call) {
-    const bool unmap = call.api->resource() == pb::RESOURCE_MAPPING;
     const Stream* own = model_.state.streams().Find(call.fields.stream());
-    const bool ordered_free =
-        call.api->resource() == pb::RESOURCE_DEVICE_MEMORY && own != nullptr && own->kind != pb::STREAM_KIND_CAPTURE;
-    if (!unmap && !ordered_free) return;
-    for (const Change& change : model_.state.changes()) {
-      for (const Stream* stream : model_.state.streams().active()) {
-        model_.state.progress().ForEachUnordered(*stream, own, [&](const Work& work, Stage stage) {
-          if (stage != Stage::kUnknown) CheckInFlight(work, change.object, call);
-        });
-      }
+    if (own != nullptr && own->kind == pb::STREAM_KIND_CAPTURE) return;
+    for (const auto& [fate, memory] : model_.state.changes()) {
+      const bool waits = memory.resource != pb::RESOURCE_MAPPING && !memory.pooled() && own == nullptr;
+      if (fate != Fate::kReleased || !memory.traits().addressed || waits) continue;
+      model_.state.progress().ForEachUnordered(
+          own, [&, &freed = memory](const Work& work, Stage stage) { CheckInFlight(work, stage, freed, call); });
     }
   }
 
-  void CheckInFlight(const Work& work, const Object& memory, const Call& release) {
+  void CheckInFlight(const Work& work, Stage stage, const Object& memory, const Call& release) {
     if (!work.returned || work.call.entered > release.entered) return;
     bool accused = false;
     ForEachPointer(work, [&](const Pointer& pointer) {
       if (accused || pointer.address < memory.handle || pointer.address >= memory.end()) return;
       if (!IsDeclared(model_, work, pointer) || (pointer.address == memory.handle && MayBeAnEnd(work, pointer))) return;
       accused = true;
+      // The program may have learnt in a way of its own that the work had finished.
+      if (stage == Stage::kUnknown) return static_cast<void>(++unproven_);
       Finding* finding = Accuse(work, work.call, memory, release, findings_);
       if (finding == nullptr) return;
       fact::StaleUse& facts = *finding->facts.mutable_stale_use();
@@ -208,6 +215,7 @@ class UseAfterRelease : public Check {
   };
 
   Findings findings_;
+  uint64_t unproven_ = 0;  // work that nothing orders before its memory's release, and that has no marker
   std::unordered_map<const Graph*, Cleared> cleared_;
 };
 

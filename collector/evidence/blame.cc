@@ -9,7 +9,6 @@
 namespace culprit {
 namespace {
 
-constexpr size_t kMaxTests = 20000;
 constexpr size_t kMaxRunningShown = 8;
 
 template <typename Table>
@@ -34,7 +33,6 @@ std::string KernelOf(const ProcessModel& model, const Work& work) {
 
 Finding Blame(const ProcessModel& model, Kind kind, Severity severity, const CallRef& call) {
   const Site& site = model.sites.Of(call);
-  const pb::Process& process = model.definitions.process;
   Finding finding{kind, severity};
   finding.api = call.api->name();
   finding.site = site.frame;
@@ -42,11 +40,11 @@ Finding Blame(const ProcessModel& model, Kind kind, Severity severity, const Cal
   finding.stack = model.sites.Stack(call);
   finding.thread = call.tid;
   finding.call = call.number;
-  finding.time_ns = call.entered - process.monotonic_ns() + process.realtime_ns();
+  finding.time_ns = EpochNs(model, call.entered);
   for (const Range* range = call.range.get(); range != nullptr; range = range->outer.get()) {
     finding.ranges.insert(finding.ranges.begin(), range->name);
   }
-  AddTest(site, finding.tests);
+  if (!site.test.empty()) finding.tests = {site.test};
   if (!site.backward_operator.empty()) finding.facts.set_backward_operator(site.backward_operator);
   return finding;
 }
@@ -54,7 +52,7 @@ Finding Blame(const ProcessModel& model, Kind kind, Severity severity, const Cal
 Finding Blame(const ProcessModel& model, Kind kind, Severity severity, const Work& work) {
   Finding finding = Blame(model, kind, severity, work.call);
   finding.kernel = KernelOf(model, work);
-  if (work.call.traits().names_kernel) {
+  if (work.nature == Nature::kKernel) {
     const auto& shape = work.shape;
     finding.launch = {{shape[0], shape[1], shape[2]}, {shape[3], shape[4], shape[5]}, shape[6], work.stream};
   }
@@ -63,13 +61,6 @@ Finding Blame(const ProcessModel& model, Kind kind, Severity severity, const Wor
 
 Related Relate(const ProcessModel& model, Role role, const CallRef& call, uint32_t kernel) {
   return {role, call.api->name(), KernelName(model, kernel), model.sites.Of(call).frame, call.number};
-}
-
-void AddTest(const Site& site, std::vector<std::string>& tests) {
-  if (site.test.empty() || tests.size() >= kMaxTests ||
-      std::find(tests.rbegin(), tests.rend(), site.test) != tests.rend())
-    return;
-  tests.push_back(site.test);
 }
 
 std::string KernelName(const ProcessModel& model, uint32_t kernel) {
@@ -90,11 +81,11 @@ fact::Mention Mention(const ProcessModel& model, const Work& work) {
 }
 
 fact::Stream StreamFact(const ProcessModel& model, uint32_t stream) {
-  const pb::Stream& definition = model.definitions.Stream(stream);
+  const StreamDefinition definition = model.definitions.Stream(stream);
   fact::Stream fact;
   fact.set_id(stream);
-  fact.set_kind(definition.kind());
-  fact.set_parent(definition.parent());
+  fact.set_kind(definition.kind);
+  fact.set_parent(definition.parent);
   const Stream* known = model.state.streams().Find(stream);
   if (known != nullptr && known->creation) *fact.mutable_creation() = Mention(model, *known->creation);
   return fact;
@@ -112,6 +103,11 @@ fact::Object ObjectFact(const ProcessModel& model, const Released& object) {
   fact::Object fact = ObjectFact(model, static_cast<const Object&>(object));
   *fact.mutable_release() = Mention(model, object.release);
   return fact;
+}
+
+uint64_t EpochNs(const ProcessModel& model, uint64_t monotonic_ns) {
+  const pb::Process& process = model.definitions.process;
+  return monotonic_ns - process.monotonic_ns() + process.realtime_ns();
 }
 
 std::string ErrorName(uint32_t code, bool driver) {

@@ -13,7 +13,6 @@ Finding Blame(const ProcessModel& model, Kind kind, Severity severity, const Cal
 Finding Blame(const ProcessModel& model, Kind kind, Severity severity, const Work& work);
 
 Related Relate(const ProcessModel& model, Role role, const CallRef& call, uint32_t kernel = 0);
-void AddTest(const Site& site, std::vector<std::string>& tests);
 
 fact::Mention Mention(const ProcessModel& model, const CallRef& call);
 fact::Mention Mention(const ProcessModel& model, const Work& work);
@@ -23,6 +22,7 @@ fact::Object ObjectFact(const ProcessModel& model, const Released& object);
 StreamStatus Status(const ProcessModel& model, const Frontier& frontier);
 
 std::string KernelName(const ProcessModel& model, uint32_t kernel);  // demangled, in full
+uint64_t EpochNs(const ProcessModel& model, uint64_t monotonic_ns);
 std::string ErrorName(uint32_t code, bool driver);
 
 // Whether the user's own code asked for the wait that this call makes.

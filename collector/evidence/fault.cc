@@ -41,14 +41,12 @@ Frontier FrontierAtFault(const ProcessModel& model, const FaultEvidence& evidenc
   return frontier;
 }
 
-std::vector<const Stream*> StreamsToSearch(const Streams& streams, const FaultEvidence& evidence) {
+std::vector<const Stream*> StreamsToSearch(const Streams& streams, const GpuProgress& progress,
+                                           const FaultEvidence& evidence) {
+  if (evidence.Halted()) return progress.BusyStreams();
   std::vector<const Stream*> found;
-  if (evidence.Halted()) {
-    found.assign(streams.active().begin(), streams.active().end());
-  } else {
-    for (const auto& [id, stream] : streams.all()) {
-      if (stream.kind != pb::STREAM_KIND_CAPTURE) found.push_back(&stream);
-    }
+  for (const auto& [id, stream] : streams.all()) {
+    if (stream.kind != pb::STREAM_KIND_CAPTURE) found.push_back(&stream);
   }
   std::ranges::sort(found, {}, &Stream::id);
   return found;
@@ -57,7 +55,11 @@ std::vector<const Stream*> StreamsToSearch(const Streams& streams, const FaultEv
 }  // namespace
 
 bool BlamesHardware(uint32_t code) {
-  return code == protocol::kEccUncorrectable || code == protocol::kNvlinkUncorrectable || code == protocol::kContained;
+  return code == protocol::kEccUncorrectable || code == protocol::kNvlinkUncorrectable;
+}
+
+bool ComesFromOutside(uint32_t code) {
+  return code == protocol::kMpsClientTerminated || code == protocol::kExternalDevice;
 }
 
 FaultSuspects GatherSuspects(const ProcessModel& model, const FaultEvidence& evidence) {
@@ -65,10 +67,16 @@ FaultSuspects GatherSuspects(const ProcessModel& model, const FaultEvidence& evi
   if (evidence.sample) progress.AddSampleAtFault(*evidence.sample);
   FaultSuspects here;
   FaultSuspects elsewhere;
-  for (const Stream* stream : StreamsToSearch(model.state.streams(), evidence)) {
+  for (const Stream* stream : StreamsToSearch(model.state.streams(), progress, evidence)) {
     const bool same_device = !evidence.device || model.state.DeviceOf(stream->context) == *evidence.device;
     (same_device ? here : elsewhere).Add(model, FrontierAtFault(model, evidence, progress, *stream), progress);
   }
+  for (const auto& [context, work] : model.state.unplaced_work()) {
+    const bool same_device = !evidence.device || context == 0 || model.state.DeviceOf(context) == *evidence.device;
+    if (work.call.entered <= evidence.time) (same_device ? here : elsewhere).list.push_back({work});
+  }
+  for (FaultSuspects* each : {&here, &elsewhere})
+    std::erase_if(each->list, [](const Suspect& s) { return !s.work.CanFault(); });
   if (!evidence.report) here.streams.clear();  // no witness saw how far they had come
   if (here.list.empty() && !elsewhere.list.empty()) {
     elsewhere.doubts.push_back(fact::Fault::OTHER_GPU);
@@ -77,7 +85,7 @@ FaultSuspects GatherSuspects(const ProcessModel& model, const FaultEvidence& evi
   if (model.state.peer_access() && !elsewhere.list.empty()) here.doubts.push_back(fact::Fault::OTHER_GPU);
   if (progress.HasUnrecordedWork()) here.doubts.push_back(fact::Fault::WORK_BEFORE_HORIZON);
   // With nothing else in flight it was the call's own work.
-  if (const auto& own = evidence.report; here.list.empty() && own && own->call.traits().work) {
+  if (const auto& own = evidence.report; here.list.empty() && own && own->call.traits().work && own->CanFault()) {
     here.list.push_back({*own, std::nullopt, false, JudgePointers(model, *own, own->call)});
   }
   return here;
@@ -86,7 +94,7 @@ FaultSuspects GatherSuspects(const ProcessModel& model, const FaultEvidence& evi
 void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspects& suspects) {
   // The proof is of a kernel, so it clears copies and memsets, and the kernels that it `clears`.
   const auto apply = [&](fact::Fault::Proof proof, auto clears) {
-    const auto cleared = [&](const Suspect& s) { return s.work.call.traits().transfer || clears(s.work); };
+    const auto cleared = [&](const Suspect& s) { return s.work.nature == Nature::kTransfer || clears(s.work); };
     if (std::erase_if(suspects.list, cleared) != 0) suspects.proofs.push_back(proof);
   };
   const auto any_kernel = [&](auto fits) {
@@ -94,8 +102,8 @@ void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspe
   };
 
   const uint32_t code = evidence.report ? evidence.report->result : 0;
-  const bool copies_cause_it =
-      code == protocol::kIllegalAddress || code == protocol::kLaunchFailure || BlamesHardware(code);
+  const bool copies_cause_it = code == protocol::kIllegalAddress || code == protocol::kLaunchFailure ||
+                               code == protocol::kContained || BlamesHardware(code) || ComesFromOutside(code);
   if (!evidence.report || (!copies_cause_it && any_kernel([](const Work&) { return true; }))) {
     apply(fact::Fault::ONLY_KERNELS_CAUSE_IT, [](const Work&) { return false; });
   }
@@ -112,8 +120,9 @@ void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspe
       });
     }
     if (dump->grid_shape || dump->block_shape) {
-      apply(fact::Fault::DUMP_GIVES_SHAPE,
-            [&](const Work& work) { return work.call.traits().names_kernel && !HasDumpedShape(work, *dump); });
+      apply(fact::Fault::DUMP_GIVES_SHAPE, [&](const Work& work) {
+        return work.nature == Nature::kKernel && work.shape[0] != 0 && !HasDumpedShape(work, *dump);
+      });
     }
   }
 
@@ -122,7 +131,8 @@ void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspe
     return evidence.report ? std::tuple(false, s.pointers.suspicion, uint64_t{s.work.RunsCode()})
                            : std::tuple(s.work.kernel != 0, s.pointers.suspicion, s.Enqueued().call.number);
   });
-  if (BlamesHardware(code)) suspects.doubts.push_back(fact::Fault::HARDWARE);
+  if (BlamesHardware(code) || ComesFromOutside(code)) suspects.doubts.push_back(fact::Fault::HARDWARE);
+  if (code == protocol::kContained) suspects.doubts.push_back(fact::Fault::PERHAPS_HARDWARE);
 }
 
 }  // namespace culprit

@@ -38,6 +38,8 @@ FaultSuspects GatherSuspects(const ProcessModel& model, const FaultEvidence& evi
 // Only proof removes a suspect. Odd pointers merely move one to the front.
 void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspects& suspects);
 
+// Errors for which the work that was running cannot be to blame.
 bool BlamesHardware(uint32_t code);
+bool ComesFromOutside(uint32_t code);
 
 }  // namespace culprit

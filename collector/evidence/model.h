@@ -13,4 +13,9 @@ struct ProcessModel {
   Sites& sites;
 };
 
+// Whether work went without a marker by a setting or for a failure, and not only in the rare cases that need that.
+inline bool HasSparseMarkers(const ProcessModel& model) {
+  return model.definitions.sources.marker_interval() != 1 || model.definitions.sources.has_marker_failure();
+}
+
 }  // namespace culprit

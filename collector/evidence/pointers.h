@@ -19,8 +19,9 @@ struct Pointer {
 // Every value that may be an address; only IsDeclared tells a pointer from a number.
 template <typename Visit>
 void ForEachPointer(const Work& work, Visit visit) {
-  if (work.destination != 0) visit(Pointer{fact::Pointer::DESTINATION, 0, work.destination});
-  if (work.source != 0) visit(Pointer{fact::Pointer::SOURCE, 0, work.source});
+  for (const Extent& extent : work.extents) {
+    visit(Pointer{extent.written ? fact::Pointer::DESTINATION : fact::Pointer::SOURCE, 0, extent.address});
+  }
   for (size_t i = 0; i + 1 < work.arguments.size(); i += 2) {
     const auto place = work.arguments[i] % 2 == 0 ? fact::Pointer::ARGUMENT : fact::Pointer::INSIDE_ARGUMENT;
     visit(Pointer{place, work.arguments[i] / 2, work.arguments[i + 1]});

@@ -1,6 +1,7 @@
 #include "collector/evidence/suspects.h"
 
 #include <algorithm>
+#include <span>
 
 #include "collector/evidence/blame.h"
 #include "collector/report/invariant.h"
@@ -9,6 +10,7 @@ namespace culprit {
 namespace {
 
 constexpr size_t kMaxRelated = 2000;
+constexpr size_t kMaxPageableCopies = 4;
 
 }  // namespace
 
@@ -17,19 +19,34 @@ void Suspects::Add(const ProcessModel& model, const Frontier& frontier, const Gp
   streams.push_back(Status(model, frontier));
   for (const Work* work : frontier.running) {
     const size_t before = list.size();
-    const Graph* graph = work->graph.get();
-    const bool has_markers =
-        graph != nullptr && graph->captured && std::ranges::any_of(graph->branches, GpuProgress::HasMarkers);
-    for (const Stream& branch : graph != nullptr ? std::span(graph->branches) : std::span<const Stream>()) {
-      const std::optional<Frontier> seen = has_markers ? progress.FrontierInGraph(branch) : std::nullopt;
-      const Frontier nodes = seen ? *seen : GpuProgress::AllRemembered(branch);
-      for (const Work* node : nodes.running) {
-        list.push_back({*node, *work, seen.has_value(), JudgePointers(model, *node, work->call)});
-      }
-    }
-    // A graph that was built or changed by hand may hold work that the trace does not show.
-    if (graph == nullptr || !graph->captured || list.size() == before) {
+    if (work->graph != nullptr) AddNodes(model, *work, progress);
+    // A replay stands for whatever of its graph the trace does not show.
+    const bool any_node = std::any_of(list.begin() + static_cast<ptrdiff_t>(before), list.end(),
+                                      [](const Suspect& s) { return s.work.CanFault(); });
+    if (work->graph == nullptr || !work->graph->all_known || !any_node) {
       list.push_back({*work, std::nullopt, false, JudgePointers(model, *work, work->call)});
+    }
+  }
+}
+
+void Suspects::AddNodes(const ProcessModel& model, const Work& replay, const GpuProgress& progress) {
+  const Graph& graph = *replay.graph;
+  for (const auto& part : graph.parts) {
+    const bool has_markers = part->in_ticket_order && !part->markers_garbled && !graph.reordered && !graph.edited &&
+                             std::ranges::any_of(part->branches, GpuProgress::HasMarkers);
+    for (const Stream& branch : part->branches) {
+      const Frontier all = GpuProgress::AllRemembered(branch);
+      const std::optional<Frontier> seen = has_markers ? progress.FrontierInGraph(branch) : std::nullopt;
+      for (const Work* node : seen ? seen->running : all.running) {
+        if (node->nature == Nature::kInert) continue;
+        list.push_back({*node, replay, seen.has_value(),
+                        graph.edited ? PointerVerdict() : JudgePointers(model, *node, replay.call)});
+      }
+      for (const Work* node : all.running) {
+        const bool known = std::ranges::count(pageable_copies, node->call.number, &CallRef::number) != 0;
+        if (node->pageable_source && !graph.edited && !known && pageable_copies.size() < kMaxPageableCopies)
+          pageable_copies.push_back(node->call);
+      }
     }
   }
 }
@@ -47,8 +64,7 @@ Finding Suspects::Accuse(const ProcessModel& model, Kind kind) const {
 
   if (first.replay && at_node) finding.related.push_back(Relate(model, Role::kReplay, enqueued.call));
   uint64_t last_replay = enqueued.call.number;
-  for (const Suspect& suspect : list) {
-    if (finding.related.size() >= kMaxRelated) break;
+  for (const Suspect& suspect : std::span(list).first(std::min(list.size(), kMaxRelated))) {
     if (std::exchange(last_replay, suspect.Enqueued().call.number) != suspect.Enqueued().call.number) {
       finding.related.push_back(Relate(model, Role::kSuspect, suspect.Enqueued().call, suspect.Enqueued().kernel));
     }
@@ -65,6 +81,8 @@ fact::Suspects Suspects::Facts(const ProcessModel& model) const {
   const Suspect& first = list.front();
   const Work& enqueued = first.Enqueued();
   facts.set_count(list.size());
+  facts.set_partly_listed(list.size() > kMaxRelated);
+  facts.set_first_holds(first.work.nature == Nature::kHold);
   *facts.mutable_first() = Mention(model, first.work);
   facts.set_first_is_replay(first.work.call.op() == pb::OP_GRAPH_LAUNCH);
   facts.set_first_in_replay(first.replay.has_value());

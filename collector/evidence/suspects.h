@@ -22,6 +22,7 @@ struct Suspect {
 struct Suspects {
   std::vector<Suspect> list;
   std::vector<StreamStatus> streams;
+  std::vector<CallRef> pageable_copies;  // in their graphs
 
   // Adds the frontier's running work; of a replay, those nodes that `progress` cannot clear.
   void Add(const ProcessModel& model, const Frontier& frontier, const GpuProgress& progress);
@@ -31,6 +32,8 @@ struct Suspects {
   [[nodiscard]] fact::Suspects Facts(const ProcessModel& model) const;
 
  private:
+  void AddNodes(const ProcessModel& model, const Work& replay, const GpuProgress& progress);
+
   // Whether the site is the first suspect itself, and not the replay that ran it.
   [[nodiscard]] bool AccusesNode() const { return !list.front().replay || (list.front().marked && list.size() == 1); }
 };

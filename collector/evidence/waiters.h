@@ -8,10 +8,14 @@
 
 namespace culprit {
 
+// For a call that may compile code or pin memory, and is merely slow.
+inline constexpr uint64_t kPatienceForSlowCalls = 60;
+
 struct Waiter {
   const Call* call;
   uint64_t stuck_ns;                   // at the watch's time
-  std::vector<const Stream*> streams;  // those that hold it
+  std::vector<const Stream*> streams;  // those that hold it; none if it is stuck inside the driver
+  uint64_t patience = 1;               // it counts as hung after this many times the usual wait
 };
 
 // The one that says most comes first.

@@ -39,9 +39,10 @@ inline auto Fields(Gpu& x) { return std::tie(x.ordinal, x.name, x.capability, x.
 inline auto Fields(ProcessSummary& x) {
   return std::tie(x.host, x.pid, x.rank, x.command, x.directory, x.calls, x.launches, x.lost_records, x.rotated,
                   x.ending, x.status, x.sources, x.driver_version, x.runtime_version, x.gpus, x.open_calls,
-                  x.busy_streams, x.parent_pid, x.exit_by);
+                  x.busy_streams, x.parent_pid, x.exit_by, x.start_ticks, x.cuda_start, x.cuda_starter_pid,
+                  x.cuda_starter_ticks);
 }
-inline auto Fields(Caveat& x) { return std::tie(x.type, x.subject, x.detail, x.count, x.text); }
+inline auto Fields(Caveat& x) { return std::tie(x.type, x.subject, x.detail, x.count, x.text, x.blinds); }
 inline auto Fields(Remark& x) { return std::tie(x.type, x.detail, x.text); }
 inline auto Fields(Report& x) {
   return std::tie(x.traces, x.caveats, x.remarks, x.checked_ranges, x.processes, x.syncs, x.findings);

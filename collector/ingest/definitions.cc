@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "collector/ingest/upgrade.h"
 #include "shim/protocol/layout.h"
 
 namespace culprit {
@@ -54,21 +55,35 @@ void Definitions::AddStack(const pb::Stack& stack) {
   stacks_.try_emplace(stack.id(), std::move(addresses));
 }
 
+StreamDefinition Definitions::Stream(uint32_t id) const {
+  const auto found = id != 0 ? std::ranges::lower_bound(streams_, id, {}, &StreamDefinition::id) : streams_.end();
+  return found != streams_.end() && found->id == id ? *found : StreamDefinition{id};
+}
+
+void Definitions::AddStream(const pb::Stream& stream) {
+  const auto at = std::ranges::lower_bound(streams_, stream.id(), {}, &StreamDefinition::id);
+  if (at != streams_.end() && at->id == stream.id()) return;
+  streams_.insert(at,
+                  {stream.id(), stream.context(), stream.parent(), stream.kind(), stream.capture(), stream.graph()});
+}
+
 bool Definitions::Add(const RawRecord& record) {
   switch (record.kind) {
     case pb::Record::kHorizon:
       return Parse<pb::Horizon>(record, [&](pb::Horizon message) { horizon = std::move(message); });
     case pb::Record::kProcess:
       return Parse<pb::Process>(record, [&](pb::Process message) { process = std::move(message); });
-    case pb::Record::kApi:
-      return Parse<pb::Api>(record, [&](pb::Api api) {
+    case pb::Record::kApi: {
+      const size_t known = apis_.size();
+      Parse<pb::Api>(record, [&](pb::Api api) {
         if (api.id() >= kMaxApis) return;
-        // The first release recorded no such column.
-        if (api.name().ends_with("EnablePeerAccess")) api.set_peer_access(true);
+        UpgradeApi(api);
         apis_by_id_.resize(std::max<size_t>(apis_by_id_.size(), api.id() + 1));
         const pb::Api& added = apis_.emplace_back(std::move(api));
         apis_by_id_[added.id()] = &added;
       });
+      return apis_.size() > known;
+    }
     case pb::Record::kModule:
       return Parse<pb::Module>(record, [&](pb::Module module) { AddModule(std::move(module)); });
     case pb::Record::kStack:
@@ -82,7 +97,7 @@ bool Definitions::Add(const RawRecord& record) {
     case pb::Record::kKernel:
       return ParseInto(record, kernels_);
     case pb::Record::kStream:
-      return ParseInto(record, streams_);
+      return Parse<pb::Stream>(record, [&](const pb::Stream& stream) { AddStream(stream); });
     case pb::Record::kContext:
       return ParseInto(record, contexts);
     case pb::Record::kSources:

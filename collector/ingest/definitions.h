@@ -18,6 +18,16 @@ struct Address {
   uint64_t offset;           // of the return address; absolute without a module
 };
 
+// pb::Stream, small: every stream that a process ever had keeps one.
+struct StreamDefinition {
+  uint32_t id = 0;
+  uint32_t context = 0;
+  uint32_t parent = 0;
+  pb::StreamKind kind = pb::STREAM_KIND_BLOCKING;
+  uint64_t capture = 0;
+  uint64_t graph = 0;
+};
+
 class Definitions {
  public:
   // Returns false if the record cannot be understood.
@@ -31,9 +41,10 @@ class Definitions {
   [[nodiscard]] const pb::PythonStack& PythonStack(uint32_t id) const { return Lookup(python_stacks_, id); }
   [[nodiscard]] const pb::PythonCode& PythonCode(uint32_t id) const { return Lookup(python_codes_, id); }
   [[nodiscard]] const pb::Kernel& Kernel(uint32_t id) const { return Lookup(kernels_, id); }
-  [[nodiscard]] const pb::Stream& Stream(uint32_t id) const { return Lookup(streams_, id); }
+  [[nodiscard]] StreamDefinition Stream(uint32_t id) const;
   [[nodiscard]] const pb::Context& Context(uint32_t id) const { return Lookup(contexts, id); }
 
+  [[nodiscard]] const std::deque<pb::Api>& apis() const { return apis_; }
   [[nodiscard]] const std::unordered_map<uint32_t, std::vector<Address>>& stacks() const { return stacks_; }
   [[nodiscard]] const std::unordered_map<uint32_t, pb::PythonStack>& python_stacks() const { return python_stacks_; }
 
@@ -57,6 +68,7 @@ class Definitions {
 
   static const pb::Api& UnknownApi();
   void AddModule(pb::Module module);
+  void AddStream(const pb::Stream& stream);
   void AddStack(const pb::Stack& stack);
 
   std::deque<pb::Api> apis_;
@@ -66,7 +78,7 @@ class Definitions {
   std::unordered_map<uint32_t, pb::PythonStack> python_stacks_;
   std::unordered_map<uint32_t, pb::PythonCode> python_codes_;
   std::unordered_map<uint32_t, pb::Kernel> kernels_;
-  std::unordered_map<uint32_t, pb::Stream> streams_;
+  std::deque<StreamDefinition> streams_;  // by rising id
 };
 
 }  // namespace culprit

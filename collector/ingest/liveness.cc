@@ -96,6 +96,7 @@ bool UpdateWatch(const Definitions& definitions, pb::Watch& watch) {
   }
   pb::Watch next;
   next.set_time_ns(now);
+  next.set_awake_since_ns(watch.has_awake_since_ns() ? watch.awake_since_ns() : now);
   for (size_t i = 1; i < slots->size(); ++i) {
     const Slot& slot = (*slots)[i];
     if (slot.stream == 0) continue;

@@ -9,8 +9,6 @@
 namespace culprit {
 namespace {
 
-constexpr size_t kMaxOpenRanges = 64;
-
 class Discard : public CallSink {
   void OnEnter(const Call& /*call*/) override {}
   void OnExit(const Call& /*call*/) override {}
@@ -132,7 +130,7 @@ void ProcessReader::Enter(Lane& lane, const RawRecord& record, CallSink& sink) {
   call.entered = call.exited = record.time;
   call.returned = false;
   call.stack = {};
-  if (const auto& range = CurrentRange(lane); call.range != range) call.range = range;
+  if (const auto& range = ranges_.Innermost(lane.ranges); call.range != range) call.range = range;
   UpdateStack(call);
   sink.OnEnter(call);
 }
@@ -173,8 +171,7 @@ void ProcessReader::Deliver(Lane& lane, const RawRecord& record, CallSink& sink)
       call.thread = ++threads_;
       call.tid = thread.tid();
       lane.open = lane.marking = false;
-      lane.ranges.clear();
-      lane.range_version = 0;
+      lane.ranges = {};
       break;
     }
     case pb::Record::kGpuTimes: {
@@ -224,34 +221,7 @@ void ProcessReader::UpdateStack(Call& call) {
 void ProcessReader::UpdateRanges(Lane& lane, const RawRecord& record) {
   pb::Range range;
   if (!Merge(range, record)) return;
-  const bool starts = record.kind == pb::Record::kRangeStart;
-  if (range.id() != 0) {
-    ++range_version_;
-    if (!starts) process_ranges_.erase(range.id());
-    if (starts) process_ranges_[range.id()] = {range.name(), ++ranges_opened_};
-    if (process_ranges_.size() > kMaxOpenRanges) process_ranges_.erase(process_ranges_.begin());
-    return;
-  }
-  lane.range_version = 0;
-  if (starts) {
-    if (lane.ranges.size() == kMaxOpenRanges) lane.ranges.erase(lane.ranges.begin());
-    lane.ranges.emplace_back(range.domain(), Range{range.name(), ++ranges_opened_});
-    return;
-  }
-  const auto last = std::find_if(lane.ranges.rbegin(), lane.ranges.rend(),
-                                 [&](const auto& open) { return open.first == range.domain(); });
-  if (last != lane.ranges.rend()) lane.ranges.erase(std::next(last).base());
-}
-
-const std::shared_ptr<const Range>& ProcessReader::CurrentRange(Lane& lane) {
-  if (std::exchange(lane.range_version, range_version_) == range_version_) return lane.range;
-  lane.range = nullptr;
-  const auto open = [&](const Range& range) {
-    lane.range = std::make_shared<const Range>(Range{range.name, range.serial, lane.range});
-  };
-  for (const auto& [id, range] : process_ranges_) open(range);
-  for (const auto& [domain, range] : lane.ranges) open(range);
-  return lane.range;
+  record.kind == pb::Record::kRangeStart ? ranges_.Start(lane.ranges, range) : ranges_.End(lane.ranges, range);
 }
 
 void ProcessReader::Close() {

@@ -11,6 +11,7 @@
 #include "collector/ingest/call.h"
 #include "collector/ingest/definitions.h"
 #include "collector/ingest/lane_reader.h"
+#include "collector/ingest/open_ranges.h"
 
 namespace culprit {
 
@@ -52,6 +53,7 @@ class ProcessReader {
   [[nodiscard]] bool overtaken() const {
     return overtaken_;
   }  // calls went before they were read, so reading has stopped
+  [[nodiscard]] bool dropped_ranges() const { return ranges_.dropped() != 0; }
   [[nodiscard]] uint64_t calls() const { return calls_; }
   [[nodiscard]] uint64_t last_time() const { return last_time_; }
 
@@ -61,9 +63,7 @@ class ProcessReader {
     Call call;
     bool open = false;
     bool marking = false;
-    std::vector<std::pair<uint64_t, Range>> ranges;  // with the domain
-    std::shared_ptr<const Range> range;
-    uint64_t range_version = 0;
+    OpenRanges::OfThread ranges;
   };
 
   void ReadDefinitionRecords();
@@ -74,7 +74,6 @@ class ProcessReader {
   bool Merge(google::protobuf::MessageLite& message, const RawRecord& record);
   void UpdateStack(Call& call);
   void UpdateRanges(Lane& lane, const RawRecord& record);
-  const std::shared_ptr<const Range>& CurrentRange(Lane& lane);
 
   fs::path folder_;
   bool compact_;
@@ -92,9 +91,7 @@ class ProcessReader {
   bool garbled_ = false;
   bool counts_losses_ = false;  // the file was there once
   pb::Marker marker_;
-  std::map<uint64_t, Range> process_ranges_;
-  uint64_t ranges_opened_ = 0;
-  uint64_t range_version_ = 1;
+  OpenRanges ranges_;
 
   // Threads whose last Python stack was that of a call which waits for helper threads.
   struct Waiter {

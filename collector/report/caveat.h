@@ -2,7 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+
+#include "collector/report/kinds.h"
 
 namespace culprit {
 
@@ -28,6 +31,13 @@ struct Caveat {
     kUntracedProcess,  // `detail` is the reason, and `count` more are missing too
     kFellBehind,       // the size limit dropped calls before they had been read
     kStoredWithOtherOptions,
+    kUnprovenWaits,  // in these three, markers that were left out would have told; `count` says for how many calls
+    kUnprovenFrees,
+    kUnprovenHang,
+    kForgottenReleases,  // `count` of them
+    kDroppedRanges,
+    kCutRangeName,
+    kTooManyBusyStreams,
   };
 
   Type type = Type::kQuoted;
@@ -35,6 +45,9 @@ struct Caveat {
   std::string detail;
   uint64_t count = 0;
   std::string text;  // filled in last, by the viewer's wording
+
+  // If set, every record is there and only this kind may have been missed. A gate that ignores the kind can still pass.
+  std::optional<Kind> blinds;
 
   bool operator==(const Caveat&) const = default;
 };
@@ -50,6 +63,9 @@ struct Remark {
     kModuleGone,        // in these two, `detail` is the module's file name
     kModuleWithoutLines,
     kStoredFindings,
+    kUnknownWork,  // `detail` is the function
+    kDeepStacks,
+    kCutNames,
   };
 
   Type type = Type::kMarkersOff;

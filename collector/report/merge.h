@@ -4,10 +4,7 @@
 
 namespace culprit {
 
-// Adds one process's part, whose `processes` has one element, to the report. Equal findings become one.
-void AddProcess(Report& report, Report part);
-
-// Folds ranks that only waited for a failed one into its finding, and puts the most important first.
-void RankFindings(Report& report);
+// Joins reports of one process each. Equal findings become one, and the most important comes first.
+Report Merge(std::vector<Report> parts);
 
 }  // namespace culprit

@@ -15,8 +15,6 @@
 
 namespace culprit {
 
-enum class Severity : uint8_t { kNote, kWarning, kError };
-
 // What another call has to do with a finding.
 enum class Role : uint8_t {
   kSeenAt,
@@ -34,12 +32,16 @@ enum class Role : uint8_t {
   kVictim,
   kOther,
   kCaptureBegan,
+  kIdleWait,
+  kPageableCopy,
+  kStartedCuda,
 };
 
 inline constexpr std::array<std::string_view, 3> kSeverityNames = {"note", "warning", "error"};
-inline constexpr std::array<std::string_view, 15> kRoleNames = {
-    "seen-at",   "suspect", "running",    "captured", "replay", "released", "allocated",    "refused-release",
-    "reclaimed", "holder",  "waited-for", "waiting",  "victim", "other",    "capture-began"};
+inline constexpr std::array<std::string_view, 18> kRoleNames = {
+    "seen-at",   "suspect",         "running",       "captured",  "replay",        "released",
+    "allocated", "refused-release", "reclaimed",     "holder",    "waited-for",    "waiting",
+    "victim",    "other",           "capture-began", "idle-wait", "pageable-copy", "started-cuda"};
 inline constexpr std::array<std::string_view, 18> kResourceNames = {
     "stream",         "event",          "device-memory",   "pinned-memory",
     "managed-memory", "virtual-memory", "array",           "texture",
@@ -187,6 +189,10 @@ struct ProcessSummary {
   std::vector<StreamStatus> busy_streams;  // only beside open calls
   uint32_t parent_pid = 0;
   ExitBy exit_by = ExitBy::kExit;
+  uint64_t start_ticks = 0;
+  std::optional<Related> cuda_start;
+  uint32_t cuda_starter_pid = 0;  // these two if CUDA had been started before it was forked
+  uint64_t cuda_starter_ticks = 0;
 };
 
 struct Report {

@@ -4,7 +4,7 @@ namespace culprit {
 
 void AddressSpace::Add(Level which, const Object& object, std::vector<Change>& changes) {
   if (which == Level::kAllocation) {
-    Reveal(object.handle, object.bytes);
+    Clear(object);
   } else {
     level(which).ForgetReleased(object.handle, object.end());
   }
@@ -23,19 +23,33 @@ void AddressSpace::Release(Level which, const Released& object, std::vector<Chan
   }
 }
 
-void AddressSpace::Reveal(uint64_t address, uint64_t bytes) {
-  const uint64_t end = Object{.handle = address, .bytes = bytes}.end();
-  level(Level::kAllocation).ForgetReleased(address, end);
-  level(Level::kBlock).ForgetReleased(address, end);
+// What was released or merely revealed there is out of date.
+void AddressSpace::Clear(const Object& range) {
+  level(Level::kAllocation).ForgetReleased(range.handle, range.end());
+  level(Level::kBlock).ForgetReleased(range.handle, range.end());
+  Lifetimes& revealed = level(Level::kRevealed);
+  const Object* first = revealed.LiveAt(range.handle);
+  std::vector<Object> dropped;
+  revealed.Take(first != nullptr ? first->handle : range.handle, range.end(), dropped);
+}
+
+void AddressSpace::Reveal(const Object& range) {
+  const Object* known = At(range.handle);
+  if (known != nullptr && known->end() >= range.end()) return;
+  Clear(range);
+  if (range.handle != 0 && range.bytes != 0) level(Level::kRevealed).Restore(range);
 }
 
 void AddressSpace::Reclaim(uint32_t context, std::vector<Change>& changes) {
-  for (Lifetimes& each : levels_) each.Reclaim(context, changes);
+  std::vector<Change> unowned;
+  for (Lifetimes& each : levels_) each.Reclaim(context, &each == &level(Level::kRevealed) ? unowned : changes);
 }
 
 const Object* AddressSpace::At(uint64_t address) const {
-  const Object* block = level(Level::kBlock).LiveAt(address);
-  return block != nullptr ? block : level(Level::kAllocation).LiveAt(address);
+  for (const Level which : {Level::kBlock, Level::kAllocation, Level::kRevealed}) {
+    if (const Object* found = level(which).LiveAt(address)) return found;
+  }
+  return nullptr;
 }
 
 const Released* AddressSpace::ReleasedAt(uint64_t address) const {

@@ -3,6 +3,8 @@
 //   reservation   [------------------------------------------]      cuMemAddressReserve
 //   allocation    [-----------------)  [--------)     [-----)       a mapping, cudaMalloc, an import
 //   block         [---) [----)    [-)                               what a pool hands out of its segment
+//   revealed                                                   [--)   a symbol or a graph's memory: valid, but nobody's
+//   to release
 //
 // The ranges of one level do not overlap. An address belongs to the innermost range that holds it, and a range takes
 // the blocks inside it along when it ends.
@@ -16,7 +18,7 @@
 
 namespace culprit {
 
-enum class Level : uint8_t { kReservation, kAllocation, kBlock };
+enum class Level : uint8_t { kReservation, kAllocation, kBlock, kRevealed };
 
 class AddressSpace {
  public:
@@ -26,7 +28,7 @@ class AddressSpace {
   void Release(Level level, const Released& object, std::vector<Change>& changes);
 
   // The bytes are valid, whatever was there before.
-  void Reveal(uint64_t address, uint64_t bytes);
+  void Reveal(const Object& range);
 
   void Reclaim(uint32_t context, std::vector<Change>& changes);
 
@@ -41,10 +43,12 @@ class AddressSpace {
 
   [[nodiscard]] const Lifetimes& level(Level which) const { return levels_[static_cast<size_t>(which)]; }
   Lifetimes& level(Level which) { return levels_[static_cast<size_t>(which)]; }
-  [[nodiscard]] const std::array<Lifetimes, 3>& levels() const { return levels_; }
+  [[nodiscard]] const std::array<Lifetimes, 4>& levels() const { return levels_; }
 
  private:
-  std::array<Lifetimes, 3> levels_ = {Lifetimes(true), Lifetimes(true), Lifetimes(true)};
+  void Clear(const Object& range);
+
+  std::array<Lifetimes, 4> levels_ = {Lifetimes(true), Lifetimes(true), Lifetimes(true), Lifetimes(true)};
   uint64_t releases_ = 0;
 };
 

@@ -51,7 +51,7 @@ void Lifetimes::ForgetReleased(uint64_t begin, uint64_t end) {
 
 void Lifetimes::Reclaim(uint32_t context, std::vector<Change>& changes) {
   std::erase_if(live_, [&](const auto& entry) {
-    const bool gone = entry.second.context == context && !entry.second.traits().outlives_context;
+    const bool gone = entry.second.context == context && !entry.second.OutlivesContext();
     if (gone) changes.push_back({Fate::kReclaimed, entry.second});
     return gone;
   });

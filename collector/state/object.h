@@ -18,7 +18,8 @@ struct Object {
 
   // Of memory; never before its first byte, whatever size a damaged trace gives.
   [[nodiscard]] uint64_t end() const { return handle + std::min(std::max<uint64_t>(bytes, 1), UINT64_MAX - handle); }
-  [[nodiscard]] bool pooled() const { return creation.api->asynchronous(); }
+  [[nodiscard]] bool pooled() const { return creation.op() == pb::OP_CREATE && creation.api->asynchronous(); }
+  [[nodiscard]] bool OutlivesContext() const { return traits().outlives_context || creation.api->outlives_context(); }
   [[nodiscard]] const protocol::ResourceTraits& traits() const { return TraitsOf(resource); }
   [[nodiscard]] bool IsHostMemory() const { return traits().host_memory; }
 };

@@ -46,8 +46,8 @@ void Objects::EndRelease(const Call& call, std::vector<Change>& changes) {
   releasing_[call.lane].clear();
 }
 
-void Objects::Create(const Call& call, std::vector<Change>& changes) {
-  const Object object{call, call.api->resource(), call.fields.handle(), call.fields.bytes(), call.fields.context()};
+void Objects::Create(const Call& call, uint32_t context, std::vector<Change>& changes) {
+  const Object object{call, call.api->resource(), call.fields.handle(), call.fields.bytes(), context};
   const bool owned = object.handle != 0 && !call.fields.implicit();
   const std::optional<Level> level = LevelOf(object.resource);
   if (!level) {
@@ -56,8 +56,25 @@ void Objects::Create(const Call& call, std::vector<Change>& changes) {
   } else if (owned) {
     memory_.Add(*level, object, changes);
   } else {
-    Reveal(call);
+    Reveal(call, object.handle, object.bytes);
   }
+}
+
+void Objects::Reveal(const Call& call, uint64_t address, uint64_t bytes) {
+  memory_.Reveal({call, pb::RESOURCE_DEVICE_MEMORY, address, bytes, call.fields.context()});
+}
+
+void Objects::HandOver(pb::Resource resource, uint64_t handle, std::vector<Change>& changes) {
+  std::vector<Object> taken;
+  SpaceOf(resource).Take(handle, handle + 1, taken);
+  for (const Object& object : taken) changes.push_back({Fate::kReleased, object});
+}
+
+uint64_t Objects::forgotten_releases() const {
+  uint64_t count = 0;
+  for (const Lifetimes& level : memory_.levels()) count += level.forgotten();
+  for (const Lifetimes& space : handles_) count += space.forgotten();
+  return count;
 }
 
 void Objects::Reclaim(uint32_t context, std::vector<Change>& changes) {

@@ -14,20 +14,25 @@ class Objects {
   // A release takes effect at its call's entry, a creation at its exit.
   void BeginRelease(const Call& call);
   void EndRelease(const Call& call, std::vector<Change>& changes);
-  void Create(const Call& call, std::vector<Change>& changes);
+  void Create(const Call& call, uint32_t context, std::vector<Change>& changes);
   void Reclaim(uint32_t context, std::vector<Change>& changes);
-  void Reveal(const Call& call) { memory_.Reveal(call.fields.handle(), call.fields.bytes()); }
+  void Reveal(const Call& call, uint64_t address, uint64_t bytes);
+
+  // The object now belongs to another, and needs no release of its own.
+  void HandOver(pb::Resource resource, uint64_t handle, std::vector<Change>& changes);
 
   template <typename Visit>
   void ForEachLive(Visit visit) const {
     const auto visit_all = [&](const Lifetimes& space) {
       for (const auto& [handle, object] : space.live()) visit(object);
     };
-    std::ranges::for_each(memory_.levels(), visit_all);
+    for (const Level level : {Level::kReservation, Level::kAllocation, Level::kBlock}) visit_all(memory_.level(level));
     std::ranges::for_each(handles_, visit_all);
   }
 
   [[nodiscard]] const AddressSpace& memory() const { return memory_; }
+
+  [[nodiscard]] uint64_t forgotten_releases() const;
 
   // The released object that had exactly this handle.
   [[nodiscard]] const Released* FindReleased(pb::Resource resource, uint64_t handle) const;

@@ -21,6 +21,13 @@ void GpuProgress::AddSampleAtFault(const pb::Sample& sample) {
 uint64_t GpuProgress::Finished(uint32_t stream) const {
   const Stream* known = streams_.Find(stream);
   if (known == nullptr) return UINT64_MAX;  // only streams that have drained are forgotten
+  // The GPU's own word counts for more than a rule by which a sync has proven the work finished.
+  if (const auto sampled = at_fault_.find(stream); sampled != at_fault_.end() && sampled->second < known->done_) {
+    for (uint64_t ticket = std::max(sampled->second + 1, known->work.first());
+         ticket <= known->done_ && ticket < known->work.end(); ++ticket) {
+      if (known->work.Find(ticket)->fence != 0) return sampled->second;
+    }
+  }
   const auto watched = watched_.find(stream);
   return std::max(known->done_, watched != watched_.end() ? watched->second.done : 0);
 }
@@ -32,10 +39,33 @@ uint64_t GpuProgress::FinishedInGraph(uint32_t branch) const {
 }
 
 Stage GpuProgress::StageOf(const Position& target, const Stream& stream) const {
-  const Reach reach = Lookup(target, stream.id);
+  const Reach reach = target.Find(stream.id);
   const uint64_t finished = Finished(stream.id);
-  if (reach.sure <= finished) return Stage::kFinished;
-  return reach.marked > finished ? Stage::kRunning : Stage::kUnknown;
+  // Of a position that is only possible, nothing is sure.
+  if ((reach.version != 0 ? reach.sure : reach.maybe) > finished)
+    return reach.marked > finished ? Stage::kRunning : Stage::kUnknown;
+  return reach.unseen > stream.unseen_over_ && HoldOf(stream) != nullptr ? Stage::kUnknown : Stage::kFinished;
+}
+
+const Work* GpuProgress::HoldOf(const Stream& stream) const {
+  const uint64_t finished = Finished(stream.id);
+  for (const Stream::Hold& hold : stream.holds_) {
+    const bool reached = hold.call.ticket <= finished || stream.marked_ <= finished;
+    if (hold.number > stream.unseen_over_ && hold.call.ticket >= finished && reached) return &hold.call;
+  }
+  return nullptr;
+}
+
+std::vector<const Stream*> GpuProgress::BusyStreams() const {
+  std::map<uint32_t, const Stream*> busy = streams_.active();
+  for (const auto& [id, done] : at_fault_) {
+    const Stream* stream = streams_.Find(id);
+    if (stream != nullptr && stream->kind != pb::STREAM_KIND_CAPTURE) busy[id] = stream;
+  }
+  std::vector<const Stream*> streams;
+  streams.reserve(busy.size());
+  for (const auto& [id, stream] : busy) streams.push_back(stream);
+  return streams;
 }
 
 Frontier GpuProgress::Divide(const Stream& stream, const std::function<uint64_t(uint32_t)>& finished, uint64_t until) {
@@ -49,13 +79,21 @@ Frontier GpuProgress::Divide(const Stream& stream, const std::function<uint64_t(
       break;
     }
   }
+  Clock last;
+  bool last_held = false;
   const auto is_held = [&](const Work& work) {
-    return std::ranges::any_of(Entries(work.after),
-                               [&](const Reach& reach) { return reach.marked > finished(reach.stream); });
+    if (!work.after.IsSame(last)) {
+      last = work.after;
+      last_held = last.Any([&](const Reach& reach) { return reach.marked > finished(reach.stream); });
+    }
+    return last_held;
   };
+  // If work has finished that should still be waiting, the order was not what the rules say.
+  const Work* newest_finished = stream.work.Find(frontier.finished);
+  const bool trusted = newest_finished == nullptr || !newest_finished->enqueued() || !is_held(*newest_finished);
   stream.work.ForEach(frontier.finished, UINT64_MAX, [&](const Work& work) {
     if (work.call.entered > until) return;
-    if (work.ticket > fence || is_held(work)) {
+    if (work.ticket > fence || (trusted && is_held(work))) {
       ++frontier.not_started;
     } else {
       frontier.running.push_back(&work);
@@ -105,27 +143,40 @@ uint64_t GpuProgress::StillSince(const Stream& stream, const Call& waiting) cons
   return watched != watched_.end() && watched->second.done == finished ? watched->second.since_ns : watched_at_;
 }
 
+bool GpuProgress::MayWaitForUnseen(const Stream& stream) const {
+  const Position end = stream.End();
+  return std::ranges::any_of(streams_.waiting_for_unseen_, [&](uint32_t id) {
+    const Stream* waiting = streams_.Find(id);
+    return waiting != nullptr && end.Find(id).unseen > waiting->unseen_over_;
+  });
+}
+
 Order GpuProgress::OrderOf(Point earlier, const Stream* later) const {
   const Stream* stream = streams_.Find(earlier.stream);
   if (stream == nullptr || stream == later || earlier.ticket <= stream->synced_) return Order::kBefore;
   if (later == nullptr) return Order::kUnordered;
-  if (earlier.ticket <= Lookup(later->clock_, stream->id).maybe) return Order::kBefore;
+  if (earlier.ticket <= later->clock_.Find(stream->id).maybe) return Order::kBefore;
   // This holds even for calls that overlapped on the host, where the clocks cannot say which came first.
   const bool legacy_rule = stream->context == later->context &&
                            (stream->kind == pb::STREAM_KIND_LEGACY || later->kind == pb::STREAM_KIND_LEGACY) &&
-                           stream->kind != pb::STREAM_KIND_NON_BLOCKING && later->kind != pb::STREAM_KIND_NON_BLOCKING;
+                           stream->IsOrderedWithLegacy() && later->IsOrderedWithLegacy();
   if (legacy_rule) return Order::kBefore;
-  return later->opaque ? Order::kUnknown : Order::kUnordered;
+  return MayWaitForUnseen(*later) ? Order::kUnknown : Order::kUnordered;
 }
 
-void GpuProgress::ForEachUnordered(const Stream& stream, const Stream* later,
-                                   const std::function<void(const Work&, Stage)>& visit) const {
-  const uint64_t ordered = later != nullptr ? Lookup(later->clock_, stream.id).maybe : 0;
-  stream.work.ForEach(std::max({Finished(stream.id), stream.synced_, ordered}), UINT64_MAX, [&](const Work& work) {
-    if (OrderOf({stream.id, work.ticket}, later) == Order::kUnordered) {
+void GpuProgress::ForEachUnordered(const Stream* later, const std::function<void(const Work&, Stage)>& visit) const {
+  const auto search = [&](const Stream& stream) {
+    const uint64_t ordered = later != nullptr ? later->clock_.Find(stream.id).maybe : 0;
+    const uint64_t cleared = std::max({Finished(stream.id), stream.synced_, ordered});
+    if (cleared >= stream.tickets_ || OrderOf({stream.id, cleared + 1}, later) != Order::kUnordered) return;
+    stream.work.ForEach(cleared, UINT64_MAX, [&](const Work& work) {
       visit(work, work.ticket <= stream.marked_ ? Stage::kRunning : Stage::kUnknown);
-    }
-  });
+    });
+  };
+  for (const uint32_t id : streams_.busy_) search(*streams_.Find(id));
+  for (const uint32_t id : streams_.unmarked_) {
+    if (!streams_.busy_.contains(id)) search(*streams_.Find(id));
+  }
 }
 
 bool GpuProgress::WasAwaited(Point work) const {

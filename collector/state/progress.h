@@ -55,6 +55,14 @@ class GpuProgress {
   // Of all that a wait for `target` needs from this stream; kRunning stands for "not started" too.
   [[nodiscard]] Stage StageOf(const Position& target, const Stream& stream) const;
 
+  [[nodiscard]] bool HasFinished(Point work) const { return work.ticket <= Finished(work.stream); }
+
+  // A wait that has no marker of its own, and at which the stream may be standing.
+  [[nodiscard]] const Work* HoldOf(const Stream& stream) const;
+
+  // Every stream that may have unfinished work is among these. They are in the order of their ids.
+  [[nodiscard]] std::vector<const Stream*> BusyStreams() const;
+
   // Only work whose call was entered up to `until` counts.
   [[nodiscard]] Frontier FrontierOf(const Stream& stream, uint64_t until = UINT64_MAX) const;
 
@@ -75,9 +83,8 @@ class GpuProgress {
   // Of the earlier work, against whatever enters the stream next; without a stream, against the host's next call.
   [[nodiscard]] Order OrderOf(Point earlier, const Stream* later) const;
 
-  // Visits the stream's unfinished work that is not ordered before `later`, with its stage: kRunning or kUnknown.
-  void ForEachUnordered(const Stream& stream, const Stream* later,
-                        const std::function<void(const Work&, Stage)>& visit) const;
+  // Visits all unfinished work that is not ordered before `later`, with its stage: kRunning or kUnknown.
+  void ForEachUnordered(const Stream* later, const std::function<void(const Work&, Stage)>& visit) const;
 
   // Whether the program has asked to learn of the work's end, and not merely waited for it in a free.
   [[nodiscard]] bool WasAwaited(Point work) const;
@@ -89,6 +96,7 @@ class GpuProgress {
   };
 
   [[nodiscard]] uint64_t Finished(uint32_t stream) const;
+  [[nodiscard]] bool MayWaitForUnseen(const Stream& stream) const;
   [[nodiscard]] uint64_t FinishedInGraph(uint32_t branch) const;
   static Frontier Divide(const Stream& stream, const std::function<uint64_t(uint32_t)>& finished, uint64_t until);
 

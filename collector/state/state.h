@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstdint>
-#include <unordered_map>
+#include <map>
+#include <set>
 #include <vector>
 
 #include "collector/state/gpu_times.h"
 #include "collector/state/graphs.h"
 #include "collector/state/objects.h"
+#include "collector/state/ordering.h"
 #include "collector/state/polls.h"
 #include "collector/state/progress.h"
 #include "collector/state/streams.h"
@@ -17,7 +19,11 @@ namespace culprit {
 
 class State {
  public:
-  explicit State(const Definitions& definitions) : definitions_(definitions), streams_(definitions) {}
+  explicit State(const Definitions& definitions)
+      : definitions_(definitions),
+        streams_(definitions),
+        graphs_(definitions),
+        ordering_(definitions, streams_, graphs_, objects_.memory()) {}
 
   void OnEnter(const Call& call);
   void OnExit(const Call& call);
@@ -36,7 +42,7 @@ class State {
   [[nodiscard]] const Work* work() const { return work_; }
 
   // The point that a blocked or polling call is waiting for.
-  [[nodiscard]] Position TargetOf(const Call& call) const;
+  [[nodiscard]] Position TargetOf(const Call& call) const { return ordering_.TargetOf(call); }
 
   [[nodiscard]] const Streams& streams() const { return streams_; }
   [[nodiscard]] const Objects& objects() const { return objects_; }
@@ -44,9 +50,12 @@ class State {
   [[nodiscard]] GpuProgress progress() const { return GpuProgress(streams_); }
   [[nodiscard]] const Polls& polls() const { return polls_; }
   [[nodiscard]] const GpuTimes& gpu_times() const { return gpu_times_; }
-  [[nodiscard]] uint32_t ContextOf(const Call& call) const;
+  [[nodiscard]] uint32_t ContextOf(const Call& call) const { return ordering_.ContextOf(call); }
   [[nodiscard]] uint32_t DeviceOf(uint32_t context) const { return definitions_.Context(context).device().ordinal(); }
   [[nodiscard]] bool IsCaptured(const Call& call) const;
+
+  // By context: the last work that is not understood and names no stream, unless the context was synchronized since.
+  [[nodiscard]] const std::map<uint32_t, Work>& unplaced_work() const { return unplaced_work_; }
 
   // Whether some GPU was allowed to reach another's memory.
   [[nodiscard]] bool peer_access() const { return peer_access_; }
@@ -55,35 +64,32 @@ class State {
   [[nodiscard]] uint64_t launches() const { return launches_; }
 
  private:
-  struct Event {
-    Position position;
-    bool captured = false;
-  };
-
   // What a thread's open call found when it was entered.
   struct Entry {
-    bool in_stream = false;
-    bool unmarked_work = false;
-    Position target;
+    Obstacles obstacles;
     std::vector<BusyStream> busy;
+    bool unmarked_work = false;
+    bool unmarked_foreign_work = false;
   };
 
-  void EnterStream(const Call& call, Entry& entry);
-  void NoteBusyStreams(const Call& call, Entry& entry);
+  void ApplyWork(const Call& call);
   void ApplyLifetime(const Call& call);
-  void ApplyOrder(const Call& call, const Entry& entry);
-  void WaitForEvent(const Call& call);
+  void ApplyGraphCall(const Call& call);
   void ApplyWait(const Call& call, Entry& entry);
-  [[nodiscard]] const Event* FindEvent(uint64_t handle) const;
+  bool IsRepeatedLaunch(const Call& call);
+  void NoteUnplacedWork(const Call& call);
+  [[nodiscard]] bool ReadsPageableMemory(const Call& call) const;
 
   const Definitions& definitions_;
   Streams streams_;
   Objects objects_;
   Graphs graphs_;
+  Ordering ordering_;
   Polls polls_;
   GpuTimes gpu_times_;
-  std::unordered_map<uint64_t, Event> events_;
-  std::vector<Entry> entries_;  // by lane
+  std::map<uint32_t, Work> unplaced_work_;
+  std::set<std::pair<uint32_t, uint32_t>> launched_;  // kernels, with their contexts
+  std::vector<Entry> entries_;                        // by lane
   uint64_t launches_ = 0;
   bool peer_access_ = false;
 

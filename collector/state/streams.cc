@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "collector/report/invariant.h"
+
 namespace culprit {
 namespace {
 
@@ -10,6 +12,7 @@ namespace {
 constexpr uint64_t kMaxQueued = 8192;
 // A fault that only a GPU dump reports lies among work that seemed to finish.
 constexpr uint64_t kKeptFinished = 200;
+// A graph with a longer branch counts as one whose work is not all known.
 constexpr uint64_t kMaxCaptured = uint64_t{1} << 18;
 
 }  // namespace
@@ -19,8 +22,8 @@ Stream& Streams::Get(uint32_t id) {
   const auto [entry, is_new] = streams_.try_emplace(id);
   if (is_new) {
     entry->second.id = id;
-    entry->second.context = definitions_.Stream(id).context();
-    entry->second.kind = definitions_.Stream(id).kind();
+    entry->second.context = definitions_.Stream(id).context;
+    entry->second.kind = definitions_.Stream(id).kind;
   }
   return *(last_ = &entry->second);
 }
@@ -31,56 +34,56 @@ const Stream* Streams::Find(uint32_t id) const {
   return found != streams_.end() ? &found->second : nullptr;
 }
 
+Stream* Streams::FindMutable(uint32_t id) {
+  const auto found = streams_.find(id);
+  return found != streams_.end() ? &found->second : nullptr;
+}
+
 pb::StreamKind Streams::KindOf(uint32_t id) const {
   const Stream* stream = Find(id);
-  return stream != nullptr ? stream->kind : definitions_.Stream(id).kind();
+  return stream != nullptr ? stream->kind : definitions_.Stream(id).kind;
 }
 
 void Streams::Activate(Stream& stream) {
-  if (stream.kind != pb::STREAM_KIND_CAPTURE && !std::exchange(stream.active_, true)) active_.push_back(&stream);
+  if (stream.kind != pb::STREAM_KIND_CAPTURE && !std::exchange(stream.active_, true)) active_[stream.id] = &stream;
 }
 
-void Streams::OrderWithLegacy(Stream& stream) {
-  if (stream.kind == pb::STREAM_KIND_NON_BLOCKING || stream.kind == pb::STREAM_KIND_CAPTURE) return;
-  Legacy& legacy = legacy_[stream.context];
-  if (stream.kind == pb::STREAM_KIND_LEGACY) {
-    legacy.stream = stream.id;
-    ++legacy.version;
-    for (const uint32_t id : legacy.ahead) {
-      const auto other = streams_.find(id);
-      if (other == streams_.end()) continue;
-      Join(stream, other->second.End(), false);
-      stream.opaque = stream.opaque || other->second.opaque;
-      other->second.ahead_of_legacy_ = false;
-    }
-    legacy.ahead.clear();
-    return;
-  }
-  if (std::exchange(stream.legacy_seen_, legacy.version) != legacy.version) {
-    if (const Stream* other = Find(legacy.stream)) Join(stream, other->End(), false);
-  }
-  if (!std::exchange(stream.ahead_of_legacy_, true)) legacy.ahead.push_back(stream.id);
-}
-
-void Streams::Join(Stream& stream, const Position& position, bool asked) {
-  std::vector<Reach> merged(Entries(stream.clock_).begin(), Entries(stream.clock_).end());
-  const auto add = [&](const Reach& reach) {
-    if (reach.stream == stream.id || reach.maybe == 0) return;
-    auto at = std::ranges::lower_bound(merged, reach.stream, {}, &Reach::stream);
-    if (at == merged.end() || at->stream != reach.stream) at = merged.insert(at, {reach.stream});
-    *at = {reach.stream, std::max(at->maybe, reach.maybe), std::max(at->sure, reach.sure),
-           std::max(at->marked, reach.marked), std::max(at->asked, asked ? reach.marked : 0)};
-  };
-  add(position.own);
-  std::ranges::for_each(Entries(position.others), add);
-  std::erase_if(merged, [&](const Reach& reach) {
+void Streams::Prune(Clock& clock) const {
+  clock.PruneIfGrown([&](const Reach& reach) {
     const Stream* other = Find(reach.stream);
-    return other == nullptr || reach.maybe <= std::min(other->awaited_, other->done_);
+    return other != nullptr &&
+           (reach.maybe > std::min(other->awaited_, other->done_) || reach.unseen > other->unseen_over_);
   });
-  stream.clock_ = merged.empty() ? nullptr : std::make_shared<const std::vector<Reach>>(std::move(merged));
 }
 
-Work* Streams::Enqueue(Stream& stream, const Call& call) {
+void Streams::Join(Stream& stream, const Position& position) {
+  Clock joined = stream.clock_.Joined(position, stream.Own());
+  if (joined.IsSame(stream.clock_)) return;
+  Prune(joined);
+  stream.clock_ = std::move(joined);
+  ++stream.version_;
+  ends_.NoteChange(stream);
+}
+
+void Streams::WaitForUnseen(Stream& stream, const Call* hold) {
+  if (stream.kind == pb::STREAM_KIND_CAPTURE) return;
+  ++stream.unseen_;
+  waiting_for_unseen_.insert(stream.id);
+  Activate(stream);
+  ends_.NoteChange(stream);
+  if (hold == nullptr) return;
+  std::erase_if(stream.holds_, [&](const Stream::Hold& earlier) {
+    return earlier.call.ticket == stream.tickets_ ||
+           earlier.call.ticket < std::max(stream.done_, stream.work.first() - 1);
+  });
+  Work& work = stream.holds_.emplace_back(Stream::Hold{{}, stream.unseen_}).call;
+  work.Describe(*hold);
+  work.nature = Nature::kHold;
+  work.stream = stream.id;
+  work.ticket = stream.tickets_;
+}
+
+Work* Streams::Enqueue(Stream& stream, const Call& call, const Clock& after) {
   const uint64_t ticket = call.fields.ticket();
   const uint64_t limit = stream.kind == pb::STREAM_KIND_CAPTURE ? kMaxCaptured : kMaxQueued;
   if (stream.tickets_ == 0 && ticket > 1 && definitions_.horizon && stream.kind != pb::STREAM_KIND_CAPTURE) {
@@ -92,12 +95,17 @@ Work* Streams::Enqueue(Stream& stream, const Call& call) {
   if (ticket > limit) stream.work.DropThrough(ticket - limit);
   stream.tickets_ = std::max(stream.tickets_, ticket);
   Activate(stream);
+  ends_.NoteChange(stream);
   Work* work = stream.work.Claim(ticket);
   if (work == nullptr) return nullptr;
   work->Describe(call);
   work->stream = stream.id;
-  if (work->after != stream.clock_) work->after = stream.clock_;
+  if (!work->after.IsSame(after)) work->after = after;
   return work;
+}
+
+void Streams::NoteUnmarked(Stream& stream) {
+  if (stream.kind != pb::STREAM_KIND_CAPTURE && !std::exchange(stream.unmarked_, true)) unmarked_.insert(stream.id);
 }
 
 void Streams::Return(Stream& stream, const Call& call) {
@@ -106,121 +114,150 @@ void Streams::Return(Stream& stream, const Call& call) {
   for (const Work* next = nullptr; (next = stream.work.Find(stream.returned_ + 1)) != nullptr && next->returned;) {
     ++stream.returned_;
   }
+  ends_.NoteChange(stream);
+  if (!call.fields.marking()) NoteUnmarked(stream);
 }
 
 void Streams::Mark(const pb::Marker& marker) {
-  if (marker.value() == 0 || Find(marker.stream()) == nullptr) return;
+  if (Find(marker.stream()) == nullptr) return;
   Stream& stream = Get(marker.stream());
+  if (marker.value() == 0) return NoteUnmarked(stream);
   stream.marked_ = std::max(stream.marked_, marker.value());
   if (Work* work = stream.work.Find(marker.value())) work->fence = std::max(marker.value(), marker.overlap());
-  if (stream.kind != pb::STREAM_KIND_CAPTURE && !std::exchange(stream.busy_, true)) busy_.push_back(&stream);
+  ends_.NoteChange(stream);
+  if (stream.kind != pb::STREAM_KIND_CAPTURE && !std::exchange(stream.busy_, true)) busy_.insert(stream.id);
 }
 
-void Streams::Advance(Stream& stream, uint64_t done) const {
+void Streams::Advance(Stream& stream, uint64_t done) {
   if (done <= stream.done_) return;
   stream.done_ = done;
+  SweepLater(stream);
   if (on_progress) on_progress(stream.id, done);
 }
 
 void Streams::Observe(const pb::Sample& sample) {
-  const auto& listed = sample.stream();
-  std::erase_if(busy_, [&](Stream* stream) {
-    const auto index = static_cast<int>(std::find(listed.begin(), listed.end(), stream->id) - listed.begin());
-    if (index < listed.size()) {
-      if (index < sample.done().size()) Advance(*stream, sample.done(index));
-    } else if (!sample.partial()) {
-      Advance(*stream, stream->marked_);
-    }
-    stream->busy_ = stream->done_ < stream->marked_;
-    needs_sweep_ = needs_sweep_ || (stream->destroyed_ && !stream->busy_);
-    return !stream->busy_;
+  std::vector<uint32_t> listed(sample.stream().begin(), sample.stream().end());
+  for (int i = 0; i < std::min(sample.stream_size(), sample.done_size()); ++i) {
+    if (Stream* stream = FindMutable(sample.stream(i)); stream != nullptr && stream->busy_)
+      Advance(*stream, sample.done(i));
+  }
+  if (sample.partial()) return;
+  std::ranges::sort(listed);
+  std::erase_if(busy_, [&](uint32_t id) {
+    Stream* stream = FindMutable(id);
+    Invariant(stream != nullptr);
+    if (!std::ranges::binary_search(listed, id)) Advance(*stream, stream->marked_);
+    return !(stream->busy_ = stream->done_ < stream->marked_);
   });
 }
 
 void Streams::Pin(const pb::Sample& sample, std::vector<BusyStream>& busy) {
   for (const uint32_t id : sample.stream()) {
-    if (Find(id) == nullptr) continue;
-    Stream& stream = Get(id);
-    ++stream.watchers_;
-    busy.push_back({id, stream.done_, stream.marked_});
+    Stream* stream = FindMutable(id);
+    if (stream == nullptr || stream->kind == pb::STREAM_KIND_CAPTURE) continue;
+    ++stream->watchers_;
+    busy.push_back({id, stream->done_, stream->marked_});
   }
 }
 
 void Streams::Unpin(const std::vector<BusyStream>& busy) {
   for (const BusyStream& entry : busy) {
-    if (Find(entry.stream) != nullptr) --Get(entry.stream).watchers_;
+    Stream* stream = FindMutable(entry.stream);
+    Invariant(stream != nullptr && stream->watchers_ != 0);
+    --stream->watchers_;
+    SweepLater(*stream);
   }
 }
 
-bool Streams::HasUnmarkedWork() const {
-  return std::ranges::any_of(
-      active_, [](const Stream* stream) { return stream->returned_ > std::max(stream->marked_, stream->done_); });
+bool Streams::HasUnmarkedWork(const Position& position, const Position& except) {
+  for (auto at = unmarked_.begin(); at != unmarked_.end();) {
+    Stream* stream = FindMutable(*at);
+    Invariant(stream != nullptr);
+    const uint64_t witnessed = std::max({stream->marked_, stream->done_, stream->synced_});
+    if (position.Find(stream->id).sure > std::max(witnessed, except.Find(stream->id).maybe)) return true;
+    stream->unmarked_ = stream->returned_ > witnessed;
+    at = stream->unmarked_ ? std::next(at) : unmarked_.erase(at);
+  }
+  return false;
 }
 
 void Streams::Learn(const Position& position, Knowledge knowledge) {
+  bool after_unseen = false;
   const auto learn = [&](const Reach& reach) {
-    const auto found = streams_.find(reach.stream);
-    if (found == streams_.end() || found->second.kind == pb::STREAM_KIND_CAPTURE) return;
-    Stream& stream = found->second;
-    stream.synced_ = std::max(stream.synced_, reach.maybe);
-    if (knowledge != Knowledge::kSideEffect) stream.awaited_ = std::max(stream.awaited_, reach.maybe);
-    if (knowledge == Knowledge::kProof) Advance(stream, reach.sure);
+    Stream* stream = FindMutable(reach.stream);
+    if (stream == nullptr || stream->kind == pb::STREAM_KIND_CAPTURE) return;
+    stream->synced_ = std::max(stream->synced_, reach.maybe);
+    if (knowledge != Knowledge::kSideEffect) stream->awaited_ = std::max(stream->awaited_, reach.maybe);
+    after_unseen = after_unseen || reach.unseen > stream->unseen_over_;
+    SweepLater(*stream);
+    if (knowledge != Knowledge::kProof) return;
+    Advance(*stream, reach.sure);
+    if (reach.sure >= stream->tickets_) stream->idle_wait.reset();
+    stream->unseen_over_ = std::max(stream->unseen_over_, reach.unseen);
+    if (stream->unseen_over_ >= stream->unseen_) waiting_for_unseen_.erase(stream->id);
   };
   learn(position.own);
-  std::ranges::for_each(Entries(position.others), learn);
-  needs_sweep_ = true;
+  position.others.Teach(knowledge, learn);
+  // What was waited for may have been any work so far. No later work is in doubt.
+  if (after_unseen && knowledge == Knowledge::kProof) LearnOfAll(Knowledge::kPossible);
 }
 
-Position Streams::EndOfContext(uint32_t context) const {
-  std::vector<Reach> ends;
-  for (const Stream* stream : active_) {
-    if (context != 0 && stream->context != context) continue;
-    ends.push_back(stream->End().own);
-    for (const Reach& reach : Entries(stream->clock_)) {
-      const Stream* other = Find(reach.stream);
-      if (context != 0 && other != nullptr && other->context != context) ends.push_back(reach);
-    }
-  }
-  std::ranges::sort(ends, {}, [](const Reach& reach) { return std::pair(reach.stream, UINT64_MAX - reach.maybe); });
-  return {{}, std::make_shared<const std::vector<Reach>>(std::move(ends))};
+void Streams::LearnOfAll(Knowledge knowledge) {
+  for (const auto& [context, end] : ends_.OfEveryContext()) Learn(end, knowledge);
 }
 
 void Streams::Destroy(Stream& stream) {
-  stream.destroyed_ = needs_sweep_ = true;
+  stream.destroyed_ = true;
   Activate(stream);
+  SweepLater(stream);
 }
 
 void Streams::DestroyContext(uint32_t context) {
   for (auto& [id, stream] : streams_) {
     if (stream.context != context) continue;
     stream.done_ = stream.synced_ = stream.awaited_ = std::max(stream.tickets_, stream.marked_);
+    stream.unseen_over_ = stream.unseen_;
     Destroy(stream);
   }
-  legacy_.erase(context);
+  ends_.Forget(context);
+}
+
+void Streams::Erase(Stream& stream) {
+  const uint32_t id = stream.id;
+  active_.erase(id);
+  for (std::set<uint32_t>* set : {&busy_, &unmarked_, &waiting_for_unseen_}) set->erase(id);
+  last_ = nullptr;
+  streams_.erase(id);
 }
 
 Stream Streams::Extract(uint32_t id) {
-  Stream stream = std::move(Get(id));
-  std::erase(active_, last_);
-  std::erase(busy_, last_);
+  Stream& kept = Get(id);
+  Invariant(kept.kind == pb::STREAM_KIND_CAPTURE);
+  Stream stream = std::move(kept);
   streams_.erase(id);
   last_ = nullptr;
   return stream;
 }
 
+void Streams::SweepLater(Stream& stream) {
+  if (stream.active_ && stream.done_ >= stream.tickets_ && !std::exchange(stream.to_sweep_, true))
+    to_sweep_.push_back(stream.id);
+}
+
 void Streams::Sweep() {
-  if (!needs_sweep_) return;
-  needs_sweep_ = false;
-  std::erase_if(active_, [&](Stream* stream) {
-    if (stream->done_ < stream->tickets_ || stream->watchers_ != 0) return false;
-    if (!stream->destroyed_) return !(stream->active_ = stream->awaited_ < stream->tickets_);
-    if (stream->ahead_of_legacy_) std::erase(legacy_[stream->context].ahead, stream->id);
-    if (stream->busy_) std::erase(busy_, stream);
-    last_ = nullptr;
-    const uint32_t id = stream->id;
-    streams_.erase(id);
-    return true;
-  });
+  for (const uint32_t id : to_sweep_) {
+    Stream* stream = FindMutable(id);
+    Invariant(stream != nullptr);
+    stream->to_sweep_ = false;
+    if (stream->done_ < stream->tickets_ || stream->watchers_ != 0 || stream->unseen_over_ < stream->unseen_) continue;
+    if (stream->destroyed_) {
+      Erase(*stream);
+    } else if (stream->awaited_ >= stream->tickets_) {
+      stream->active_ = false;
+      active_.erase(id);
+    }
+  }
+  to_sweep_.clear();
 }
 
 }  // namespace culprit

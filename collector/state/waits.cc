@@ -44,6 +44,7 @@ pb::Direction DirectionOf(const Call& call, const AddressSpace& memory) {
 
 Blocking HowItBlocks(const Call& call, const AddressSpace& memory, const Object* released) {
   if (call.IsSync()) return Blocking::kSync;
+  if (call.traits().transfer && IsEmptyTransfer(call.fields)) return Blocking::kNever;
   if (!call.fields.has_before()) {
     return call.IsWork() && call.Took() > kHeldBackNs ? Blocking::kFullQueue : Blocking::kNever;
   }
@@ -67,23 +68,24 @@ Wait WaitJudge::JudgeFullQueue(const Call& call) const {
   return {.blocking = Blocking::kFullQueue, .waited = true, .ns = call.Took(), .oldest = oldest, .newest = oldest};
 }
 
-Wait WaitJudge::Judge(const Call& call, Blocking blocking, const Position& target,
+Wait WaitJudge::Judge(const Call& call, Blocking blocking, const Position& target, const Position& own_order,
                       const std::vector<BusyStream>& busy) const {
   if (blocking == Blocking::kFullQueue) return JudgeFullQueue(call);
   Wait wait{blocking};
   for (const BusyStream& entry : busy) {
     const Stream* stream = streams_.Find(entry.stream);
-    const Reach reach = Lookup(target, entry.stream);
+    const Reach reach = target.Find(entry.stream);
     const uint64_t needed = std::min(reach.marked, entry.marked);
     if (stream == nullptr || needed <= entry.done) continue;
     if (stream->done_ < needed) return {blocking};  // it returned first, so it was slow for reasons of its own
+    const uint64_t needed_anyway = own_order.Find(entry.stream).maybe;
     stream->work.ForEach(entry.done, needed, [&](const Work& work) {
       // What is left of a blocking upload is that call's cost, and no later call's fault.
       if (work.call.op() == pb::OP_COPY && !work.call.api->asynchronous() && work.ticket <= stream->synced_) return;
       if (wait.oldest == nullptr || work.call.number < wait.oldest->call.number) wait.oldest = &work;
       KeepNewer(wait.newest, work);
       if (work.RunsCode()) KeepNewer(wait.kernel, work);
-      if (work.ticket > reach.asked) KeepNewer(wait.foreign, work);
+      if (work.ticket > needed_anyway) KeepNewer(wait.foreign, work);
     });
   }
   wait.waited = wait.newest != nullptr;

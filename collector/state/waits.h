@@ -25,7 +25,9 @@ enum class Blocking : uint8_t {
 struct Wait {
   Blocking blocking = Blocking::kNever;
   bool waited = false;
-  bool unproven = false;  // there was unfinished work without a marker, so it may have waited
+  bool unproven = false;          // there was unfinished work without a marker, so it may have waited
+  bool unproven_foreign = false;  // some of that was in its way only by the legacy stream's rules
+  bool repeated_launch = false;   // it only looked like a first launch, and was slow for reasons of its own
   uint64_t ns = 0;
 
   // Among the work waited for. The pointers last until the next record.
@@ -45,8 +47,9 @@ class WaitJudge {
  public:
   explicit WaitJudge(const Streams& streams) : streams_(streams) {}
 
-  // `target` is the point that the call had to wait for, and `busy` what was unfinished at its entry.
-  [[nodiscard]] Wait Judge(const Call& call, Blocking blocking, const Position& target,
+  // `target` is the point that the call had to wait for, `own_order` the part of that which its stream needed anyway,
+  // and `busy` what was unfinished at its entry.
+  [[nodiscard]] Wait Judge(const Call& call, Blocking blocking, const Position& target, const Position& own_order,
                            const std::vector<BusyStream>& busy) const;
 
  private:

@@ -10,6 +10,44 @@ namespace {
 // Tickets come nearly in order; a larger gap is lost or damaged records.
 constexpr uint64_t kMaxGap = 4096;
 
+Nature NatureOfNode(const pb::Call& node) {
+  switch (node.node()) {
+    case pb::NODE_KIND_KERNEL:
+      return Nature::kKernel;
+    case pb::NODE_KIND_COPY:
+    case pb::NODE_KIND_MEMSET:
+      return Nature::kTransfer;
+    case pb::NODE_KIND_HOST:
+    case pb::NODE_KIND_EVENT_WAIT:
+    case pb::NODE_KIND_WAIT_SIGNAL:
+      return Nature::kHold;
+    case pb::NODE_KIND_UNKNOWN:
+      return node.kernel() != 0 ? Nature::kKernel : Nature::kUnknown;
+    default:
+      return Nature::kInert;
+  }
+}
+
+Nature NatureOf(const Call& call) {
+  if (call.traits().transfer) return IsEmptyTransfer(call.fields) ? Nature::kInert : Nature::kTransfer;
+  switch (call.op()) {
+    case pb::OP_LAUNCH:
+      return Nature::kKernel;
+    case pb::OP_GRAPH_LAUNCH:
+      return Nature::kReplay;
+    case pb::OP_HOST_FUNCTION:
+    case pb::OP_WAIT_SIGNAL:
+      return Nature::kHold;
+    case pb::OP_ADD_NODE:
+    case pb::OP_EDIT_GRAPH:
+      return NatureOfNode(call.fields);
+    case pb::OP_UNKNOWN:
+      return Nature::kUnknown;
+    default:
+      return Nature::kInert;
+  }
+}
+
 }  // namespace
 
 void Work::Describe(const Call& from) {
@@ -21,9 +59,11 @@ void Work::Describe(const Call& from) {
   shape = {};
   std::copy_n(fields.shape().begin(), std::min<size_t>(fields.shape().size(), shape.size()), shape.begin());
   arguments.assign(fields.arguments().begin(), fields.arguments().end());
-  const bool has_memory = from.traits().transfer;
-  destination = has_memory ? fields.handle() : 0;
-  source = has_memory ? fields.source() : 0;
+  nature = NatureOf(from);
+  extents.clear();
+  if (nature == Nature::kTransfer && (from.traits().transfer || !fields.pieces().empty())) {
+    ForEachExtent(fields, [&](const Extent& extent) { extents.push_back(extent); });
+  }
 }
 
 Work* WorkQueue::Claim(uint64_t ticket) {
@@ -40,7 +80,7 @@ Work* WorkQueue::Claim(uint64_t ticket) {
     work.call.api = nullptr;
     work.ticket = end_;
     work.fence = work.ordinal = 0;
-    work.returned = false;
+    work.returned = work.pageable_source = false;
     work.graph = nullptr;
   }
   Invariant(end_ - first_ <= ring_.size());

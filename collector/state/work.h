@@ -8,12 +8,23 @@
 
 #include "collector/ingest/call.h"
 #include "collector/state/clock.h"
+#include "collector/state/pieces.h"
 
 namespace culprit {
 
 struct Graph;
 
-// One launch, copy, memset or graph launch.
+// What a piece of work can do.
+enum class Nature : uint8_t {
+  kKernel,
+  kReplay,
+  kTransfer,
+  kHold,     // a host function or a wait: it can hang, but not fault
+  kInert,    // it only takes a place
+  kUnknown,  // anything
+};
+
+// Something that a stream runs, or a graph's node.
 struct Work {
   CallRef call;  // without an API if its record is still to come
   uint32_t stream = 0;
@@ -22,18 +33,20 @@ struct Work {
   uint64_t ordinal = 0;  // among the process's kernel and graph launches, from 1
   uint64_t fence = 0;    // if a marker follows: the last ticket that may lie ahead of that marker
   uint32_t result = 0;
+  Nature nature = Nature::kInert;
   bool returned = false;
+  bool pageable_source = false;  // of a graph's node
   std::array<uint32_t, 7> shape{};
   std::vector<uint64_t> arguments;  // as in pb::Call
-  uint64_t destination = 0;
-  uint64_t source = 0;
+  std::vector<Extent> extents;
   Clock after;  // the work on other streams that it waits for
   std::shared_ptr<const Graph> graph;
 
   void Describe(const Call& from);
 
   [[nodiscard]] bool enqueued() const { return call.api != nullptr && result == 0; }
-  [[nodiscard]] bool RunsCode() const { return call.traits().runs_code; }
+  [[nodiscard]] bool RunsCode() const { return nature == Nature::kKernel || nature == Nature::kReplay; }
+  [[nodiscard]] bool CanFault() const { return nature != Nature::kHold && nature != Nature::kInert; }
 };
 
 // A stream's recent work, by ticket. Elements are reused, so a launch allocates nothing.

@@ -9,15 +9,31 @@ from support.case import Case
 from support.text_trace import write_trace
 from support.wire import write_lane
 
+RULES = ("expect ", "absent ", "flags ", "caveat ", "only-with-markers")
+LIGHT, NO_MARKERS = 16, 0
+
+
+def cases():
+    for file in sorted((paths.SOURCE / "tests/traces").glob("*.txt")):
+        for case in file.read_text().split("== ")[1:]:
+            title, *lines = [line.strip() for line in case.splitlines() if line.strip()]
+            rules = [shlex.split(line) for line in lines if line.startswith(RULES)]
+            yield f"{file.stem}: {title}", [line for line in lines if not line.startswith(RULES)], rules
+
+
+def accused_lines(finding):
+    roles = ("suspect", "captured", "replay")
+    return {entry["site"].get("line") for entry in (finding, *(r for r in finding["related"] if r["role"] in roles))}
+
 
 def fits(finding, words, sites):
     severity, kind, *details = words
     text = " ".join([finding["message"], *finding["evidence"], finding["advice"]])
-    for detail in details:
+    for detail in set(details) - {"first"}:
         key, _, value = detail.partition("=")
         role, _, site = detail.partition("@")
-        if key == "says":
-            holds = value in text
+        if key in ("says", "unsaid"):
+            holds = (value in text) == (key == "says")
         elif value:
             holds = value in (finding.get(key), json.dumps(finding.get(key)))
         else:
@@ -29,16 +45,20 @@ def fits(finding, words, sites):
 
 
 class TextTraceTest(Case):
-    def check(self, lines):
+    def analyse(self, lines, rules, *more, marker_interval=1):
         shutil.rmtree(self.trace, ignore_errors=True)
-        rules = [shlex.split(line) for line in lines if line.startswith(("expect ", "absent ", "flags "))]
-        sites = write_trace(
-            self.trace, [line for line in lines if not line.startswith(("expect ", "absent ", "flags "))]
-        )
+        sites = write_trace(self.trace, lines, marker_interval)
         flags = [word for head, *words in rules if head == "flags" for word in words]
-        report = json.loads(self.culprit("report", self.trace, *flags, "--format", "json", status=None).stdout)
-        self.assertEqual(report["complete"], "lost" not in lines, report["caveats"])
-        findings = report["findings"]
+        result = self.culprit("report", self.trace, *flags, *more, "--format", "json", status=None)
+        return json.loads(result.stdout), sites
+
+    def check(self, lines, rules):
+        report, sites = self.analyse(lines, rules)
+        caveats = [words[0] for head, *words in rules if head == "caveat"]
+        self.assertEqual(report["complete"], "lost" not in lines and not caveats, report["caveats"])
+        for caveat in caveats:
+            self.assertIn(caveat, " ".join(report["caveats"]))
+        ranked, findings = report["findings"], list(report["findings"])
         shown = "".join(
             f"\n{f['severity']} {f['kind']} x{f['count']}: {f['message']} {f['evidence']}" for f in findings
         )
@@ -46,22 +66,49 @@ class TextTraceTest(Case):
             if head == "expect":
                 found = [finding for finding in findings if fits(finding, words, sites)]
                 self.assertEqual(len(found), 1, f"expected {words}, and got:{shown}")
+                self.assertTrue("first" not in words or found[0] is ranked[0], shown)
                 findings.remove(found[0])
             elif head == "absent":
                 self.assertNotIn(words[0], [finding["kind"] for finding in findings], shown)
         self.assertFalse(any(finding["severity"] != "note" for finding in findings), f"unexpected findings:{shown}")
 
+    def check_with_fewer_markers(self, lines, rules, marker_interval):
+        """A cheaper mode may know less. It may not accuse anybody new, lose the guilty one, or let the gate pass."""
+        full, _ = self.analyse(lines, rules)
+        expected = [finding for finding in full["findings"] if finding["severity"] != "note"]
+        gate = ["--fail-on", "warning"]
+        report, _ = self.analyse(lines, rules, *gate, marker_interval=marker_interval)
+        loud = [finding for finding in report["findings"] if finding["severity"] != "note"]
+        for finding in loud:
+            # Among more suspects, a fault on released memory is only a fault.
+            same = [f for f in expected if f["kind"] == finding["kind"] or (f["fatal"] and finding["fatal"])]
+            self.assertTrue(any(accused_lines(f) & accused_lines(finding) for f in same), finding["message"])
+        for finding in expected:
+            if "exact" in finding and finding["fatal"]:
+                (now,) = [f for f in loud if "exact" in f and f.get("error") == finding.get("error")]
+                self.assertLessEqual(accused_lines(finding), accused_lines(now))
+            elif not any(f["kind"] == finding["kind"] for f in loud):
+                self.assertFalse(report["complete"], f"lost in silence: {finding['message']}")
+                self.assertNotEqual(marker_interval, LIGHT, f"lost: {finding['message']}")
+        self.assertTrue(report["gate"]["failed"] or not expected)
+
     def test_cases(self):
-        cases = [
-            (file, case)
-            for file in sorted((paths.SOURCE / "tests/traces").glob("*.txt"))
-            for case in file.read_text().split("== ")[1:]
-        ]
-        self.assertTrue(cases)
-        for file, case in cases:
-            title, *lines = [line.strip() for line in case.splitlines() if line.strip()]
-            with self.subTest(f"{file.stem}: {title}"):
-                self.check(lines)
+        self.assertGreater(len(list(cases())), 100)
+        for title, lines, rules in cases():
+            with self.subTest(title):
+                self.check(lines, rules)
+
+    def test_cases_with_fewer_markers(self):
+        for title, lines, rules in cases():
+            for interval in () if ["only-with-markers"] in rules else (LIGHT, NO_MARKERS):
+                with self.subTest(title, marker_interval=interval):
+                    self.check_with_fewer_markers(lines, rules, interval)
+
+    def test_a_blinded_check_fails_only_the_gates_that_rely_on_it(self):
+        lines = ["cudaMalloc a bytes=64", "cudaLaunchKernel spin on=s", "cudaFree a took=20ms until=all"]
+        for rule, fails in (("hidden-sync", True), ("warning", True), ("leak", False), ("error", False)):
+            report, _ = self.analyse(lines, [], "--fail-on", rule, marker_interval=NO_MARKERS)
+            self.assertEqual((report["complete"], report["gate"]["failed"]), (False, fails), rule)
 
     def test_a_lane_that_cannot_be_followed_makes_the_trace_incomplete(self):
         write_trace(self.trace, ["cudaGetDevice"])

@@ -68,7 +68,12 @@ class Printer : public CallSink {
     out["returned"] = call.returned;
     out["thread"] = call.thread;
     if (call.fields.has_kernel()) out["kernel"] = definitions_.Kernel(call.fields.kernel()).name();
-    if (call.fields.has_stream()) out["stream"] = ToJson(definitions_.Stream(call.fields.stream()));
+    if (call.fields.has_stream()) {
+      const StreamDefinition stream = definitions_.Stream(call.fields.stream());
+      out["stream"] = {
+          {"id", stream.id},           {"context", stream.context}, {"kind", pb::StreamKind_Name(stream.kind)},
+          {"capture", stream.capture}, {"parent", stream.parent},   {"graph", stream.graph}};
+    }
     out["ranges"] = out["modules"] = out["python"] = json::array();
     for (const Range* range = call.range.get(); range != nullptr; range = range->outer.get()) {
       out["ranges"].push_back(range->name);

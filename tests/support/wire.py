@@ -49,7 +49,7 @@ def write_lane(folder, lane, records):
     checksum = 0xFFFFFFFF
     for byte in payload:
         checksum = checksum >> 8 ^ _CRC[(checksum ^ byte) & 0xFF]
-    (folder / f"{lane}.0").write_bytes(struct.pack("<4sIII", b"CLPT", 1, len(payload), checksum) + payload)
+    (folder / f"{lane}.0").write_bytes(struct.pack("<4sIII", b"CLPT", 2, len(payload), checksum) + payload)
 
 
 def write_symbols(trace, symbols):

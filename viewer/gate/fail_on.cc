@@ -44,6 +44,13 @@ bool FailOn::Matches(const Finding& finding) const {
   });
 }
 
+bool FailOn::IsWeakenedBy(const Caveat& caveat) const {
+  return std::ranges::any_of(rules_, [&](const Rule& rule) {
+    return !caveat.blinds ||
+           (rule.kind.value_or(*caveat.blinds) == *caveat.blinds && HighestSeverity(*caveat.blinds) >= rule.least);
+  });
+}
+
 std::vector<std::string> FailOn::Vocabulary() {
   std::vector<std::string> words(kSeverityNames.rbegin(), kSeverityNames.rend());
   words.insert(words.end(), kKindNames.begin(), kKindNames.end());

@@ -16,6 +16,10 @@ class FailOn {
   void Add(std::string_view list);
 
   [[nodiscard]] bool Matches(const Finding& finding) const;
+
+  // Whether the caveat may hide a finding that would match.
+  [[nodiscard]] bool IsWeakenedBy(const Caveat& caveat) const;
+
   [[nodiscard]] bool empty() const { return rules_.empty(); }
   [[nodiscard]] const std::vector<std::string>& words() const { return words_; }
 

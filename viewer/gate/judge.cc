@@ -81,7 +81,8 @@ Verdict Judge(Report report, const Rules& rules) {
   const auto only_idle = [](const Caveat& caveat) { return caveat.type == Caveat::Type::kNoCuda; };
   verdict.excused = rules.scope == Scope::kTest && !verdict.report.saw_cuda() &&
                     std::ranges::all_of(verdict.report.caveats, only_idle);
-  verdict.unproven = !settings.fail_on.empty() && !verdict.report.complete() && !verdict.excused;
+  const auto weakens = [&](const Caveat& caveat) { return settings.fail_on.IsWeakenedBy(caveat); };
+  verdict.unproven = std::ranges::any_of(verdict.report.caveats, weakens) && !verdict.excused;
   verdict.unused_fails = settings.when_unused == WhenUnused::kFail && !verdict.unused.empty();
   verdict.failed = verdict.unproven || verdict.unused_fails || verdict.unchecked_fails ||
                    (rules.scope != Scope::kSuite && std::ranges::any_of(verdict.rulings, &Ruling::fails));

@@ -14,7 +14,7 @@ constexpr uint64_t kRecentCalls = uint64_t{1} << 20;
 
 CallKind KindOf(const Call& call) {
   if (call.traits().runs_code) return CallKind::kLaunch;
-  if (call.IsWork()) return CallKind::kCopy;
+  if (call.traits().transfer) return CallKind::kCopy;
   if (call.op() == pb::OP_CREATE || call.op() == pb::OP_RELEASE) return CallKind::kLifetime;
   return call.IsSync() ? CallKind::kSync : CallKind::kOther;
 }
@@ -39,7 +39,7 @@ uint64_t ProcessRecorder::Since(uint64_t time) const {
 }
 
 bool ProcessRecorder::IsCaptured(const Call& call) const {
-  return process_.definitions.Stream(call.fields.stream()).kind() == pb::STREAM_KIND_CAPTURE;
+  return process_.definitions.Stream(call.fields.stream()).kind == pb::STREAM_KIND_CAPTURE;
 }
 
 void ProcessRecorder::OnCall(const Call& call) {
@@ -186,7 +186,7 @@ void ProcessRecorder::OnObject(const CallRef& creation, std::string_view resourc
 }
 
 std::string ProcessRecorder::DescribeStream(uint32_t stream) {
-  const pb::StreamKind kind = process_.definitions.Stream(stream).kind();
+  const pb::StreamKind kind = process_.definitions.Stream(stream).kind;
   if (kind == pb::STREAM_KIND_LEGACY) return "default";
   if (kind == pb::STREAM_KIND_PER_THREAD) return "a thread's default";
   const uint32_t site = stream_states_[stream].created_at;

@@ -51,6 +51,7 @@ void WordCaptureFailure(const fact::CaptureFailure& facts, Draft& draft);
 void WordStaleUse(const fact::StaleUse& facts, Draft& draft);
 void WordOverrun(const fact::Overrun& facts, Draft& draft);
 void WordRace(const fact::Race& facts, Draft& draft);
+void WordEscape(const fact::Escape& facts, Draft& draft);
 void WordLeak(const fact::Leak& facts, Draft& draft);
 void WordGrowth(const fact::Growth& facts, Draft& draft);
 void WordChurn(const fact::Churn& facts, Draft& draft);

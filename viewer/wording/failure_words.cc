@@ -176,6 +176,8 @@ void WordFailure(const fact::Failure& facts, Draft& draft) {
     draft.Evidence("{} held by {} from {}", Bytes(holder.bytes()), Count(holder.count(), "allocation"),
                    draft.CallAt(holder.creation()));
   }
+  if (facts.has_cuda_start())
+    draft.Evidence("this process was forked after its parent had started CUDA, at {}", draft.At(facts.cuda_start()));
   WordLaterFailures(facts.later_failures(), draft);
   if (facts.fate() == fact::Failure::STALE) {
     draft.Message(", and a later check took the blame");

@@ -23,6 +23,7 @@ void WordSuspects(const fact::Suspects& suspects, Draft& draft) {
   if (draft.finding().launch) parts.push_back(draft.Shape());
   if (suspects.has_stream()) parts.push_back(draft.Stream(suspects.stream()));
   if (!parts.empty()) draft.Evidence("{}", Join(parts, ", "));
+  if (suspects.partly_listed()) draft.Evidence("only the first of so many suspects are listed");
   const std::string whose = suspects.has_replay() ? WorkName(suspects.first()) + ": " : "";
   for (const fact::Pointer& pointer : suspects.odd_pointers()) draft.Evidence("{}{}", whose, draft.Pointer(pointer));
   if (suspects.points_into_pool())
@@ -47,6 +48,12 @@ std::string_view Deed(uint32_t code) {
       return "executed an illegal instruction";
     case protocol::kInvalidPc:
       return "jumped to an invalid address";
+    case protocol::kContained:
+      return "made an invalid access to a peer GPU's memory, or met a hardware error,";
+    case protocol::kMpsClientTerminated:
+      return "was running when the MPS server ended this client";
+    case protocol::kExternalDevice:
+      return "was running when an external device reported an error";
     default:
       return BlamesHardware(code) ? "met a hardware error" : "faulted";
   }
@@ -73,6 +80,8 @@ std::string_view DoubtWords(int doubt) {
       return "work from before the oldest call that was kept had not finished either";
     case fact::Fault::INCOMPLETE_TRACE:
       return "the trace is incomplete, so the true cause may be missing from it";
+    case fact::Fault::PERHAPS_HARDWARE:
+      return "CUDA gives a bad access over NVLink and some hardware errors the same code";
     default:
       return "the work only happened to be running";
   }
@@ -102,6 +111,10 @@ std::string FaultAdvice(const fact::Fault& facts, const std::string& kernel) {
   if (BlamesHardware(code))
     return "this is the GPU's fault, not the code's: see nvidia-smi -q -d ECC and the Xid lines in dmesg, and use "
            "another card";
+  if (code == protocol::kContained) return "check the indices into peer memory first, then the Xid lines in dmesg";
+  if (code == protocol::kMpsClientTerminated)
+    return "see the MPS server's log for who ended the client, and start the process again";
+  if (code == protocol::kExternalDevice) return "look at the device whose semaphore or event the stream waited for";
   if (code == protocol::kAssert)
     return "the kernel's inputs broke its assertion, most often an index out of range: check what this line passes";
   if (code == protocol::kLaunchTimeout)
@@ -120,7 +133,8 @@ std::string FaultAdvice(const fact::Fault& facts, const std::string& kernel) {
 
 std::string NextStep(const fact::Fault& facts, const Finding& finding) {
   if (facts.used_released_memory()) return "keep the memory until all work and all graphs that use it are done";
-  if (facts.suspects().count() <= 1 || BlamesHardware(facts.code())) return FaultAdvice(facts, finding.kernel);
+  if (facts.suspects().count() <= 1 || BlamesHardware(facts.code()) || ComesFromOutside(facts.code()))
+    return FaultAdvice(facts, finding.kernel);
   if (facts.unmarked_graph()) return "run again with --graph-markers to learn which node it was";
   if (facts.sparse_markers()) return "run again with a marker after every launch, as by default, for fewer suspects";
   return facts.dumped() ? FaultAdvice(facts, "") : "run again with --gpu-dump to tell the suspects apart";
@@ -154,6 +168,10 @@ void WordFault(const fact::Fault& facts, Draft& draft) {
   if (!facts.has_seen_by()) return WordUnreportedFault(facts, draft);
   draft.Message("{}", FaultSentence(facts));
   WordSuspects(facts.suspects(), draft);
+  for (const fact::Mention& copy : facts.pageable_copies()) {
+    draft.Evidence("{} copies from pageable memory, which every replay reads anew: it must still hold the data",
+                   draft.CallAt(copy));
+  }
   for (const int proof : facts.proofs()) draft.Evidence(ProofWords(proof));
   for (const int doubt : facts.doubts()) draft.Evidence(DoubtWords(doubt));
   if (!facts.assertion().empty()) draft.Evidence("{}", facts.assertion());
@@ -171,7 +189,12 @@ void WordFault(const fact::Fault& facts, Draft& draft) {
 
 void WordHang(const fact::Hang& facts, Draft& draft) {
   WordSuspects(facts.suspects(), draft);
-  if (facts.has_stuck_ns()) {
+  const bool in_driver = facts.suspects().count() == 0;
+  if (in_driver) {
+    draft.Message("{} has not returned for {}, and is stuck inside the driver", draft.finding().api,
+                  Duration(facts.stuck_ns()));
+    draft.Evidence("all GPU work that the trace shows has finished");
+  } else if (facts.has_stuck_ns()) {
     draft.Message("{} has not finished, and the host has waited for it for {}", Subject(facts.suspects()),
                   Duration(facts.stuck_ns()));
   } else {
@@ -186,9 +209,17 @@ void WordHang(const fact::Hang& facts, Draft& draft) {
     }
   }
   if (facts.outside_wait())
-    draft.Evidence("its stream has waited for a value or an event from outside, which may be what holds it");
+    draft.Evidence("the graph waits for a value or an event from outside, which may be what holds it");
   if (facts.has_timeout_ns())
     draft.Evidence("culprit ended the program after {} without progress", Duration(facts.timeout_ns()));
+  if (facts.has_before_failure_ns())
+    draft.Evidence("it had been stuck for {} when another rank failed", Duration(facts.before_failure_ns()));
+  if (in_driver) return draft.Advise("take all threads' stacks with gdb -p, and look for Xid lines in dmesg");
+  if (facts.suspects().first_holds()) {
+    return draft.Advise(
+        "a host function must need no lock that a waiting thread holds, and a wait needs somebody to write or record "
+        "what it waits for");
+  }
   draft.Advise(
       "look for a loop that cannot end, a barrier that some threads skip, or a peer that never joins the collective");
 }

@@ -48,6 +48,8 @@ std::string_view LeakExcuse(fact::Leak::Excuse excuse) {
       return "the process failed before it could clean up";
     case fact::Leak::INCOMPLETE_TRACE:
       return "the trace is incomplete, so the release may be missing from it";
+    case fact::Leak::ENDED_WITH_CONTEXT:
+      return "a module needs no unloading before its context is destroyed";
     case fact::Leak::INSTALLED_CODE:
       return "installed code keeps pools and caches until the end";
   }

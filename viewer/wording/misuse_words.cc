@@ -1,4 +1,4 @@
-// Uses of what was released, copies that leave their allocation, and races.
+// Uses of what was released, copies that leave their allocation, races, and work that escapes a capture.
 #include "viewer/wording/draft.h"
 
 namespace culprit {
@@ -56,7 +56,17 @@ void WordRace(const fact::Race& facts, Draft& draft) {
   if (earlier.stream().kind() == pb::STREAM_KIND_LEGACY || later.stream().kind() == pb::STREAM_KIND_LEGACY) {
     draft.Evidence("a non-blocking stream is not ordered with the default stream");
   }
+  if (facts.has_idle_wait()) {
+    draft.Evidence("{} waited for nothing, because its event was never recorded", draft.CallAt(facts.idle_wait()));
+  }
   draft.Advise("put both on one stream, or record an event after the first and have this stream wait for it");
+}
+
+void WordEscape(const fact::Escape& facts, Draft& draft) {
+  draft.Message("{} ran at once during a stream capture, and is missing from every replay", WorkName(facts.work()));
+  draft.Evidence("it is on {}, which is no part of the capture begun at {}", draft.Stream(facts.stream()),
+                 draft.At(facts.began()));
+  draft.Advise("if it belongs in the graph, put it on the stream that is being captured");
 }
 
 }  // namespace culprit

@@ -14,6 +14,7 @@ void WordOwnFacts(const Finding& finding, Draft& draft) {
   if (facts.has_stale_use()) return WordStaleUse(facts.stale_use(), draft);
   if (facts.has_overrun()) return WordOverrun(facts.overrun(), draft);
   if (facts.has_race()) return WordRace(facts.race(), draft);
+  if (facts.has_escape()) return WordEscape(facts.escape(), draft);
   if (facts.has_leak()) return WordLeak(facts.leak(), draft);
   if (facts.has_growth()) return WordGrowth(facts.growth(), draft);
   if (facts.has_churn()) return WordChurn(facts.churn(), draft);
@@ -44,6 +45,10 @@ void WordFinding(Finding& finding) {
   if (facts.has_leak() && facts.has_growth()) WordGrowthSteps(facts.growth(), draft);
   if (facts.has_consequence()) draft.Evidence("{}", FaultSentence(facts.consequence()));
   if (facts.has_first_rank()) WordFirstRank(facts.first_rank(), draft);
+  if (facts.has_rank_stuck_earlier()) {
+    draft.Evidence("rank {} had been stuck since well before, so this one may only have timed out",
+                   facts.rank_stuck_earlier());
+  }
   draft.MarkMentions();
 }
 
@@ -92,6 +97,24 @@ std::string CaveatWords(const Caveat& caveat) {
     case Caveat::Type::kStoredWithOtherOptions:
       return "the oldest calls were dropped to stay within --max-size, and culprit run judged them with other "
              "thresholds, no-sync ranges or --own; give the same ones";
+    case Caveat::Type::kUnprovenWaits:
+      return Format("{} may have hidden a sync, which cannot be proven without progress markers",
+                    Count(caveat.count, "call"));
+    case Caveat::Type::kUnprovenFrees:
+      return Format(
+          "{} may have been in flight when its memory was released, which cannot be proven without progress markers",
+          Count(caveat.count, "operation"));
+    case Caveat::Type::kUnprovenHang:
+      return "a thread may have been waiting for a GPU that hung, which cannot be proven without progress markers";
+    case Caveat::Type::kForgottenReleases:
+      return Format("{} had to be forgotten, so a use of what they released would not be found",
+                    Count(caveat.count, "old release"));
+    case Caveat::Type::kDroppedRanges:
+      return "more than 1,024 NVTX ranges were open at once, so the oldest were dropped and not checked for syncs";
+    case Caveat::Type::kCutRangeName:
+      return "an NVTX range's name was cut at 1,024 bytes, so a no-sync pattern may have missed it";
+    case Caveat::Type::kTooManyBusyStreams:
+      return "more than 8,000 streams were busy at once, so some waits could not be judged";
     case Caveat::Type::kAnalysisFailed:
       return Format("the analysis {}failed: {}", caveat.subject.empty() ? "" : Format("of {} ", caveat.subject),
                     caveat.detail);
@@ -114,6 +137,12 @@ std::string RemarkWords(const Remark& remark) {
     case Remark::Type::kStoredFindings:
       return "the oldest calls were dropped to stay within --max-size; the findings are those that culprit run stored "
              "for the whole run";
+    case Remark::Type::kUnknownWork:
+      return Format("culprit does not understand {}, so it counts as a suspect that may order anything", remark.detail);
+    case Remark::Type::kDeepStacks:
+      return "some stacks were cut at 256 frames, so a site may be a library's and not yours";
+    case Remark::Type::kCutNames:
+      return "some very long names of kernels or Python functions were cut";
     case Remark::Type::kModuleGone:
       return Format("{} is gone or has been rebuilt, so its sites have no lines", remark.detail);
     case Remark::Type::kModuleWithoutLines:

@@ -40,9 +40,21 @@ constexpr std::array<CauseWords, Waits::Cause_ARRAYSIZE> kCauseWords = {{
 }};
 
 std::string_view WaitExcuse(Waits::Excuse excuse) {
-  if (excuse == Waits::AT_EXIT) return "the process was exiting";
-  return excuse == Waits::NO_OWN_CODE ? "none of your code was on the stack"
-                                      : "this is installed code's one-off set-up";
+  switch (excuse) {
+    case Waits::AT_EXIT:
+      return "the process was exiting";
+    case Waits::NO_OWN_CODE:
+      return "none of your code was on the stack";
+    case Waits::SET_UP:
+      return "this is installed code's one-off set-up";
+    case Waits::LAUNCHED_BEFORE:
+      return "the kernel had been launched before, so the call was probably slow for reasons of its own";
+    case Waits::ONE_TRANSFER:
+      return "it waited once, and for no kernel";
+    case Waits::OWN_WORK:
+      return "the routine waited only for its own work";
+  }
+  return {};
 }
 
 }  // namespace
