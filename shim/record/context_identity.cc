@@ -24,9 +24,9 @@ void ContextIdentity::NumberPeers(Arguments& arguments) {
   }
 }
 
-void ContextIdentity::Describe(Context& context) {
+void ContextIdentity::Describe(Context& context, CUstream member) {
   WithRoomyStack([&] {
-    DescribeContext(context, recording_.streams, recording_.definitions);
+    DescribeContext(context, member, recording_.streams, recording_.definitions);
     if (!context.described) return;
     Meet(context.primary);
     if (recording_.settings.marker_interval != 0) recording_.markers.Ready(context);

@@ -40,16 +40,16 @@ class ContextIdentity {
     return streams.FindContext(api.driver && streams.AnyGreenContext() ? AskForCurrent() : current_);
   }
 
-  void Meet(Context* context) {
+  void Meet(Context* context, CUstream member = nullptr) {
     if (context != nullptr && !context->described) [[unlikely]]
-      Describe(*context);
+      Describe(*context, member);
   }
 
  private:
   Context* Find(uint64_t handle);
   [[nodiscard]] CUcontext AskForCurrent() const;
   void NumberPeers(Arguments& arguments);
-  void Describe(Context& context);
+  void Describe(Context& context, CUstream member);
 
   Recording& recording_;
   CUcontext current_ = nullptr;

@@ -15,11 +15,11 @@ bool IsDestroyed(CUcontext context) {
   return result == CUDA_ERROR_INVALID_CONTEXT || result == CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
-// Null unless the current context is a green one.
-CUcontext PrimaryOfCurrent() {
+// Null unless the stream is a green context's.
+CUcontext PrimaryOf(CUstream stream) {
   CUcontext primary = nullptr;
   void* green = nullptr;
-  driver.stream_contexts(CU_STREAM_LEGACY, &primary, &green);
+  driver.stream_contexts(stream, &primary, &green);
   return green != nullptr ? primary : nullptr;
 }
 
@@ -32,13 +32,16 @@ uint64_t BytesFrom(uint64_t address) {
   return driver.address_range(&base, &bytes, address) == CUDA_SUCCESS ? base + bytes - address : 0;
 }
 
-void DescribeContext(Context& context, Streams& streams, Definitions& definitions) {
+void DescribeContext(Context& context, CUstream member, Streams& streams, Definitions& definitions) {
   const RelaxedCapture relaxed;
-  if (IsDestroyed(context.handle)) return;
-  const PushedContext pushed(context.handle);
+  // A green context cannot be made current before the program has converted it, which it need never do.
+  auto* const parent = member != nullptr ? PrimaryOf(member) : nullptr;
+  auto* const usable = parent != nullptr ? parent : context.handle;
+  if (IsDestroyed(usable)) return;
+  const PushedContext pushed(usable);
   CUdevice device = 0;
   if (driver.context_device(&device) != CUDA_SUCCESS || context.described.exchange(true)) return;
-  Context* const primary = streams.FindContext(PrimaryOfCurrent());
+  Context* const primary = streams.FindContext(parent != nullptr ? parent : PrimaryOf(CU_STREAM_LEGACY));
   context.primary = primary;
   if (primary != nullptr) streams.NoteGreenContext();
   const auto attribute = [&](CUdevice_attribute which) {

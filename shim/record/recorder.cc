@@ -81,7 +81,10 @@ void Recorder::ExitInFull(const CallView& view, uint32_t result) {
   exit.has_outputs = result == 0 && api.traits().outputs && view.HasArguments();
   if (exit.has_outputs) ReadOutputs(view);
   contexts_.Exit(call_, result == 0);
-  if (call_.ticket == 0 && (api.UsesStream() || api.resource == Resource::kStream)) streams_.Exit(call_, !failed);
+  if (call_.ticket == 0 && (api.UsesStream() || api.resource == Resource::kStream)) {
+    streams_.Exit(call_, !failed);
+    if (result == 0 && call_.stream != nullptr) contexts_.Meet(call_.stream->context, call_.stream->handle);
+  }
   if (call_.ticket == 0) MarkerPolicy::TakeTicket(call_);
   exit.stacks = stacks_.AtExit(call_, view.origin, failed);
   exit.repeats_failure = failures_.Exit(call_, result);

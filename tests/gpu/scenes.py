@@ -28,6 +28,7 @@ SCENES = {
     "cooperative_launch": Scene(recorded=False),
     "capture_beside_launches": Scene(recorded=False),
     "green_context": Scene(),
+    "sync_covers_green_stream": Scene(recorded=False),
     "two_contexts": Scene(),
     "full_queue": Scene(recorded=False),
     "fault_after_reset": Scene([fault(error="cudaErrorIllegalAddress")]),

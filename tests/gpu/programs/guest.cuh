@@ -119,6 +119,21 @@ SCENE(green_context) {
   }
 }
 
+// The green context is never named or made current, so only its stream tells whose it is.
+SCENE(sync_covers_green_stream) {
+  CUgreenCtx green = nullptr;
+  const CUstream stream = NewGreenStream(green);
+  int* cell = nullptr;
+  int value = 1;
+  OK(cudaMalloc(&cell, sizeof value));
+  OK(cudaMemsetAsync(cell, 0, sizeof value, stream));
+  OK(cudaDeviceSynchronize());
+  OK(cudaMemcpy(&value, cell, sizeof value, cudaMemcpyDeviceToHost));
+  OK(cudaFree(cell));
+  OK(cuStreamDestroy(stream));
+  OK(cuGreenCtxDestroy(green));
+}
+
 SCENE(two_contexts) {
   OK(cuInit(0));
   CUcontext contexts[2] = {};
