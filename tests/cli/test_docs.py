@@ -45,7 +45,10 @@ class DocsTest(Case):
     def test_every_kind_has_a_section(self):
         header = (paths.SOURCE / "collector/report/kinds.h").read_text()
         kinds = set(re.findall(r'ROW\(k\w+, "([a-z-]+)"', header))
-        self.assertEqual(kinds, anchors(paths.SOURCE / "docs/findings.md") - {"findings"})
+        self.assertEqual(
+            kinds,
+            anchors(paths.SOURCE / "docs/findings.md") - {"findings", "what-orders-work", "limits-that-make-a-caveat"},
+        )
 
     def test_links(self):
         for page in PAGES:

@@ -174,7 +174,7 @@ class ArgumentsTest(Case):
             standin::Report(CUPTI_CB_DOMAIN_RUNTIME_API, 534, "cudaExecutionCtxSynchronize", other);
             OK(cuCtxSynchronize());
             DRIVER_CALL(cuMemcpyPeer, {1000, other, 5000, own, 8})""",
-            env={"STANDIN_GPUS": 2},
+            env={"STANDIN_GPUS": 2, "STANDIN_NEWER_CUPTI": 1},
         )
         ordinals = {context["id"]: context["device"].get("ordinal", 0) for context in self.process["contexts"]}
         self.assertEqual(

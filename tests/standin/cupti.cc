@@ -1,6 +1,7 @@
 // The stand-in CUPTI: one subscriber, which gets the callbacks that it has enabled and no others.
 #include <array>
 #include <atomic>
+#include <cstdlib>
 
 #include "tests/standin/tools_hook.h"
 
@@ -16,6 +17,8 @@ std::array<std::array<std::atomic<bool>, 1024>, kDomains> enabled;
 CUpti_SubscriberHandle Handle() { return reinterpret_cast<CUpti_SubscriberHandle>(&subscriber); }
 
 uint32_t Size(CUpti_CallbackDomain domain) {
+  static const bool newer = std::getenv("STANDIN_NEWER_CUPTI") != nullptr;
+  if (newer && domain == CUPTI_CB_DOMAIN_RUNTIME_API) return enabled[domain].size();
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API) return CUPTI_DRIVER_TRACE_CBID_SIZE;
   if (domain == CUPTI_CB_DOMAIN_RUNTIME_API) return CUPTI_RUNTIME_TRACE_CBID_SIZE;
   return domain > CUPTI_CB_DOMAIN_INVALID && domain < kDomains ? uint32_t{CUPTI_CBID_RESOURCE_SIZE} : 0;

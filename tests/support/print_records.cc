@@ -70,9 +70,15 @@ class Printer : public CallSink {
     if (call.fields.has_kernel()) out["kernel"] = definitions_.Kernel(call.fields.kernel()).name();
     if (call.fields.has_stream()) {
       const StreamDefinition stream = definitions_.Stream(call.fields.stream());
-      out["stream"] = {
-          {"id", stream.id},           {"context", stream.context}, {"kind", pb::StreamKind_Name(stream.kind)},
-          {"capture", stream.capture}, {"parent", stream.parent},   {"graph", stream.graph}};
+      json& fields = out["stream"] = {{"id", stream.id},
+                                      {"context", stream.context},
+                                      {"capture", stream.capture},
+                                      {"parent", stream.parent},
+                                      {"graph", stream.graph}};
+      // As in the record, what has its default value is left out.
+      for (auto field = fields.begin(); field != fields.end();)
+        field = *field == 0 ? fields.erase(field) : std::next(field);
+      if (stream.kind != pb::STREAM_KIND_BLOCKING) fields["kind"] = pb::StreamKind_Name(stream.kind);
     }
     out["ranges"] = out["modules"] = out["python"] = json::array();
     for (const Range* range = call.range.get(); range != nullptr; range = range->outer.get()) {
