@@ -38,7 +38,7 @@ void Sites::NoteCode(const Site& site, const std::vector<Entry>& entries, size_t
     for (size_t i = from; i < entries.size(); ++i) {
       const Entry& entry = entries[i];
       const bool inlined = i + 1 < entries.size() && entries[i + 1].location == entry.location &&
-                           entry.location != nullptr &&
+                           entry.location != nullptr && entry.location->frames_size() > 1 &&
                            entry.frame.function != entry.location->frames().rbegin()->function();
       if (entry.module == nullptr || inlined || !IsUsersWithoutLines(entry)) continue;
       if (in_executable && !entry.module->executable()) continue;

@@ -5,6 +5,8 @@ import struct
 import tempfile
 from pathlib import Path
 
+from cli.test_text_traces import LIGHT, cases
+
 from support import paths, wire
 from support.text_trace import write_trace
 
@@ -66,12 +68,10 @@ def trace_parts(trace):
 
 
 def traces(scratch):
-    for file in sorted((paths.SOURCE / "tests/traces").glob("*.txt")):
-        for number, case in enumerate(file.read_text().split("== ")[1:]):
-            lines = [line.strip() for line in case.splitlines()[1:] if line.strip()]
-            trace = scratch / f"{file.stem}{number}"
-            write_trace(trace, [line for line in lines if not line.startswith(("expect ", "absent ", "flags "))])
-            yield trace
+    for number, (_, lines, rules) in enumerate(cases()):
+        sparse = number % 7 == 0 and ["only-with-markers"] not in rules
+        write_trace(scratch / f"case{number}", lines, LIGHT if sparse else 1)
+        yield scratch / f"case{number}"
     yield from sorted(path for path in (paths.SOURCE / "tests/recorded").iterdir() if path.is_dir())
 
 
