@@ -119,11 +119,21 @@ bool ProcessReader::Merge(google::protobuf::MessageLite& message, const RawRecor
   return false;
 }
 
+bool ProcessReader::MergeCall(Lane& lane, const RawRecord& record) {
+  if (record.body.empty()) return true;
+  lane.only_api = false;
+  return Merge(lane.call.fields, record);
+}
+
 void ProcessReader::Enter(Lane& lane, const RawRecord& record, CallSink& sink) {
   Call& call = lane.call;
-  call.fields.Clear();
+  if (!std::exchange(lane.only_api, true)) call.fields.Clear();
   lane.marking = false;
-  lane.open = Merge(call.fields, record);
+  // Most calls are getters, whose record is a small `api` and nothing else. Those are not worth the parser's set-up.
+  constexpr char kApiTag = pb::Call::kApiFieldNumber << 3;
+  const bool bare = record.body.size() == 2 && record.body[0] == kApiTag && (record.body[1] & 0x80) == 0;
+  call.fields.set_api(bare ? static_cast<uint32_t>(record.body[1]) : 0);
+  lane.open = bare || MergeCall(lane, record);
   if (!lane.open) return;
   call.api = &definitions_.Api(call.fields.api());
   call.number = ++calls_;
@@ -148,10 +158,10 @@ void ProcessReader::Deliver(Lane& lane, const RawRecord& record, CallSink& sink)
       sink.OnExit(call);
       break;
     case pb::Record::kDetail:
-      if (lane.open) Merge(call.fields, record);
+      if (lane.open) MergeCall(lane, record);
       break;
     case pb::Record::kExit:
-      if (!std::exchange(lane.open, false) || !Merge(call.fields, record)) break;
+      if (!std::exchange(lane.open, false) || !MergeCall(lane, record)) break;
       call.exited = std::max(record.time, call.entered);
       call.returned = true;
       lane.marking = call.fields.marking();

@@ -63,6 +63,7 @@ class ProcessReader {
     Call call;
     bool open = false;
     bool marking = false;
+    bool only_api = false;  // no other field of the call is set
     OpenRanges::OfThread ranges;
   };
 
@@ -72,6 +73,7 @@ class ProcessReader {
   void Deliver(Lane& lane, const RawRecord& record, CallSink& sink);
   void Enter(Lane& lane, const RawRecord& record, CallSink& sink);
   bool Merge(google::protobuf::MessageLite& message, const RawRecord& record);
+  bool MergeCall(Lane& lane, const RawRecord& record);
   void UpdateStack(Call& call);
   void UpdateRanges(Lane& lane, const RawRecord& record);
 

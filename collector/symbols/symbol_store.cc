@@ -87,17 +87,22 @@ const pb::Location& SymbolStore::Locate(const pb::Module& module, uint64_t offse
   return entry.locations[offset] = entry.file->Locate(offset);
 }
 
+const SymbolStore::Source& SymbolStore::ReadSource(const std::string& file) {
+  constexpr size_t kKeptFiles = 16;  // a stack's frames go back and forth between a few
+  if (const auto found = sources_.find(file); found != sources_.end()) return found->second;
+  if (sources_.size() == kKeptFiles) sources_.clear();
+  Source& source = sources_[file] = {ReadFile(file, kMaxSourceBytes).value_or(""), {0}};
+  for (size_t end = 0; (end = source.text.find('\n', end)) != std::string::npos;) source.line_starts.push_back(++end);
+  return source;
+}
+
 const std::string& SymbolStore::SourceLine(const std::string& file, uint32_t line) {
   const auto [entry, is_new] = lines_.try_emplace({file, line});
   if (!is_new || line == 0) return entry->second;
-  if (source_path_ != file) source_ = ReadFile(source_path_ = file, kMaxSourceBytes).value_or("");
-  size_t start = 0;
-  for (uint32_t number = 1; number < line; ++number) {
-    start = source_.find('\n', start);
-    if (start == std::string::npos) return entry->second;
-    ++start;
-  }
-  entry->second = source_.substr(start, std::min(source_.find_first_of("\r\n", start) - start, kMaxLineBytes));
+  const auto& [text, line_starts] = ReadSource(file);
+  if (line > line_starts.size()) return entry->second;
+  const size_t start = line_starts[line - 1];
+  entry->second = text.substr(start, std::min(text.find_first_of("\r\n", start) - start, kMaxLineBytes));
   unsaved_ = unsaved_ || !entry->second.empty();
   return entry->second;
 }

@@ -42,14 +42,19 @@ class SymbolStore {
     bool missing = false;
   };
 
+  struct Source {
+    std::string text;
+    std::vector<size_t> line_starts;
+  };
+
+  const Source& ReadSource(const std::string& file);
   Module& Entry(const pb::Module& module) {
     return modules_[module.build_id().empty() ? module.path() : module.build_id()];
   }
 
   std::map<std::string, Module> modules_;
   std::map<std::pair<std::string, uint32_t>, std::string> lines_;
-  std::string source_path_;  // the file read last
-  std::string source_;
+  std::map<std::string, Source> sources_;  // the files read last
   bool unsaved_ = false;
 };
 
