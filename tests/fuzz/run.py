@@ -41,7 +41,14 @@ def main():
     corpus.mkdir(exist_ok=True)
     write_seeds(args.reader, corpus)
     limits = [f"-runs={args.inputs}", f"-max_total_time={args.seconds}", f"-max_len={MAX_BYTES}", "-timeout=10"]
-    manner = ["-entropic_scale_per_exec_time=1", "-detect_leaks=0", "-reload=0", "-print_final_stats=1"]
+    manner = [
+        "-entropic=0",
+        "-use_counters=0",
+        "-reduce_inputs=0",
+        "-detect_leaks=0",
+        "-reload=0",
+        "-print_final_stats=1",
+    ]
     with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
         # Leaks are looked for once, at the end. To see where memory came from, run the fuzzer on the saved input.
         speed = {"TMPDIR": scratch, "ASAN_OPTIONS": "malloc_context_size=2:quarantine_size_mb=4"}

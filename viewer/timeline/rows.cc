@@ -46,8 +46,9 @@ ActivityCell& TimelineRows::CellAt(size_t index, uint64_t time) {
 void TimelineRows::Spread(size_t index, uint64_t ActivityCell::*field, uint64_t start, uint64_t end) {
   CellAt(index, end);
   TimelineRow& row = rows_[index];
+  const size_t last = IndexAt(row, end);  // whose own end may lie beyond 64 bits, in a damaged trace
   for (size_t cell = IndexAt(row, start); start < end; ++cell) {
-    const uint64_t until = std::min(end, row.activity_start + (cell + 1) * row.activity_step);
+    const uint64_t until = cell == last ? end : row.activity_start + (cell + 1) * row.activity_step;
     row.activity[cell].*field += until - start;
     start = until;
   }
