@@ -86,6 +86,7 @@ Report Analyze(const std::vector<fs::path>& traces, const AnalysisOptions& optio
   std::vector<Report> parts;
   std::vector<Sighting> sightings = Sight(distinct, following);
   const bool unfinished = HasLiveLauncher(sightings);
+  parts.reserve(sightings.size());
   for (Sighting& sighting : sightings) {
     parts.push_back(FollowOne(std::move(sighting), following, parts.size()));
   }

@@ -23,9 +23,9 @@ using stored::NamesOf;
 template <size_t>
 struct AnyMember {
   template <typename Member>
-  operator Member&() const&& {
+  operator Member&() const&& {  // NOLINT(google-explicit-constructor)
     std::abort();
-  }  // NOLINT(google-explicit-constructor)
+  }
 };
 
 template <typename Struct, size_t... kIndices>

@@ -80,8 +80,8 @@ std::optional<Announced> Announcements::Parse(int connection, const std::string&
   ucred peer{};
   socklen_t size = sizeof peer;
   getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size);
-  const Announced announced{peer.pid, protocol::ParseNumber<int>(message.substr(error_at)).value_or(EINVAL),
-                            message.substr(error_end + 1)};
+  Announced announced{peer.pid, protocol::ParseNumber<int>(message.substr(error_at)).value_or(EINVAL),
+                      message.substr(error_end + 1)};
   int pidfd = -1;
   size = sizeof pidfd;
   if (announced.error == 0 && pidfds_.size() < MostPidfds() &&

@@ -44,7 +44,7 @@ void Inspect(std::string_view piece) {
     va_copy(copy, arguments);
     std::vsnprintf(text.data(), text.size(), format, copy);
     va_end(copy);
-    Inspect(text.c_str());
+    Inspect(std::string_view(text).substr(0, text.find('\0')));
   }
   return std::vfprintf(file, format, arguments);
 }

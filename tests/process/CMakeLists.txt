@@ -2,6 +2,10 @@ add_executable(crowd crowd.cc)
 target_compile_options(crowd PRIVATE -O0 -g)
 target_link_libraries(crowd PRIVATE standin_runtime)
 
+# test_guest.py compiles it for itself. This target is for the compiler warnings and clang-tidy.
+add_library(small_stack OBJECT small_stack.cc)
+target_link_libraries(small_stack PRIVATE standin_runtime)
+
 # The shim's own sources once more for each sanitizer, in build/tests/process/NAME/libculprit.so.
 get_target_property(shim_sources culprit_shim SOURCES)
 list(TRANSFORM shim_sources PREPEND "${PROJECT_SOURCE_DIR}/shim/" REGEX "^[^/]")

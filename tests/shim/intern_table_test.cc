@@ -12,7 +12,7 @@ namespace {
 TEST(InternTable, AgreesWithAMapThroughGrowthRemovalAndClearing) {
   static InternTable table;  // it never frees its memory
   std::map<uint64_t, uint64_t> model;
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed)
   for (int step = 1; step <= 30000; ++step) {
     const uint64_t key = (random() % 5000 + 1) << 12;  // aligned, as handles are
     const uint64_t value = random() % 4;
