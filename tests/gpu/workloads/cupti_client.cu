@@ -1,7 +1,7 @@
 // A profiler that finds CUPTI with dlopen: cupti_client FILE
 //
-// It prints how many callbacks and activity records it got. Where the file has them, it uses CUPTI 13.2's functions that
-// take the subscriber's handle.
+// It prints how many callbacks and activity records it got. Where the file has them, it uses CUPTI 13.2's functions
+// that take the subscriber's handle.
 #include <cupti.h>
 #include <dlfcn.h>
 

@@ -11,7 +11,11 @@ export function verdict(selection: Selection, controls: HTMLElement): HTMLElemen
   const text = capitalized(words.headline);
   const outcome =
     words.outcome !== "" &&
-    element("span", { id: "gate", class: `badge ${report.gate.failed ? "error" : "good"}` }, capitalized(words.outcome));
+    element(
+      "span",
+      { id: "gate", class: `badge ${report.gate.failed ? "error" : "good"}` },
+      capitalized(words.outcome),
+    );
   const [busiest] = [...processes].sort((a, b) => b.calls - a.calls);
   const [program = "", ...rest] = busiest?.command ?? [];
   const command = [baseName(program), ...rest].join(" ");
