@@ -39,5 +39,6 @@ class SceneTest(unittest.TestCase):
                 report = report_of(trace)
             time.sleep(0.6)
             os.killpg(launcher.pid, signal.SIGKILL)
-        self.assertFalse(mismatches(SCENES["hang"].findings, report))
+        (only,) = mismatches(SCENES["hang"].findings, report)
+        self.assertRegex(only, r"^incomplete: \['process \d+ is still running[^']*'\]$")
         self.assertFalse(mismatches(SCENES["hang"].findings, report_of(trace)))
