@@ -41,4 +41,8 @@ class SceneTest(unittest.TestCase):
             os.killpg(launcher.pid, signal.SIGKILL)
         (only,) = mismatches(SCENES["hang"].findings, report)
         self.assertRegex(only, r"^incomplete: \['process \d+ is still running[^']*'\]$")
-        self.assertFalse(mismatches(SCENES["hang"].findings, report_of(trace)))
+        # The killed program outlives its launcher while the driver takes its context down.
+        deadline = time.monotonic() + 30
+        while (wrong := mismatches(SCENES["hang"].findings, report_of(trace))) and time.monotonic() < deadline:
+            time.sleep(0.3)
+        self.assertFalse(wrong)
