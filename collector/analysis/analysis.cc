@@ -9,7 +9,9 @@ namespace culprit {
 Report AssembleReport(const std::vector<fs::path>& traces, std::vector<Report> parts) {
   Report report = Merge(std::move(parts));
   for (const fs::path& trace : traces) report.traces.push_back(trace.string());
-  if (std::ranges::all_of(report.processes, [](const ProcessSummary& process) { return process.calls == 0; })) {
+  const auto idle = [](const ProcessSummary& process) { return process.calls == 0; };
+  // A GPU dump shows a fault even where no call could be seen.
+  if (report.findings.empty() && std::ranges::all_of(report.processes, idle)) {
     report.caveats.push_back({Caveat::Type::kNoCuda});
   }
   return report;

@@ -45,9 +45,13 @@ void AddSources(const Definitions& definitions, Report& report) {
   process.sources.emplace_back("interposition");
   if (cupti) process.sources.emplace_back("cupti");
   if (cupti && sources.marker_interval() != 0 && !sources.has_marker_failure()) process.sources.emplace_back("markers");
+  if (sources.progress_words() && !sources.has_words_withdrawn()) process.sources.emplace_back("progress-words");
+  if (sources.hears_fault_report()) process.sources.emplace_back("fault-report");
   if (definitions.interpreter && definitions.interpreter->supported()) process.sources.emplace_back("python");
 
   if (const auto type = CuptiCaveat(sources)) report.caveats.push_back({*type, "", sources.cupti_detail()});
+  if (sources.has_words_withdrawn())
+    report.caveats.push_back({Caveat::Type::kWordsWithdrawn, "", sources.words_withdrawn()});
   if (sources.has_marker_failure()) {
     report.remarks.push_back({Remark::Type::kMarkersFailed, sources.marker_failure()});
   } else if (cupti && sources.marker_interval() == 0) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "collector/checks/check.h"
+#include "collector/evidence/driver_report.h"
 #include "collector/evidence/fault.h"
 #include "collector/evidence/test_names.h"
 #include "collector/report/text.h"
@@ -12,6 +13,8 @@ namespace {
 
 // Other threads' calls that overlap the first failure are still to be read. By this many calls they have been.
 constexpr uint64_t kCallsToSettle = 1000;
+// The driver asks for the SMs' states in several calls, one right after the other.
+constexpr uint64_t kOneReportNs = 50'000'000;
 
 class DeviceFaults : public Check {
  public:
@@ -19,23 +22,32 @@ class DeviceFaults : public Check {
 
   void OnExit(const Call& call) override {
     if (protocol::IsSticky(call.fields.result())) OnFailure(call);
+    const bool destroys = call.fields.has_destroyed_context();
+    if (destroys && before_reset_ && before_reset_->evidence.time <= call.exited && !Explained())
+      faults_.push_back(*std::exchange(before_reset_, std::nullopt));
     for (Fault& fault : faults_) {
       if (call.number > fault.first_call + kCallsToSettle) Settle(fault);
-      fault.over = fault.over || (call.fields.has_destroyed_context() &&
-                                  model_.state.DeviceOf(call.fields.destroyed_context()) == fault.device);
+      if (fault.over || !destroys) continue;
+      const uint32_t device = model_.state.DeviceOf(call.fields.destroyed_context());
+      if (device != (fault.evidence.report ? fault.device : fault.evidence.device.value_or(device))) continue;
+      fault.over = true;
+      reports_after_ = call.exited;
     }
   }
 
   void BeforeReset() override {
     for (Fault& fault : faults_) Settle(fault);
+    before_reset_ = Unreported();
+    if (before_reset_) Settle(*before_reset_);
   }
 
   [[nodiscard]] EndCause ExplainEnd(const Outcome& outcome) const override {
-    return !faults_.empty() || outcome.dump ? EndCause::kDeviceFault : EndCause::kNone;
+    return !faults_.empty() || outcome.dump || Unreported() ? EndCause::kDeviceFault : EndCause::kNone;
   }
 
   void Conclude(const Outcome& outcome, Report& report) const override {
     std::vector<Fault> faults = faults_;
+    if (std::optional<Fault> unreported = Unreported()) faults.push_back(std::move(*unreported));
     if (faults.empty() && outcome.dump) faults.emplace_back();
     if (faults.empty()) return;
     // The trace has the first assertion's text. Beside a GPU dump its error can turn into a launch failure.
@@ -64,6 +76,27 @@ class DeviceFaults : public Check {
     bool over = false;  // its context is gone
     std::optional<FaultSuspects> suspects;
   };
+
+  [[nodiscard]] bool Explained() const { return !std::ranges::all_of(faults_, &Fault::over); }
+
+  // A fault of which the driver has learnt, and no call has told the program.
+  [[nodiscard]] std::optional<Fault> Unreported() const {
+    const auto& reports = model_.definitions.fault_reports;
+    const auto first = std::ranges::find_if(reports, [&](const auto& each) { return each.time_ns() > reports_after_; });
+    if (first == reports.end() || Explained()) return std::nullopt;
+    Fault fault;
+    fault.evidence.time = first->time_ns();
+    fault.evidence.driver =
+        ReportBetween(model_.definitions, reports_after_, first->time_ns() + kOneReportNs).value_or(*first);
+    if (first->has_context()) fault.evidence.device = model_.state.DeviceOf(first->context());
+    return fault;
+  }
+
+  // With several GPUs, the report that came last before a failure may be of another one's fault.
+  [[nodiscard]] bool Fits(const pb::FaultReport& report, const FaultEvidence& evidence) const {
+    if (report.has_context() && evidence.device) return model_.state.DeviceOf(report.context()) == *evidence.device;
+    return evidence.code() != protocol::kAssert && (report.has_pc() || evidence.code() == protocol::kIllegalAddress);
+  }
 
   FaultSuspects& Settle(Fault& fault) const {
     if (!fault.suspects) fault.suspects = GatherSuspects(model_, fault.evidence);
@@ -97,10 +130,15 @@ class DeviceFaults : public Check {
     report.Describe(call);
     report.stream = call.fields.stream();
     if (call.fields.has_after()) evidence.sample = call.fields.after();
+    evidence.driver = ReportBetween(model_.definitions, std::exchange(reports_after_, call.exited), call.exited);
+    if (evidence.driver && !Fits(*evidence.driver, evidence)) evidence.driver.reset();
   }
 
-  [[nodiscard]] Finding Describe(const Fault& fault, const FaultSuspects& suspects, const Outcome& outcome) const {
+  [[nodiscard]] Finding Describe(const Fault& fault, FaultSuspects& suspects, const Outcome& outcome) const {
     const FaultEvidence& evidence = fault.evidence;
+    // The mistake is then the replay's, which came after the release.
+    const std::optional<Released> released = ReleasedMemoryUsed(evidence, suspects);
+    if (released) suspects.singled_out = false;
     Finding finding{Kind::kDeviceFault, Severity::kError};
     if (!suspects.list.empty()) {
       finding = suspects.Accuse(model_, Kind::kDeviceFault);
@@ -121,15 +159,21 @@ class DeviceFaults : public Check {
     const auto& command = model_.definitions.process.command();
     if (!command.empty()) facts.set_program(command[0]);
     facts.set_program_has_arguments(command.size() > 1);
+    facts.set_suspects_differ(std::ranges::any_of(suspects.list, [&](const Suspect& other) {
+      const Work& first = suspects.list.front().work;
+      return other.rank == suspects.list.front().rank &&
+             (other.work.kernel != first.kernel || other.work.shape != first.shape);
+    }));
+    if (evidence.driver && suspects.access)
+      AddDriverReport(*evidence.driver, *suspects.access, released.has_value(), finding);
     if (evidence.dump) AddDump(*evidence.dump, !evidence.report, finding);
+    if (released) AddRelease(*released, finding);
     if (!evidence.report) return finding;
 
     for (const CallRef& copy : suspects.pageable_copies) {
       *facts.add_pageable_copies() = Mention(model_, copy);
       finding.related.push_back(Relate(model_, Role::kPageableCopy, copy));
     }
-    // Among several suspects a stale pointer may be one that its kernel never followed.
-    if (suspects.list.size() == 1) AddDangling(suspects.list.front(), evidence.report->result, finding);
     finding.facts.set_seen_ns(EpochNs(model_, evidence.time));
     AddReport(fault, *evidence.report, finding);
     for (const pb::Health& health : outcome.notes.health()) {
@@ -149,14 +193,41 @@ class DeviceFaults : public Check {
     finding.site_key = Place(site);
   }
 
-  void AddDangling(const Suspect& first, uint32_t code, Finding& finding) const {
-    const auto& dangling = first.pointers.dangling;
-    if (!dangling || (code != protocol::kIllegalAddress && code != protocol::kLaunchFailure)) return;
+  void AddDriverReport(const pb::FaultReport& report, const Nearness& place, bool has_release, Finding& finding) const {
+    constexpr std::array<std::string_view, fact::BadAccess::Kind_ARRAYSIZE> kAccesses = {"", "read", "write", "atomic"};
+    fact::Fault& facts = *finding.facts.mutable_fault();
+    *facts.mutable_access() = place.access;
+    facts.set_lines_dropped(report.image_dropped());
+    finding.access = kAccesses[place.access.kind()];
+    if (place.access.has_address()) finding.address = place.access.address();
+    if (place.memory && !has_release) {
+      if (place.access.memory().has_release())
+        finding.related.push_back(Relate(model_, Role::kReleased, place.memory->release));
+      finding.related.push_back(Relate(model_, Role::kAllocated, place.memory->creation));
+    }
+    finding.device_site = LocateInstruction(model_, report);
+    if (!finding.device_site) return;
+    model_.sites.AddSource(finding.device_site->site);
+    finding.kernel = KernelName(model_, report.kernel());
+  }
+
+  // Without the address, a stale pointer among several suspects may be one that its kernel never followed.
+  static std::optional<Released> ReleasedMemoryUsed(const FaultEvidence& evidence, const FaultSuspects& suspects) {
+    if (suspects.access) {
+      const bool used = suspects.singled_out && suspects.access->access.place() == fact::BadAccess::RELEASED;
+      return used ? suspects.access->memory : std::nullopt;
+    }
+    const uint32_t code = evidence.report ? evidence.report->result : 0;
+    const bool fits = code == protocol::kIllegalAddress || code == protocol::kLaunchFailure;
+    return fits && suspects.list.size() == 1 ? suspects.list.front().pointers.dangling : std::nullopt;
+  }
+
+  void AddRelease(const Released& memory, Finding& finding) const {
     finding.kind = Kind::kUseAfterRelease;
-    finding.resource = ResourceName(dangling->resource);
+    finding.resource = ResourceName(memory.resource);
     finding.facts.mutable_fault()->set_used_released_memory(true);
-    finding.related.push_back(Relate(model_, Role::kReleased, dangling->release));
-    finding.related.push_back(Relate(model_, Role::kAllocated, dangling->creation));
+    finding.related.push_back(Relate(model_, Role::kReleased, memory.release));
+    finding.related.push_back(Relate(model_, Role::kAllocated, memory.creation));
   }
 
   void AddReport(const Fault& fault, const Work& report, Finding& finding) const {
@@ -180,6 +251,8 @@ class DeviceFaults : public Check {
   }
 
   std::vector<Fault> faults_;
+  std::optional<Fault> before_reset_;  // one that the driver may learn of only while it destroys the context
+  uint64_t reports_after_ = 0;         // earlier ones of the driver's reports belong to `faults_`
 };
 
 }  // namespace

@@ -70,7 +70,10 @@ class Hangs : public Check {
     // Work whose own call is still open waits for the rest.
     const auto open = [](const Suspect& suspect) { return !suspect.Enqueued().returned; };
     if (!std::ranges::all_of(suspects.list, open)) std::erase_if(suspects.list, open);
-    for (Suspect& suspect : suspects.list) suspect.pointers = {};
+    for (Suspect& suspect : suspects.list) {
+      suspect.pointers = {};
+      suspect.rank = {&suspect == suspects.list.data() && suspect.work.nature == Nature::kHold};
+    }
     return suspects;
   }
 
@@ -98,7 +101,8 @@ class Hangs : public Check {
       const Graph* graph = suspect.Enqueued().graph.get();
       return graph != nullptr && (graph->effects.waits_unseen || !graph->effects.awaited_events.empty());
     }));
-    if (!timed || in_driver || facts.outside_wait()) finding.exact = false;
+    const bool withdrawn = model_.definitions.sources.has_words_withdrawn();
+    if (!timed || in_driver || facts.outside_wait() || withdrawn) finding.exact = false;
     return finding;
   }
 };

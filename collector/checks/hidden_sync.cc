@@ -185,6 +185,7 @@ class HiddenSyncs : public Check {
     *longest.mutable_stream() = tally.stream;
     finding.related.push_back(Relate(model_, Role::kWaitedFor, tally.awaited.call, tally.awaited.kernel));
     if (IsHarmless(cause) || tally.waited_ns < options_.sync_warning_ns) return finding;
+    if (model_.definitions.sources.has_words_withdrawn()) return finding;
     if (const auto excuse = Excuse(cause, tally, site, operation != nullptr)) {
       facts.set_excuse(*excuse);
     } else {

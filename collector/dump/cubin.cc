@@ -99,6 +99,11 @@ void Cubin::ReadFunctions(Elf_Scn* table, size_t names) {
   }
 }
 
+uint64_t Cubin::StartOf(std::string_view function) const {
+  const auto found = std::ranges::find(functions_, function, &Function::name);
+  return found != functions_.end() ? found->start : 0;
+}
+
 std::string Cubin::KernelAt(uint64_t address) const {
   for (const Function& function : functions_) {
     if (function.is_kernel && function.Holds(address)) return std::string(function.name);

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "collector/report/report.h"
@@ -19,6 +20,9 @@ class Cubin {
   ~Cubin() { elf_end(elf_); }
   Cubin(const Cubin&) = delete;
   Cubin& operator=(const Cubin&) = delete;
+
+  // Zero if the image has no such function.
+  [[nodiscard]] uint64_t StartOf(std::string_view function) const;
 
   // The mangled name of the kernel whose code, with its private copies of device functions, holds the address.
   [[nodiscard]] std::string KernelAt(uint64_t address) const;
@@ -44,5 +48,8 @@ class Cubin {
   std::vector<Function> functions_;
   bool plain_debug_info_ = true;
 };
+
+// Gives the functions of an image that was never loaded addresses, as the driver would.
+std::string Relocated(std::string image);
 
 }  // namespace culprit

@@ -4,7 +4,9 @@
 #include <span>
 
 #include "collector/evidence/blame.h"
+#include "collector/evidence/driver_report.h"
 #include "collector/report/text.h"
+#include "shim/protocol/addresses.h"
 
 namespace culprit {
 namespace {
@@ -37,13 +39,13 @@ Frontier FrontierAtFault(const ProcessModel& model, const FaultEvidence& evidenc
   if (!evidence.Halted()) return GpuProgress::AllRemembered(stream);
   if (!evidence.report) return progress.AllUnfinished(stream);
   Frontier frontier = progress.FrontierOf(stream, evidence.time);
+  const std::vector<const Work*> doubtful = progress.DoubtfullyFinished(stream);
+  frontier.running.insert(frontier.running.begin(), doubtful.begin(), doubtful.end());
   if (model.definitions.sources.launch_blocking()) AddFailedLaunches(evidence.time, frontier);
   return frontier;
 }
 
-std::vector<const Stream*> StreamsToSearch(const Streams& streams, const GpuProgress& progress,
-                                           const FaultEvidence& evidence) {
-  if (evidence.Halted()) return progress.BusyStreams();
+std::vector<const Stream*> AllStreams(const Streams& streams) {
   std::vector<const Stream*> found;
   for (const auto& [id, stream] : streams.all()) {
     if (stream.kind != pb::STREAM_KIND_CAPTURE) found.push_back(&stream);
@@ -52,17 +54,72 @@ std::vector<const Stream*> StreamsToSearch(const Streams& streams, const GpuProg
   return found;
 }
 
-}  // namespace
-
-bool BlamesHardware(uint32_t code) {
-  return code == protocol::kEccUncorrectable || code == protocol::kNvlinkUncorrectable;
+std::vector<const Stream*> StreamsToSearch(const Streams& streams, const GpuProgress& progress,
+                                           const FaultEvidence& evidence) {
+  return evidence.Halted() ? progress.BusyStreams() : AllStreams(streams);
 }
 
-bool ComesFromOutside(uint32_t code) {
-  return code == protocol::kMpsClientTerminated || code == protocol::kExternalDevice;
+bool RunsKernel(const ProcessModel& model, const Work& work, uint32_t kernel) {
+  return work.kernel != 0 && model.definitions.Kernel(work.kernel).name() == model.definitions.Kernel(kernel).name();
 }
 
-FaultSuspects GatherSuspects(const ProcessModel& model, const FaultEvidence& evidence) {
+// The PC counts for more than the markers. If no suspect can have run its kernel, the launches that seemed over can.
+void FollowPc(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspects& suspects) {
+  const uint32_t kernel = evidence.driver ? evidence.driver->kernel() : 0;
+  const auto fits = [&](const Suspect& s) { return RunsKernel(model, s.work, kernel); };
+  const auto may_fit = [&](const Suspect& s) { return s.work.kernel == 0 && s.work.nature != Nature::kTransfer; };
+  if (kernel == 0 || std::ranges::any_of(suspects.list, fits) || std::ranges::any_of(suspects.list, may_fit)) return;
+  Suspects earlier;
+  for (const Stream* stream : AllStreams(model.state.streams()))
+    earlier.Add(model, GpuProgress::AllRemembered(*stream), model.state.progress());
+  std::erase_if(earlier.list, [&](const Suspect& s) { return !fits(s) || s.Enqueued().call.entered > evidence.time; });
+  std::ranges::reverse(earlier.list);
+  suspects.list = std::move(earlier.list);
+  suspects.doubts.push_back(fact::Fault::SEEMED_FINISHED);
+}
+
+void FollowAddress(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspects& suspects) {
+  if (!evidence.driver) return;
+  const fact::BadAccess access = ReadAccess(*evidence.driver);
+  suspects.access = {.access = access};
+  // Shared and local memory have addresses of their own.
+  if (access.cause() != fact::BadAccess::UNMAPPED && !protocol::MayBeAddress(access.address())) return;
+  suspects.access = PlaceAddress(model, access, evidence.driver->on_host());
+  for (Suspect& suspect : suspects.list) {
+    if (suspect.current_arguments)
+      suspect.nearness = NearestPointer(model, suspect.work, access, evidence.driver->on_host());
+  }
+}
+
+void Rank(const FaultEvidence& evidence, FaultSuspects& suspects) {
+  // One whose pointers are not known may be as near as any.
+  const bool comparable = std::ranges::all_of(suspects.list, [](const Suspect& s) {
+    return s.current_arguments && s.work.nature != Nature::kUnknown && s.work.nature != Nature::kReplay;
+  });
+  const bool by_address = suspects.access && suspects.access->access.has_place();
+  for (Suspect& s : suspects.list) {
+    const auto suspicion = static_cast<uint64_t>(s.pointers.suspicion);
+    const uint64_t code = s.work.RunsCode() ? 1 : 0;
+    if (by_address) {
+      const bool counts = comparable || s.nearness.grade >= Nearness::kJustOutside;
+      s.rank = {counts ? s.nearness.grade : Nearness::kNone, counts ? ~s.nearness.distance : ~uint64_t{0}, code};
+    } else if (evidence.report || evidence.driver) {
+      s.rank = {suspicion, code};
+    } else {
+      // A dump ends the process soon after the fault, so without a report the newest work is the likeliest.
+      s.rank = {s.work.kernel != 0 ? 1U : 0U, suspicion, s.Enqueued().call.number};
+    }
+  }
+  std::ranges::stable_sort(suspects.list, std::greater(), &Suspect::rank);
+  if (suspects.list.empty()) return;
+  const bool named =
+      std::ranges::any_of(suspects.proofs, [](auto proof) { return proof != fact::Fault::ONLY_KERNELS_CAUSE_IT; });
+  const bool nearest = by_address && suspects.list.front().rank[0] != Nearness::kNone;
+  suspects.singled_out = (named && suspects.list.size() == 1) || (nearest && suspects.Tied() == 1);
+  if (nearest) suspects.access = suspects.list.front().nearness;
+}
+
+FaultSuspects WorkInFlight(const ProcessModel& model, const FaultEvidence& evidence) {
   GpuProgress progress = model.state.progress();
   if (evidence.sample) progress.AddSampleAtFault(*evidence.sample);
   FaultSuspects here;
@@ -91,6 +148,23 @@ FaultSuspects GatherSuspects(const ProcessModel& model, const FaultEvidence& evi
   return here;
 }
 
+}  // namespace
+
+bool BlamesHardware(uint32_t code) {
+  return code == protocol::kEccUncorrectable || code == protocol::kNvlinkUncorrectable;
+}
+
+bool ComesFromOutside(uint32_t code) {
+  return code == protocol::kMpsClientTerminated || code == protocol::kExternalDevice;
+}
+
+FaultSuspects GatherSuspects(const ProcessModel& model, const FaultEvidence& evidence) {
+  FaultSuspects suspects = WorkInFlight(model, evidence);
+  FollowPc(model, evidence, suspects);
+  FollowAddress(model, evidence, suspects);
+  return suspects;
+}
+
 void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspects& suspects) {
   // The proof is of a kernel, so it clears copies and memsets, and the kernels that it `clears`.
   const auto apply = [&](fact::Fault::Proof proof, auto clears) {
@@ -104,7 +178,8 @@ void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspe
   const uint32_t code = evidence.report ? evidence.report->result : 0;
   const bool copies_cause_it = code == protocol::kIllegalAddress || code == protocol::kLaunchFailure ||
                                code == protocol::kContained || BlamesHardware(code) || ComesFromOutside(code);
-  if (!evidence.report || (!copies_cause_it && any_kernel([](const Work&) { return true; }))) {
+  if ((!evidence.report && !evidence.driver) ||
+      (evidence.report && !copies_cause_it && any_kernel([](const Work&) { return true; }))) {
     apply(fact::Fault::ONLY_KERNELS_CAUSE_IT, [](const Work&) { return false; });
   }
   // The function that asserted may be one that a kernel called, and then it clears nobody.
@@ -112,6 +187,10 @@ void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspe
   const auto asserted = [&](const Work& work) { return BareName(KernelName(model, work.kernel)) == function; };
   if (!function.empty() && any_kernel(asserted)) {
     apply(fact::Fault::ASSERTION_NAMES_KERNEL, [&](const Work& work) { return work.kernel != 0 && !asserted(work); });
+  }
+  if (const uint32_t kernel = evidence.driver ? evidence.driver->kernel() : 0) {
+    apply(fact::Fault::PC_NAMES_KERNEL,
+          [&](const Work& work) { return work.kernel != 0 && !RunsKernel(model, work, kernel); });
   }
   if (const auto& dump = evidence.dump) {
     if (!dump->kernel.empty()) {
@@ -126,11 +205,7 @@ void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspe
     }
   }
 
-  // A dump ends the process soon after the fault, so without a report the newest work is the likeliest.
-  std::ranges::stable_sort(suspects.list, std::greater(), [&](const Suspect& s) {
-    return evidence.report ? std::tuple(false, s.pointers.suspicion, uint64_t{s.work.RunsCode()})
-                           : std::tuple(s.work.kernel != 0, s.pointers.suspicion, s.Enqueued().call.number);
-  });
+  Rank(evidence, suspects);
   if (BlamesHardware(code) || ComesFromOutside(code)) suspects.doubts.push_back(fact::Fault::HARDWARE);
   if (code == protocol::kContained) suspects.doubts.push_back(fact::Fault::PERHAPS_HARDWARE);
 }

@@ -14,14 +14,15 @@ namespace culprit {
 struct FaultEvidence {
   std::optional<uint32_t> device;  // none if it may have been any
   uint64_t time = UINT64_MAX;      // when it was first reported; later work is innocent
-  std::optional<Work> report;      // the call that did so; none if the driver wrote a dump and ended the process
+  std::optional<Work> report;      // the call that did so; none if only the driver's report or a dump tells of it
   std::optional<pb::Sample> sample;
   std::string assertion;  // as the driver printed it
+  std::optional<pb::FaultReport> driver;
   std::optional<DumpedFault> dump;
 
   // Whether the GPU stopped at the fault. A warp that is still alive halts it; one that has gone lets its kernel
   // finish, and later ones too.
-  [[nodiscard]] bool Halted() const { return report || (dump && dump->grid_shape); }
+  [[nodiscard]] bool Halted() const { return report || driver || (dump && dump->grid_shape); }
 
   // What the work did, as an error code.
   [[nodiscard]] uint32_t code() const { return !assertion.empty() ? protocol::kAssert : report ? report->result : 0; }
@@ -30,12 +31,13 @@ struct FaultEvidence {
 struct FaultSuspects : Suspects {
   std::vector<fact::Fault::Proof> proofs;
   std::vector<fact::Fault::Doubt> doubts;
+  std::optional<Nearness> access;  // of the driver's report, whoever made it
 };
 
 // The work that can have been running. It must be asked for while the state still shows the moment of the fault.
 FaultSuspects GatherSuspects(const ProcessModel& model, const FaultEvidence& evidence);
 
-// Only proof removes a suspect. Odd pointers merely move one to the front.
+// Only proof removes a suspect. Pointers that are near the address, or odd, merely move one to the front.
 void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspects& suspects);
 
 // Errors for which the work that was running cannot be to blame.

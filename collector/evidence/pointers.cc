@@ -1,6 +1,7 @@
 #include "collector/evidence/pointers.h"
 
 #include <algorithm>
+#include <map>
 
 #include "collector/evidence/blame.h"
 #include "shim/protocol/addresses.h"
@@ -30,6 +31,8 @@ std::optional<std::vector<std::string>> ParameterTypes(const std::string& functi
   return std::nullopt;
 }
 
+}  // namespace
+
 fact::Pointer PointerFact(const Pointer& pointer) {
   fact::Pointer fact;
   fact.set_place(pointer.place);
@@ -38,7 +41,21 @@ fact::Pointer PointerFact(const Pointer& pointer) {
   return fact;
 }
 
-}  // namespace
+uint64_t ElementBytes(const ProcessModel& model, const Work& work, const Pointer& pointer) {
+  static const std::map<std::string, uint64_t, std::less<>> kSizes = {
+      {"bool", 1},   {"char", 1},    {"short", 2},   {"__half", 2},    {"__nv_bfloat16", 2}, {"int", 4},
+      {"float", 4},  {"__half2", 4}, {"long", 8},    {"long long", 8}, {"double", 8},        {"int2", 8},
+      {"float2", 8}, {"int4", 16},   {"float4", 16}, {"double2", 16}};
+  const auto types = ParameterTypes(KernelName(model, work.kernel));
+  if (pointer.place != fact::Pointer::ARGUMENT || !types || pointer.parameter >= types->size()) return 0;
+  std::string_view type = (*types)[pointer.parameter];
+  if (type.starts_with(' ')) type.remove_prefix(1);
+  if (std::ranges::count(type, '*') != 1) return 0;
+  type = type.substr(0, std::min({type.find('*'), type.find(" const"), type.find(" volatile")}));
+  if (type.starts_with("unsigned ") || type.starts_with("signed ")) type.remove_prefix(type.find(' ') + 1);
+  const auto found = kSizes.find(type);
+  return found != kSizes.end() ? found->second : 0;
+}
 
 bool IsDeclared(const ProcessModel& model, const Work& work, const Pointer& pointer) {
   if (pointer.place != fact::Pointer::ARGUMENT) return pointer.place != fact::Pointer::INSIDE_ARGUMENT;

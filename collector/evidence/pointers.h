@@ -31,6 +31,9 @@ void ForEachPointer(const Work& work, Visit visit) {
 // Whether it is a pointer by the kernel's signature, or where there is none by its looks.
 bool IsDeclared(const ProcessModel& model, const Work& work, const Pointer& pointer);
 
+// The size of what it points to by the kernel's signature, or zero.
+uint64_t ElementBytes(const ProcessModel& model, const Work& work, const Pointer& pointer);
+
 struct PointerVerdict {
   int suspicion = 0;  // 0 if nothing is odd; the higher, the odder
   std::vector<fact::Pointer> odd;
@@ -42,6 +45,7 @@ struct PointerVerdict {
 
 PointerVerdict JudgePointers(const ProcessModel& model, const Work& work, const CallRef& enqueued_by);
 
+fact::Pointer PointerFact(const Pointer& pointer);
 fact::Pointer PointerFact(const ProcessModel& model, const Pointer& pointer, const Released& memory);
 
 }  // namespace culprit

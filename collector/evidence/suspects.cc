@@ -40,7 +40,7 @@ void Suspects::AddNodes(const ProcessModel& model, const Work& replay, const Gpu
       for (const Work* node : seen ? seen->running : all.running) {
         if (node->nature == Nature::kInert) continue;
         list.push_back({*node, replay, seen.has_value(),
-                        graph.edited ? PointerVerdict() : JudgePointers(model, *node, replay.call)});
+                        graph.edited ? PointerVerdict() : JudgePointers(model, *node, replay.call), !graph.edited});
       }
       for (const Work* node : all.running) {
         const bool known = std::ranges::count(pageable_copies, node->call.number, &CallRef::number) != 0;
@@ -51,6 +51,11 @@ void Suspects::AddNodes(const ProcessModel& model, const Work& replay, const Gpu
   }
 }
 
+size_t Suspects::Tied() const {
+  const auto lower = [&](const Suspect& suspect) { return suspect.rank != list.front().rank; };
+  return static_cast<size_t>(std::ranges::find_if(list, lower) - list.begin());
+}
+
 Finding Suspects::Accuse(const ProcessModel& model, Kind kind) const {
   Invariant(!list.empty());
   const Suspect& first = list.front();
@@ -59,7 +64,7 @@ Finding Suspects::Accuse(const ProcessModel& model, Kind kind) const {
   Finding finding = Blame(model, kind, Severity::kError, at_node ? first.work : enqueued);
   finding.exact = list.size() == 1;
   finding.streams = streams;
-  if (list.size() == 1) finding.kernel = KernelName(model, first.work.kernel);
+  if (list.size() == 1 || singled_out) finding.kernel = KernelName(model, first.work.kernel);
   if (finding.launch) finding.launch->stream = enqueued.stream;
 
   if (first.replay && at_node) finding.related.push_back(Relate(model, Role::kReplay, enqueued.call));
@@ -72,6 +77,10 @@ Finding Suspects::Accuse(const ProcessModel& model, Kind kind) const {
       finding.related.push_back(Relate(model, Role::kCaptured, suspect.work.call, suspect.work.kernel));
     }
   }
+  for (const Suspect& suspect : std::span(list).first(Tied() > 1 ? std::min(Tied(), kMaxRelated) : 0)) {
+    const Role role = suspect.replay ? Role::kCaptured : Role::kSuspect;
+    finding.tied.push_back(Relate(model, role, suspect.work.call, suspect.work.kernel));
+  }
   return finding;
 }
 
@@ -81,6 +90,7 @@ fact::Suspects Suspects::Facts(const ProcessModel& model) const {
   const Suspect& first = list.front();
   const Work& enqueued = first.Enqueued();
   facts.set_count(list.size());
+  facts.set_tied(Tied());
   facts.set_partly_listed(list.size() > kMaxRelated);
   facts.set_first_holds(first.work.nature == Nature::kHold);
   *facts.mutable_first() = Mention(model, first.work);

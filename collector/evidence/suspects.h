@@ -1,9 +1,11 @@
 // The work that may have been running at a fault or in a hang, and the finding that names it.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <vector>
 
+#include "collector/evidence/nearness.h"
 #include "collector/evidence/pointers.h"
 #include "collector/report/report.h"
 
@@ -15,6 +17,9 @@ struct Suspect {
   std::optional<Work> replay;  // the graph launch that ran it
   bool marked = false;         // its graph has progress markers
   PointerVerdict pointers;
+  bool current_arguments = true;  // false in a graph that was edited
+  Nearness nearness;
+  std::array<uint64_t, 3> rank{};  // the higher, the likelier; nothing tells equal ones apart
 
   [[nodiscard]] const Work& Enqueued() const { return replay ? *replay : work; }
 };
@@ -23,9 +28,13 @@ struct Suspects {
   std::vector<Suspect> list;
   std::vector<StreamStatus> streams;
   std::vector<CallRef> pageable_copies;  // in their graphs
+  bool singled_out = false;              // evidence points to the first one alone
 
   // Adds the frontier's running work; of a replay, those nodes that `progress` cannot clear.
   void Add(const ProcessModel& model, const Frontier& frontier, const GpuProgress& progress);
+
+  // How many lead the list with the same rank.
+  [[nodiscard]] size_t Tied() const;
 
   // A finding at the first suspect, which lists the others. There must be one.
   [[nodiscard]] Finding Accuse(const ProcessModel& model, Kind kind) const;
@@ -35,7 +44,9 @@ struct Suspects {
   void AddNodes(const ProcessModel& model, const Work& replay, const GpuProgress& progress);
 
   // Whether the site is the first suspect itself, and not the replay that ran it.
-  [[nodiscard]] bool AccusesNode() const { return !list.front().replay || (list.front().marked && list.size() == 1); }
+  [[nodiscard]] bool AccusesNode() const {
+    return !list.front().replay || singled_out || (list.front().marked && list.size() == 1);
+  }
 };
 
 }  // namespace culprit

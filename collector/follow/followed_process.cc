@@ -151,6 +151,10 @@ void FollowedProcess::NoteEnding() {
     return;
   }
   if (!owned_) return;
+  // The driver makes it readable to all, and it has the program's code and registers.
+  const fs::path dump = folder_.parent_path() / BaseName(protocol::GpuDumpName(definitions().process.host(), pid()));
+  std::error_code absent;
+  fs::permissions(dump, fs::perms::owner_read | fs::perms::owner_write, absent);
   // The launcher learns of a child's status only once that is no zombie any more.
   std::optional<int> status = ZombieStatus(definitions().process);
   if (!status) status = following_.launcher->WaitStatus(folder_, pid());

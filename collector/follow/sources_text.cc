@@ -35,6 +35,13 @@ std::string SourcesText(const Definitions& definitions) {
   if (sources.driver_version() != 0) parts.push_back("driver " + CudaVersion(sources.driver_version()));
   parts.push_back(sources.has_marker_failure() ? Format("no markers ({})", sources.marker_failure())
                                                : Format("marker interval {}", sources.marker_interval()));
+  if (sources.has_words_withdrawn()) {
+    parts.push_back(Format("progress words withdrawn ({})", sources.words_withdrawn()));
+  } else if (sources.progress_words()) {
+    parts.emplace_back("progress words");
+  }
+  if (sources.has_words_not_found()) parts.push_back(Format("markers on some streams ({})", sources.words_not_found()));
+  if (sources.hears_fault_report()) parts.emplace_back("fault report");
   if (const auto& python = definitions.interpreter) {
     parts.push_back(Format("Python {}{}", python->version(), python->supported() ? "" : ", whose frames are unknown"));
   }

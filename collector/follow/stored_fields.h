@@ -31,7 +31,7 @@ inline auto Fields(Finding& x) {
   return std::tie(x.kind, x.severity, x.facts, x.api, x.count, x.resource, x.bytes, x.error, x.cause, x.kernel,
                   x.launch, x.exact, x.waited_ns, x.gpu_idle_ns, x.site, x.site_key, x.stack, x.related, x.streams,
                   x.device_site, x.ranges, x.tests, x.process, x.thread, x.call, x.time_ns, x.processes, x.fatal,
-                  x.message, x.evidence, x.advice, x.launch_mentioned);
+                  x.message, x.evidence, x.advice, x.launch_mentioned, x.tied, x.access, x.address);
 }
 inline auto Fields(Sync& x) { return std::tie(x.api, x.site, x.site_key, x.count, x.waited_ns); }
 inline auto Fields(OpenCall& x) { return std::tie(x.thread, x.api, x.kernel, x.site, x.call, x.for_ns); }

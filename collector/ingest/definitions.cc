@@ -104,6 +104,12 @@ bool Definitions::Add(const RawRecord& record) {
       return Parse<pb::Sources>(record, [&](const pb::Sources& message) { sources.MergeFrom(message); });
     case pb::Record::kDeviceAssert:
       return Parse<pb::DeviceAssert>(record, [&](const pb::DeviceAssert& message) { device_assert = message.text(); });
+    case pb::Record::kFaultReport:
+      return Parse<pb::FaultReport>(record,
+                                    [&](pb::FaultReport report) { fault_reports.push_back(std::move(report)); });
+    case pb::Record::kCodeImage:
+      return Parse<pb::CodeImage>(record,
+                                  [&](const pb::CodeImage& image) { code_images_[image.id()] += image.piece(); });
     case pb::Record::kEnded:
       return Parse<pb::Ended>(record, [&](pb::Ended message) { ended = std::move(message); });
     case pb::Record::kLane: {

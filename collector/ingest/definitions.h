@@ -42,6 +42,7 @@ class Definitions {
   [[nodiscard]] const pb::PythonCode& PythonCode(uint32_t id) const { return Lookup(python_codes_, id); }
   [[nodiscard]] const pb::Kernel& Kernel(uint32_t id) const { return Lookup(kernels_, id); }
   [[nodiscard]] StreamDefinition Stream(uint32_t id) const;
+  [[nodiscard]] const std::string& CodeImage(uint32_t id) const { return Lookup(code_images_, id); }
   [[nodiscard]] const pb::Context& Context(uint32_t id) const { return Lookup(contexts, id); }
 
   [[nodiscard]] const std::deque<pb::Api>& apis() const { return apis_; }
@@ -54,6 +55,7 @@ class Definitions {
   std::optional<pb::Ended> ended;
   std::optional<pb::Horizon> horizon;
   std::string device_assert;
+  std::vector<pb::FaultReport> fault_reports;
   std::vector<uint32_t> lanes;
   std::deque<pb::Module> modules;
   std::map<uint32_t, pb::Context> contexts;
@@ -78,6 +80,7 @@ class Definitions {
   std::unordered_map<uint32_t, pb::PythonStack> python_stacks_;
   std::unordered_map<uint32_t, pb::PythonCode> python_codes_;
   std::unordered_map<uint32_t, pb::Kernel> kernels_;
+  std::unordered_map<uint32_t, std::string> code_images_;
   std::deque<StreamDefinition> streams_;  // by rising id
 };
 

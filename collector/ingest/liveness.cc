@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <charconv>
 #include <cstddef>
+#include <memory>
 #include <unordered_map>
 #include <utility>
 
 #include "collector/report/text.h"
 #include "shim/protocol/host.h"
 #include "shim/protocol/layout.h"
+#include "shim/protocol/words.h"
 
 namespace culprit {
 namespace {
@@ -20,9 +22,12 @@ constexpr size_t kMaxNotesBytes = size_t{64} << 20;
 struct alignas(protocol::MarkerSlot) Slot {
   uint64_t done;
   uint32_t stream;
+  uint32_t ring;
+  uint64_t last_word;
+  uint64_t word_done;
 };
 static_assert(sizeof(Slot) == sizeof(protocol::MarkerSlot) &&
-              offsetof(Slot, stream) == offsetof(protocol::MarkerSlot, stream));
+              offsetof(Slot, word_done) == offsetof(protocol::MarkerSlot, word_done));
 
 // A process whose first thread has left shows as a zombie while the others go on.
 bool HasOtherThreads(uint32_t pid) {
@@ -38,20 +43,30 @@ bool IsAlive(const pb::Process& process) {
   return (status->state != 'Z' && status->state != 'X') || HasOtherThreads(process.pid());
 }
 
-// Read and not mapped: the process could shrink the file under a mapping.
-std::optional<std::vector<Slot>> ReadSlots(const fs::path& link) {
+bool IsMarkerMemory(const fs::path& link) {
   std::error_code error;
   const std::string target = fs::read_symlink(link, error).string();
-  if (target != Format("/memfd:{} (deleted)", protocol::kMarkerMemoryName) &&
-      target != Format("/memfd:{}", protocol::kMarkerMemoryName)) {
-    return std::nullopt;
-  }
-  const Descriptor memory(link);
+  return target == Format("/memfd:{} (deleted)", protocol::kMarkerMemoryName) ||
+         target == Format("/memfd:{}", protocol::kMarkerMemoryName);
+}
+
+// Read and not mapped: the process could shrink the file under a mapping.
+std::optional<std::vector<Slot>> ReadSlots(const Descriptor& memory) {
   uint64_t used = 0;
   if (!memory || memory.ReadAt(0, &used, sizeof used) != sizeof used) return std::nullopt;
   std::vector<Slot> slots(std::min<uint64_t>(used, protocol::kMarkerSlots));
   slots.resize(memory.ReadAt(0, slots.data(), slots.size() * sizeof(Slot)) / sizeof(Slot));
   return slots;
+}
+
+// The words lie in the driver's memory. Reading that takes the right to trace the process, which its launcher has.
+protocol::WordReading ReadProgress(const Definitions& definitions, const Descriptor& memory, const Slot& slot) {
+  if (definitions.sources.has_words_withdrawn()) return {slot.done};
+  const uint64_t done = std::max(slot.done, slot.word_done);
+  if (slot.ring == 0 || slot.ring > protocol::kWordRings || slot.last_word <= done) return {done};
+  const auto ring = std::make_unique<protocol::WordRing>();
+  memory.ReadAt(protocol::kWordRingsOffset + (slot.ring - 1) * sizeof *ring, ring.get(), sizeof *ring);
+  return protocol::FollowWords(static_cast<pid_t>(definitions.process.pid()), *ring, done, slot.last_word);
 }
 
 }  // namespace
@@ -86,7 +101,10 @@ bool IsRunning(const fs::path& folder, const pb::Process& identity) {
 
 bool UpdateWatch(const Definitions& definitions, pb::Watch& watch) {
   if (!definitions.sources.has_marker_fd()) return false;
-  const auto slots = ReadSlots(Format("/proc/{}/fd/{}", definitions.process.pid(), definitions.sources.marker_fd()));
+  const fs::path link = Format("/proc/{}/fd/{}", definitions.process.pid(), definitions.sources.marker_fd());
+  if (!IsMarkerMemory(link)) return false;
+  const Descriptor memory(link);
+  const auto slots = ReadSlots(memory);
   if (!slots || !IsAlive(definitions.process)) return false;
   const uint64_t now = protocol::ClockNs();
 
@@ -100,10 +118,13 @@ bool UpdateWatch(const Definitions& definitions, pb::Watch& watch) {
   for (size_t i = 1; i < slots->size(); ++i) {
     const Slot& slot = (*slots)[i];
     if (slot.stream == 0) continue;
+    const protocol::WordReading reading = ReadProgress(definitions, memory, slot);
+    if (!reading.readable) return false;
     const auto old = known.find(slot.stream);
-    const bool unchanged = old != known.end() && watch.done(old->second) == slot.done;
+    const bool unchanged = old != known.end() && watch.done(old->second) == reading.done;
     next.add_stream(slot.stream);
-    next.add_done(slot.done);
+    next.add_done(reading.done);
+    next.add_unstarted(reading.unstarted);
     next.add_since_ns(unchanged ? watch.since_ns(old->second) : now);
   }
   watch = std::move(next);

@@ -19,8 +19,8 @@ bool WasReplaced(const fs::path& folder);
 // Whether the process that writes this folder is alive on this machine, and has not replaced itself by an exec.
 bool IsRunning(const fs::path& folder, const pb::Process& identity);
 
-// Reads the live process's progress markers into `watch`, keeping `since_ns` where a value has not changed. Returns
-// false, leaving `watch` as it was, if they cannot be reached.
+// Reads the live process's progress markers and words into `watch`, keeping `since_ns` where a value has not changed.
+// Returns false, leaving `watch` as it was, if they cannot be reached.
 bool UpdateWatch(const Definitions& definitions, pb::Watch& watch);
 
 // Empty if there are none.

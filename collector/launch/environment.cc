@@ -76,6 +76,8 @@ std::vector<std::string> TracingEnvironment(const LaunchOptions& options, const 
   if (options.graph_marker_interval != 0) {
     Set(environment, protocol::kGraphMarkersVariable, std::to_string(options.graph_marker_interval));
   }
+  if (!options.progress_words) Set(environment, protocol::kProgressWordsVariable, "0");
+  if (!options.fault_report) Set(environment, protocol::kFaultReportVariable, "0");
   if (options.all_calls) Set(environment, protocol::kAllCallsVariable, "1");
   if (!options.cupti.empty()) {
     // The program may change its folder before it starts CUDA.

@@ -19,6 +19,8 @@ struct LaunchOptions {
   AnalysisOptions analysis;
   std::optional<uint32_t> marker_interval;  // a marker after every Nth launch; zero: none
   uint32_t graph_marker_interval = 0;
+  bool progress_words = true;
+  bool fault_report = true;
   bool gpu_dump = false;
   bool all_calls = false;
   bool gpu_times = false;

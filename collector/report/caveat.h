@@ -38,6 +38,7 @@ struct Caveat {
     kDroppedRanges,
     kCutRangeName,
     kTooManyBusyStreams,
+    kWordsWithdrawn,  // `detail` is the disagreement
   };
 
   Type type = Type::kQuoted;

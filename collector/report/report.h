@@ -89,7 +89,7 @@ struct StreamStatus {
   uint64_t not_started = 0;
 };
 
-// What a GPU dump says of the faulting instruction.
+// The faulting instruction. A GPU dump also gives its block, and one thread of its warp.
 struct DeviceSite {
   Frame site;
   std::optional<std::array<uint32_t, 3>> block;
@@ -134,6 +134,11 @@ struct Finding {
   std::vector<std::string> evidence;  // a line each
   std::string advice;
   bool launch_mentioned = false;  // they give the launch's shape
+
+  // The suspects that nothing tells apart, if there are several. The site is the first one's, or its replay's.
+  std::vector<Related> tied;
+  std::string access;  // of a fault: read, write or atomic
+  std::optional<uint64_t> address;
 };
 
 // A wait that the user asked for.
@@ -181,7 +186,7 @@ struct ProcessSummary {
   bool rotated = false;  // its oldest calls were dropped to keep the trace within --max-size
   Ending ending = Ending::kVanished;
   uint32_t status = 0;               // the exit status or the signal
-  std::vector<std::string> sources;  // which of interposition, cupti, markers and python were live
+  std::vector<std::string> sources;  // what was live: interposition, cupti, markers, python, ...
   std::string driver_version;
   std::string runtime_version;
   std::vector<Gpu> gpus;

@@ -43,6 +43,8 @@ void Absorb(Finding& specific, const Finding& general) {
   specific.exact = general.exact;
   specific.streams = general.streams;
   specific.device_site = general.device_site;
+  specific.access = general.access;
+  specific.address = general.address;
   *specific.facts.mutable_consequence() = general.facts.fault();
 }
 

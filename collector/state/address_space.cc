@@ -57,4 +57,19 @@ const Released* AddressSpace::ReleasedAt(uint64_t address) const {
   return block != nullptr ? block : level(Level::kAllocation).ReleasedAt(address);
 }
 
+const Released* AddressSpace::ReleasedWithin(uint64_t begin, uint64_t end) const {
+  for (const Level which : {Level::kBlock, Level::kAllocation}) {
+    const auto& released = level(which).released();
+    const auto after = released.lower_bound(end);
+    if (after != released.begin() && std::prev(after)->second.end() > begin) return &std::prev(after)->second;
+  }
+  return nullptr;
+}
+
+const Object* AddressSpace::Before(uint64_t address) const {
+  const auto& live = level(Level::kAllocation).live();
+  const auto after = live.lower_bound(address);
+  return after != live.begin() ? At(std::prev(after)->second.end() - 1) : nullptr;
+}
+
 }  // namespace culprit

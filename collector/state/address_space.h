@@ -38,6 +38,12 @@ class AddressSpace {
   // Unless the address has been given out again: a released block also lies inside a live segment.
   [[nodiscard]] const Released* ReleasedAt(uint64_t address) const;
 
+  // Likewise, for any byte of [begin, end).
+  [[nodiscard]] const Released* ReleasedWithin(uint64_t begin, uint64_t end) const;
+
+  // The innermost usable memory that ends last before the address.
+  [[nodiscard]] const Object* Before(uint64_t address) const;
+
   // Changes whenever the answers of ReleasedAt may grow.
   [[nodiscard]] uint64_t releases() const { return releases_; }
 

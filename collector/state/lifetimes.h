@@ -34,6 +34,7 @@ class Lifetimes {
   [[nodiscard]] const Object* LiveAt(uint64_t place) const { return Holding(live_, place); }
   [[nodiscard]] const Released* ReleasedAt(uint64_t place) const { return Holding(released_, place); }
   [[nodiscard]] const std::map<uint64_t, Object>& live() const { return live_; }
+  [[nodiscard]] const std::map<uint64_t, Released>& released() const { return released_; }
 
   // How many releases were forgotten, oldest first, because more than kMaxReleased places were unused at once.
   static constexpr size_t kMaxReleased = size_t{1} << 17;

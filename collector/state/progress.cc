@@ -9,6 +9,7 @@ void GpuProgress::AddWatch(const pb::Watch& watch) {
   sees_graphs_ = sees_graphs_ || watched_at_ != 0;
   for (int i = 0; i < std::min({watch.stream_size(), watch.done_size(), watch.since_ns_size()}); ++i) {
     watched_.try_emplace(watch.stream(i), Reading{watch.done(i), watch.since_ns(i)});
+    if (i < watch.unstarted_size()) unstarted_[watch.stream(i)] = watch.unstarted(i);
   }
 }
 
@@ -16,6 +17,8 @@ void GpuProgress::AddSampleAtFault(const pb::Sample& sample) {
   sees_graphs_ = sees_graphs_ || !sample.partial();
   for (int i = 0; i < std::min(sample.stream_size(), sample.done_size()); ++i)
     at_fault_[sample.stream(i)] = sample.done(i);
+  for (int i = 0; i < std::min(sample.stream_size(), sample.unstarted_size()); ++i)
+    unstarted_[sample.stream(i)] = sample.unstarted(i);
 }
 
 uint64_t GpuProgress::Finished(uint32_t stream) const {
@@ -68,17 +71,39 @@ std::vector<const Stream*> GpuProgress::BusyStreams() const {
   return streams;
 }
 
-Frontier GpuProgress::Divide(const Stream& stream, const std::function<uint64_t(uint32_t)>& finished, uint64_t until) {
-  Frontier frontier{&stream, finished(stream.id)};
-
-  // Nothing behind the first marker that has not been passed can have started.
-  uint64_t fence = UINT64_MAX;
-  for (uint64_t ticket = std::max(frontier.finished + 1, stream.work.first()); ticket < stream.work.end(); ++ticket) {
-    if (const uint64_t found = stream.work.Find(ticket)->fence; found != 0) {
-      fence = found;
-      break;
-    }
+// The last ticket that can have started: nothing has behind the first marker that was not passed. A word holds back no
+// programmatic launch, but may show that it has not started.
+uint64_t GpuProgress::FenceAfter(const Stream& stream, uint64_t finished) const {
+  const bool trusts_words = !streams_.definitions_.sources.has_words_withdrawn();
+  const auto seen = unstarted_.find(stream.id);
+  for (uint64_t ticket = std::max(finished + 1, stream.work.first()); ticket < stream.work.end(); ++ticket) {
+    const Work& work = *stream.work.Find(ticket);
+    if (work.fence == 0 || (work.by_word && !trusts_words)) continue;
+    const Work* next = stream.work.Find(ticket + 1);
+    const bool overtaken = work.by_word && next != nullptr && next->programmatic &&
+                           (seen == unstarted_.end() || seen->second != next->ticket);
+    if (!overtaken) return work.fence;
   }
+  return UINT64_MAX;
+}
+
+std::vector<const Work*> GpuProgress::DoubtfullyFinished(const Stream& stream) const {
+  const uint64_t finished = Finished(stream.id);
+  uint64_t firm = std::min(stream.firm_, finished);
+  if (streams_.definitions_.sources.has_words_withdrawn()) {
+    while (firm > stream.synced_ && stream.work.Find(firm) != nullptr && stream.work.Find(firm)->by_word) --firm;
+  }
+  std::vector<const Work*> found;
+  stream.work.ForEach(firm, finished, [&](const Work& work) {
+    if (work.RunsCode()) found.push_back(&work);
+  });
+  return found;
+}
+
+Frontier GpuProgress::Divide(const Stream& stream, const std::function<uint64_t(uint32_t)>& finished,
+                             uint64_t until) const {
+  Frontier frontier{&stream, finished(stream.id)};
+  const uint64_t fence = FenceAfter(stream, frontier.finished);
   Clock last;
   bool last_held = false;
   const auto is_held = [&](const Work& work) {

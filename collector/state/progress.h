@@ -1,7 +1,7 @@
 // The two questions that checks ask about the GPU's work: how far has it come, and what happens before what?
 //
-// The answers rest on witnesses: progress markers as the shim sampled them, the same markers as a launcher watched them
-// from outside, and syncs that returned. Checks never see which, nor the counters behind them.
+// The answers rest on witnesses: progress markers and words as the shim sampled them, the same as a launcher watched
+// them from outside, and syncs that returned. Checks never see which, nor the counters behind them.
 // docs/architecture.md has a worked example.
 #pragma once
 
@@ -66,6 +66,9 @@ class GpuProgress {
   // Only work whose call was entered up to `until` counts.
   [[nodiscard]] Frontier FrontierOf(const Stream& stream, uint64_t until = UINT64_MAX) const;
 
+  // Work that FrontierOf takes for finished, on the word of a witness that a fault can mislead. Oldest first.
+  [[nodiscard]] std::vector<const Work*> DoubtfullyFinished(const Stream& stream) const;
+
   // For a moment that no witness saw: all that is not known to have finished; or all that is still remembered.
   [[nodiscard]] Frontier AllUnfinished(const Stream& stream) const;
   [[nodiscard]] static Frontier AllRemembered(const Stream& stream);
@@ -98,12 +101,15 @@ class GpuProgress {
   [[nodiscard]] uint64_t Finished(uint32_t stream) const;
   [[nodiscard]] bool MayWaitForUnseen(const Stream& stream) const;
   [[nodiscard]] uint64_t FinishedInGraph(uint32_t branch) const;
-  static Frontier Divide(const Stream& stream, const std::function<uint64_t(uint32_t)>& finished, uint64_t until);
+  [[nodiscard]] uint64_t FenceAfter(const Stream& stream, uint64_t finished) const;
+  [[nodiscard]] Frontier Divide(const Stream& stream, const std::function<uint64_t(uint32_t)>& finished,
+                                uint64_t until) const;
 
   const Streams& streams_;
   std::unordered_map<uint32_t, Reading> watched_;
   uint64_t watched_at_ = 0;
   std::unordered_map<uint32_t, uint64_t> at_fault_;
+  std::unordered_map<uint32_t, uint64_t> unstarted_;
   bool sees_graphs_ = false;
 };
 

@@ -33,6 +33,7 @@ void State::OnExit(const Call& call) {
   work_ = nullptr;
   polls_.OnExit(call);
   ordering_.CatchUp(call, entry.obstacles);
+  if (call.fields.by_word()) streams_.MarkByWord(call);
   if (call.fields.has_after()) streams_.Observe(call.fields.after());
   if (call.fields.ticket() != 0 && call.fields.stream() != 0) ApplyWork(call);
   if (!call.IsWork()) ApplyLifetime(call);

@@ -45,6 +45,7 @@ class Stream {
   uint64_t returned_ = 0;  // every call up to here has returned
   uint64_t marked_ = 0;    // the last marker issued
   uint64_t done_ = 0;      // proven finished
+  uint64_t firm_ = 0;      // likewise, by a witness that a later fault cannot have set off
   uint64_t synced_ = 0;    // the host may know that it has finished
   uint64_t awaited_ = 0;   // likewise, and not merely as the side effect of a free
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "collector/report/invariant.h"
+#include "collector/state/graph.h"
 
 namespace culprit {
 namespace {
@@ -14,6 +15,23 @@ constexpr uint64_t kMaxQueued = 8192;
 constexpr uint64_t kKeptFinished = 200;
 // A graph with a longer branch counts as one whose work is not all known.
 constexpr uint64_t kMaxCaptured = uint64_t{1} << 18;
+
+// When the driver handles a fault, it ends the waits for host functions. The copy engine outlives the fault, so a copy
+// behind such a wait then runs, and its marker is passed although a kernel ahead of it never finished.
+bool MayPassAfterFault(const Stream& stream, uint64_t ticket) {
+  constexpr uint64_t kFarthest = 64;
+  bool behind_copy = false;
+  for (uint64_t back = 0; back < kFarthest; ++back) {
+    const Work* work = stream.work.Find(ticket - back);
+    if (work == nullptr || (work->enqueued() && work->nature == Nature::kKernel)) return false;
+    if (!work->enqueued()) continue;
+    const bool runs_host_code = work->graph != nullptr ? work->graph->effects.signals || !work->graph->all_known
+                                                       : work->call.op() == pb::OP_HOST_FUNCTION;
+    if (runs_host_code || work->RunsCode()) return behind_copy && runs_host_code;
+    behind_copy = behind_copy || work->nature == Nature::kTransfer;
+  }
+  return false;
+}
 
 }  // namespace
 
@@ -115,15 +133,22 @@ void Streams::Return(Stream& stream, const Call& call) {
     ++stream.returned_;
   }
   ends_.NoteChange(stream);
-  if (!call.fields.marking()) NoteUnmarked(stream);
+  if (!call.fields.marking() && !call.fields.by_word()) NoteUnmarked(stream);
 }
 
 void Streams::Mark(const pb::Marker& marker) {
   if (Find(marker.stream()) == nullptr) return;
   Stream& stream = Get(marker.stream());
-  if (marker.value() == 0) return NoteUnmarked(stream);
-  stream.marked_ = std::max(stream.marked_, marker.value());
-  if (Work* work = stream.work.Find(marker.value())) work->fence = std::max(marker.value(), marker.overlap());
+  marker.value() == 0 ? NoteUnmarked(stream) : Mark(stream, marker.value(), marker.overlap());
+}
+
+void Streams::MarkByWord(const Call& launch) {
+  if (Stream* stream = FindMutable(launch.fields.stream())) Mark(*stream, launch.fields.ticket(), 0);
+}
+
+void Streams::Mark(Stream& stream, uint64_t value, uint64_t overlap) {
+  stream.marked_ = std::max(stream.marked_, value);
+  if (Work* work = stream.work.Find(value)) work->fence = std::max(value, overlap);
   ends_.NoteChange(stream);
   if (stream.kind != pb::STREAM_KIND_CAPTURE && !std::exchange(stream.busy_, true)) busy_.insert(stream.id);
 }
@@ -131,6 +156,7 @@ void Streams::Mark(const pb::Marker& marker) {
 void Streams::Advance(Stream& stream, uint64_t done) {
   if (done <= stream.done_) return;
   stream.done_ = done;
+  if (!MayPassAfterFault(stream, done)) stream.firm_ = done;
   SweepLater(stream);
   if (on_progress) on_progress(stream.id, done);
 }
@@ -192,6 +218,7 @@ void Streams::Learn(const Position& position, Knowledge knowledge) {
     SweepLater(*stream);
     if (knowledge != Knowledge::kProof) return;
     Advance(*stream, reach.sure);
+    stream->firm_ = std::max(stream->firm_, reach.sure);
     if (reach.sure >= stream->tickets_) stream->idle_wait.reset();
     stream->unseen_over_ = std::max(stream->unseen_over_, reach.unseen);
     if (stream->unseen_over_ >= stream->unseen_) waiting_for_unseen_.erase(stream->id);
@@ -215,7 +242,7 @@ void Streams::Destroy(Stream& stream) {
 void Streams::DestroyContext(uint32_t context) {
   for (auto& [id, stream] : streams_) {
     if (stream.context != context) continue;
-    stream.done_ = stream.synced_ = stream.awaited_ = std::max(stream.tickets_, stream.marked_);
+    stream.done_ = stream.firm_ = stream.synced_ = stream.awaited_ = std::max(stream.tickets_, stream.marked_);
     stream.unseen_over_ = stream.unseen_;
     Destroy(stream);
   }

@@ -32,6 +32,7 @@ class Streams {
   Work* Enqueue(Stream& stream, const Call& call, const Clock& after);
   void Return(Stream& stream, const Call& call);
   void Mark(const pb::Marker& marker);
+  void MarkByWord(const Call& launch);
 
   // Whatever enters the stream from now on comes after the position.
   void Join(Stream& stream, const Position& position);
@@ -72,6 +73,7 @@ class Streams {
   friend class GpuProgress;
 
   Stream* FindMutable(uint32_t id);
+  void Mark(Stream& stream, uint64_t value, uint64_t overlap);
   void Advance(Stream& stream, uint64_t done);
   void Activate(Stream& stream);
   void NoteUnmarked(Stream& stream);

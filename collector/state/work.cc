@@ -56,6 +56,8 @@ void Work::Describe(const Call& from) {
   kernel = fields.kernel();
   result = fields.result();
   returned = from.returned;
+  by_word = fields.by_word();
+  programmatic = fields.programmatic();
   shape = {};
   std::copy_n(fields.shape().begin(), std::min<size_t>(fields.shape().size(), shape.size()), shape.begin());
   arguments.assign(fields.arguments().begin(), fields.arguments().end());
@@ -80,7 +82,7 @@ Work* WorkQueue::Claim(uint64_t ticket) {
     work.call.api = nullptr;
     work.ticket = end_;
     work.fence = work.ordinal = 0;
-    work.returned = work.pageable_source = false;
+    work.returned = work.pageable_source = work.by_word = work.programmatic = false;
     work.graph = nullptr;
   }
   Invariant(end_ - first_ <= ring_.size());

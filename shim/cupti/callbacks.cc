@@ -65,19 +65,36 @@ void OnApi(uint32_t slot, const CUpti_CallbackData& data) {
   }
 }
 
+// A green context's modules are its primary context's.
+uint32_t OwnerOfModules(Tracer& tracer, CUcontext handle) {
+  const Context* context = tracer.streams.FindContext(handle);
+  if (context != nullptr && context->primary != nullptr) context = context->primary;
+  return context != nullptr ? context->id : 0;
+}
+
+void OnModuleLoaded(Tracer& tracer, CUcontext context, const CUpti_ModuleResourceData& module) {
+  const std::string_view cubin(module.pCubin, module.cubinSize);
+  const DeviceCode code = InspectDeviceCode(cubin);
+  tracer.kernels.OnModuleLoaded(code);
+  if (code.launches_kernels) tracer.markers.words().Stop();
+  if (tracer.settings.fault_report)
+    tracer.loaded_code.OnLoad(OwnerOfModules(tracer, context), module.moduleId, cubin, code);
+}
+
 void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   Tracer* tracer = RunningTracer();
   if (tracer == nullptr) return;
+  const auto* module = static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
   if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
-    const auto* module = static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
-    if (module != nullptr && module->pCubin != nullptr)
-      tracer->kernels.OnModuleLoaded({module->pCubin, module->cubinSize});
+    if (module != nullptr && module->pCubin != nullptr) OnModuleLoaded(*tracer, data.context, *module);
     if (thread_recorder != nullptr) thread_recorder->NoteModuleLoad();
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
     tracer->kernels.ForgetHandles();
+    if (module != nullptr) tracer->loaded_code.OnUnload(module->moduleId);
   } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
     tracer->kernels.ForgetHandles();
     const uint32_t context = tracer->streams.DestroyContext(data.context);
+    tracer->loaded_code.OnContextDestroyed(context);
     if (thread_recorder != nullptr) thread_recorder->NoteContextDestroyed(context);
   }
 }

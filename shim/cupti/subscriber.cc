@@ -11,6 +11,7 @@
 #include "shim/driver/driver.h"
 #include "shim/guards/spare_stack.h"
 #include "shim/protocol/host.h"
+#include "shim/record/fault_record.h"
 #include "shim/tracer/cuda_start.h"
 #include "shim/tracer/cupti_status.h"
 #include "shim/tracer/tracer.h"
@@ -123,6 +124,10 @@ void WriteDeviceAssert(std::string_view text) {
   }
 }
 
+void OnDriverFault(const DriverFault& fault) {
+  if (Tracer* tracer = RunningTracer()) WriteFaultReport(fault, *tracer);
+}
+
 void StartWithDriver(CuptiState success) {
   void* const library = LoadDriverFunctions();
   if (!tried.exchange(true)) Subscribe(success);
@@ -134,9 +139,12 @@ void StartWithDriver(CuptiState success) {
   int version = 0;
   driver.version(&version);
   const std::string_view blocking = protocol::Variable("CUDA_LAUNCH_BLOCKING");
+  tracer->launches_block = !blocking.empty() && blocking != "0";
+  const bool hears = tracer->settings.fault_report && CuptiIsLive() && TapFaultReport(library, OnDriverFault);
   tracer->definitions.Write(wire::Record::kSources, 0, [&](Encoder& out) {
     out.Number(wire::Sources::kDriverVersion, version);
-    out.Number(wire::Sources::kLaunchBlocking, !blocking.empty() && blocking != "0");
+    out.Number(wire::Sources::kLaunchBlocking, tracer->launches_block.load());
+    out.Number(wire::Sources::kHearsFaultReport, hears);
   });
   if (CuptiIsLive()) TapDeviceAsserts(library, WriteDeviceAssert);
   if (CuptiIsLive() && tracer->settings.gpu_times) StartGpuTimes(*LiveSubscription().cupti, tracer->definitions);

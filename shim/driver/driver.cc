@@ -41,6 +41,7 @@ void* LoadDriverFunctions() {
     load(driver.kernel_parameter, "cuKernelGetParamInfo");
     load(driver.function_attribute, "cuFuncGetAttribute");
     load(driver.kernel_function, "cuKernelGetFunction");
+    load(driver.function_module, "cuFuncGetModule");
     load(driver.register_log, "cuLogsRegisterCallback");
     load(driver.version, "cuDriverGetVersion");
   }

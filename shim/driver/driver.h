@@ -48,6 +48,7 @@ struct Driver {
   DriverFunction<uint64_t, size_t, size_t*, size_t*> kernel_parameter;
   DriverFunction<int*, CUfunction_attribute, uint64_t> function_attribute;
   DriverFunction<uint64_t*, uint64_t> kernel_function;
+  DriverFunction<uint64_t*, uint64_t> function_module;
   DriverFunction<DriverLogCallback, void*, void**> register_log;
 };
 

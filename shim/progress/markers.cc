@@ -16,8 +16,6 @@ namespace {
 constexpr uint32_t kBlockSlots = 256;  // the unit of registration
 constexpr size_t kIdleBeforeSweep = 32;
 
-uint64_t Bit(uint32_t slot) { return uint64_t{1} << slot % 64; }
-
 // A part of a graph has few enough tickets for the low half of its slot.
 CUresult WriteInGraph(CUstream stream, CUdeviceptr slot, uint64_t value) {
   return driver.set_words(slot, static_cast<uint32_t>(value), 1, stream);
@@ -44,7 +42,7 @@ void Markers::Fail(Context& context, std::string_view what, int code) {
 }
 
 bool Markers::MapMemory() {
-  constexpr size_t kBytes = protocol::kMarkerSlots * sizeof(protocol::MarkerSlot);
+  constexpr size_t kBytes = protocol::kWordRingsOffset + protocol::kWordRings * sizeof(protocol::WordRing);
   owners_ = MapZeros<std::atomic<Stream*>>(protocol::kMarkerSlots);
   watched_ = MapZeros<std::atomic<uint64_t>>(protocol::kMarkerSlots / 64);
   if (owners_ == nullptr || watched_ == nullptr) return false;
@@ -54,7 +52,9 @@ bool Markers::MapMemory() {
     close(fd);
     fd = -1;
   }
-  slots_ = MapZeros<protocol::MarkerSlot>(protocol::kMarkerSlots, fd);
+  char* const memory = MapZeros<char>(kBytes, fd);
+  if (memory != nullptr) words_.UseRings(reinterpret_cast<protocol::WordRing*>(memory + protocol::kWordRingsOffset));
+  slots_ = reinterpret_cast<protocol::MarkerSlot*>(memory);
   if (fd >= 0) {
     fd = MoveHigh(fd);
     definitions_.Write(wire::Record::kSources, 0, [&](Encoder& out) { out.Number(wire::Sources::kMarkerFd, fd); });
@@ -108,7 +108,7 @@ bool Markers::Prepare(Stream& stream) {
     if (context.free_slots.empty() && !ReserveBlock(context)) return false;
     const uint32_t slot = context.free_slots.back();
     context.free_slots.pop_back();
-    slots_[slot].done = 0;
+    slots_[slot].done = slots_[slot].word_done = slots_[slot].last_word = 0;
     slots_[slot].stream = stream.id.load();
     owners_[slot] = &stream;
     stream.slot = slot;
@@ -130,10 +130,11 @@ bool Markers::Issue(Stream& stream, uint64_t value) {
     if (result == CUDA_ERROR_NOT_SUPPORTED && !in_graph) Fail(*stream.context, "cuStreamWriteValue64", result);
     return false;
   }
-  stream.marked = value;
-  const uint32_t slot = stream.slot.load(std::memory_order_relaxed);
-  if (!in_graph && (watched_[slot / 64] & Bit(slot)) == 0) {
-    watched_[slot / 64] |= Bit(slot);
+  stream.last_marker.store(value, std::memory_order_relaxed);
+  if (in_graph) {
+    stream.marked = value;
+  } else {
+    Watch(stream, value);
   }
   return true;
 }
@@ -143,28 +144,31 @@ void Markers::Rewind(CUstream origin, const Stream& part) {
   if (part.marked != 0) WriteInGraph(origin, part.slot_address, 0);
 }
 
-void Markers::Take(Sample& sample, bool with_graphs) {
-  const auto add = [&](const Stream& stream, uint64_t done, uint64_t marked) {
+void Markers::Take(Sample& sample, Sample::Depth depth) {
+  const auto add = [&](const Stream& stream, uint64_t done, uint64_t marked, uint64_t unstarted) {
     if (sample.size == Sample::kCapacity) {
       sample.partial = true;
       definitions_.NoteLimit(wire::Limit::kBusyStreams);
     } else {
       if (sample.size == sample.entries.size()) sample.entries.resize(2 * sample.size + 16);
-      sample.entries[sample.size++] = {&stream, stream.id, done, marked};
+      sample.entries[sample.size++] = {&stream, stream.id, done, marked, unstarted};
     }
   };
   const uint32_t sweeps = sweeps_;
   size_t idle = 0;
   sample.size = 0;
   sample.partial = false;
+  sample.depth = depth;
   for (uint32_t word = 0, words = used_slots_ / 64; word < words; ++word) {
     for (uint64_t bits = watched_[word]; bits != 0; bits &= bits - 1) {
       const uint32_t slot = word * 64 + static_cast<uint32_t>(std::countr_zero(bits));
       const Stream& stream = *owners_[slot];
       const uint64_t marked = stream.marked;
-      const uint64_t done = slots_[slot].done.load(std::memory_order_acquire);
+      const bool look = depth != Sample::Depth::kGlance && DoneIn(slot) < marked;
+      const uint64_t unstarted = look ? words_.Look(stream, slots_[slot]) : 0;
+      const uint64_t done = DoneIn(slot);
       if (done < marked && stream.slot == slot) {
-        add(stream, done, marked);
+        add(stream, done, marked, unstarted);
       } else {
         ++idle;
       }
@@ -172,10 +176,10 @@ void Markers::Take(Sample& sample, bool with_graphs) {
   }
   sample.partial |= sweeps % 2 != 0 || sweeps != sweeps_;
   if (idle > kIdleBeforeSweep) Sweep();
-  if (!with_graphs) return;
+  if (depth != Sample::Depth::kFault) return;
   const std::lock_guard lock(mutex_);
   for (const Stream* part : graph_parts_) {
-    if (const uint64_t done = Done(*part)) add(*part, done, part->marked);
+    if (const uint64_t done = Done(*part)) add(*part, done, part->marked, 0);
   }
 }
 
@@ -188,7 +192,7 @@ void Markers::Sweep() {
     for (uint64_t bits = watched_[word]; bits != 0; bits &= bits - 1) {
       const uint32_t slot = word * 64 + static_cast<uint32_t>(std::countr_zero(bits));
       watched_[word] &= ~Bit(slot);  // first, so that a marker issued meanwhile either sets it again or is seen below
-      if (slots_[slot].done < owners_[slot].load()->marked) watched_[word] |= Bit(slot);
+      if (DoneIn(slot) < owners_[slot].load()->marked) watched_[word] |= Bit(slot);
     }
   }
   ++sweeps_;
@@ -197,10 +201,12 @@ void Markers::Sweep() {
 bool Markers::Release(Stream& stream, bool context_destroyed) {
   const uint32_t slot = stream.slot;
   if (slot == 0) return true;
-  if (!context_destroyed && (stream.kind == wire::StreamKind::kCapture || Done(stream) < stream.marked)) return false;
+  const bool drained = Done(stream) >= stream.marked && slots_[slot].done >= stream.last_marker;
+  if (!context_destroyed && (stream.kind == wire::StreamKind::kCapture || !drained)) return false;
   const std::lock_guard lock(mutex_);
   watched_[slot / 64] &= ~Bit(slot);
   slots_[slot].stream = 0;
+  words_.Release(slots_[slot]);
   if (stream.kind == wire::StreamKind::kCapture) std::erase(graph_parts_, &stream);
   if (!context_destroyed) stream.context.load()->free_slots.push_back(slot);
   stream.slot = 0;

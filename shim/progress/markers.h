@@ -3,8 +3,11 @@
 //
 // In a graph a marker is a memset node, which a conditional node's body and a graph that the GPU launches may hold. A
 // stream write there makes instantiation fail, and takes longer (2.8 against 2.3 microseconds a kernel, on an H200).
+//
+// Behind most kernels, a progress word of the driver's stands in for the marker. Those who read progress here get both.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <mutex>
@@ -12,6 +15,7 @@
 #include <vector>
 
 #include "shim/progress/stream.h"
+#include "shim/progress/words.h"
 #include "shim/protocol/layout.h"
 #include "shim/transport/definitions.h"
 
@@ -25,18 +29,26 @@ struct Sample {
     uint32_t id;
     uint64_t done;
     uint64_t marked;
+    uint64_t unstarted;
+  };
+
+  enum class Depth : uint8_t {
+    kGlance,  // without a system call, so words count as of the last look at them
+    kLook,
+    kFault,  // also the parts of graphs that are under way, and what has not started
   };
 
   [[nodiscard]] std::span<const Entry> Busy() const { return {entries.data(), size}; }
 
   size_t size = 0;
   bool partial = false;
+  Depth depth = Depth::kGlance;
   std::vector<Entry> entries;  // only grows
 };
 
 class Markers {
  public:
-  explicit Markers(Definitions& definitions) : definitions_(definitions) {}
+  explicit Markers(Definitions& definitions) : definitions_(definitions), words_(definitions) {}
 
   // Does the slow part of a context's first marker, which would otherwise hold the host while its first kernel runs.
   void Ready(Context& context);
@@ -44,15 +56,28 @@ class Markers {
   // Enqueues a marker. The caller is alone in the stream.
   bool Issue(Stream& stream, uint64_t value);
 
+  // As Words::Adopt. Unless the answer is kMarker, samples count the launch as marked from now on.
+  Cover CoverByWord(Stream& stream, uint64_t ticket, protocol::Word before, bool may_mark) {
+    const Cover cover =
+        words_.Adopt(stream, slots_[stream.slot.load(std::memory_order_relaxed)], ticket, before, may_mark);
+    if (cover != Cover::kMarker) Watch(stream, ticket);
+    return cover;
+  }
+  Words& words() { return words_; }
+
   // Appends to a capture, on its stream `origin`, a write that readies `part`'s marker for the next replay.
   void Rewind(CUstream origin, const Stream& part);
 
-  // Lists the streams that have markers to pass; `with_graphs`, also the parts of graphs that are under way.
-  void Take(Sample& sample, bool with_graphs);
+  // Lists the streams that have markers to pass.
+  void Take(Sample& sample, Sample::Depth depth);
 
+  // How far the stream has finished, at a glance or after a look at its words.
   [[nodiscard]] uint64_t Done(const Stream& stream) const {
-    const uint32_t slot = stream.slot.load(std::memory_order_acquire);
-    return slot == 0 ? 0 : slots_[slot].done.load(std::memory_order_acquire);
+    return DoneIn(stream.slot.load(std::memory_order_acquire));
+  }
+  uint64_t DoneNow(const Stream& stream) {
+    if (const uint32_t slot = stream.slot) words_.Look(stream, slots_[slot]);
+    return Done(stream);
   }
 
   // Takes back the slot of a stream that is gone. Returns false while the GPU may still write to it.
@@ -62,6 +87,17 @@ class Markers {
   void DistrustRegistrations() { epoch_.fetch_add(1); }
 
  private:
+  [[nodiscard]] uint64_t DoneIn(uint32_t slot) const {
+    return slot == 0 ? 0 : std::max(slots_[slot].done.load(std::memory_order_acquire), slots_[slot].word_done.load());
+  }
+
+  void Watch(Stream& stream, uint64_t marked) {
+    stream.marked = marked;
+    const uint32_t slot = stream.slot.load(std::memory_order_relaxed);
+    if ((watched_[slot / 64] & Bit(slot)) == 0) watched_[slot / 64] |= Bit(slot);
+  }
+
+  static uint64_t Bit(uint32_t slot) { return uint64_t{1} << slot % 64; }
   bool Prepare(Stream& stream);
   bool ReserveBlock(Context& context);
   bool Register(Context& context, uint32_t slot, CUdeviceptr& address);
@@ -70,6 +106,7 @@ class Markers {
   void Sweep();
 
   Definitions& definitions_;
+  Words words_;
   std::mutex mutex_;
   protocol::MarkerSlot* slots_ = nullptr;
   std::atomic<Stream*>* owners_ = nullptr;

@@ -5,8 +5,10 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
+#include "shim/driver/progress_words.h"
 #include "shim/progress/turnstile.h"
 #include "shim/protocol/wire.h"
 
@@ -23,9 +25,28 @@ struct Context {
   std::vector<uint32_t> free_slots;  // guarded by Markers
 };
 
+// Words keeps these. All but `checked` belong to the thread whose launch directly follows the stream's `marked`.
+struct StreamWords {
+  std::optional<WordSource> source;
+  bool trusted = false;
+  uint64_t next_look = 0;  // these are tickets
+  uint64_t next_check = 0;
+  mutable std::atomic<uint64_t> checked = 0;  // it has a word and a marker, which are yet to be compared
+  uint64_t first_ticket = 0;                  // likewise, before the stream is trusted
+  protocol::Word first_word;
+  uint32_t openings = 0;
+
+  void Reset() {
+    source.reset();
+    trusted = false;
+    checked = next_check = openings = 0;
+  }
+};
+
 struct alignas(64) Stream {
   Turnstile turnstile;
-  std::atomic<uint64_t> marked = 0;    // the value of the last marker issued
+  std::atomic<uint64_t> marked = 0;  // the ticket of the last marker issued, or of the last word in its place
+  std::atomic<uint64_t> last_marker = 0;
   std::atomic<bool> deferred = false;  // the last kernel's marker was put off, so as not to part it from a dependent
   std::atomic<bool> always_marked = false;  // whatever the interval
   std::atomic<bool> listed = false;         // these two are UnmarkedStreams'
@@ -43,6 +64,7 @@ struct alignas(64) Stream {
   uint64_t graph = 0;                        // that the capture fills
   bool adds_to_graph = false;                // the capture began with a graph of the program's
   std::atomic<Stream*> capturing = nullptr;  // what stands for this stream in the capture that it last joined
+  StreamWords words;
 };
 
 }  // namespace culprit::shim

@@ -86,7 +86,8 @@ Stream* Streams::Define(Context* context, CUstream handle, StreamKind kind, cons
   Stream* stream = spare_.back();
   spare_.pop_back();
   stream->turnstile.Reset();
-  stream->marked = 0;
+  stream->marked = stream->last_marker = 0;
+  stream->words.Reset();
   stream->deferred = stream->always_marked = false;
   stream->id = ++last_stream_;
   stream->slot_epoch = 0;

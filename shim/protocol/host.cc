@@ -12,8 +12,6 @@
 namespace culprit::protocol {
 namespace {
 
-constexpr size_t kSmallFileBytes = size_t{64} << 10;
-
 // libc allocates these results, because a buffer of PATH_MAX is a quarter of the smallest stack.
 std::string TakeOver(char* allocated, const std::string& fallback) {
   std::string text = allocated != nullptr ? allocated : fallback;
@@ -54,12 +52,12 @@ std::string WorkingFolder() { return TakeOver(getcwd(nullptr, 0), {}); }
 
 std::string RealPath(const std::string& path) { return TakeOver(realpath(path.c_str(), nullptr), path); }
 
-std::string ReadSmallFile(const std::string& path) {
+std::string ReadSmallFile(const std::string& path, size_t most_bytes) {
   const int fd = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (fd < 0) return {};
   std::string text;
   std::array<char, 1024> piece{};
-  for (ssize_t got = 0; text.size() < kSmallFileBytes && (got = read(fd, piece.data(), piece.size())) > 0;) {
+  for (ssize_t got = 0; text.size() < most_bytes && (got = read(fd, piece.data(), piece.size())) > 0;) {
     text.append(piece.data(), static_cast<size_t>(got));
   }
   close(fd);

@@ -27,7 +27,7 @@ std::string HostName();
 std::string BootId();
 std::string WorkingFolder();                    // empty if it is gone
 std::string RealPath(const std::string& path);  // the path itself, if it leads nowhere
-std::string ReadSmallFile(const std::string& path);
+std::string ReadSmallFile(const std::string& path, size_t most_bytes = size_t{64} << 10);
 
 struct ProcessStatus {
   char state = 0;

@@ -53,6 +53,8 @@ inline constexpr const char* kCuptiOff = "off";  // as its value
 inline constexpr const char* kMarkersVariable = "CULPRIT_MARKERS";
 inline constexpr const char* kGraphMarkersVariable = "CULPRIT_GRAPH_MARKERS";
 inline constexpr const char* kGpuDumpVariable = "CULPRIT_GPU_DUMP";
+inline constexpr const char* kProgressWordsVariable = "CULPRIT_PROGRESS_WORDS";
+inline constexpr const char* kFaultReportVariable = "CULPRIT_FAULT_REPORT";
 inline constexpr const char* kAllCallsVariable = "CULPRIT_ALL_CALLS";
 inline constexpr const char* kGpuTimesVariable = "CULPRIT_GPU_TIMES";
 inline constexpr const char* kMaxSizeVariable = "CULPRIT_MAX_SIZE";
@@ -74,13 +76,17 @@ struct Losses {
   std::array<std::atomic<uint64_t>, kLossCount> count;
 };
 
-// Progress markers live in a memfd of this name: an array of slots, of which the first holds the number in use.
+// Progress markers live in a memfd of this name: an array of slots, of which the first holds the number in use, and
+// then the rings of words.h.
 inline constexpr const char* kMarkerMemoryName = "culprit-markers";
 inline constexpr size_t kMarkerSlots = size_t{1} << 20;
 
 struct alignas(64) MarkerSlot {
   std::atomic<uint64_t> done;  // written by the GPU
   std::atomic<uint32_t> stream;
+  std::atomic<uint32_t> ring;       // from 1; zero if the stream uses no progress words
+  std::atomic<uint64_t> last_word;  // these two are tickets
+  std::atomic<uint64_t> word_done;  // as of the shim's last look
 };
 
 inline std::string ChunkName(uint32_t lane, uint32_t index) {

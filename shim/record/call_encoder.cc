@@ -32,7 +32,9 @@ void WriteKnownExtents(Encoder& out, const Arguments& copy) {
 
 size_t BytesOf(const Sample* sample) {
   constexpr size_t kEntryBytes = 15;
-  return sample != nullptr ? sample->size * kEntryBytes : 0;
+  constexpr size_t kUnstartedBytes = protocol::kWordRings * Encoder::kMaxNumberBytes;
+  if (sample == nullptr) return 0;
+  return sample->size * kEntryBytes + (sample->depth == Sample::Depth::kFault ? kUnstartedBytes : 0);
 }
 
 void WriteSample(Encoder& out, uint32_t field, const Sample& sample) {
@@ -43,6 +45,11 @@ void WriteSample(Encoder& out, uint32_t field, const Sample& sample) {
       });
       out.Message(wire::Sample::kDone, [&] {
         for (const Sample::Entry& busy : sample.Busy()) out.Varint(busy.done);
+      });
+    }
+    if (sample.depth == Sample::Depth::kFault && std::ranges::any_of(sample.Busy(), &Sample::Entry::unstarted)) {
+      out.Message(wire::Sample::kUnstarted, [&] {
+        for (const Sample::Entry& busy : sample.Busy()) out.Varint(busy.unstarted);
       });
     }
     out.Number(wire::Sample::kPartial, sample.partial);
@@ -56,6 +63,7 @@ void WriteArguments(Encoder& out, const OpenCall& call) {
   out.Number(Field::kUnknowable, arguments.unknowable);
   if (call.api->op == Op::kLaunch) {
     out.Packed(Field::kShape, arguments.shape);
+    out.Number(Field::kProgrammatic, arguments.programmatic);
   } else if (call.api->traits().transfer) {
     out.Number(Field::kDirection, arguments.direction);
     if (!arguments.bytes_unknown) WriteKnownExtents(out, arguments);
@@ -147,6 +155,7 @@ void CallEncoder::WriteExit(const OpenCall& call, const CallExit& exit) {
     }
     out.Number(Field::kCorrelation, exit.correlation);
     out.Number(Field::kMarking, exit.marking);
+    out.Number(Field::kByWord, exit.by_word);
     out.Number(Field::kSettledNs, call.settled_ns);
     out.Number(Field::kLoadedModule, call.loaded_module);
     out.Number(Field::kDestroyedContext, call.destroyed_context);

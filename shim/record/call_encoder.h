@@ -17,6 +17,7 @@ struct CallExit {
   uint32_t late_kernel = 0;  // of a launch that never reached the driver
   bool has_outputs = false;
   bool marking = false;
+  bool by_word = false;
   bool repeats_failure = false;
   uint64_t time_ns = 0;
   StackIds stacks;

@@ -1,19 +1,32 @@
 // What the shim needs to know about a module's device code.
 #pragma once
 
+#include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
 namespace culprit::shim {
 
 struct DeviceCode {
+  struct Function {
+    std::string_view name;
+    uint64_t bytes;
+  };
+  std::vector<Function> functions;
+
   // Kernels that tell the GPU when their dependents may start (programmatic dependent launch). A marker right behind
   // one would make the dependent wait for its end.
   std::vector<std::string_view> triggering_kernels;
   std::string_view toolkit_version;
+  bool has_lines = false;
+  bool launches_kernels = false;  // from the GPU; a kernel's own end is then not the end of its work
 };
 
 // The result points into `cubin`.
 DeviceCode InspectDeviceCode(std::string_view cubin);
+
+// The same image, in which only the symbols and the line information have contents.
+std::string KeepOnlyLines(std::string_view cubin);
 
 }  // namespace culprit::shim

@@ -6,14 +6,11 @@
 
 #include "shim/driver/driver.h"
 #include "shim/protocol/addresses.h"
-#include "shim/record/device_code.h"
 
 namespace culprit::shim {
 namespace {
 
 constexpr size_t kMaxNameBytes = size_t{32} << 10;
-
-uint64_t NameHash(std::string_view name) { return std::hash<std::string_view>()(name) | 1; }
 
 std::string_view PackedParameters(uint64_t extra) {
   const char* buffer = nullptr;
@@ -90,8 +87,9 @@ const Kernel* Kernels::Learn(uint64_t handle, const char* name) {
 
 const Kernel* Kernels::Intern(std::string_view name, Kernel kernel) {
   const std::lock_guard lock(mutex_);
-  kernel.triggers_dependents = triggering_.Find(NameHash(name)) != 0;
-  uint64_t signature = MixHash(NameHash(name), kernel.triggers_dependents ? 1 : 0);
+  kernel.name_hash = NameHash(name);
+  kernel.triggers_dependents = triggering_.Find(kernel.name_hash) != 0;
+  uint64_t signature = MixHash(kernel.name_hash, kernel.triggers_dependents ? 1 : 0);
   for (size_t i = 0; i < kernel.sizes.size(); ++i) {
     signature = MixHash(signature, uint64_t{kernel.offsets[i]} << 32 | kernel.sizes[i]);
   }
@@ -114,8 +112,7 @@ bool Kernels::NoteUse(uint64_t key) {
   return true;
 }
 
-void Kernels::OnModuleLoaded(std::string_view cubin) {
-  const DeviceCode code = InspectDeviceCode(cubin);
+void Kernels::OnModuleLoaded(const DeviceCode& code) {
   const std::lock_guard lock(mutex_);
   for (const std::string_view name : code.triggering_kernels) triggering_.Set(NameHash(name), 1);
   if (version_written_ || code.toolkit_version.empty()) return;

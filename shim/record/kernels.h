@@ -10,12 +10,16 @@
 
 #include "shim/api/api.h"
 #include "shim/containers/intern_table.h"
+#include "shim/record/device_code.h"
 #include "shim/transport/definitions.h"
 
 namespace culprit::shim {
 
+inline uint64_t NameHash(std::string_view name) { return std::hash<std::string_view>()(name) | 1; }
+
 struct Kernel {
   uint32_t id = 0;
+  uint64_t name_hash = 0;
   bool triggers_dependents = false;
   std::vector<uint32_t> offsets;
   std::vector<uint32_t> sizes;
@@ -60,7 +64,7 @@ class Kernels {
     return function == 0 || (used_.Find(key) == 0 && NoteUse(key));
   }
 
-  void OnModuleLoaded(std::string_view cubin);
+  void OnModuleLoaded(const DeviceCode& code);
   void ForgetHandles();
 
  private:

@@ -103,10 +103,25 @@ void MarkerPolicy::MarkLastWork(const OpenCall& call, Stream& stream) {
   if (const uint64_t value = stream.turnstile.LeaveUnlessAlone()) Mark(stream, value);
 }
 
-uint64_t MarkerPolicy::Choose(const OpenCall& call, bool succeeded) {
+void MarkerPolicy::BeforeDestruction(const OpenCall& call) {
+  Stream* const stream = call.stream;
+  if (stream == nullptr || stream->last_marker >= stream->marked || !CanMark(*stream)) return;
+  if (recording_.markers.DoneNow(*stream) >= stream->marked) return;
+  stream->turnstile.Enter();
+  if (const uint64_t value = stream->turnstile.LeaveUnlessAlone()) Mark(*stream, value);
+}
+
+MarkerPolicy::Choice MarkerPolicy::Choose(const OpenCall& call, bool succeeded) {
   Stream& stream = *call.stream;
+  if (succeeded && call.may_use_word && !call.loaded_module && CanMark(stream)) {
+    const bool may_mark = call.kernel == nullptr || !call.kernel->triggers_dependents;
+    const Cover cover = recording_.markers.CoverByWord(stream, call.ticket, call.word_before, may_mark);
+    if (cover == Cover::kWord) return {.by_word = true};
+    // Should another thread have entered meanwhile, the marker's record says so.
+    if (cover == Cover::kWordAndMarker) return {.marker = call.ticket};
+  }
   if (succeeded && WantsMarker(call)) {
-    if (const uint64_t value = stream.turnstile.LeaveUnlessAlone()) return value;
+    if (const uint64_t value = stream.turnstile.LeaveUnlessAlone()) return {.marker = value};
   } else {
     stream.turnstile.Leave();
   }
@@ -114,7 +129,7 @@ uint64_t MarkerPolicy::Choose(const OpenCall& call, bool succeeded) {
     if (call.ticket == 1) CrossesLegacyBarrier(call);  // at its entry there may have been no context yet
     recording_.streams.unmarked().Add(stream);
   }
-  return 0;
+  return {};
 }
 
 void MarkerPolicy::Mark(Stream& stream, uint64_t value) {

@@ -4,6 +4,8 @@
 // that can block, one that frees memory without waiting, and one that puts something else behind it in its stream. A
 // late marker must order nothing anew, so none is ever left for later across a change between the legacy stream and the
 // streams that it orders.
+//
+// With an interval of one, a kernel's progress word takes its marker's place where it can.
 #pragma once
 
 #include <cstdint>
@@ -16,7 +18,11 @@ namespace culprit::shim {
 class MarkerPolicy {
  public:
   MarkerPolicy(Recording& recording, Lane& lane, uint32_t thread)
-      : recording_(recording), lane_(lane), thread_(thread), sparse_(recording.settings.marker_interval > 1) {}
+      : recording_(recording),
+        lane_(lane),
+        thread_(thread),
+        sparse_(recording.settings.marker_interval > 1),
+        uses_words_(recording.settings.marker_interval == 1 && recording.settings.progress_words) {}
 
   // Before the capture counts as open: from then on a marker might be captured, or break the capture.
   void BeforeCapture(const OpenCall& call) {
@@ -33,14 +39,35 @@ class MarkerPolicy {
     if (call.stream != nullptr && call.api->traits().work) call.ticket = call.stream->turnstile.TakeTicket();
   }
 
-  // For a call with a ticket. Returns the value with which Mark must follow, or zero.
-  uint64_t Choose(const OpenCall& call, bool succeeded);
-  void Mark(Stream& stream, uint64_t value);
+  // After TakeTicket. A first launch may run kernels of the driver's own, and a per-thread stream has no handle.
+  void BeforeLaunch(OpenCall& call) const {
+    if (!uses_words_ || call.ticket <= 1 || call.api->op != Op::kLaunch || call.can_block) return;
+    const wire::StreamKind kind = call.stream->kind.load(std::memory_order_relaxed);
+    if (kind == wire::StreamKind::kPerThread || kind == wire::StreamKind::kCapture) return;
+    call.may_use_word = call.stream->marked + 1 == call.ticket && !recording_.markers.words().stopped();
+    if (call.may_use_word) call.word_before = Words::Peek(*call.stream);
+  }
+
+  // Once a stream is gone, only a marker tells how its work ends.
+  void BeforeDestruction(const OpenCall& call);
+
+  struct Choice {
+    uint64_t marker = 0;  // its value
+    bool by_word = false;
+  };
+
+  // For a call with a ticket. Finish must follow once the call's exit has been written.
+  Choice Choose(const OpenCall& call, bool succeeded);
+  void Finish(Stream& stream, Choice choice) {
+    if (choice.marker != 0) Mark(stream, choice.marker);
+    if (choice.by_word) stream.turnstile.Leave();
+  }
 
  private:
   [[nodiscard]] bool CanMark(const Stream& stream) const;
   [[nodiscard]] bool WantsMarker(const OpenCall& call) const;
   [[nodiscard]] bool NeedsOwnStream(const OpenCall& call) const;
+  void Mark(Stream& stream, uint64_t value);
   void MarkLate(const OpenCall& call);
   void MarkOtherStreams(const OpenCall& call, bool let_pass);
   void MarkLastWork(const OpenCall& call, Stream& stream);
@@ -49,6 +76,7 @@ class MarkerPolicy {
   Lane& lane_;
   const uint32_t thread_;
   const bool sparse_;
+  const bool uses_words_;
 };
 
 }  // namespace culprit::shim

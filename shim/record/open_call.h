@@ -30,10 +30,12 @@ struct CallState {
   bool has_stack = false;
   bool can_block = false;
   bool loaded_module = false;
+  bool may_use_word = false;
 };
 
 struct OpenCall : CallState {
   Arguments arguments;
+  protocol::Word word_before;  // the stream's, at the entry of a launch that may use a word
 
   [[nodiscard]] uint32_t ContextId() const { return context != nullptr ? context->id : 0; }
   [[nodiscard]] uint32_t StreamId() const { return stream != nullptr ? stream->id.load(std::memory_order_relaxed) : 0; }

@@ -28,7 +28,9 @@ void Recorder::EnterInFull(const CallView& view, uint32_t api_id) {
   if (api.op == Op::kBeginCapture) markers_.BeforeCapture(call_);
   if (api.UsesStream()) streams_.Enter(call_);
   markers_.CatchUp(call_);
+  if (api.Releases(Resource::kStream)) markers_.BeforeDestruction(call_);
   MarkerPolicy::TakeTicket(call_);
+  markers_.BeforeLaunch(call_);
   if (api.op == Op::kCreate && api.takes_stream) recording_.uses_pools.store(true, std::memory_order_relaxed);
   retainer_.Begin(call_);
 
@@ -96,16 +98,31 @@ void Recorder::ExitInFull(const CallView& view, uint32_t result) {
     if (!name.empty()) call_.kernel = recording_.kernels.FindByName(name);
     if (call_.kernel != nullptr) exit.late_kernel = call_.kernel->id;
   }
-  const uint64_t marker = call_.ticket != 0 ? markers_.Choose(call_, !failed) : 0;
-  exit.marking = marker != 0;
+  const MarkerPolicy::Choice choice = call_.ticket != 0 ? markers_.Choose(call_, !failed) : MarkerPolicy::Choice{};
+  exit.marking = choice.marker != 0;
+  exit.by_word = choice.by_word;
   if (recording_.settings.gpu_times && call_.ticket != 0) exit.correlation = view.correlation;
 
   // The time comes first: a sample vouches for every marker that the trace shows before it.
   exit.time_ns = protocol::ClockNs();
   exit.after = waits_.SampleAfter(call_, result, exit.time_ns);
   encoder_.WriteExit(call_, exit);
-  if (marker != 0) markers_.Mark(*call_.stream, marker);
+  if (call_.ticket != 0) markers_.Finish(*call_.stream, choice);
   retainer_.End(call_, result);
+  if (!failed && (call_.can_block || call_.loaded_module || api.traits().on_graph)) NoteCode();
+}
+
+// After a fault the driver no longer tells which function a kernel's handle stands for.
+void Recorder::NoteCode() {
+  if (!recording_.settings.fault_report || call_.context == nullptr) return;
+  if (call_.loaded_module && call_.api->Creates(Resource::kModule) && !call_.api->outlives_context)
+    recording_.loaded_code.NameLastModule(call_.arguments.handle);
+  if (call_.kernel == nullptr || call_.kernel_handle == 0) return;
+  // Asking in another context than the launch's would load the kernel there.
+  const Context* const runs_in = call_.stream != nullptr ? call_.stream->context.load() : call_.context;
+  if (runs_in == call_.context || (runs_in != nullptr && runs_in->primary == call_.context))
+    recording_.loaded_code.AddFunction(*call_.kernel, call_.kernel_handle, *call_.context,
+                                       call_.api->op == Op::kLaunch);
 }
 
 void Recorder::ReadOutputs(const CallView& view) {
@@ -126,6 +143,8 @@ void Recorder::DescribeKernel(const Arguments& launch, const char* name) {
   call_.kernel_handle = launch.function;
   call_.kernel = recording_.kernels.Find(launch.function, name);
   if (call_.kernel != nullptr) encoder_.WriteKernel(call_, launch);
+  // A launch that blocks returns only after its own fault.
+  if (call_.can_block && recording_.launches_block.load(std::memory_order_relaxed)) NoteCode();
 }
 
 }  // namespace culprit::shim

@@ -72,6 +72,7 @@ class Recorder {
   void ExitInFull(const CallView& view, uint32_t result);
   void ReadNested(const CallView& view);
   void ReadOutputs(const CallView& view);
+  void NoteCode();
   void DescribeKernel(const Arguments& launch, const char* name);
 
   Recording& recording_;

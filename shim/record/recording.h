@@ -7,6 +7,7 @@
 #include "shim/progress/streams.h"
 #include "shim/record/apis.h"
 #include "shim/record/kernels.h"
+#include "shim/record/loaded_code.h"
 #include "shim/retention/rotation.h"
 #include "shim/settings/settings.h"
 #include "shim/stacks/native.h"
@@ -24,11 +25,13 @@ struct Recording {
   NativeStacks native_stacks{definitions};
   PythonStacks python_stacks{definitions};
   Kernels kernels{definitions};
+  LoadedCode loaded_code;
   Markers markers{definitions};
   Streams streams{definitions, markers};
   RetainedCalls retained;
   Rotation rotation{settings.max_size, folder, definitions, lanes, retained};
   std::atomic<bool> uses_pools = false;  // stream-ordered allocations, whose cudaFree does not wait
+  std::atomic<bool> launches_block = false;
 };
 
 }  // namespace culprit::shim

@@ -21,7 +21,7 @@ void WaitWatch::Settle(OpenCall& call, const Sample& before) const {
     if (busy.stream->context != call.context) continue;
     if (blocking_copy && (busy.stream == call.stream || busy.stream->kind == StreamKind::kNonBlocking)) continue;
     watched = true;
-    while (busy.stream->id == busy.id && recording_.markers.Done(*busy.stream) < busy.marked) {
+    while (busy.stream->id == busy.id && recording_.markers.DoneNow(*busy.stream) < busy.marked) {
       if (protocol::ClockNs() > deadline) return;
       _mm_pause();
     }

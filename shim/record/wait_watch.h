@@ -35,15 +35,16 @@ class WaitWatch {
   }
 
   // Each sample is good until the next, and null where the call needs none.
-  const Sample* SampleBefore(const OpenCall& call) { return call.can_block ? Take(false) : nullptr; }
+  const Sample* SampleBefore(const OpenCall& call) { return call.can_block ? Take(Sample::Depth::kLook) : nullptr; }
 
   const Sample* SampleAfter(const OpenCall& call, uint32_t result, uint64_t now) {
     constexpr uint64_t kSlowCallNs = 500'000;
     constexpr uint64_t kTicketsBetweenSamples = 64;  // lets the collector forget finished work
+    if (protocol::IsSticky(result)) return Take(Sample::Depth::kFault);
     const bool wanted = call.can_block || protocol::IsFailure(result) || now - call.entered_ns > kSlowCallNs ||
-                        (call.ticket != 0 && call.ticket % kTicketsBetweenSamples == 0) ||
                         (call.api->op == Op::kRelease && call.api->resource != Resource::kEvent);
-    return wanted ? Take(protocol::IsSticky(result)) : nullptr;
+    if (wanted) return Take(Sample::Depth::kLook);
+    return call.ticket != 0 && call.ticket % kTicketsBetweenSamples == 0 ? Take(Sample::Depth::kGlance) : nullptr;
   }
 
   // A free or a module load can take milliseconds of its own, which says nothing of how long it waited. So this
@@ -51,8 +52,8 @@ class WaitWatch {
   void Settle(OpenCall& call, const Sample& before) const;
 
  private:
-  const Sample* Take(bool with_graphs) {
-    recording_.markers.Take(sample_, with_graphs);
+  const Sample* Take(Sample::Depth depth) {
+    recording_.markers.Take(sample_, depth);
     return &sample_;
   }
 

@@ -16,6 +16,8 @@ struct Settings {
   std::string own_path;
   uint32_t marker_interval = 1;
   uint32_t graph_marker_interval = 0;
+  bool progress_words = true;
+  bool fault_report = true;
   bool gpu_dump = false;
   bool all_calls = false;
   bool gpu_times = false;

@@ -1,13 +1,12 @@
 #include "shim/stacks/native.h"
 
 #include <pthread.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
 #include <array>
 #include <bit>
 #include <span>
 
+#include "shim/protocol/careful_read.h"
 #include "shim/protocol/wire.h"
 
 // The linker's marks for the start and the end of this library's code.
@@ -15,14 +14,6 @@ extern "C" const char __ehdr_start[], __etext[];  // NOLINT
 
 namespace culprit::shim {
 namespace {
-
-// On a stack that is not the thread's own (a fiber's, a signal stack) the limits are unknown, so the kernel reads for
-// us.
-bool ReadCarefully(uintptr_t address, uintptr_t& value) {
-  const iovec local{&value, sizeof value};
-  const iovec remote{reinterpret_cast<void*>(address), sizeof value};
-  return process_vm_readv(getpid(), &local, 1, &remote, 1, 0) == sizeof value;
-}
 
 struct StackReader {
   uintptr_t low;
@@ -33,10 +24,10 @@ struct StackReader {
       value = *reinterpret_cast<const uintptr_t*>(address);
       return true;
     }
-    uintptr_t copy = 0;  // keeps the caller's variable in a register on the usual path
-    if (span != 0 || !ReadCarefully(address, copy)) return false;
-    value = copy;
-    return true;
+    // On a stack that is not the thread's own (a fiber's, a signal stack) the limits are unknown.
+    const auto copy = span == 0 ? protocol::ReadCarefully<uintptr_t>(address) : std::nullopt;
+    if (copy) value = *copy;
+    return copy.has_value();
   }
 };
 

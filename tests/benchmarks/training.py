@@ -5,7 +5,7 @@ import time
 
 import torch
 
-width, layers, batch = {"launch-bound": (256, 6, 4), "gpu-bound": (1024, 12, 64)}[sys.argv[1]]
+width, layers, batch = {"launch-bound": (256, 6, 4), "gpu-bound": (1024, 12, 160)}[sys.argv[1]]
 
 torch.manual_seed(0)
 with torch.device("cuda"):

@@ -1,4 +1,4 @@
-"""Records the traces of tests/recorded again, on a GPU: record.py [DESTINATION]"""
+"""Records the traces that tests/recorded lacks, on a GPU: record.py [DESTINATION]"""
 
 import os
 import shutil
@@ -13,6 +13,8 @@ destination = Path(sys.argv[1]).resolve() if sys.argv[1:] else HERE.parent / "re
 
 
 def record(name, *command, **options):
+    if (HERE.parent / "recorded" / name).exists():
+        return  # it stands for the release that wrote it
     run_traced(name, *command, **options)
     shutil.rmtree(destination / name, ignore_errors=True)
     shutil.copytree(

@@ -13,10 +13,19 @@ class Scene:
     env: dict = field(default_factory=dict)
     program: str = ""  # if it is not the scene's own name
     recorded: bool = True
+    source: str = "markers"  # one that must have been in use
 
 
 def fault(**more):
     return {"kind": "device-fault", "at": "// blame", "exact": True, **more}
+
+
+def unmapped(access, *says, **more):
+    return Scene([fault(exact=False, access=access, says=says, **more)], source="fault-report")
+
+
+def refused(*says, recorded=False, **more):
+    return Scene([fault(says=says, **more)], source="fault-report", recorded=recorded)
 
 
 def leak(api, resource):
@@ -48,6 +57,34 @@ SCENES = {
         ("--hang-timeout", "1500ms"),
         143,
     ),
+    "write_past_end": unmapped(
+        "write", "just past the end", "argument 1", "66 MiB", related={"allocated": "// the buffer"}
+    ),
+    "read_through_null": unmapped("read", "null pointer", "argument 1", address="0x0"),
+    "atomic_below_buffer": unmapped("atomic", "8 GiB below", "32-bit"),
+    "write_to_host_memory": unmapped("write", "not pinned"),
+    "read_of_freed_memory": unmapped("read", "freed", kind="use-after-release", related={"released": "// freed"}),
+    "misaligned_read": refused("misaligned", "6 bytes into argument 1", device="// reads", recorded=True),
+    "misaligned_write": refused("misaligned", device="// writes"),
+    "misaligned_atomic": refused("misaligned", device="// adds"),
+    "read_outside_shared": refused("shared memory", device="// reads"),
+    "write_outside_shared": refused("shared memory", device="// writes", recorded=True),
+    "atomic_outside_shared": refused("shared memory", device="// adds"),
+    "misaligned_in_shared": refused("misaligned", "shared memory", device="// writes"),
+    "read_outside_stack": refused("local arrays", device="// reads"),
+    "write_outside_stack": refused("local arrays", device="// writes", recorded=True),
+    "stack_overflow": refused("cudaLimitStackSize", recorded=True),
+    "fault_before_reset": Scene([fault(device="// writes", says=["no call reported"])], source="fault-report"),
+    "fault_ahead_of_host_function": Scene([{"kind": "device-fault", "suspect": "// blame"}]),
+    "fault_by_word": Scene([fault()], source="progress-words"),
+    "hang_by_word": Scene(
+        [{"kind": "hang", "at": "// blame", "exact": True}], ("--hang-timeout", "1500ms"), 143, source="progress-words"
+    ),
+    "wait_by_word": Scene(
+        [{"kind": "hidden-sync", "at": "// blame", "count": 5, "related": {"waited-for": "// waited for"}}],
+        source="progress-words",
+    ),
+    "fault_ahead_of_dependent_launch": Scene([fault()], source="progress-words"),
     "leak_everything": Scene(
         [
             leak("cudaMallocPitch", "device-memory"),
@@ -91,6 +128,8 @@ def matches(finding, key, wanted):
     related = finding.get("related", [])
     if key == "at":
         return wanted in source(finding["site"])
+    if key == "device":
+        return wanted in source(finding.get("device_site", {}).get("site"))
     if key == "related":
         return all(
             any(r["role"] == role and text in source(r["site"]) for r in related) for role, text in wanted.items()
@@ -98,7 +137,7 @@ def matches(finding, key, wanted):
     if key == "suspect":
         return any(wanted in source(s["site"]) for s in [finding, *(r for r in related if r["role"] == "suspect")])
     if key == "says":
-        return all(value in " ".join([*finding["evidence"], finding["advice"]]) for value in wanted)
+        return all(value in " ".join([finding["message"], *finding["evidence"], finding["advice"]]) for value in wanted)
     if key == "idle_over_ms":
         return finding.get("gpu_idle_ns", 0) > wanted * 1e6
     return finding.get(key) == wanted

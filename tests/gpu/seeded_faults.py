@@ -4,6 +4,7 @@ It needs a GPU and nvcc 13, but no build folder: CULPRIT names the command. Word
 """
 
 import argparse
+import itertools
 import json
 import os
 import signal
@@ -75,7 +76,7 @@ def try_process(programs, binary, options):
         trace = fresh_trace(f"seeded/{name}.{attempt}")
         command = [binary, *(program.seed for program in programs)]
         if not options.untraced:
-            flags = options.flags or ["--graph-markers"] * programs[0].graph_markers
+            flags = [*["--graph-markers"] * programs[0].graph_markers, *options.flags]
             command = [CULPRIT, "run", "-o", trace, *flags, "--", *command]
         status, errors = run_to_its_end(*command)
         trace.with_suffix(".txt").write_text(f"{' '.join(map(str, command))}\nstatus {status}\n{errors}")
@@ -122,23 +123,36 @@ def print_counts(results, untraced):
     return offences
 
 
+def print_leads(programs, results):
+    by_fault = defaultdict(list)
+    for program in programs:
+        if program.planted and program.seed in results:
+            by_fault[program.source.fault].append("true launch leads" in results[program.seed].holds)
+    print("  leads:", ", ".join(f"{fault} {sum(leads)}/{len(leads)}" for fault, leads in sorted(by_fault.items())))
+
+
 def run(arguments):
     """Prints the counts, and returns the seeds of each offence that occurred."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--programs", type=int, default=500)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--seeds", type=int, nargs="+", help="run just these")
+    parser.add_argument("--planted", action="store_true", help="only programs with a fault, as many as --programs")
+    parser.add_argument("--alike", action="store_true", help="two kernels and one buffer, instead of sixteen of each")
     parser.add_argument("--jobs", type=int, default=8, help="processes that share the GPU")
     parser.add_argument("--together", type=int, default=12, help="programs without a fault in one process")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="start no program after this long")
     parser.add_argument("--untraced", action="store_true", help="check only that the programs themselves are right")
-    parser.add_argument("--archive", type=Path, help="a .tar.gz for the offenders' sources, output and traces")
-    parser.add_argument("flags", nargs="*", help="without any, some programs get --graph-markers")
+    parser.add_argument(
+        "--archive", type=Path, help="a .tar.gz for the sources and traces of offences and missed leads"
+    )
+    parser.add_argument("flags", nargs="*", help="some programs get --graph-markers besides")
     options = parser.parse_args(arguments)
 
     start = time.monotonic()
-    seeds = options.seeds or range(options.first_seed, options.first_seed + options.programs)
-    programs = [Program(seed) for seed in seeds]
+    drawn = (Program(seed, options.alike) for seed in options.seeds or itertools.count(options.first_seed))
+    wanted = (program for program in drawn if program.planted or not options.planted)
+    programs = list(itertools.islice(wanted, None if options.seeds else options.programs))
     batches = in_groups(programs, PROGRAMS_IN_A_BUILD)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         binaries = list(pool.map(build_batch, batches))
@@ -155,11 +169,13 @@ def run(arguments):
         ]
     results = {seed: result for finished in runs for seed, result in finished.result().items()}
     offences = print_counts(results, options.untraced)
+    print_leads(programs, results)
     print(
-        f"{len(results)} of {len(seeds)} programs: built in {built - start:.0f} s, run in {time.monotonic() - built:.0f} s"
+        f"{len(results)} of {len(programs)} programs: built in {built - start:.0f} s, run in {time.monotonic() - built:.0f} s"
     )
     if options.archive:
-        archive(options.archive, {seed: r for seed, r in results.items() if r.holds & {*OFFENCES, HUNG_ONCE}})
+        missed = {seed for seed, r in results.items() if "planted" in r.holds and "true launch leads" not in r.holds}
+        archive(options.archive, {s: r for s, r in results.items() if s in missed or r.holds & {*OFFENCES, HUNG_ONCE}})
     return offences
 
 

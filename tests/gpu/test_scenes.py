@@ -27,6 +27,7 @@ class SceneTest(unittest.TestCase):
                 else:
                     self.assertEqual(result.returncode, scene.status, result.stderr[:600])
                 self.assertFalse(mismatches(scene.findings, report))
+                self.assertIn(scene.source, report["processes"][0]["sources"])
                 self.assertEqual(report["processes"][0]["rotated"], "--max-size" in scene.flags)
 
     def test_a_hang_shows_while_it_lasts_and_after_everything_is_killed(self):

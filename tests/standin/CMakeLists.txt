@@ -1,7 +1,7 @@
 set(major "${CUDAToolkit_VERSION_MAJOR}")
 
 add_library(standin_driver SHARED gpu.cc driver_context.cc driver_kernels.cc driver_memory.cc driver_modules.cc
-            driver_peers.cc driver_pool.cc driver_streams.cc)
+            driver_peers.cc driver_pool.cc driver_streams.cc undocumented.cc)
 add_library(standin_runtime_code OBJECT runtime.cc)
 add_library(standin_runtime SHARED $<TARGET_OBJECTS:standin_runtime_code>)
 add_library(standin_runtime_static STATIC $<TARGET_OBJECTS:standin_runtime_code>)
@@ -17,7 +17,7 @@ if(CUDAToolkit_NVCC_EXECUTABLE)
   foreach(architecture IN LISTS architectures)
     add_custom_command(
       OUTPUT sm_${architecture}.cubin
-      COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -ccbin "${CMAKE_CXX_COMPILER}" -cubin -arch=sm_${architecture}
+      COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -ccbin "${CMAKE_CXX_COMPILER}" -cubin -lineinfo -arch=sm_${architecture}
               "${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu" -o sm_${architecture}.cubin
       DEPENDS kernels.cu)
     list(APPEND cubins sm_${architecture}.cubin)

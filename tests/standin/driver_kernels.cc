@@ -51,8 +51,10 @@ CUresult Launch(Driver& driver, const Kernel& kernel, const CUlaunchConfig& laun
     Log("Returning 1 (CUDA_ERROR_INVALID_VALUE) from cuLaunchKernel");
     return CUDA_ERROR_INVALID_VALUE;
   }
-  return driver.Submit(launch.hStream,
-                       {std::chrono::microseconds(kernel.microseconds), static_cast<CUresult>(kernel.fault)});
+  Work work{std::chrono::microseconds(kernel.microseconds), static_cast<CUresult>(kernel.fault)};
+  work.kernel = &kernel;
+  if (!stream->Capturing()) work.semaphore = stream->queue->descriptor.Describe();
+  return driver.Submit(launch.hStream, std::move(work));
 }
 
 }  // namespace
@@ -96,6 +98,13 @@ CUresult cuKernelGetFunction(CUfunction* function, CUkernel handle) {
   return Call(WITH(cuKernelGetFunction, function, handle), [&](Driver&) {
     if (!IsKernelHandle(handle)) return CUDA_ERROR_INVALID_HANDLE;
     return Answer(function, reinterpret_cast<CUfunction>(const_cast<Kernel*>(&KernelOf(handle))));
+  });
+}
+
+CUresult cuFuncGetModule(CUmodule* module, CUfunction handle) {
+  return Call(WITH(cuFuncGetModule, module, handle), [&](Driver&) {
+    return IsKernelHandle(handle) ? CUDA_ERROR_INVALID_HANDLE
+                                  : Answer(module, const_cast<void*>(KernelOf(handle).image));
   });
 }
 

@@ -27,7 +27,8 @@ extern "C" {
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   return Call(WITH(cuModuleLoadData, module, image), [&](Driver&) {
     if (IsCubin(image)) {
-      CUpti_ModuleResourceData loaded{0, Bytes(image).size(), Bytes(image).data()};
+      static uint32_t last_id = 1000;
+      CUpti_ModuleResourceData loaded{++last_id, Bytes(image).size(), Bytes(image).data()};
       NotifyResource(CUPTI_CBID_RESOURCE_MODULE_LOADED, CurrentContext(), &loaded);
     }
     return Answer(module, const_cast<void*>(image));
@@ -40,6 +41,7 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
     if (Bytes(module).find(name) == std::string_view::npos) return CUDA_ERROR_NOT_FOUND;
     auto& [kept_name, kernel] = *functions.try_emplace(name).first;
     kernel = {kept_name.c_str(), 200'000};
+    kernel.image = module;
     return Answer(function, reinterpret_cast<CUfunction>(&kernel));
   });
 }

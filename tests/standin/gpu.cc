@@ -47,6 +47,7 @@ void Gpus::Enqueue(const std::shared_ptr<Queue>& queue, Work work) {
   if (work.duration.count() == 0 && work.fault == CUDA_SUCCESS && !work.on_host && !Faulted(queue->device) &&
       Reached(work.after)) {
     if (work.effect) work.effect();
+    if (work.semaphore.word != nullptr) *work.semaphore.word = work.semaphore.at_end;
     ++queue->done;
     return;
   }
@@ -57,7 +58,11 @@ void Gpus::Enqueue(const std::shared_ptr<Queue>& queue, Work work) {
 
 bool Gpus::Advance(Queue& queue, Lock& lock) {
   if (Faulted(queue.device) || queue.pending.empty() || !Reached(queue.pending.front().after)) return false;
-  if (!queue.front_ends) queue.front_ends = Clock::now() + queue.pending.front().duration;
+  const Semaphore semaphore = queue.pending.front().semaphore;
+  if (!queue.front_ends) {
+    queue.front_ends = Clock::now() + queue.pending.front().duration;
+    if (semaphore.word != nullptr) *semaphore.word = semaphore.at_start;
+  }
   if (Clock::now() < *queue.front_ends) return false;
   const Work work = std::move(queue.pending.front());
   queue.pending.pop_front();
@@ -66,7 +71,11 @@ bool Gpus::Advance(Queue& queue, Lock& lock) {
   if (work.on_host) lock.unlock();
   if (work.effect) work.effect();
   if (work.on_host) lock.lock();
-  if (!Faulted(queue.device)) ++queue.done;
+  if (work.fault != CUDA_SUCCESS && work.fault != CUDA_ERROR_ASSERT && work.kernel != nullptr)
+    ReadFaultReport(*work.kernel);
+  if (Faulted(queue.device)) return true;
+  if (semaphore.word != nullptr) *semaphore.word = semaphore.at_end;
+  ++queue.done;
   return true;
 }
 

@@ -13,6 +13,8 @@
 #include <optional>
 #include <vector>
 
+#include "tests/standin/undocumented.h"
+
 namespace standin {
 
 inline constexpr int kMostDevices = 2;
@@ -32,6 +34,8 @@ struct Work {
   bool on_host = false;  // the effect is the program's own code
   std::vector<Point> after;
   bool stream_write = false;  // which a graph that the GPU launches may not hold
+  const Kernel* kernel = nullptr;
+  Semaphore semaphore;
 };
 
 struct Queue {
@@ -42,6 +46,7 @@ struct Queue {
   uint64_t issued = 0;
   uint64_t done = 0;
   std::optional<std::chrono::steady_clock::time_point> front_ends;
+  LaunchDescriptor descriptor;
 };
 
 // Callers hold `mutex`.

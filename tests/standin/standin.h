@@ -14,6 +14,16 @@ struct Kernel {
   int32_t fault = cudaSuccess;  // the sticky error with which it ends
   int32_t pointers = 0;         // how many parameters it has, each of eight bytes
   int32_t module = 0;           // the first launch from each module loads it, and waits for the device
+
+  // What the driver's fault report says, where kernel_module.h is included.
+  uint64_t page = 0;
+  uint32_t access = UINT32_MAX;  // none: the MMU did not fault
+  uint32_t warp_error = 0;
+  uint64_t pc = 0;
+  uint64_t address = 0;
+
+  const void* image = nullptr;  // of one from cuModuleGetFunction, which a test may change
+  uint64_t code[4] = {};        // NOLINT(modernize-avoid-c-arrays): a test puts its code's address into any of these
 };
 
 inline constexpr Kernel kEmpty{"_Z5emptyv"};

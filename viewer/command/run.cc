@@ -129,13 +129,21 @@ class RunCommand final : public Command {
             launch_.graph_marker_interval = n.empty() ? 1 : static_cast<uint32_t>(ParseNumber(n, 1, UINT32_MAX));
           }},
          {"--gpu-dump", "",
-          "At a fault, take the driver's light core dump for the device line, and abort. Switches CUPTI off.",
+          "At a fault, take the driver's light core dump for the device line of an unmapped access, and abort. "
+          "Switches CUPTI off.",
           Set(launch_.gpu_dump)},
-         {"--light", "", "Mark only every 16th launch: cheaper, and a fault has a window of suspects.",
+         {"--light", "",
+          "Mark only every 16th launch: cheaper where progress words are not found, and a fault has a window of "
+          "suspects.",
           [this](const std::string&) { launch_.marker_interval = kLightMarkerInterval; }},
          {"--no-markers", "",
           "Put no progress markers into streams. Suspects are then all work since the last clean sync.",
           [this](const std::string&) { launch_.marker_interval = 0; }},
+         {"--no-progress-words", "",
+          "Do not read the driver's undocumented progress words; put a marker behind every launch.",
+          [this](const std::string&) { launch_.progress_words = false; }},
+         {"--no-fault-report", "", "Do not read the driver's undocumented report of a fault's address and instruction.",
+          [this](const std::string&) { launch_.fault_report = false; }},
          {"--gpu-times", "",
           "Record when kernels and copies really ran, and the GPU's idle time after each hidden sync.",
           Set(launch_.gpu_times)},

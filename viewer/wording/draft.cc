@@ -5,7 +5,6 @@
 #include "viewer/wording/phrases.h"
 
 namespace culprit {
-namespace {
 
 std::string PointerName(const fact::Pointer& pointer) {
   if (pointer.place() == fact::Pointer::DESTINATION) return "the destination";
@@ -13,8 +12,6 @@ std::string PointerName(const fact::Pointer& pointer) {
   return Format(pointer.place() == fact::Pointer::ARGUMENT ? "argument {}" : "a field of argument {}",
                 pointer.parameter() + 1);
 }
-
-}  // namespace
 
 void Draft::Advise(std::string_view advice) {
   if (!advice.empty()) finding_.advice += Format("{}{}", finding_.advice.empty() ? "" : "; ", advice);
@@ -47,7 +44,12 @@ std::string Draft::Shape() {
 }
 
 void Draft::MarkMentions() {
-  for (Related& related : finding_.related) related.mentioned = places_.contains(Place(related.site));
+  std::set<uint64_t> tied;
+  for (const Related& equal : finding_.tied) tied.insert(equal.call);
+  for (Related& related : finding_.related) {
+    const bool suspect = related.role == Role::kSuspect || related.role == Role::kCaptured;
+    related.mentioned = suspect ? tied.contains(related.call) : places_.contains(Place(related.site));
+  }
 }
 
 std::string WorkName(const fact::Mention& work) {

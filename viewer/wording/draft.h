@@ -32,6 +32,7 @@ class Draft {
   std::string Stream(const fact::Stream& stream);
   std::string Pointer(const fact::Pointer& pointer);  // "argument 1 is null"
   std::string Shape();                                // of the finding's launch
+  void OmitShape() { finding_.launch_mentioned = true; }
 
   void MarkMentions();
 
@@ -40,8 +41,9 @@ class Draft {
   std::set<std::string> places_;
 };
 
-std::string WorkName(const fact::Mention& work);     // the kernel, shortened, or else the API
-std::string ObjectName(const fact::Object& object);  // "4 MiB of device memory", "a stream"
+std::string PointerName(const fact::Pointer& pointer);  // "argument 1"
+std::string WorkName(const fact::Mention& work);        // the kernel, shortened, or else the API
+std::string ObjectName(const fact::Object& object);     // "4 MiB of device memory", "a stream"
 
 // Each of these writes the message, the evidence and the advice for one check's facts.
 void WordFault(const fact::Fault& facts, Draft& draft);

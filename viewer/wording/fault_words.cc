@@ -1,33 +1,56 @@
 // Device faults and hangs: the findings that have suspects.
 #include "collector/evidence/fault.h"
+#include "viewer/wording/access_words.h"
 #include "viewer/wording/draft.h"
 
 namespace culprit {
 namespace {
 
 // "step(int*)", "one of 3 launches", "this graph replay".
-std::string Subject(const fact::Suspects& suspects) {
-  if (suspects.count() == 1 && !suspects.first_is_replay()) {
-    return WorkName(suspects.first()) + (suspects.first_in_replay() ? ", in a graph replay," : "");
+std::string Subject(const fact::Suspects& suspects, bool leads = false) {
+  if ((suspects.count() == 1 || leads) && !suspects.first_is_replay()) {
+    return Format("{}{}{}", suspects.count() > 1 ? "most likely " : "", WorkName(suspects.first()),
+                  suspects.first_in_replay() ? ", in a graph replay," : "");
   }
   if (suspects.in_one_replay()) return "this graph replay";
   return Format("one of {} {}", suspects.count(), suspects.all_run_code() ? "launches" : "operations");
 }
 
-void WordSuspects(const fact::Suspects& suspects, Draft& draft) {
+// Whether the address points to one of several suspects.
+bool Leads(const fact::Fault& facts) { return facts.suspects().tied() == 1 && facts.access().has_pointer(); }
+
+void WordSuspects(const fact::Suspects& suspects, Draft& draft, bool has_address = false) {
   if (suspects.count() == 0) return;
+  if (suspects.partly_listed()) draft.Evidence("only the first of so many suspects are listed");
+  if (suspects.tied() > 1) {
+    draft.Evidence(suspects.tied() == suspects.count()
+                       ? "nothing tells these {} apart"
+                       : "nothing tells these {} apart; the other suspects are less likely",
+                   suspects.tied());
+    if (!suspects.in_one_replay()) return draft.OmitShape();
+  }
   std::vector<std::string> parts;
-  if (suspects.count() > 1 && !suspects.in_one_replay())
+  if (suspects.count() > 1 && !suspects.in_one_replay() && !has_address)
     parts.push_back("shown here: " + WorkName(suspects.has_replay() ? suspects.replay() : suspects.first()));
   if (suspects.ordinal() != 0) parts.push_back(Format("launch {} of {}", suspects.ordinal(), suspects.launches()));
   if (draft.finding().launch) parts.push_back(draft.Shape());
   if (suspects.has_stream()) parts.push_back(draft.Stream(suspects.stream()));
   if (!parts.empty()) draft.Evidence("{}", Join(parts, ", "));
-  if (suspects.partly_listed()) draft.Evidence("only the first of so many suspects are listed");
+  if (has_address || suspects.tied() > 1) return;
   const std::string whose = suspects.has_replay() ? WorkName(suspects.first()) + ": " : "";
   for (const fact::Pointer& pointer : suspects.odd_pointers()) draft.Evidence("{}{}", whose, draft.Pointer(pointer));
   if (suspects.points_into_pool())
     draft.Evidence("{}its pointers lead into a framework's own pool, inside which lifetimes are unknown", whose);
+}
+
+void WordAccess(const fact::Fault& facts, Draft& draft) {
+  const fact::Suspects& suspects = facts.suspects();
+  const bool named = suspects.tied() <= 1 && !suspects.has_replay();
+  const std::string line = AccessEvidence(facts.access(), named ? "" : " of " + WorkName(suspects.first()), draft);
+  if (!line.empty()) draft.Evidence("{}", line);
+  if (facts.lines_dropped())
+    draft.Evidence("its device line is unknown: the modules' line information exceeded 128 MiB");
+  WordSuspects(suspects, draft, facts.has_access());
 }
 
 std::string_view Deed(uint32_t code) {
@@ -67,6 +90,8 @@ std::string_view ProofWords(int proof) {
       return "the assertion names this kernel, which clears the others in flight";
     case fact::Fault::DUMP_NAMES_KERNEL:
       return "the GPU dump names this kernel, which clears the others in flight";
+    case fact::Fault::PC_NAMES_KERNEL:
+      return "the faulting instruction lies in this kernel, which clears the others in flight";
     default:
       return "the GPU dump gives this launch configuration";
   }
@@ -80,6 +105,8 @@ std::string_view DoubtWords(int doubt) {
       return "work from before the oldest call that was kept had not finished either";
     case fact::Fault::INCOMPLETE_TRACE:
       return "the trace is incomplete, so the true cause may be missing from it";
+    case fact::Fault::SEEMED_FINISHED:
+      return "the faulting instruction lies in this kernel, although no launch of it seemed to be in flight";
     case fact::Fault::PERHAPS_HARDWARE:
       return "CUDA gives a bad access over NVLink and some hardware errors the same code";
     default:
@@ -120,6 +147,7 @@ std::string FaultAdvice(const fact::Fault& facts, const std::string& kernel) {
   if (code == protocol::kLaunchTimeout)
     return "a GPU that drives a display ends kernels after a few seconds: split the work, or use another GPU";
   if (code == protocol::kHardwareStackError) return "limit the recursion, or raise cudaLimitStackSize";
+  if (std::string advice = AccessAdvice(facts.access()); !advice.empty()) return advice;
   std::string name = BareName(kernel);
   name.erase(0, name.rfind(':') + 1);
   const std::string sanitizer =
@@ -133,14 +161,20 @@ std::string FaultAdvice(const fact::Fault& facts, const std::string& kernel) {
 
 std::string NextStep(const fact::Fault& facts, const Finding& finding) {
   if (facts.used_released_memory()) return "keep the memory until all work and all graphs that use it are done";
-  if (facts.suspects().count() <= 1 || BlamesHardware(facts.code()) || ComesFromOutside(facts.code()))
-    return FaultAdvice(facts, finding.kernel);
+  const bool one = facts.suspects().count() <= 1 || Leads(facts);
+  const bool has_line = finding.device_site && finding.device_site->site.line != 0;
+  if (one || has_line || BlamesHardware(facts.code()) || ComesFromOutside(facts.code())) {
+    const bool lacks_line = finding.device_site && !has_line && !facts.lines_dropped();
+    return FaultAdvice(facts, finding.kernel) + (lacks_line ? "; build with -lineinfo to see the device line" : "");
+  }
   if (facts.unmarked_graph()) return "run again with --graph-markers to learn which node it was";
-  if (facts.sparse_markers()) return "run again with a marker after every launch, as by default, for fewer suspects";
-  return facts.dumped() ? FaultAdvice(facts, "") : "run again with --gpu-dump to tell the suspects apart";
+  if (facts.sparse_markers()) return "run again without --light or --no-markers, for fewer suspects";
+  // A dump gives a kernel and a shape, and turns a failed assertion into another error.
+  const bool dump_helps = !facts.dumped() && facts.suspects_differ() && facts.code() != protocol::kAssert;
+  return dump_helps ? "run again with --gpu-dump to tell the suspects apart" : FaultAdvice(facts, finding.kernel);
 }
 
-void WordUnreportedFault(const fact::Fault& facts, Draft& draft) {
+void WordDumpedFault(const fact::Fault& facts, Draft& draft) {
   const Finding& finding = draft.finding();
   draft.Message("{} faulted{}{}", finding.kernel.empty() ? "a kernel" : ShortName(finding.kernel),
                 facts.dump_exception().empty() ? "" : ": ", facts.dump_exception());
@@ -153,21 +187,33 @@ void WordUnreportedFault(const fact::Fault& facts, Draft& draft) {
                    : "build the kernel with -lineinfo to see its line");
 }
 
+void WordReporter(const fact::Fault& facts, Draft& draft) {
+  if (!facts.has_seen_by())
+    return draft.Evidence("no call reported the fault to the program; only the driver learnt of it");
+  draft.Evidence("first seen by {}{}{}", draft.CallAt(facts.seen_by()),
+                 facts.seen_by_other() ? ", which is innocent" : "",
+                 facts.later_failures() != 0
+                     ? Format("; {} failed for the same reason", Count(facts.later_failures(), "later call"))
+                     : "");
+}
+
 }  // namespace
 
 std::string FaultSentence(const fact::Fault& facts) {
   const fact::Suspects& suspects = facts.suspects();
-  if (facts.used_released_memory())
+  const std::string deed = facts.has_access() ? AccessDeed(facts.access()) : "";
+  if (facts.used_released_memory() && deed.empty())
     return Format("{} used memory that had been released, and the context was killed", WorkName(suspects.first()));
-  return Format("{} {} and killed the context",
-                suspects.count() == 0 ? "GPU work that the trace does not show" : Subject(suspects),
-                Deed(facts.code()));
+  const std::string subject =
+      suspects.count() == 0 ? "GPU work that the trace does not show" : Subject(suspects, Leads(facts));
+  return deed.empty() ? Format("{} {} and killed the context", subject, Deed(facts.code()))
+                      : Format("{} {}", subject, deed);
 }
 
 void WordFault(const fact::Fault& facts, Draft& draft) {
-  if (!facts.has_seen_by()) return WordUnreportedFault(facts, draft);
+  if (!facts.has_seen_by() && facts.dumped()) return WordDumpedFault(facts, draft);
   draft.Message("{}", FaultSentence(facts));
-  WordSuspects(facts.suspects(), draft);
+  WordAccess(facts, draft);
   for (const fact::Mention& copy : facts.pageable_copies()) {
     draft.Evidence("{} copies from pageable memory, which every replay reads anew: it must still hold the data",
                    draft.CallAt(copy));
@@ -176,11 +222,7 @@ void WordFault(const fact::Fault& facts, Draft& draft) {
   for (const int doubt : facts.doubts()) draft.Evidence(DoubtWords(doubt));
   if (!facts.assertion().empty()) draft.Evidence("{}", facts.assertion());
   if (!facts.dump_exception().empty()) draft.Evidence("the GPU dump says: {}", facts.dump_exception());
-  draft.Evidence("first seen by {}{}{}", draft.CallAt(facts.seen_by()),
-                 facts.seen_by_other() ? ", which is innocent" : "",
-                 facts.later_failures() != 0
-                     ? Format("; {} failed for the same reason", Count(facts.later_failures(), "later call"))
-                     : "");
+  WordReporter(facts, draft);
   if (facts.other_tests() != 0)
     draft.Evidence("{} only met the dead context", Count(facts.other_tests(), "other test"));
   for (const pb::Health& health : facts.health()) WordHealth(health, draft);

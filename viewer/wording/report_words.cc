@@ -115,6 +115,11 @@ std::string CaveatWords(const Caveat& caveat) {
       return "an NVTX range's name was cut at 1,024 bytes, so a no-sync pattern may have missed it";
     case Caveat::Type::kTooManyBusyStreams:
       return "more than 8,000 streams were busy at once, so some waits could not be judged";
+    case Caveat::Type::kWordsWithdrawn:
+      return Format(
+          "the driver's progress words proved wrong{}, so waits and suspects are uncertain; run again with "
+          "--no-progress-words",
+          aside);
     case Caveat::Type::kAnalysisFailed:
       return Format("the analysis {}failed: {}", caveat.subject.empty() ? "" : Format("of {} ", caveat.subject),
                     caveat.detail);

@@ -6,14 +6,7 @@
 #include <cstdlib>
 #include <string>
 
-#define REQUIRE(condition)                                                         \
-  do {                                                                             \
-    if (!(condition)) {                                                            \
-      std::fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition); \
-      std::_Exit(3);                                                               \
-    }                                                                              \
-  } while (false)
-#define OK(call) REQUIRE((call) == 0)
+#include "require.h"
 
 __device__ int table[1000];
 char* device;

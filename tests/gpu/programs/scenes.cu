@@ -3,19 +3,14 @@
 #include <cuda.h>
 #include <cuda_runtime.h>
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
 #include <string>
+#include <thread>
 
-#define REQUIRE(condition)                                                         \
-  do {                                                                             \
-    if (!(condition)) {                                                            \
-      std::fprintf(stderr, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition); \
-      std::_Exit(3);                                                               \
-    }                                                                              \
-  } while (false)
-#define OK(call) REQUIRE((call) == 0)
+#include "require.h"
 
 #define SCENE(name)                                                       \
   void Scene_##name();                                                    \
@@ -56,6 +51,9 @@ cudaStream_t NewStream() {
 #include "faults.cuh"
 #include "guest.cuh"
 #include "misuse.cuh"
+// These use the others.
+#include "bad_access.cuh"
+#include "words.cuh"
 
 int main(int argc, char** argv) {
   REQUIRE(argc == 2 && Scenes().count(argv[1]) == 1);

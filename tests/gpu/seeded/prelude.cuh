@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cassert>
 #include <chrono>
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
@@ -16,29 +17,73 @@
 
 // A program's exit status; verdict.py has the same numbers.
 enum Status { kRight = 0, kFaulted = 1, kCallFailed = 3, kWrongResult = 4 };
-enum Fault { kNone, kAssert, kUnmapped, kMisaligned, kTrap };
+enum Fault {
+  kNone,
+  kAssert,
+  kTrap,
+  kFarAway,
+  kOddByte,
+  kByThread,
+  kWalk,
+  kWrap,
+  kBelowZero,
+  kMisaligned,
+  kShared,
+  kDeep,
+  kFirstWord
+};
+
+__device__ __noinline__ unsigned Descend(int depth) {
+  volatile unsigned frame[16];
+  for (int i = 0; i < 16; ++i) frame[i] = depth;
+  return depth == 0 ? 0 : frame[Descend(depth - 1) % 16];
+}
+
+// Only reads where it might hit other memory first.
+__device__ __forceinline__ void Misuse(volatile unsigned* buffer, Fault fault, int zero) {
+  __shared__ volatile unsigned tile[32];
+  if (fault == kTrap) __trap();
+  if (fault == kByThread) buffer[blockIdx.x * 32LL + threadIdx.x];
+  for (long long i = 0; fault == kWalk && i < 1LL << 34; i += 1024) buffer[i];
+  if (fault == kWrap) buffer[zero + INT_MIN] = 0;
+  if (fault == kBelowZero) buffer[zero - 1U] = 0;
+  if (fault == kMisaligned)
+    *reinterpret_cast<volatile unsigned*>(reinterpret_cast<volatile char*>(buffer) + 6 + zero) = 0;
+  if (fault == kShared) tile[zero + (1 << 20)] = 0;
+  if (fault == kDeep) *buffer = Descend(zero + 400);
+  if (fault == kFirstWord) *buffer = 0;
+}
 
 // Spins first, so that work which is not really ordered after it sees the old value.
-__device__ __forceinline__ void Advance(unsigned* cell, unsigned add, int us, Fault fault) {
+__device__ __forceinline__ void Advance(unsigned* cell, unsigned add, int us, Fault fault, unsigned* buffer) {
   long long start, now;
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(start));
   do asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-  while (now - start < us * 1000LL);
-  if (fault == kTrap) __trap();
-  const long long offset = fault == kUnmapped ? 1LL << 38 : fault == kMisaligned ? 1 : 0;
+  while (blockIdx.x < 4 && now - start < us * 1000LL);
+  Misuse(buffer, fault, us < 0);
+  const long long offset = fault == kFarAway ? 1LL << 38 : fault == kOddByte ? 1 : 0;
   volatile unsigned* target = reinterpret_cast<unsigned*>(reinterpret_cast<char*>(cell) + offset);
   if (blockIdx.x == 0 && threadIdx.x == 0) *target = *target * 31 + add;
 }
 
-// Guilty and innocent launches draw from the same two kernels, and pass the same kind of pointer.
-__global__ void stir(unsigned* cell, unsigned add, int us, Fault fault) {
-  Advance(cell, add, us, fault);
-  assert(fault != kAssert);
-}
+// Guilty and innocent launches draw from the same kernels and the same buffers. work.py has their numbers.
+#define KERNELS(EACH)                                                                                                  \
+  EACH(0)                                                                                                              \
+  EACH(1) EACH(2) EACH(3) EACH(4) EACH(5) EACH(6) EACH(7) EACH(8) EACH(9) EACH(10) EACH(11) EACH(12) EACH(13) EACH(14) \
+      EACH(15)
+#define DEFINE(n)                                                                                \
+  __global__ void stir##n(unsigned* cell, unsigned add, int us, Fault fault, unsigned* buffer) { \
+    Advance(cell, add, us, fault, buffer);                                                       \
+    assert(fault != kAssert);                                                                    \
+  }
+KERNELS(DEFINE)
+#define LIST(n) stir##n,
+decltype(&stir0) const kKernels[] = {KERNELS(LIST)};
 
-__global__ void fold(unsigned* cell, unsigned add, int us, Fault fault) {
-  Advance(cell, add, us, fault);
-  assert(fault != kAssert);
+__global__ void announce(volatile unsigned* word, unsigned value, unsigned* cell) {
+  *word = value;
+  __threadfence_system();
+  Advance(cell, 0, 1000, kNone, nullptr);
 }
 
 __global__ void decide(cudaGraphConditionalHandle handle, unsigned value) { cudaGraphSetConditional(handle, value); }
@@ -47,13 +92,14 @@ __global__ void repeat(cudaGraphConditionalHandle handle, unsigned* round, unsig
   cudaGraphSetConditional(handle, ++*round % rounds != 0);
 }
 
-// The arguments of stir and fold, for the calls that take them by address.
+// The arguments of those kernels, for the calls that take them by address.
 struct Arguments {
   unsigned* cell;
   unsigned add;
   int us;
   Fault fault;
-  void* addresses[4] = {&cell, &add, &us, &fault};
+  unsigned* buffer;
+  void* addresses[5] = {&cell, &add, &us, &fault, &buffer};
 };
 
 // ---- Failures
@@ -63,7 +109,8 @@ std::atomic<int> first_error{0};
 
 bool IsFault(int code) {
   return code == cudaErrorIllegalAddress || code == cudaErrorAssert || code == cudaErrorMisalignedAddress ||
-         code == cudaErrorLaunchFailure || code == cudaErrorIllegalInstruction;
+         code == cudaErrorLaunchFailure || code == cudaErrorIllegalInstruction || code == cudaErrorHardwareStackError ||
+         code == cudaErrorInvalidAddressSpace;
 }
 
 void Check(int code, const char* call) {
@@ -87,39 +134,65 @@ bool Ready(int code, const char* call) {
 // ---- Memory. Each word of the host's three kinds starts as its own index, and each word of the device's as zero.
 
 constexpr size_t kWords = 16 << 10;
-unsigned *device, *pinned;
+unsigned *device, *pinned, *buffers[16], *freed;
 alignas(4096) unsigned registered[kWords];
 unsigned pageable[kWords], results[kWords];
 __device__ unsigned symbol[16];
 
 CUcontext primary, green_context;
 CUgreenCtx green;
-CUfunction stir_function, fold_function;
+CUfunction functions[std::size(kKernels)];
 
 CUdeviceptr Address(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
 
 // A first launch may wait, so it is made while the GPU is idle.
 void WarmUp(cudaStream_t stream) {
-  for (auto* kernel : {stir, fold}) {
-    kernel<<<1, 1, 0, stream>>>(device, 0, 0, kNone);
+  for (auto* kernel : kKernels) {
+    kernel<<<1, 1, 0, stream>>>(device, 0, 0, kNone, nullptr);
     OK(cudaStreamSynchronize(stream));
   }
+}
+
+void Launches(cudaStream_t stream, int count) {
+  for (int i = 0; i < count; ++i) stir0<<<1, 1, 0, stream>>>(device, 0, 0, kNone, nullptr);
+}
+
+// As much work as it takes for a tool to prove the driver's progress words, even on a GPU that others share.
+void ShowProgress(cudaStream_t stream) {
+  Launches(stream, 56);
+  OK(cudaStreamSynchronize(stream));
+  *pinned = 0;
+  announce<<<1, 1, 0, stream>>>(pinned, 1, device);
+  while (__atomic_load_n(pinned, __ATOMIC_ACQUIRE) == 0) continue;
+  Launches(stream, 4);
+  OK(cudaStreamSynchronize(stream));
+}
+
+void WarmUpProcess() {
+  for (size_t i = 0; i < std::size(kKernels); ++i)
+    OK(cudaGetFuncBySymbol(&functions[i], reinterpret_cast<void*>(kKernels[i])));
+  WarmUp(nullptr);
+  Arguments arguments{device};
+  for (CUfunction function : functions)
+    OK(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments.addresses, nullptr));
+  cudaStream_t stream;
+  OK(cudaStreamCreate(&stream));
+  ShowProgress(nullptr);
+  ShowProgress(stream);
+  OK(cudaStreamDestroy(stream));
 }
 
 void Start() {
   OK(cudaMalloc(&device, sizeof results));
   OK(cudaMallocHost(&pinned, sizeof results));
   OK(cudaHostRegister(registered, sizeof registered, cudaHostRegisterDefault));
-  for (unsigned i = 0; i < kWords; ++i) pinned[i] = registered[i] = pageable[i] = i;
   OK(cuCtxGetCurrent(&primary));
-  OK(cudaGetFuncBySymbol(&stir_function, reinterpret_cast<void*>(stir)));
-  OK(cudaGetFuncBySymbol(&fold_function, reinterpret_cast<void*>(fold)));
-  WarmUp(nullptr);
-  for (CUfunction function : {stir_function, fold_function}) {
-    Arguments arguments{device};
-    OK(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments.addresses, nullptr));
-    OK(cudaDeviceSynchronize());
-  }
+  if (functions[0] == nullptr) WarmUpProcess();
+  for (unsigned i = 0; i < kWords; ++i) pinned[i] = registered[i] = pageable[i] = i;
+  for (unsigned*& buffer : buffers) OK(cudaMalloc(&buffer, 2 << 20));
+  OK(cudaMalloc(&freed, 256 << 20));
+  OK(cudaFree(freed));
+  freed += 32 << 20;  // to the middle, which what is allocated next leaves alone
   OK(cudaMemset(device, 0, sizeof results));
   OK(cudaDeviceSynchronize());
 }
@@ -147,6 +220,7 @@ int Run(void (*program)()) {
     OK(cudaHostUnregister(registered));
     OK(cudaFreeHost(pinned));
     OK(cudaFree(device));
+    for (unsigned* buffer : buffers) OK(cudaFree(buffer));
   } catch (const Stop&) {
   }
   return first_error == 0 ? kRight : IsFault(first_error) ? kFaulted : kCallFailed;

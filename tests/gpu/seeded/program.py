@@ -17,10 +17,10 @@ LONG_US = 20_000  # outlasts the launch that faults
 
 
 class Program:
-    def __init__(self, seed):
+    def __init__(self, seed, alike=False):
         self.seed = seed
         self.file_name = f"program{seed}.cuh"
-        self.source = Source(random.Random(seed))
+        self.source = Source(random.Random(seed), alike)
         self.planted = seed % 5 < 3
         self.simple = seed % 15 == 0  # one stream, one thread and no graph, so the answer must be exact
         self.graphs = not self.simple and self.source.chance(0.6)
@@ -65,6 +65,10 @@ class Program:
             stream = main.new_stream(kind)
             source.streams.append(stream)
             source.releases.append(f"cudaStreamDestroy({stream.name})")
+        # From here on a stream's own progress words can be trusted. All of these advance one word, so they must not overlap.
+        for stream in source.streams:
+            main.write(f"Launches({stream.name}, 3);")
+            main.call(f"cudaStreamSynchronize({stream.name})")
         source.streams += [stream for stream in defaults if len(source.streams) < 2 or source.chance(0.6)]
         source.features |= {f"{stream.kind} stream" for stream in source.streams}
 

@@ -35,6 +35,8 @@ class Chain:
 @dataclass
 class Source:
     random: random.Random
+    alike: bool = False  # two kernels and one buffer, so that evidence can tell little
+    fault: str = ""
     streams: list = field(default_factory=list)
     declarations: list = field(default_factory=list)
     expectations: list = field(default_factory=list)

@@ -3,23 +3,53 @@
 from seeded.source import PLANTED
 
 
+# How many kernels and buffers launches draw from; prelude.cuh has as many.
+KERNELS = BUFFERS = 16
+
+# Each kind of fault: the kernel's argument, and what else the guilty launch gets wrong.
+FAULTS = {
+    "assertion": ("kAssert", {}),
+    "trap": ("kTrap", {}),
+    "grid too large": ("kByThread", {"blocks": 1 << 23}),
+    "endless loop": ("kWalk", {}),
+    "index wraps": ("kWrap", {}),
+    "index below zero": ("kBelowZero", {}),
+    "misaligned": ("kMisaligned", {}),
+    "shared memory": ("kShared", {}),
+    "stack overflow": ("kDeep", {}),
+    "null pointer": ("kFirstWord", {"buffer": "(unsigned*)nullptr"}),
+    "freed memory": ("kFirstWord", {"buffer": "freed"}),
+    "host memory": ("kFirstWord", {"buffer": "pageable"}),
+}
+# For launches that are all alike: these go wrong on the one buffer that all share, or far from any.
+FAULTS_AMONG_ALIKE = {name: FAULTS[name] for name in ("assertion", "trap")} | {
+    "far away": ("kFarAway", {}),
+    "misaligned": ("kOddByte", {}),
+}
+
+
 class Launch:
     def __init__(self, source, cell, us=None):
         draw = source.random
         self.cell = cell
-        self.kernel = draw.choice(["stir", "fold"])
+        self.number = draw.randrange(2 if source.alike else KERNELS)
+        self.kernel = f"stir{self.number}"
+        self.buffer = f"buffers[{draw.randrange(1 if source.alike else BUFFERS)}]"
         self.blocks = draw.randint(1, 4)
         self.add = draw.randint(1, 1000)
         self.us = draw.choice([0, 20, 200, 200, 1000]) if us is None else us
         self.fault = "kNone"
 
     def plant(self, source):
-        self.fault = source.random.choice(["kAssert", "kUnmapped", "kUnmapped", "kMisaligned", "kTrap"])
+        faults = FAULTS_AMONG_ALIKE if source.alike else FAULTS
+        source.fault = source.random.choice(list(faults))
+        self.fault, mistakes = faults[source.fault]
+        vars(self).update(mistakes)
         self.us = source.random.choice([0, 200, 3000, 10_000, 10_000])
 
     @property
     def arguments(self):
-        return f"{self.cell}, {self.add}, {self.us}, {self.fault}"
+        return f"{self.cell}, {self.add}, {self.us}, {self.fault}, {self.buffer}"
 
     @property
     def comment(self):
@@ -37,7 +67,9 @@ class Launch:
         ]
         if stream.kind != "green":  # a function's handle belongs to the primary context
             shape = f"{blocks}, 1, 1, 32, 1, 1, 0"
-            forms.append(f"{{ {held} OK(cuLaunchKernel({kernel}_function, {shape}, {on}, a.addresses, nullptr)); }}")
+            forms.append(
+                f"{{ {held} OK(cuLaunchKernel(functions[{self.number}], {shape}, {on}, a.addresses, nullptr)); }}"
+            )
         thread.write(thread.random.choice(forms) + self.comment)
 
 

@@ -72,6 +72,9 @@ Json Result(const Finding& finding, const Ruling& ruling, const Verdict& verdict
   constexpr size_t kTests = 10;
   std::vector<std::string> lines = {finding.message};
   lines.insert(lines.end(), finding.evidence.begin(), finding.evidence.end());
+  std::vector<std::string> equals;
+  for (const Related& equal : finding.tied) equals.push_back(CallAt(equal.api, equal.kernel, equal.site));
+  if (!equals.empty()) lines.push_back("equally suspect: " + Sample(equals, kTests));
   if (!finding.tests.empty()) lines.push_back("in " + Sample(finding.tests, kTests));
   if (!finding.advice.empty()) lines.push_back("next: " + finding.advice);
 
@@ -85,13 +88,15 @@ Json Result(const Finding& finding, const Ruling& ruling, const Verdict& verdict
                  {"properties", {{"api", finding.api}, {"failsJob", ruling.fails}}}};
   if (!verdict.baseline_file.empty())
     result["baselineState"] = ruling.known ? "unchanged" : ruling.before ? "updated" : "new";
-  for (const Related& related : finding.related) {
-    Json location = LocationJson(related.site, verdict.root);
+  const auto relate = [&](const Frame& site, const std::string& text) {
+    Json location = LocationJson(site, verdict.root);
     location["id"] = result["relatedLocations"].size() + 1;
-    location["message"] =
-        Message({Format("{}: {}", Name(related.role), CallAt(related.api, related.kernel, related.site))});
+    location["message"] = Message({text});
     result["relatedLocations"].push_back(std::move(location));
-  }
+  };
+  for (const Related& related : finding.related)
+    relate(related.site, Format("{}: {}", Name(related.role), CallAt(related.api, related.kernel, related.site)));
+  if (finding.device_site && finding.device_site->site.line != 0) relate(finding.device_site->site, "on the GPU");
   for (const Frame& frame : finding.stack) {
     result["stacks"][0]["frames"].push_back({{"location", LocationJson(frame, verdict.root)}});
   }

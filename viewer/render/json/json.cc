@@ -1,6 +1,7 @@
 // The JSON report. docs/json.md describes it; keys may be added, and none changes its meaning within a schema number.
 #include <nlohmann/json.hpp>
 
+#include "collector/report/text.h"
 #include "viewer/render/difference.h"
 #include "viewer/render/renderer.h"
 #include "viewer/wording/phrases.h"
@@ -78,6 +79,9 @@ Json FindingJson(const Finding& finding) {
                         {"stream", launch->stream}};
   }
   SetIfKnown(object, "exact", finding.exact);
+  if (!finding.tied.empty()) object["tied"] = ListOf(finding.tied, RelatedJson);
+  SetIfKnown(object, "access", finding.access);
+  if (finding.address) object["address"] = Format("{:#x}", *finding.address);
   SetIfKnown(object, "waited_ns", finding.waited_ns);
   SetIfKnown(object, "gpu_idle_ns", finding.gpu_idle_ns);
   object["site"] = FrameJson(finding.site);

@@ -57,9 +57,11 @@ class ProcessTracks {
     for (size_t i = 0; i < verdict.report.findings.size(); ++i) {
       const Finding& finding = verdict.report.findings[i];
       if (finding.process != index_) continue;
-      TrackEvent event{
-          Printable(Format("{}[{}] at {}", Name(finding.severity), Name(finding.kind), Place(finding.site))),
-          "finding"};
+      std::vector<std::string> equals;
+      for (const Related& equal : finding.tied) equals.push_back(CallAt(equal.api, equal.kernel, equal.site));
+      const std::string where = equals.empty() ? Place(finding.site) : Format("one of {} calls", equals.size());
+      TrackEvent event{Printable(Format("{}[{}] at {}", Name(finding.severity), Name(finding.kind), where)), "finding"};
+      if (!equals.empty()) event.Add("tied", Printable(Join(equals, "; ")));
       event.Add("message", Printable(finding.message));
       event.Add("site", Printable(Location(finding.site)));
       event.Add("source", Printable(finding.site.source));

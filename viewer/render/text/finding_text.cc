@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 
 #include "collector/report/text.h"
 #include "viewer/input/values.h"
@@ -21,10 +22,30 @@ void WriteSite(Page& page, const Frame& site, const std::string& detail) {
 
 void WriteDeviceSite(Page& page, const DeviceSite& device) {
   std::string detail = ", on the GPU";
-  for (const auto& [name, index] : {std::pair("block", device.block), std::pair("thread", device.thread)}) {
+  for (const auto& [name, index] :
+       {std::pair("block", device.block), std::pair("in the warp of thread", device.thread)}) {
     if (index) detail += Format(", {} ({}, {}, {})", name, (*index)[0], (*index)[1], (*index)[2]);
   }
   WriteSite(page, device.site, detail);
+}
+
+// Each line once, and none above the others.
+void WriteTied(Page& page, const Finding& finding, size_t most) {
+  std::vector<std::pair<const Related*, uint64_t>> lines;
+  for (const Related& equal : finding.tied) {
+    const auto same = [&](const auto& line) {
+      return Place(line.first->site) == Place(equal.site) && line.first->kernel == equal.kernel;
+    };
+    const auto known = std::ranges::find_if(lines, same);
+    ++(known != lines.end() ? *known : lines.emplace_back(&equal, 0)).second;
+  }
+  for (const auto& [equal, times] : std::span(lines).first(std::min(lines.size(), most))) {
+    WriteSite(
+        page, equal->site,
+        Format(": {}{}{}", equal->role == Role::kCaptured ? "captured " : "",
+               equal->kernel.empty() ? equal->api : ShortName(equal->kernel), times > 1 ? ", " + Times(times) : ""));
+  }
+  if (lines.size() > most) page.Paragraph(kIndent, "and " + Count(lines.size() - most, "more line"));
 }
 
 void WriteRelated(Page& page, const Finding& finding, size_t most) {
@@ -80,9 +101,11 @@ void WriteFinding(Page& page, const Report& report, const Finding& finding, bool
   const size_t most = verbose ? SIZE_MAX : kFewItems;
   page.Labelled(ToneOf(finding.severity), Heading(finding), finding.message, Tone::kStrong);
   // Without a line, the call's number is what finds it again in `culprit log`.
-  if (!finding.device_site || finding.call != 0) {  // a dump alone has no host site
+  const bool among_equals = !finding.tied.empty() && finding.tied.front().call == finding.call;
+  if (!among_equals && (finding.call != 0 || !finding.device_site)) {  // a dump alone has no host site
     WriteSite(page, finding.site, finding.site.line == 0 && finding.call != 0 ? Format(", call {}", finding.call) : "");
   }
+  WriteTied(page, finding, most);
   if (finding.device_site) WriteDeviceSite(page, *finding.device_site);
   if (finding.launch && !finding.launch_mentioned) {
     page.Paragraph(kIndent, Format("{}, stream {}", Shape(*finding.launch), finding.launch->stream));
@@ -97,7 +120,7 @@ void WriteFinding(Page& page, const Report& report, const Finding& finding, bool
   WriteContext(page, report, finding, most);
   if (verbose) {
     WriteStack(page, finding.stack);
-  } else {
+  } else if (!among_equals) {
     WriteCallers(page, finding);
   }
   if (!finding.advice.empty()) page.Labelled(Tone::kGood, "   next: ", finding.advice);

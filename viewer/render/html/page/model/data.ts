@@ -38,6 +38,7 @@ export interface Finding {
   bytes?: number;
   kernel?: string;
   exact?: boolean;
+  tied?: Related[];
   waited_ns?: number;
   gpu_idle_ns?: number;
   site: Frame;

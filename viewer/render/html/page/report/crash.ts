@@ -31,8 +31,14 @@ function streamRow(selection: Selection, process: Process, status: StreamStatus)
   );
 }
 
+/** The numbers of the call to blame, or of all that are equally suspect. */
+function accused({ stoppedBy }: Process): number[] {
+  const equals = stoppedBy?.tied?.filter((equal) => equal.role === "suspect") ?? [];
+  return stoppedBy ? [stoppedBy.call, ...equals.map((equal) => equal.call)] : [];
+}
+
 function callRow(selection: Selection, process: Process, call: Call): HTMLElement {
-  const blamed = call.number === process.stoppedBy?.call;
+  const blamed = accused(process).includes(call.number);
   return element(
     "tr",
     blamed ? "blamed" : "",
@@ -56,7 +62,8 @@ function lastCalls(process: Process): Call[] {
   const last = Math.max(process.reportingCall()?.number ?? 0, process.stoppedBy?.call ?? 0) || Number.POSITIVE_INFINITY;
   const before = process.calls.slice(0, process.position(last + 1));
   const telling = before.filter((call) => call.site !== undefined || call.outcome !== "returned");
-  const named = [process.stoppedBy, ...process.summary.open_calls].flatMap((it) => (it && process.find(it.call)) ?? []);
+  const numbers = [...accused(process).slice(0, LAST_CALLS), ...process.summary.open_calls.map((open) => open.call)];
+  const named = numbers.flatMap((call) => process.find(call) ?? []);
   return [...new Set([...named, ...telling.slice(-LAST_CALLS)])].sort((a, b) => a.number - b.number);
 }
 

@@ -5,6 +5,8 @@ import type { Selection } from "../model/selection";
 import { bytes, clipped, duration, number, place, processName, sample } from "../words";
 import { sourceBlock, stackBlock } from "./stack";
 
+const MOST_EQUALS = 8;
+
 function badges(finding: Finding): Child {
   const plain = [
     finding.count > 1 && `${number(finding.count)} times`,
@@ -35,7 +37,20 @@ function context(selection: Selection, finding: Finding): string[] {
 function deviceSite({ device_site: device }: Finding): Child {
   if (!device) return undefined;
   const index = (name: string, values?: number[]) => (values ? `, ${name} (${values.join(", ")})` : "");
-  return sourceBlock(device.site, `, on the GPU${index("block", device.block)}${index("thread", device.thread)}`);
+  return sourceBlock(
+    device.site,
+    `, on the GPU${index("block", device.block)}${index("in the warp of thread", device.thread)}`,
+  );
+}
+
+/** The site, or every suspect that nothing tells apart from it. */
+function sites({ site, call, tied = [] }: Finding): Child {
+  const lines = [...new Map(tied.map((equal) => [place(equal.site) + equal.kernel, equal])).values()];
+  return [
+    tied[0]?.call !== call && sourceBlock(site),
+    lines.slice(0, MOST_EQUALS).map((equal) => sourceBlock(equal.site, `: ${clipped(equal.kernel || equal.api, 60)}`)),
+    lines.length > MOST_EQUALS && element("p", "faint", `and ${number(lines.length - MOST_EQUALS)} more`),
+  ];
 }
 
 function relatedLink(selection: Selection, finding: Finding, related: Related): HTMLElement {
@@ -66,7 +81,7 @@ export function findingPanel(selection: Selection): HTMLElement {
       panel,
       element("div", "bar", badges(finding)),
       element("h2", {}, folded(finding.message, 300)),
-      sourceBlock(finding.site),
+      sites(finding),
       deviceSite(finding),
       element(
         "ul",

@@ -1,0 +1,85 @@
+#include "collector/evidence/driver_report.h"
+
+#include "collector/dump/cubin.h"
+#include "collector/evidence/blame.h"
+
+namespace culprit {
+namespace {
+
+using fact::BadAccess;
+
+// NV_PFAULT_ACCESS_TYPE, in dev_fault.h of NVIDIA's open-gpu-kernel-modules.
+BadAccess::Kind KindOfPageFault(uint32_t type) {
+  switch (type) {
+    case 0:
+      return BadAccess::READ;
+    case 1:
+      return BadAccess::WRITE;
+    case 2:
+    case 4:
+      return BadAccess::ATOMIC;
+    default:
+      return BadAccess::UNKNOWN;
+  }
+}
+
+// NVIDIA publishes no values for the warp's error register. These were read on an H100 and an H200 from planted faults,
+// and tests/gpu/test_scenes.py plants them again. Any other value leaves the words to the error code.
+void ReadWarpError(const pb::FaultReport& report, BadAccess& access) {
+  constexpr uint32_t kOutOfRange = 0x0e;
+  constexpr uint32_t kMisaligned = 0x0f;
+  const uint32_t error = report.warp_error() & 0xffff;
+  const uint32_t way = report.warp_error() >> 24 & 0x1f;
+  access.set_cause(BadAccess::OTHER);
+  const bool shared = way == 0xc || way == 0xd;
+  if (error == kMisaligned) access.set_cause(shared ? BadAccess::MISALIGNED_IN_SHARED : BadAccess::MISALIGNED);
+  if (error == kOutOfRange && shared) access.set_cause(BadAccess::OUTSIDE_SHARED);
+  if (error == kOutOfRange && way == 3) access.set_cause(BadAccess::STACK_OVERFLOW);
+  if (error == kOutOfRange && way == 2) access.set_cause(BadAccess::OUTSIDE_STACK);
+}
+
+}  // namespace
+
+std::optional<pb::FaultReport> ReportBetween(const Definitions& definitions, uint64_t after, uint64_t until) {
+  std::optional<pb::FaultReport> all;
+  for (const pb::FaultReport& report : definitions.fault_reports) {
+    if (report.time_ns() <= after || report.time_ns() > until) continue;
+    if (all && all->source() != report.source()) return std::nullopt;
+    if (!all) {
+      all = report;
+    } else if (all->has_pc() && report.has_pc()) {
+      // Instructions of two kernels have faulted, or of one and of code that is not known.
+      if (all->kernel() != report.kernel()) all->clear_kernel();
+    } else if (report.has_pc() || !all->has_page()) {
+      const uint64_t first = all->time_ns();
+      all->MergeFrom(report);
+      all->set_time_ns(first);
+    }
+  }
+  return all;
+}
+
+fact::BadAccess ReadAccess(const pb::FaultReport& report) {
+  constexpr uint32_t kHasAddress = 1 << 16;
+  BadAccess access;
+  // A page fault beside a refused instruction is only a consequence of it.
+  if (report.has_pc()) {
+    ReadWarpError(report, access);
+    if ((report.warp_error() & kHasAddress) != 0 && report.has_address()) access.set_address(report.address());
+  } else {
+    access.set_cause(BadAccess::UNMAPPED);
+    access.set_kind(KindOfPageFault(report.access()));
+    access.set_address(report.page());
+  }
+  return access;
+}
+
+std::optional<DeviceSite> LocateInstruction(const ProcessModel& model, const pb::FaultReport& report) {
+  if (report.kernel() == 0) return std::nullopt;
+  const Cubin cubin(Relocated(model.definitions.CodeImage(report.image())));
+  const uint64_t start = cubin.StartOf(model.definitions.Kernel(report.kernel()).name());
+  const std::optional<Frame> frame = start != 0 ? cubin.Locate(start + report.offset()) : std::nullopt;
+  return DeviceSite{frame.value_or(Frame{.function = KernelName(model, report.kernel()), .offset = report.offset()})};
+}
+
+}  // namespace culprit

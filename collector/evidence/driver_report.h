@@ -1,0 +1,21 @@
+// What the driver's own report says of one fault.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "collector/evidence/model.h"
+#include "collector/report/report.h"
+
+namespace culprit {
+
+// The reports made in (after, until], as one. Nothing if there are none, or if they are of several GPUs.
+std::optional<pb::FaultReport> ReportBetween(const Definitions& definitions, uint64_t after, uint64_t until);
+
+// Its kind, cause and address; not yet where that lies.
+fact::BadAccess ReadAccess(const pb::FaultReport& report);
+
+// The instruction's kernel and, if its image has line information, its line.
+std::optional<DeviceSite> LocateInstruction(const ProcessModel& model, const pb::FaultReport& report);
+
+}  // namespace culprit

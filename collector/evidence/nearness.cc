@@ -1,0 +1,164 @@
+#include "collector/evidence/nearness.h"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+#include "collector/evidence/blame.h"
+#include "collector/evidence/pointers.h"
+#include "shim/protocol/addresses.h"
+
+namespace culprit {
+namespace {
+
+using fact::BadAccess;
+
+constexpr uint64_t kPageBytes = 4096;
+// The driver maps memory in pieces of this size, so an overrun faults only at the end of one.
+constexpr uint64_t kMappingBytes = uint64_t{2} << 20;
+constexpr uint64_t kFarBytes = uint64_t{64} << 20;  // or the memory's own size, if that is more
+constexpr uint64_t kIndices = uint64_t{1} << 32;
+
+// The bytes of which the access touched one.
+struct Span {
+  explicit Span(const BadAccess& access)
+      : begin(std::min(access.address(), UINT64_MAX / 2)),
+        end(begin + (access.cause() == BadAccess::UNMAPPED ? kPageBytes : 1)) {}
+
+  [[nodiscard]] bool Meets(const Object& memory) const { return begin < memory.end() && memory.handle < end; }
+
+  uint64_t begin;
+  uint64_t end;
+};
+
+Nearness Make(const BadAccess& access, Nearness::Grade grade, BadAccess::Place place, uint64_t distance) {
+  Nearness nearness{grade, distance, access};
+  nearness.access.set_place(place);
+  nearness.access.set_distance(distance);
+  return nearness;
+}
+
+// A signed index of 2^31 or more turns negative, and an unsigned one below zero turns huge.
+Nearness Wrapped(const BadAccess& access, uint64_t pointer, const Object& memory, uint64_t known_element) {
+  const Span span(access);
+  for (const uint64_t element : {1, 2, 4, 8, 16}) {
+    if (known_element != 0 && element != known_element) continue;
+    const uint64_t period = element * kIndices;
+    const bool below = span.begin < pointer;
+    const uint64_t distance = below ? pointer - span.begin : span.begin - pointer;
+    const uint64_t farthest = below ? period / 2 + kPageBytes : period;
+    if (distance > farthest) continue;
+    const bool meant_inside = below && span.begin + period < memory.end();
+    if (!meant_inside && farthest - distance > kMappingBytes) continue;
+    Nearness nearness =
+        Make(access, Nearness::kWrapped, below ? BadAccess::WRAPPED_BELOW : BadAccess::WRAPPED_ABOVE, distance);
+    nearness.distance = meant_inside ? 0 : (farthest - distance) / (2 * kPageBytes);
+    return nearness;
+  }
+  return {};
+}
+
+bool GridReaches(const Work& work, uint64_t element, uint64_t bytes) {
+  const double threads = std::accumulate(work.shape.begin(), work.shape.begin() + 6, 1.0, std::multiplies());
+  return threads * static_cast<double>(element) > static_cast<double>(bytes);
+}
+
+Nearness Outside(const ProcessModel& model, const Work& work, const Pointer& pointer, const Object& memory,
+                 const BadAccess& access) {
+  const Span span(access);
+  const bool past = span.begin >= memory.end();
+  const uint64_t gap = past ? span.begin - memory.end() : memory.handle - span.end;
+  const uint64_t element = ElementBytes(model, work, pointer);
+  const BadAccess::Place place = past ? BadAccess::PAST_END : BadAccess::BEFORE_START;
+  if (past && GridReaches(work, element, span.begin - pointer.address)) {
+    Nearness nearness = Make(access, Nearness::kGridReaches, place, gap);
+    nearness.access.set_grid_reaches(true);
+    return nearness;
+  }
+  if (gap < kMappingBytes) return Make(access, Nearness::kJustOutside, place, gap);
+  if (Nearness wrapped = Wrapped(access, pointer.address, memory, element); wrapped.grade != Nearness::kNone)
+    return wrapped;
+  return gap <= std::max(kFarBytes, memory.bytes) ? Make(access, Nearness::kFarOutside, place, gap) : Nearness{};
+}
+
+Nearness Judge(const ProcessModel& model, const Work& work, const Pointer& pointer, const BadAccess& access,
+               bool on_host) {
+  const Span span(access);
+  const AddressSpace& space = model.state.memory();
+  if (pointer.address == 0) {
+    if (span.begin >= kIndices || pointer.place != fact::Pointer::ARGUMENT || !IsDeclared(model, work, pointer))
+      return {};
+    return span.begin < kMappingBytes ? Make(access, Nearness::kWithin, BadAccess::NULL_PAGE, 0)
+                                      : Make(access, Nearness::kBeyondNull, BadAccess::BEYOND_NULL, 0);
+  }
+  if (!protocol::MayBeAddress(pointer.address)) return {};
+  const uint64_t ahead = span.begin - std::min(span.begin, pointer.address);
+  const Released* released = space.ReleasedAt(pointer.address);
+  const Object* live = space.At(pointer.address);
+  Nearness nearness;
+  if (released != nullptr && span.Meets(*released) && space.At(span.begin) == nullptr) {
+    nearness = Make(access, Nearness::kWithin, BadAccess::RELEASED, 0);
+  } else if (const Object* memory = released != nullptr ? released : live) {
+    nearness = !span.Meets(*memory)         ? Outside(model, work, pointer, *memory, access)
+               : pointer.address < span.end ? Make(access, Nearness::kWithin, BadAccess::INSIDE, ahead)
+                                            : Make(access, Nearness::kFarOutside, BadAccess::INSIDE, 0);
+  } else if (pointer.address < span.end && ahead <= (on_host ? kIndices : kMappingBytes)) {
+    return Make(access, Nearness::kWithin, on_host ? BadAccess::HOST : BadAccess::NOWHERE, ahead);
+  }
+  if (nearness.grade != Nearness::kNone) nearness.memory = released != nullptr ? *released : Released{*live};
+  return nearness;
+}
+
+void NameMemory(const ProcessModel& model, Nearness& nearness) {
+  if (!nearness.memory) return;
+  const Released& memory = *nearness.memory;
+  *nearness.access.mutable_memory() = memory.release.api != nullptr && nearness.access.place() == BadAccess::RELEASED
+                                          ? ObjectFact(model, memory)
+                                          : ObjectFact(model, static_cast<const Object&>(memory));
+}
+
+}  // namespace
+
+Nearness PlaceAddress(const ProcessModel& model, const fact::BadAccess& access, bool on_host) {
+  const Span span(access);
+  const AddressSpace& space = model.state.memory();
+  const Object* before = space.Before(span.begin);
+  Nearness nearness = Make(access, Nearness::kNone, on_host ? BadAccess::HOST : BadAccess::NOWHERE, 0);
+  if (span.begin < kMappingBytes) {
+    nearness.access.set_place(BadAccess::NULL_PAGE);
+  } else if (const Object* live = space.At(span.begin)) {
+    nearness = Make(access, Nearness::kNone, BadAccess::INSIDE, span.begin - live->handle);
+    nearness.memory = {*live};
+  } else if (on_host) {
+    return nearness;
+  } else if (const Released* released = space.ReleasedWithin(span.begin, span.end)) {
+    nearness.access.set_place(BadAccess::RELEASED);
+    nearness.memory = *released;
+  } else if (before != nullptr && span.begin - before->end() < kMappingBytes) {
+    nearness = Make(access, Nearness::kNone, BadAccess::PAST_END, span.begin - before->end());
+    nearness.memory = {*before};
+  }
+  NameMemory(model, nearness);
+  return nearness;
+}
+
+Nearness NearestPointer(const ProcessModel& model, const Work& work, const fact::BadAccess& access, bool on_host) {
+  // A copy touches only the bytes that it names.
+  const Span span(access);
+  const auto touches = [&](const Extent& side) {
+    return side.address < span.end && span.begin - std::min(span.begin, side.address) < side.span;
+  };
+  if (work.nature == Nature::kTransfer && std::ranges::none_of(work.extents, touches)) return {};
+  Nearness best;
+  ForEachPointer(work, [&](const Pointer& pointer) {
+    Nearness found = Judge(model, work, pointer, access, on_host);
+    if (found.grade == Nearness::kNone || std::tie(found.grade, best.distance) <= std::tie(best.grade, found.distance))
+      return;
+    best = std::move(found);
+    *best.access.mutable_pointer() = PointerFact(pointer);
+  });
+  NameMemory(model, best);
+  return best;
+}
+
+}  // namespace culprit

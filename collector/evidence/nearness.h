@@ -1,0 +1,28 @@
+// Where a faulting address lies, and how near a piece of work's pointers come to it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "collector/evidence/model.h"
+#include "collector/report/facts.pb.h"
+
+namespace culprit {
+
+struct Nearness {
+  // From the least telling.
+  enum Grade : uint8_t { kNone, kFarOutside, kBeyondNull, kWrapped, kJustOutside, kGridReaches, kWithin };
+
+  Grade grade = kNone;
+  uint64_t distance = 0;  // within a grade, the nearer tells more
+  fact::BadAccess access;
+  std::optional<Released> memory;  // without a `release` if it is alive
+};
+
+// The address by itself. `on_host` says that the process can read that page.
+Nearness PlaceAddress(const ProcessModel& model, const fact::BadAccess& access, bool on_host);
+
+// The work's most telling pointer; kNone if it has none near the address.
+Nearness NearestPointer(const ProcessModel& model, const Work& work, const fact::BadAccess& access, bool on_host);
+
+}  // namespace culprit

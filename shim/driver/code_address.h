@@ -1,0 +1,29 @@
+// Finds the kernel whose code holds an address on the GPU. NOT DOCUMENTED: no call gives a kernel's address.
+//
+// It relies on this, seen with driver 580.178 on an H100 and an H200: the object behind a CUfunction holds the address
+// of its code, at +0x68. That offset is not assumed. One counts only if, read in every function, it gives aligned
+// ranges that do not overlap and of which one holds the address; and all that count must agree. It only reads.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+namespace culprit::shim {
+
+struct FunctionCode {
+  uint64_t handle;  // a CUfunction
+  uint64_t bytes;   // of its section in the cubin
+  uint32_t context;
+};
+
+struct CodePlace {
+  size_t function;  // an index
+  uint64_t offset;
+
+  bool operator==(const CodePlace&) const = default;
+};
+
+std::optional<CodePlace> FindCode(std::span<const FunctionCode> functions, uint64_t pc);
+
+}  // namespace culprit::shim

@@ -1,0 +1,96 @@
+#include "shim/progress/word_trial.h"
+
+#include <algorithm>
+
+#include "shim/guards/spare_stack.h"
+#include "shim/protocol/careful_read.h"
+
+namespace culprit::shim {
+namespace {
+
+constexpr uint32_t kLaunchesBeforeSearch = 32;  // a program with fewer gains nothing by it
+constexpr uint32_t kMostSearches = 3;
+constexpr uint32_t kMostLaunches = 8192;
+constexpr uint32_t kLaunchesForProof = 16;
+constexpr size_t kMostUnfinished = 64;
+
+// To see a short kernel while it runs, its launch waits for its start.
+constexpr uint64_t kPollNs = 100'000;
+constexpr uint64_t kAllPollsNs = 20'000'000;
+
+}  // namespace
+
+bool WordTrial::Note(Candidate& candidate, const void* root, const protocol::MarkerSlot& slot, uint64_t ticket) {
+  const std::optional<WordSource> source = WordSource::Open(root, candidate.path);
+  const std::optional<protocol::Word> word = source ? source->ReadCarefully() : std::nullopt;
+  if (!source || !word) return false;
+  if (candidate.pairs.try_emplace(slot.stream, source->pair()).first->second != source->pair()) return false;
+  const auto [last, is_new] = candidate.last_values.try_emplace(word->address, word->value);
+  if (!is_new && last->second == word->value) return true;  // this launch went another way
+  if (!is_new && word->Lead(last->second) > -2) return false;
+  last->second = word->value;
+  if (candidate.unfinished.size() < kMostUnfinished)
+    candidate.unfinished.push_back({&slot, slot.stream, ticket, *word, !is_new});
+  return true;
+}
+
+bool WordTrial::Review(Candidate& candidate, uint64_t deadline) {
+  while (!candidate.unfinished.empty()) {
+    const Launch& launch = candidate.unfinished.front();
+    const bool passed = launch.slot->done >= launch.ticket;
+    const auto now = protocol::ReadCarefully<uint32_t>(launch.word.address);
+    const bool reached_before = launch.slot->done + 1 >= launch.ticket;
+    if (launch.slot->stream != launch.stream) {
+      candidate.unfinished.pop_front();
+      continue;
+    }
+    if (!now) return false;
+    const int32_t lead = launch.word.Lead(*now);
+    if (passed ? lead < 0 : lead >= 0 && !reached_before) return false;
+    if (passed) {
+      ++candidate.agreed;
+      candidate.unfinished.pop_front();
+      continue;
+    }
+    candidate.seen_running = candidate.seen_running || (lead == -1 && launch.word_was_used);
+    if (candidate.seen_running || lead >= -1 || !launch.word_was_used || protocol::ClockNs() > deadline) break;
+  }
+  return true;
+}
+
+void WordTrial::Advance(const void* root, const protocol::MarkerSlot& slot, uint64_t ticket) {
+  if (candidates_.empty()) {
+    if (searches_++ == kMostSearches) return GiveUp("the driver's objects hold no word that follows the launches");
+    for (const WordPath& path : FindWordPaths(root)) candidates_.push_back({path});
+  }
+  std::erase_if(candidates_, [&](Candidate& candidate) { return !Note(candidate, root, slot, ticket); });
+  const uint64_t start = protocol::ClockNs();
+  const uint64_t deadline = polled_ns_ < kAllPollsNs ? start + kPollNs : 0;
+  std::erase_if(candidates_, [&](Candidate& candidate) { return !Review(candidate, deadline); });
+  polled_ns_ += protocol::ClockNs() - start;
+
+  const auto proven = std::ranges::find_if(
+      candidates_, [](const Candidate& each) { return each.seen_running && each.agreed >= kLaunchesForProof; });
+  if (proven == candidates_.end()) {
+    if (launches_ >= kMostLaunches) GiveUp("no word was seen to tell a kernel's start from its end");
+    return;
+  }
+  definitions_.Write(wire::Record::kSources, 0, [](Encoder& out) { out.Number(wire::Sources::kProgressWords, true); });
+  proven_ = new WordPath(proven->path);
+  over_ = true;
+  candidates_ = {};
+}
+
+void WordTrial::Step(const void* root, const protocol::MarkerSlot& slot, uint64_t ticket) {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (lock && !over() && ++launches_ >= kLaunchesBeforeSearch) WithRoomyStack([&] { Advance(root, slot, ticket); });
+}
+
+void WordTrial::GiveUp(std::string_view reason) {
+  definitions_.Write(wire::Record::kSources, reason.size(),
+                     [&](Encoder& out) { out.Text(wire::Sources::kWordsNotFound, reason); });
+  over_ = true;
+  candidates_ = {};
+}
+
+}  // namespace culprit::shim

@@ -1,0 +1,73 @@
+#include "shim/record/fault_record.h"
+
+#include <algorithm>
+#include <mutex>
+#include <set>
+
+#include "shim/protocol/careful_read.h"
+
+namespace culprit::shim {
+namespace {
+
+using Report = wire::FaultReport;
+
+// Where the first instruction lies, if all lie in one kernel.
+std::optional<LoadedCode::Place> PlaceOf(const DriverFault& fault, LoadedCode& code) {
+  std::set<uint64_t> seen;
+  std::optional<LoadedCode::Place> first;
+  for (const DriverFault::Instruction& instruction : fault.instructions) {
+    if (!seen.insert(instruction.pc).second) continue;
+    const std::optional<LoadedCode::Place> place = code.Find(instruction.pc);
+    if (!place || (first && place->kernel != first->kernel)) return std::nullopt;
+    if (!first) first = place;
+  }
+  return first;
+}
+
+void WriteImageOnce(const LoadedCode::Image& image, Definitions& definitions) {
+  constexpr size_t kPieceBytes = size_t{64} << 10;
+  static std::mutex mutex;
+  static auto* const written = new std::set<uint32_t>;
+  const std::lock_guard lock(mutex);
+  if (!written->insert(image.number).second) return;
+  for (size_t at = 0; at < image.lines.size(); at += kPieceBytes) {
+    const std::string_view piece = std::string_view(image.lines).substr(at, kPieceBytes);
+    definitions.Write(wire::Record::kCodeImage, piece.size(), [&](Encoder& out) {
+      out.Number(wire::CodeImage::kId, image.number);
+      out.Text(wire::CodeImage::kPiece, piece);
+    });
+  }
+}
+
+}  // namespace
+
+void WriteFaultReport(const DriverFault& fault, Recording& recording) {
+  recording.rotation.KeepThePast();
+  const uint64_t now = protocol::ClockNs();
+  const std::optional<LoadedCode::Place> place = PlaceOf(fault, recording.loaded_code);
+  const LoadedCode::Image* const image = place ? place->image.get() : nullptr;
+  if (image != nullptr) WriteImageOnce(*image, recording.definitions);
+  const bool on_host = fault.page && protocol::ReadCarefully<char>(fault.page->address);
+  recording.definitions.Write(wire::Record::kFaultReport, 0, [&](Encoder& out) {
+    out.Number(Report::kTimeNs, now);
+    out.Number(Report::kSource, fault.source);
+    if (fault.page) {
+      out.Always(Report::kPage, fault.page->address);
+      out.Always(Report::kAccess, fault.page->access);
+      out.Number(Report::kOnHost, on_host);
+    }
+    if (!fault.instructions.empty()) {
+      out.Number(Report::kWarpError, fault.instructions.front().error);
+      out.Number(Report::kAddress, fault.instructions.front().address);
+      out.Number(Report::kPc, fault.instructions.front().pc);
+    }
+    if (!place) return;
+    out.Number(Report::kKernel, place->kernel);
+    out.Number(Report::kContext, place->context);
+    out.Number(Report::kOffset, place->offset);
+    if (image != nullptr && !image->lines.empty()) out.Number(Report::kImage, image->number);
+    out.Number(Report::kImageDropped, image != nullptr && image->lines_dropped);
+  });
+}
+
+}  // namespace culprit::shim

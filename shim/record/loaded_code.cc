@@ -1,0 +1,130 @@
+#include "shim/record/loaded_code.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "shim/driver/code_address.h"
+#include "shim/driver/driver.h"
+
+namespace culprit::shim {
+namespace {
+
+constexpr size_t kMostLineBytes = size_t{128} << 20;
+
+thread_local uint32_t last_loaded = 0;
+
+}  // namespace
+
+void LoadedCode::OnLoad(uint32_t context, uint32_t id, std::string_view cubin, const DeviceCode& code) {
+  last_loaded = id;
+  if (code.launches_kernels) return;  // a PC in one of its kernels does not tell which one the host launched
+  const auto image = std::make_shared<Image>();
+  image->context = context;
+  if (code.has_lines) image->lines = KeepOnlyLines(cubin);
+  for (const DeviceCode::Function& function : code.functions) image->bytes[NameHash(function.name)] = function.bytes;
+  const std::lock_guard lock(mutex_);
+  if (const auto earlier = images_.find(last_loaded); earlier != images_.end()) Forget(earlier);
+  image->number = ++last_number_;
+  image->lines_dropped = line_bytes_ + image->lines.size() > kMostLineBytes;
+  if (image->lines_dropped) std::string().swap(image->lines);
+  line_bytes_ += image->lines.size();
+  for (const auto& [name, bytes] : image->bytes) unnamed_.emplace(name, image);
+  images_[last_loaded] = image;
+}
+
+void LoadedCode::DropNames(const Image& image) {
+  for (const auto& [name, bytes] : image.bytes) {
+    const auto [first, end] = unnamed_.equal_range(name);
+    const auto entry = std::find_if(first, end, [&](const auto& each) { return each.second.get() == &image; });
+    if (entry != end) unnamed_.erase(entry);
+  }
+}
+
+void LoadedCode::Name(const std::shared_ptr<Image>& image, uint64_t module) {
+  if (image->module != 0 || module == 0) return;
+  DropNames(*image);
+  by_module_[image->module = module] = image;
+}
+
+LoadedCode::Images::iterator LoadedCode::Forget(Images::iterator entry) {
+  const Image& image = *entry->second;
+  for (const uint64_t function : image.functions) functions_.erase(function);
+  if (image.module == 0) DropNames(image);
+  by_module_.erase(image.module);
+  line_bytes_ -= image.lines.size();
+  return images_.erase(entry);
+}
+
+void LoadedCode::OnUnload(uint32_t id) {
+  const std::lock_guard lock(mutex_);
+  if (const auto entry = images_.find(id); entry != images_.end()) Forget(entry);
+}
+
+void LoadedCode::OnContextDestroyed(uint32_t context) {
+  const std::lock_guard lock(mutex_);
+  for (auto entry = images_.begin(); entry != images_.end();)
+    entry = entry->second->context == context ? Forget(entry) : std::next(entry);
+  std::erase_if(noted_, [&](const auto& entry) { return entry.second == context; });
+}
+
+void LoadedCode::NameLastModule(uint64_t module) {
+  const std::lock_guard lock(mutex_);
+  if (const auto entry = images_.find(last_loaded); entry != images_.end()) Name(entry->second, module);
+}
+
+std::vector<std::shared_ptr<LoadedCode::Image>> LoadedCode::ImagesWith(uint64_t name, uint32_t context,
+                                                                       uint64_t module) const {
+  std::vector<std::shared_ptr<Image>> found;
+  if (const auto named = by_module_.find(module); named != by_module_.end()) {
+    if (named->second->bytes.contains(name)) found.push_back(named->second);
+    return found;
+  }
+  for (auto [entry, end] = unnamed_.equal_range(name); entry != end; ++entry) {
+    if (entry->second->context == context) found.push_back(entry->second);
+  }
+  return found;
+}
+
+void LoadedCode::AddFunction(const Kernel& kernel, uint64_t handle, const Context& context, bool launched) {
+  const Context* const primary = context.primary;
+  const uint32_t owner = primary != nullptr ? primary->id : context.id;  // green contexts share its modules
+  if (!launched) {
+    const std::lock_guard lock(mutex_);
+    const auto loaded = [&](const auto& entry) {
+      return entry.second->context == owner && entry.second->bytes.contains(kernel.name_hash);
+    };
+    if (!noted_.contains({kernel.id, owner}) && std::ranges::none_of(images_, loaded)) return;
+  }
+  uint64_t function = 0;
+  uint64_t module = 0;
+  {
+    const RelaxedCapture relaxed;
+    if (driver.kernel_function(&function, handle) != CUDA_SUCCESS) function = handle;
+    if (driver.function_module(&module, function) != CUDA_SUCCESS) return;
+  }
+  const std::lock_guard lock(mutex_);
+  if (functions_.contains(function)) return;
+  const std::vector<std::shared_ptr<Image>> images = ImagesWith(kernel.name_hash, owner, module);
+  if (images.empty()) return;
+  if (images.size() == 1) Name(images.front(), module);
+  uint64_t bytes = UINT64_MAX;
+  for (const auto& image : images) {
+    bytes = std::min(bytes, image->bytes.at(kernel.name_hash));
+    image->functions.push_back(function);
+  }
+  functions_[function] = {kernel.id, owner, bytes, images.size() == 1 ? images.front() : nullptr};
+  noted_.emplace(kernel.id, owner);
+}
+
+std::optional<LoadedCode::Place> LoadedCode::Find(uint64_t pc) {
+  const std::lock_guard lock(mutex_);
+  std::vector<FunctionCode> code;
+  code.reserve(functions_.size());
+  for (const auto& [handle, function] : functions_) code.push_back({handle, function.bytes, function.context});
+  const std::optional<CodePlace> place = FindCode(code, pc);
+  if (!place) return std::nullopt;
+  const Function& function = functions_.at(code[place->function].handle);
+  return Place{function.kernel, function.context, place->offset, function.image};
+}
+
+}  // namespace culprit::shim

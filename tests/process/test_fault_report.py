@@ -1,0 +1,142 @@
+"""The driver's fault report, from its ioctl to the finding's words. The stand-in reports what each test plants."""
+
+import unittest
+
+from support import paths
+from support.case import Case
+
+CUBINS = sorted(paths.STANDIN.parent.glob("sm_*.cubin"))
+KERNELS = paths.SOURCE / "tests/standin/kernels.cu"
+LINK = ("-lcudart", "-lcuda")
+
+# An innocent kernel is in flight on another stream, with a buffer of its own.
+PROGRAM = """
+    #include <cuda.h>
+    #include <fstream>
+    #include <sstream>
+    #include "tests/standin/kernel_module.h"
+    cudaStream_t busy, stream;
+    char *other, *data;
+    Kernel innocent{"_Z8innocentPf", 20'000'000, cudaSuccess, 1};
+    Kernel guilty{"_Z6guiltyPf", 50'000, cudaErrorIllegalAddress, 1};
+    uint64_t At(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+    Kernel& Load(const char* path, const char* name) {
+      std::stringstream file;
+      file << std::ifstream(path).rdbuf();
+      CUmodule module;
+      CUfunction function;
+      OK(cuModuleLoadData(&module, (new std::string(file.str()))->data()));
+      OK(cuModuleGetFunction(&function, module, name));
+      return *reinterpret_cast<Kernel*>(function);
+    }
+    int main(int, char** argv) {
+      OK(cudaStreamCreateWithFlags(&busy, cudaStreamNonBlocking) || cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+      OK(cudaMalloc(reinterpret_cast<void**>(&other), 1 << 20));
+      OK(cudaMalloc(reinterpret_cast<void**>(&data), 66 << 20));  // allocated
+      OK(LAUNCH(kEmpty, stream) || cudaDeviceSynchronize());
+      BODY;
+    }
+"""
+PAGE_FAULT = """
+    OK(LAUNCH(innocent, busy, &other));
+    OK(LAUNCH(guilty, stream, &data));  // blame
+    return cudaStreamSynchronize(stream) != cudaErrorIllegalAddress"""
+
+
+class FaultReportTest(Case):
+    def fault(self, body, *arguments, **options):
+        self.program = self.compile(PROGRAM.replace("BODY", body), link=LINK)
+        return self.rerun(*arguments, **options)
+
+    def rerun(self, *arguments, **options):
+        self.trace = self.trace.with_name(self.trace.name + "+")
+        self.run_traced(self.program, *arguments, **options)
+        (finding,) = [f for f in self.report()["findings"] if f["severity"] != "note"]
+        return finding
+
+    def assert_leads(self, finding):
+        self.assertEqual((finding["site"]["line"], finding.get("tied")), (self.line_of(self.program, "// blame"), None))
+
+
+class AddressTest(FaultReportTest):
+    def test_an_overrun_leads_and_names_its_buffer(self):
+        finding = self.fault(f"guilty.page = At(data) + (66 << 20); guilty.access = 1; {PAGE_FAULT}")
+        self.assert_leads(finding)
+        self.assertEqual((finding["access"], finding["exact"]), ("write", False))
+        self.assertEqual(finding["message"], "most likely guilty(float*) wrote just past the end of a buffer")
+        self.assertIn("argument 1: 66 MiB", finding["evidence"][0])
+        (allocated,) = [related for related in finding["related"] if related["role"] == "allocated"]
+        self.assertEqual(allocated["site"]["line"], self.line_of(self.program, "// allocated"))
+
+    def test_host_memory_is_known_by_being_readable(self):
+        finding = self.fault(
+            f"data = new char[1 << 20]; guilty.page = At(data + 8192) & ~4095; guilty.access = 0; {PAGE_FAULT}"
+        )
+        self.assert_leads(finding)
+        self.assertIn("read from host memory that is not pinned", finding["message"])
+
+    def test_without_a_usable_report_the_suspects_are_equals(self):
+        self.fault(f"guilty.page = At(data) + (66 << 20); guilty.access = 1; {PAGE_FAULT}")
+        ways = [{"env": {"STANDIN_REPORT": way}} for way in ("longer", "no-page")] + [{"flags": ["--no-fault-report"]}]
+        for options in ways:
+            with self.subTest(options):
+                finding = self.rerun(**options)
+                self.assertNotIn("address", finding)
+                self.assertEqual([equal["kernel"] for equal in finding["tied"]], ["innocent(float*)", "guilty(float*)"])
+                self.assertEqual("fault-report" in self.report()["processes"][0]["sources"], "env" in options)
+
+    def test_a_fault_that_no_call_reports_is_found(self):
+        finding = self.fault("""
+            guilty.access = 1;
+            data = nullptr;
+            OK(LAUNCH(guilty, stream, &data));  // blame
+            usleep(700'000)""")
+        self.assert_leads(finding)
+        self.assertEqual((finding["address"], finding["exact"]), ("0x0", True))
+        self.assertIn("through a null pointer", finding["message"])
+
+
+@unittest.skipUnless(CUBINS, "there is no nvcc")
+class InstructionTest(FaultReportTest):
+    # The arguments: a cubin, the PC's offset, and the words of the function's object that hold its address.
+    BODY = """
+        Kernel& plain = Load(argv[1], "plain");
+        Kernel& nested = Load(argv[1], "nested");
+        plain.microseconds = 20'000'000;
+        nested.fault = cudaErrorMisalignedAddress;
+        nested.warp_error = 0x501000f;
+        nested.pc = 0x7f0000100000 + std::atoi(argv[2]);
+        for (int word = 0; word < 4; ++word) {
+          if (argv[3][word] == 'y') plain.code[word] = 0x7f0000200000, nested.code[word] = 0x7f0000100000;
+          if (argv[3][word] == 's') plain.code[word] = 0x7f0000100000, nested.code[word] = 0x7f0000200000;
+          if (argv[3][word] == 'o') plain.code[word] = 0x7f0000100000 - 128, nested.code[word] = 0x7f0000100000;
+        }
+        OK(cuLaunchKernel(CUfunction(&plain), 1, 1, 1, 1, 1, 1, 0, busy, nullptr, nullptr));
+        OK(cuLaunchKernel(CUfunction(&nested), 1, 1, 1, 1, 1, 1, 0, stream, nullptr, nullptr));  // blame
+        return cudaStreamSynchronize(stream) != cudaErrorMisalignedAddress"""
+
+    def test_the_pc_proves_the_kernel_wherever_its_address_is_kept(self):
+        self.fault(self.BODY, CUBINS[0], 16, "y---")
+        for layout in ("y---", "---y", "oy-y"):
+            with self.subTest(layout):
+                finding = self.rerun(CUBINS[0], 16, layout)
+                self.assert_leads(finding)
+                self.assertEqual((finding["exact"], finding["device_site"]["site"]["file"]), (True, str(KERNELS)))
+
+    def test_layouts_that_are_missing_or_contradict_prove_nothing(self):
+        self.fault(self.BODY, CUBINS[0], 16, "y---")
+        for layout in ("----", "ys--", "o---"):
+            with self.subTest(layout):
+                finding = self.rerun(CUBINS[0], 16, layout)
+                self.assertEqual((finding["exact"], len(finding["tied"]), finding.get("device_site")), (False, 2, None))
+                self.assertIn("misaligned", finding["message"])
+
+    def test_lines_lead_through_inlined_and_called_functions(self):
+        self.fault(self.BODY, CUBINS[0], 16, "y---")
+        for cubin in CUBINS:
+            with self.subTest(cubin.name):
+                # The stand-in keeps the PC in the function's object too, where an aligned one would pass for its start.
+                offsets = [offset for offset in range(32, 256, 16) if offset != 128]
+                sites = [self.rerun(cubin, offset, "y---")["device_site"]["site"] for offset in offsets]
+                found = {(site["function"].split("(")[0], site.get("source", "").split("// ")[-1]) for site in sites}
+                self.assertLessEqual({("Inlined", "inlined"), ("Called", "called")}, found)

@@ -1,0 +1,116 @@
+"""The driver's progress words: found wherever they lie, trusted only once proven, and withdrawn when they go wrong."""
+
+from support.case import Case
+
+# Short kernels on `stream`, until its words are in use.
+PROGRAM = """
+    const Kernel kBrief{"_Z5briefv", 300};
+    cudaStream_t stream;
+    void* data;
+    void Launches(int count) {
+      for (int i = 0; i < count; ++i) OK(LAUNCH(kBrief, stream));
+    }
+    int Body();
+    int main(int argc, char**) {
+      if (argc == 1) OK(cudaStreamCreate(&stream));
+      OK(cudaMalloc(&data, 64));
+      for (int round = 0; round < 40; ++round) {
+        static Kernel kernel{"_Z5briefv", 5000};
+        OK(LAUNCH(kernel, stream));
+        usleep(2000);  // so that the next launch finds it running, however busy the machine is
+        Launches(3);
+        OK(cudaStreamSynchronize(stream));
+      }
+      return Body();
+    }
+"""
+FAULT = """
+    Launches(300);
+    OK(LAUNCH(kFault, stream));  // blame
+    Launches(20);
+    REQUIRE(cudaStreamSynchronize(stream) == cudaErrorIllegalAddress)"""
+
+
+class ProgressWordsTest(Case):
+    def traced(self, body, *arguments, layout=None, **options):
+        self.program = self.compile(f"{PROGRAM} int Body() {{ {body}; return 0; }}")
+        self.run_traced(self.program, *arguments, env={"STANDIN_WORDS": layout}, **options)
+        report = self.report()
+        self.uses_words = "progress-words" in report["processes"][0]["sources"]
+        self.loud = [finding for finding in report["findings"] if finding["severity"] != "note"]
+        return report
+
+    def assert_blames(self, kind):
+        found = [(f["site"]["line"], f.get("exact", True)) for f in self.loud if f["kind"] == kind]
+        self.assertEqual(found, [(self.line_of(self.program, "// blame"), True)])
+
+    def markers(self):
+        return len(self.records()[0]["markers"])
+
+    def test_a_fault_is_exact_with_few_markers(self):
+        for layout, arguments in ((None, ()), ("moved", ()), (None, ("legacy",))):
+            with self.subTest(layout=layout, arguments=arguments):
+                self.setUp()
+                self.assertTrue(self.traced(FAULT, *arguments, layout=layout)["complete"])
+                self.assert_blames("device-fault")
+                self.assertTrue(self.uses_words)
+                self.assertLess(self.markers(), 170)
+
+    def test_every_launch_has_a_marker_where_no_word_is_proven(self):
+        for layout, flags in (("missing", ()), ("starts", ()), (None, ("--no-progress-words",))):
+            with self.subTest(layout=layout, flags=flags):
+                self.setUp()
+                self.assertTrue(self.traced(FAULT, layout=layout, flags=flags)["complete"])
+                self.assert_blames("device-fault")
+                self.assertEqual((self.uses_words, self.markers()), (False, 481))
+
+    def test_words_that_go_wrong_are_withdrawn(self):
+        slowly = "for (int i = 0; i < 12; ++i) { Launches(100); OK(cudaStreamSynchronize(stream)); }"
+        for layout in ("early", "never"):
+            with self.subTest(layout):
+                self.setUp()
+                body = f"for (int i = 0; i < 700; ++i) OK(LAUNCH(kSlow, stream)); {slowly}; {FAULT}"
+                report = self.traced(f'static const Kernel kSlow{{"_Z4slowv", 1000}}; {body}', layout=layout)
+                self.assertFalse(self.uses_words)
+                self.assertIn("--no-progress-words", report["caveats"][0])
+                (fault,) = self.loud
+                self.assertEqual(
+                    (fault["site"]["line"], fault["exact"]), (self.line_of(self.program, "// blame"), False)
+                )
+
+    def test_words_that_vanish_crash_nothing(self):
+        body = "OK(cudaStreamSynchronize(stream)); " + "for (int i = 0; i < 900; ++i) OK(LAUNCH(kEmpty, stream));"
+        report = self.traced(f"{body} OK(cudaFree(data) || cudaStreamDestroy(stream))", layout="unmapped")
+        self.assertEqual((self.loud, report["complete"]), ([], False))
+
+    def test_only_a_free_that_waited_is_a_hidden_sync(self):
+        self.traced("""
+            void* other;
+            OK(cudaMalloc(&other, 64) || LAUNCH(kSpin, stream) || cudaStreamSynchronize(stream));
+            OK(LAUNCH(kSpin, stream));
+            usleep(400'000);
+            OK(cudaFree(other));
+            OK(LAUNCH(kSpin, stream));
+            OK(cudaFree(data));  // blame
+            OK(cudaStreamDestroy(stream))""")
+        self.assert_blames("hidden-sync")
+        self.assertEqual(len(self.loud), 1)
+        self.assertEqual([call.get("by_word") for call in self.records()[0]["calls"][-5:-2:2]], [True, True])
+
+    def test_the_launcher_sees_which_kernel_hangs(self):
+        body = """
+            static Kernel kernel{"_Z6kernelv"};
+            OK(LAUNCH(kernel, stream) || cudaStreamSynchronize(stream));
+            kernel.microseconds = 200'000;
+            OK(LAUNCH(kernel, stream));
+            kernel.microseconds = 60'000'000;
+            OK(LAUNCH(kernel, stream));  // blame
+            Launches(3);
+            cudaStreamSynchronize(stream)"""
+        self.traced(body, flags=("--hang-timeout", "1s"), status=143)
+        self.assert_blames("hang")
+        self.assertTrue(self.uses_words)
+
+    def test_a_busy_stream_gets_a_marker_before_it_is_destroyed(self):
+        self.traced("Launches(500); OK(cudaStreamDestroy(stream) || cudaFree(data))")
+        self.assertEqual(self.records()[0]["markers"][-1]["value"], 660)

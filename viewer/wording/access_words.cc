@@ -1,0 +1,132 @@
+#include "viewer/wording/access_words.h"
+
+namespace culprit {
+namespace {
+
+using Access = fact::BadAccess;
+
+// The driver maps memory in pieces of this size, so a nearer fault may be that of the very first byte outside.
+constexpr uint64_t kJustOutsideBytes = uint64_t{2} << 20;
+
+std::string_view Verb(Access::Kind kind) {
+  if (kind == Access::READ) return "read";
+  if (kind == Access::WRITE) return "wrote";
+  return kind == Access::ATOMIC ? "did an atomic operation" : "made an access";
+}
+
+std::string HowFar(const Access& access) {
+  return access.distance() < kJustOutsideBytes ? "just" : Bytes(access.distance());
+}
+
+std::string Where(const Access& access) {
+  const std::string_view in = access.kind() == Access::READ ? "from" : access.kind() == Access::WRITE ? "to" : "in";
+  switch (access.place()) {
+    case Access::NULL_PAGE:
+    case Access::BEYOND_NULL:
+      return "through a null pointer";
+    case Access::RELEASED:
+      return Format("{} memory that had been {}", in,
+                    access.memory().resource() == pb::RESOURCE_MAPPING ? "unmapped" : "freed");
+    case Access::HOST:
+      return Format("{} host memory that is not pinned", in);
+    case Access::INSIDE:
+      return Format("{} memory where it may not", in);
+    case Access::PAST_END:
+      return HowFar(access) + " past the end of a buffer";
+    case Access::BEFORE_START:
+      return HowFar(access) + " before the start of a buffer";
+    case Access::WRAPPED_BELOW:
+      return Bytes(access.distance()) + " below a buffer: a 32-bit index has wrapped";
+    case Access::WRAPPED_ABOVE:
+      return Bytes(access.distance()) + " above a buffer: an unsigned 32-bit index has gone below zero";
+    default:
+      return Format("{} an illegal address",
+                    access.kind() == Access::READ || access.kind() == Access::WRITE ? in : "at");
+  }
+}
+
+std::string Memory(const fact::Object& memory, Draft& draft) {
+  std::string text = Format("{}, allocated at {}", ObjectName(memory), draft.At(memory.creation()));
+  if (!memory.has_release()) return text;
+  return Format("{} and {} at {}", text, memory.resource() == pb::RESOURCE_MAPPING ? "unmapped" : "freed",
+                draft.At(memory.release()));
+}
+
+}  // namespace
+
+std::string AccessDeed(const fact::BadAccess& access) {
+  switch (access.cause()) {
+    case Access::UNMAPPED:
+      return access.has_address() ? Format("{} {}", Verb(access.kind()), Where(access)) : "";
+    case Access::MISALIGNED:
+      return Format("{} at a misaligned address", Verb(access.kind()));
+    case Access::MISALIGNED_IN_SHARED:
+      return Format("{} at a misaligned address in shared memory", Verb(access.kind()));
+    case Access::OUTSIDE_SHARED:
+      return Format("{} outside its shared memory", Verb(access.kind()));
+    case Access::OUTSIDE_STACK:
+      return Format("{} outside its thread's stack", Verb(access.kind()));
+    case Access::STACK_OVERFLOW:
+      return "overflowed its stack";
+    default:
+      return "";
+  }
+}
+
+std::string AccessEvidence(const fact::BadAccess& access, const std::string& whose, Draft& draft) {
+  if (!access.has_address()) return "";
+  const bool in_shared = access.cause() == Access::OUTSIDE_SHARED || access.cause() == Access::MISALIGNED_IN_SHARED;
+  if (in_shared) return Format("the access was at byte {} of the block's shared memory", access.address());
+  if (!access.has_place()) return "";
+  const std::string address =
+      Format(access.cause() == Access::UNMAPPED ? "the fault was in the page at {:#x}" : "the address is {:#x}",
+             access.address());
+  const std::string pointer = access.has_pointer() ? PointerName(access.pointer()) + whose : "";
+  if (access.place() == Access::INSIDE && access.has_pointer())
+    return Format("{}, {} bytes into {}: {}", address, access.distance(), pointer, Memory(access.memory(), draft));
+  if (access.has_memory() && access.has_pointer())
+    return Format("the buffer is {}: {}; {}", pointer, Memory(access.memory(), draft), address);
+  if (access.has_memory())
+    return Format("the buffer is {}, which no argument points to; {}", Memory(access.memory(), draft), address);
+  if (!access.has_pointer()) return Format("{}, and no argument points near it", address);
+  if (access.pointer().address() == 0) return Format("{} is null; {}", pointer, address);
+  return Format("{} is {:#x}, which CUDA was not seen to allocate; {}", pointer, access.pointer().address(), address);
+}
+
+std::string AccessAdvice(const fact::BadAccess& access) {
+  switch (access.cause()) {
+    case Access::MISALIGNED:
+    case Access::MISALIGNED_IN_SHARED:
+      return "an access must be aligned to its own size, so check casts and byte offsets";
+    case Access::OUTSIDE_SHARED:
+      return "check the index against the shared array's size, and the dynamic shared bytes that the launch asks for";
+    case Access::OUTSIDE_STACK:
+      return "check the indices into local arrays";
+    case Access::STACK_OVERFLOW:
+      return "limit the recursion, or raise cudaLimitStackSize with cudaDeviceSetLimit";
+    default:
+      break;
+  }
+  if (access.grid_reaches())
+    return "the grid has more threads than the buffer has elements: check it, or guard the index";
+  switch (access.place()) {
+    case Access::NULL_PAGE:
+    case Access::BEYOND_NULL:
+      return "find where that pointer should have been set; an allocation may have failed unchecked";
+    case Access::RELEASED:
+      return "keep the memory until all work and all graphs that use it are done";
+    case Access::HOST:
+      return "pass a copy in device memory, or pin the host's";
+    case Access::PAST_END:
+    case Access::BEFORE_START:
+      return "check the grid and the indices against the buffer's size";
+    case Access::WRAPPED_BELOW:
+      return "compute the offset in 64 bits";
+    case Access::WRAPPED_ABOVE:
+      return "look for a subtraction from an unsigned index that can be zero";
+    default:
+      return "";
+  }
+}
+
+}  // namespace culprit
