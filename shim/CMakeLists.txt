@@ -14,7 +14,7 @@ add_custom_command(
   DEPENDS api/generate.py api/functions.table api/other_toolkits.txt api/runtime_exports.txt api/without_row.txt)
 
 add_library(culprit_protocol STATIC protocol/host.cc protocol/private_files.cc protocol/run.cc protocol/trace_folder.cc
-  protocol/words.cc  "${generated}/protocol/wire.h" "${generated}/protocol/error_names.h")
+  protocol/words.cc "${generated}/protocol/wire.h" "${generated}/protocol/error_names.h")
 add_library(culprit_api STATIC api/newer.cc "${generated}/api/table.cc")
 add_library(culprit_shim SHARED
   "${generated}/api/wrappers.cc"
@@ -24,12 +24,13 @@ add_library(culprit_shim SHARED
   guards/spare_stack.cc
   intercept/dlsym.cc intercept/forward.cc intercept/nvtx.cc
   loader/rebind.cc loader/resolve.cc
+  pools/nvtx_memory.cc pools/pytorch.cc
   process/gpu_dump.cc process/lifecycle.cc
   progress/markers.cc progress/streams.cc progress/word_trial.cc progress/words.cc
   record/call_encoder.cc record/call_retainer.cc record/context_identity.cc record/device.cc
   record/device_code.cc record/failure_notes.cc record/fault_record.cc record/kernels.cc record/loaded_code.cc
-  record/marker_policy.cc record/recorder.cc record/stream_identity.cc record/wait_watch.cc
-  retention/retained_calls.cc retention/rotation.cc
+  record/marker_policy.cc record/recorder.cc record/source_watch.cc record/stream_identity.cc record/wait_watch.cc
+  retention/live_blocks.cc retention/retained_calls.cc retention/rotation.cc
   settings/settings.cc
   stacks/frame_rule.cc stacks/memo.cc stacks/modules.cc stacks/native.cc stacks/python.cc stacks/python_layout.cc
   tracer/announce.cc tracer/cuda_start.cc tracer/cupti_status.cc tracer/ranges.cc tracer/tracer.cc

@@ -6,6 +6,7 @@
 #include "shim/cupti/gpu_times.h"
 #include "shim/cupti/subscriber.h"
 #include "shim/driver/driver.h"
+#include "shim/pools/pytorch.h"
 #include "shim/protocol/errors.h"
 #include "shim/tracer/tracer.h"
 
@@ -61,6 +62,7 @@ void OnApi(uint32_t slot, const CUpti_CallbackData& data) {
     recorder->EnterNested(call);
   } else {
     if (api.MayEndContext()) FlushGpuTimes();
+    if (api.op == Op::kCreate && protocol::TraitsOf(api.resource).addressed) TapPyTorch();
     recorder->Enter(call);
   }
 }

@@ -28,6 +28,7 @@ void* LoadDriverFunctions() {
     if (driver.write_value.address == nullptr) load(driver.write_value, "cuStreamWriteValue64_v2");
     load(driver.set_words, "cuMemsetD32Async");
     load(driver.address_range, "cuMemGetAddressRange_v2");
+    load(driver.pointer_attributes, "cuPointerGetAttributes");
     load(driver.current_context, "cuCtxGetCurrent");
     load(driver.context_version, "cuCtxGetApiVersion");
     load(driver.stream_contexts, "cuStreamGetCtx_v2");

@@ -37,6 +37,7 @@ struct Driver {
   DriverFunction<CUstream, CUdeviceptr, uint64_t, unsigned> write_value;
   DriverFunction<CUdeviceptr, unsigned, size_t, CUstream> set_words;
   DriverFunction<CUdeviceptr*, size_t*, CUdeviceptr> address_range;
+  DriverFunction<unsigned, CUpointer_attribute*, void**, CUdeviceptr> pointer_attributes;
   DriverFunction<CUstream, CUcontext*, void**> stream_contexts;  // the ordinary one, and the green one
   DriverFunction<CUstream, unsigned*> stream_flags;
   DriverFunction<CUstream, CUcontext*> stream_context;

@@ -5,6 +5,7 @@
 #include "shim/guards/fork_guard.h"
 #include "shim/guards/spare_stack.h"
 #include "shim/loader/resolve.h"
+#include "shim/pools/pytorch.h"
 #include "shim/tracer/tracer.h"
 
 namespace culprit::shim {
@@ -56,6 +57,7 @@ Interception::Interception(const Target& target, const void* caller, const void*
   instant_ = api_.getter && getter_calls.load(std::memory_order_relaxed) > kHotGetterCalls && !GetSettings().all_calls;
   if (instant_) return;
   const KeepErrno keep_errno;
+  if (api_.op == Op::kCreate && protocol::TraitsOf(api_.resource).addressed) TapPyTorch();
   // The driver is only asked for names where no other tool is watching it.
   const bool named = api_.op == Op::kLaunch && GetSettings().cupti == protocol::kCuptiOff &&
                      std::string_view(target.name).starts_with("__");

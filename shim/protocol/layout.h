@@ -55,6 +55,7 @@ inline constexpr const char* kGraphMarkersVariable = "CULPRIT_GRAPH_MARKERS";
 inline constexpr const char* kGpuDumpVariable = "CULPRIT_GPU_DUMP";
 inline constexpr const char* kProgressWordsVariable = "CULPRIT_PROGRESS_WORDS";
 inline constexpr const char* kFaultReportVariable = "CULPRIT_FAULT_REPORT";
+inline constexpr const char* kTensorsVariable = "CULPRIT_TENSORS";
 inline constexpr const char* kAllCallsVariable = "CULPRIT_ALL_CALLS";
 inline constexpr const char* kGpuTimesVariable = "CULPRIT_GPU_TIMES";
 inline constexpr const char* kMaxSizeVariable = "CULPRIT_MAX_SIZE";

@@ -19,6 +19,12 @@ class CallStacks {
     return !call.has_stack && (failed || call.loaded_module) ? Capture(call, origin) : StackIds{};
   }
 
+  // Blocks are as many as launches, and a Python line says all that a finding needs of one.
+  StackIds OfBlock(Origin origin) {
+    const uint32_t python = python_.Capture(python_frames_);
+    return {python != 0 ? 0 : native_.Capture(bounds_, origin, memo_), python};
+  }
+
  private:
   StackIds Capture(OpenCall& call, Origin origin) {
     call.has_stack = true;

@@ -6,6 +6,7 @@
 
 #include "shim/driver/driver.h"
 #include "shim/protocol/addresses.h"
+#include "shim/protocol/argument_key.h"
 
 namespace culprit::shim {
 namespace {
@@ -48,7 +49,7 @@ std::span<const uint64_t> KernelArguments::Next() {
     uint64_t word = 0;
     if (size <= sizeof word) {
       std::memcpy(&word, data, size);
-      add(2 * index_, word);
+      add(protocol::KeyOfArgument(index_), word);
       continue;
     }
     for (size_t at = std::exchange(offset_, 0); at + sizeof word <= size; at += sizeof word) {
@@ -58,7 +59,7 @@ std::span<const uint64_t> KernelArguments::Next() {
         offset_ = at;
         return numbers_;
       }
-      add(2 * index_ + 1, word);
+      add(protocol::KeyInStruct(index_, at), word);
     }
   }
   return {numbers_.data(), used};

@@ -24,6 +24,7 @@ void Recorder::EnterInFull(const CallView& view, uint32_t api_id) {
   if (view.HasArguments()) api.capture(view.parameters, false, call_.arguments);
   contexts_.Enter(call_);
   call_.can_block = waits_.CanBlock(call_);
+  sources_.Enter(call_);
   const StackIds stacks = stacks_.AtEntry(call_, view.origin);
   if (api.op == Op::kBeginCapture) markers_.BeforeCapture(call_);
   if (api.UsesStream()) streams_.Enter(call_);
@@ -98,6 +99,7 @@ void Recorder::ExitInFull(const CallView& view, uint32_t result) {
     if (!name.empty()) call_.kernel = recording_.kernels.FindByName(name);
     if (call_.kernel != nullptr) exit.late_kernel = call_.kernel->id;
   }
+  if (api.op == Op::kCopy && call_.ticket != 0 && !failed) sources_.Add(call_);
   const MarkerPolicy::Choice choice = call_.ticket != 0 ? markers_.Choose(call_, !failed) : MarkerPolicy::Choice{};
   exit.marking = choice.marker != 0;
   exit.by_word = choice.by_word;
@@ -137,6 +139,22 @@ void Recorder::ReadOutputs(const CallView& view) {
 void Recorder::WriteInstant(const Api& api) {
   recording_.rotation.StepIfDue();
   encoder_.WriteInstant(recording_.apis.Id(api));
+}
+
+void Recorder::WriteBlock(uint32_t kind, Block block, Origin origin, uint64_t live_bytes, uint64_t reserved_bytes) {
+  recording_.rotation.StepIfDue();
+  const StackIds stacks = stacks_.OfBlock(origin);
+  block.stack = stacks.native;
+  block.python_stack = stacks.python;
+  const bool retained = recording_.settings.max_size != 0 && kind != wire::Record::kBlockRefused;
+  const uint64_t time = !retained                         ? protocol::ClockNs()
+                        : kind == wire::Record::kBlockMade ? recording_.blocks.Add(block, lane_.tid())
+                                                           : recording_.blocks.Remove(block);
+  lane_.WriteTimed(kind, time, 0, [&](Encoder& out) {
+    block.Write(out);
+    if (!block.described) out.Always(wire::Block::kLiveBytes, live_bytes);
+    out.Number(wire::Block::kReservedBytes, reserved_bytes);
+  });
 }
 
 void Recorder::DescribeKernel(const Arguments& launch, const char* name) {

@@ -16,6 +16,7 @@
 #include "shim/record/marker_policy.h"
 #include "shim/record/open_call.h"
 #include "shim/record/recording.h"
+#include "shim/record/source_watch.h"
 #include "shim/record/stream_identity.h"
 #include "shim/record/wait_watch.h"
 
@@ -56,6 +57,9 @@ class Recorder {
   // In place of Enter and Exit, for a getter that has succeeded.
   void WriteInstant(const Api& api);
 
+  // `kind` is one of the three records of a block. The counts are the pool's own, if it has any.
+  void WriteBlock(uint32_t kind, Block block, Origin origin, uint64_t live_bytes = 0, uint64_t reserved_bytes = 0);
+
   void SetContext(CUcontext context) { contexts_.SetCurrent(context); }
   void NoteModuleLoad() { call_.loaded_module = true; }
   void NoteContextDestroyed(uint32_t id) { call_.destroyed_context = id; }
@@ -88,6 +92,7 @@ class Recorder {
   CallRetainer retainer_{recording_, lane_};
   CallStacks stacks_{recording_.native_stacks, recording_.python_stacks};
   WaitWatch waits_{recording_};
+  SourceWatch sources_{recording_, lane_};
 };
 
 }  // namespace culprit::shim

@@ -6,6 +6,7 @@
 #include "shim/progress/markers.h"
 #include "shim/progress/streams.h"
 #include "shim/record/apis.h"
+#include "shim/record/fingerprint_budget.h"
 #include "shim/record/kernels.h"
 #include "shim/record/loaded_code.h"
 #include "shim/retention/rotation.h"
@@ -29,7 +30,9 @@ struct Recording {
   Markers markers{definitions};
   Streams streams{definitions, markers};
   RetainedCalls retained;
-  Rotation rotation{settings.max_size, folder, definitions, lanes, retained};
+  LiveBlocks blocks;
+  Rotation rotation{settings.max_size, folder, definitions, lanes, retained, blocks};
+  FingerprintBudget fingerprints{definitions};
   std::atomic<bool> uses_pools = false;  // stream-ordered allocations, whose cudaFree does not wait
   std::atomic<bool> launches_block = false;
 };

@@ -11,11 +11,12 @@ constexpr uint64_t kStepsPerLimit = 8;
 }  // namespace
 
 Rotation::Rotation(uint64_t max_size, Folder& folder, Definitions& definitions, LanePool& lanes,
-                   RetainedCalls& retained)
+                   RetainedCalls& retained, LiveBlocks& blocks)
     : folder_(folder),
       definitions_(definitions),
       lanes_(lanes),
       retained_(retained),
+      blocks_(blocks),
       limit_(std::max(max_size, protocol::kSmallestMaxSize)),
       due_at_(max_size != 0 ? limit_ / kStepsPerLimit : UINT64_MAX) {}
 
@@ -23,7 +24,7 @@ void Rotation::TakeCheckpoint() {
   Checkpoint& checkpoint = checkpoints_.emplace_back(Checkpoint{++last_lane_});
   lanes_.ForEach([&](const Lane& lane) { checkpoint.starts[lane.id()] = {lane.chunk(), lane.tid()}; });
   Lane lane(folder_, checkpoint.lane);
-  checkpoint.time = retained_.WriteTo(lane);
+  checkpoint.time = blocks_.WriteAfter(retained_, lane);
   lane.Close();
 }
 

@@ -12,6 +12,7 @@
 #include <map>
 #include <mutex>
 
+#include "shim/retention/live_blocks.h"
 #include "shim/retention/retained_calls.h"
 #include "shim/transport/lane_pool.h"
 
@@ -20,7 +21,7 @@ namespace culprit::shim {
 class Rotation {
  public:
   // A `max_size` of zero is no limit.
-  Rotation(uint64_t max_size, Folder& folder, Definitions& definitions, LanePool& lanes, RetainedCalls& retained);
+  Rotation(uint64_t max_size, Folder& folder, Definitions& definitions, LanePool& lanes, RetainedCalls& retained, LiveBlocks& blocks);
 
   void StepIfDue() {
     if (IsDue()) [[unlikely]]
@@ -48,6 +49,7 @@ class Rotation {
   Definitions& definitions_;
   LanePool& lanes_;
   RetainedCalls& retained_;
+  LiveBlocks& blocks_;
   const uint64_t limit_;
   std::mutex mutex_;
   std::atomic<uint64_t> due_at_;

@@ -53,6 +53,7 @@ const Settings* ReadSettings() {
   settings->graph_marker_interval = NumberOr(protocol::kGraphMarkersVariable, 0U);
   settings->progress_words = NumberOr(protocol::kProgressWordsVariable, 1) != 0;
   settings->fault_report = NumberOr(protocol::kFaultReportVariable, 1) != 0;
+  settings->tensors = NumberOr(protocol::kTensorsVariable, 1) != 0;
   settings->gpu_dump = NumberOr(protocol::kGpuDumpVariable, 0) != 0;
   settings->all_calls = NumberOr(protocol::kAllCallsVariable, 0) != 0;
   settings->gpu_times = NumberOr(protocol::kGpuTimesVariable, 0) != 0;

@@ -9,7 +9,7 @@ from support import paths
 # From the bottom up. A sub-folder that is not named here counts as its parent.
 FLOORS = {
     "shim": "guards containers protocol api loader settings transport driver stacks progress retention record tracer "
-    "cupti intercept process",
+    "pools cupti intercept process",
     "collector": "debug_log report ingest symbols dump state evidence checks analysis follow launch",
     "viewer": "terminal input gate wording timeline render render/log render/text render/json render/ci render/perfetto "
     "render/html format doctor command .",
