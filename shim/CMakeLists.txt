@@ -46,6 +46,17 @@ set_target_properties(culprit_shim PROPERTIES
 get_filename_component(cupti_folder "${CULPRIT_CUPTI_LIBRARY}" DIRECTORY)
 set_source_files_properties(cupti/search.cc PROPERTIES COMPILE_DEFINITIONS "CULPRIT_BUILD_CUPTI_FOLDER=\"${cupti_folder}\"")
 target_compile_options(culprit_shim PRIVATE -msse4.2 -ftls-model=initial-exec)
+# Clearing a call's arguments with `rep stos` takes longer to start than to do.
+target_compile_options(culprit_shim PRIVATE $<$<CXX_COMPILER_ID:GNU>:-mstringop-strategy=libcall>)
+# All that a launch passes through is compiled as one, so that it can be inlined.
+if(CULPRIT_UNITY)
+  set_source_files_properties(
+    cupti/callbacks.cc progress/markers.cc progress/words.cc record/call_encoder.cc record/context_identity.cc
+    record/kernels.cc record/marker_policy.cc record/recorder.cc record/stream_identity.cc retention/live_blocks.cc
+    stacks/memo.cc stacks/python.cc
+    PROPERTIES UNITY_GROUP launch)
+  set_target_properties(culprit_shim PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endif()
 # Bound at load time: lazy binding would take the loader's lock in the middle of the program's calls.
 target_link_options(culprit_shim PRIVATE
   -static-libstdc++ -static-libgcc "LINKER:--version-script=${generated}/api/exports.map"

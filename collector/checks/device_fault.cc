@@ -208,7 +208,7 @@ class DeviceFaults : public Check {
     finding.device_site = LocateInstruction(model_, report);
     if (!finding.device_site) return;
     model_.sites.AddSource(finding.device_site->site);
-    finding.kernel = KernelName(model_, report.kernel());
+    if (report.kernel() != 0) finding.kernel = KernelName(model_, report.kernel());
   }
 
   // Without the address, a stale pointer among several suspects may be one that its kernel never followed.

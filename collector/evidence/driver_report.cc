@@ -1,7 +1,7 @@
 #include "collector/evidence/driver_report.h"
 
 #include "collector/dump/cubin.h"
-#include "collector/evidence/blame.h"
+#include "collector/symbols/elf_file.h"
 
 namespace culprit {
 namespace {
@@ -50,6 +50,7 @@ std::optional<pb::FaultReport> ReportBetween(const Definitions& definitions, uin
     } else if (all->has_pc() && report.has_pc()) {
       // Instructions of two kernels have faulted, or of one and of code that is not known.
       if (all->kernel() != report.kernel()) all->clear_kernel();
+      if (all->function() != report.function()) all->clear_function();
     } else if (report.has_pc() || !all->has_page()) {
       const uint64_t first = all->time_ns();
       all->MergeFrom(report);
@@ -60,12 +61,11 @@ std::optional<pb::FaultReport> ReportBetween(const Definitions& definitions, uin
 }
 
 fact::BadAccess ReadAccess(const pb::FaultReport& report) {
-  constexpr uint32_t kHasAddress = 1 << 16;
   BadAccess access;
   // A page fault beside a refused instruction is only a consequence of it.
   if (report.has_pc()) {
     ReadWarpError(report, access);
-    if ((report.warp_error() & kHasAddress) != 0 && report.has_address()) access.set_address(report.address());
+    if (access.cause() != BadAccess::OTHER) access.set_address(report.address());
   } else {
     access.set_cause(BadAccess::UNMAPPED);
     access.set_kind(KindOfPageFault(report.access()));
@@ -75,11 +75,12 @@ fact::BadAccess ReadAccess(const pb::FaultReport& report) {
 }
 
 std::optional<DeviceSite> LocateInstruction(const ProcessModel& model, const pb::FaultReport& report) {
-  if (report.kernel() == 0) return std::nullopt;
+  if (report.kernel() == 0 && !report.has_function()) return std::nullopt;
+  const std::string& name = report.has_function() ? report.function() : model.definitions.Kernel(report.kernel()).name();
   const Cubin cubin(Relocated(model.definitions.CodeImage(report.image())));
-  const uint64_t start = cubin.StartOf(model.definitions.Kernel(report.kernel()).name());
+  const uint64_t start = cubin.StartOf(name);
   const std::optional<Frame> frame = start != 0 ? cubin.Locate(start + report.offset()) : std::nullopt;
-  return DeviceSite{frame.value_or(Frame{.function = KernelName(model, report.kernel()), .offset = report.offset()})};
+  return DeviceSite{frame.value_or(Frame{.function = Demangle(name), .offset = report.offset()})};
 }
 
 }  // namespace culprit

@@ -83,7 +83,7 @@ void FollowAddress(const ProcessModel& model, const FaultEvidence& evidence, Fau
   const fact::BadAccess access = ReadAccess(*evidence.driver);
   suspects.access = {.access = access};
   // Shared and local memory have addresses of their own.
-  if (access.cause() != fact::BadAccess::UNMAPPED && !protocol::MayBeAddress(access.address())) return;
+  if (access.cause() != fact::BadAccess::UNMAPPED && (access.cause() != fact::BadAccess::MISALIGNED || !protocol::MayBeAddress(access.address()))) return;
   suspects.access = PlaceAddress(model, access, evidence.driver->on_host());
   for (Suspect& suspect : suspects.list) {
     if (suspect.current_arguments)
@@ -96,10 +96,13 @@ void Rank(const FaultEvidence& evidence, FaultSuspects& suspects) {
   const bool comparable = std::ranges::all_of(suspects.list, [](const Suspect& s) {
     return s.current_arguments && s.work.nature != Nature::kUnknown && s.work.nature != Nature::kReplay;
   });
+  const bool named =
+      std::ranges::any_of(suspects.proofs, [](auto proof) { return proof != fact::Fault::ONLY_KERNELS_CAUSE_IT; });
   const bool by_address = suspects.access && suspects.access->access.has_place();
   for (Suspect& s : suspects.list) {
     const auto suspicion = static_cast<uint64_t>(s.pointers.suspicion);
-    const uint64_t code = s.work.RunsCode() ? 1 : 0;
+    // Where proof has named a kernel, a launch of it comes before work that only may hold one.
+    const uint64_t code = (s.work.RunsCode() ? 1 : 0) + (named && s.work.kernel != 0 ? 1 : 0);
     if (by_address) {
       const bool counts = comparable || s.nearness.grade >= Nearness::kJustOutside;
       s.rank = {counts ? s.nearness.grade : Nearness::kNone, counts ? ~s.nearness.distance : ~uint64_t{0}, code};
@@ -112,8 +115,11 @@ void Rank(const FaultEvidence& evidence, FaultSuspects& suspects) {
   }
   std::ranges::stable_sort(suspects.list, std::greater(), &Suspect::rank);
   if (suspects.list.empty()) return;
-  const bool named =
-      std::ranges::any_of(suspects.proofs, [](auto proof) { return proof != fact::Fault::ONLY_KERNELS_CAUSE_IT; });
+  // A node that is in flight in several replays meets its fault in the first.
+  for (Suspect& other : std::span(suspects.list).first(suspects.Tied())) {
+    Suspect& first = suspects.list.front();
+    if (other.work.call.number == first.work.call.number && other.Enqueued().call.number < first.Enqueued().call.number) std::swap(first, other);
+  }
   const bool nearest = by_address && suspects.list.front().rank[0] != Nearness::kNone;
   suspects.singled_out = (named && suspects.list.size() == 1) || (nearest && suspects.Tied() == 1);
   if (nearest) suspects.access = suspects.list.front().nearness;

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
+#include <set>
 #include <tuple>
 #include <vector>
 
+#include "shim/driver/mappings.h"
 #include "shim/protocol/careful_read.h"
 
 namespace culprit::shim {
@@ -36,7 +39,45 @@ std::optional<CodePlace> Try(std::span<const FunctionCode> functions, std::span<
   return std::ranges::adjacent_find(ranges, overlap) == ranges.end() ? place : std::nullopt;
 }
 
+std::string TextAt(const Mappings& mappings, uint64_t address) {
+  constexpr size_t kLongestName = 4096;
+  std::string text(mappings.Holds(address, false) ? kLongestName : 0, '\0');
+  text.resize(protocol::ReadCarefully(address, text.data(), text.size()));
+  return text.substr(0, text.find('\0'));
+}
+
 }  // namespace
+
+std::vector<NamedFunction> FindFunctions(uint64_t module, const NamedFunction& kernel) {
+  constexpr size_t kMostObjects = 20'000;
+  constexpr int kMostSteps = 2;  // from the module or from one of its functions
+  const Mappings mappings;
+  FunctionObject model{};
+  protocol::ReadCarefully(kernel.handle, model.data(), sizeof model);
+  const auto names_it = [&](uint64_t word) { return TextAt(mappings, word) == kernel.name; };
+  const auto module_word = static_cast<size_t>(std::ranges::find(model, module) - model.begin());
+  const auto name_word = static_cast<size_t>(std::ranges::find_if(model, names_it) - model.begin());
+  if (module_word == model.size() || name_word == model.size()) return {};
+
+  std::vector<NamedFunction> found;
+  std::deque<std::pair<uint64_t, int>> pending = {{module, 0}};
+  std::set<uint64_t> seen = {module};
+  for (size_t read = 0; !pending.empty() && read < kMostObjects; ++read) {
+    auto [address, steps] = pending.front();
+    pending.pop_front();
+    std::array<uint64_t, 128> words{};
+    protocol::ReadCarefully(address, words.data(), sizeof words);
+    if (words[module_word] == module) {
+      found.push_back({address, TextAt(mappings, words[name_word])});
+      steps = 0;
+    }
+    for (const uint64_t word : words) {
+      if (steps == kMostSteps || word % sizeof word != 0 || !mappings.Holds(word, false) || !seen.insert(word).second) continue;
+      pending.emplace(steps == 0 ? pending.begin() : pending.end(), word, steps + 1);
+    }
+  }
+  return found;
+}
 
 std::optional<CodePlace> FindCode(std::span<const FunctionCode> functions, uint64_t pc) {
   if (pc % kInstructionBytes != 0) return std::nullopt;

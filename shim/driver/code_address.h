@@ -3,11 +3,16 @@
 // It relies on this, seen with driver 580.178 on an H100 and an H200: the object behind a CUfunction holds the address
 // of its code, at +0x68. That offset is not assumed. One counts only if, read in every function, it gives aligned
 // ranges that do not overlap and of which one holds the address; and all that count must agree. It only reads.
+//
+// With -G or -rdc, a device function has code and such an object of its own, to which no call gives a handle. It is a
+// few pointers away from the module's, and is known by holding the module and its own name where a kernel's does.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
+#include <vector>
 
 namespace culprit::shim {
 
@@ -25,5 +30,13 @@ struct CodePlace {
 };
 
 std::optional<CodePlace> FindCode(std::span<const FunctionCode> functions, uint64_t pc);
+
+struct NamedFunction {
+  uint64_t handle;
+  std::string name;
+};
+
+// The functions of the module that has this kernel.
+std::vector<NamedFunction> FindFunctions(uint64_t module, const NamedFunction& kernel);
 
 }  // namespace culprit::shim

@@ -1,13 +1,11 @@
 #include "shim/driver/progress_words.h"
 
 #include <algorithm>
-#include <charconv>
-#include <map>
 #include <string>
 #include <string_view>
 
+#include "shim/driver/mappings.h"
 #include "shim/protocol/careful_read.h"
-#include "shim/protocol/host.h"
 
 namespace culprit::shim {
 namespace {
@@ -19,34 +17,6 @@ constexpr size_t kDescriptorBytes = 512;
 constexpr size_t kPairBytes = 12;
 constexpr size_t kMostPaths = 32;
 constexpr int32_t kFarthestBehind = -(1 << 16);  // what a full queue can leave a word behind by, and more
-
-// The process's writable mappings.
-class Mappings {
- public:
-  Mappings() {
-    const std::string maps = protocol::ReadSmallFile("/proc/self/maps", SIZE_MAX);
-    for (size_t at = 0; at < maps.size(); at = std::min(maps.find('\n', at), maps.size()) + 1) {
-      const char* const last = maps.data() + maps.size();
-      uint64_t start = 0;
-      uint64_t end = 0;
-      const char* const dash = std::from_chars(maps.data() + at, last, start, 16).ptr;
-      const std::string_view rights(std::from_chars(std::min(dash + 1, last), last, end, 16).ptr, last);
-      if (rights.starts_with(" rw-")) by_end_[end] = {start, rights.starts_with(" rw-s")};
-    }
-  }
-
-  [[nodiscard]] bool Holds(uint64_t address, bool shared) const {
-    const auto found = by_end_.upper_bound(address);
-    return found != by_end_.end() && found->second.start <= address && found->second.shared == shared;
-  }
-
- private:
-  struct Mapping {
-    uint64_t start;
-    bool shared;
-  };
-  std::map<uint64_t, Mapping> by_end_;
-};
 
 std::string Copy(uint64_t address, size_t bytes) {
   std::string copy(bytes, '\0');
@@ -61,7 +31,6 @@ protocol::Word PairIn(std::string_view bytes) {
   return word;
 }
 
-// Private memory only: reading a device's registers could have effects.
 template <typename Visit>
 void ForEachPointer(const Mappings& mappings, uint64_t object, size_t bytes, Visit visit) {
   const std::string copy = Copy(object, bytes);

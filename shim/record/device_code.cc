@@ -86,6 +86,7 @@ DeviceCode InspectDeviceCode(std::string_view cubin) {
       result.functions.push_back({name.substr(kText.size()), contents.size()});
       if (Triggers(contents)) result.triggering_kernels.push_back(result.functions.back().name);
     }
+    if (name.starts_with(".nv.constant0.")) ++result.kernels;  // it holds the parameters
     if (name == ".debug_line") result.has_lines = true;
     // The device runtime's cudaLaunchDevice, under any of its names.
     if (name == ".strtab" && contents.find("LaunchDevice") != std::string_view::npos) result.launches_kernels = true;

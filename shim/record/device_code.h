@@ -14,6 +14,7 @@ struct DeviceCode {
     uint64_t bytes;
   };
   std::vector<Function> functions;
+  size_t kernels = 0;  // among them
 
   // Kernels that tell the GPU when their dependents may start (programmatic dependent launch). A marker right behind
   // one would make the dependent wait for its end.

@@ -18,7 +18,7 @@ std::optional<LoadedCode::Place> PlaceOf(const DriverFault& fault, LoadedCode& c
   for (const DriverFault::Instruction& instruction : fault.instructions) {
     if (!seen.insert(instruction.pc).second) continue;
     const std::optional<LoadedCode::Place> place = code.Find(instruction.pc);
-    if (!place || (first && place->kernel != first->kernel)) return std::nullopt;
+    if (!place || (first && (place->kernel != first->kernel || place->function != first->function))) return std::nullopt;
     if (!first) first = place;
   }
   return first;
@@ -48,7 +48,7 @@ void WriteFaultReport(const DriverFault& fault, Recording& recording) {
   const LoadedCode::Image* const image = place ? place->image.get() : nullptr;
   if (image != nullptr) WriteImageOnce(*image, recording.definitions);
   const bool on_host = fault.page && protocol::ReadCarefully<char>(fault.page->address);
-  recording.definitions.Write(wire::Record::kFaultReport, 0, [&](Encoder& out) {
+  recording.definitions.Write(wire::Record::kFaultReport, place ? place->function.size() : 0, [&](Encoder& out) {
     out.Number(Report::kTimeNs, now);
     out.Number(Report::kSource, fault.source);
     if (fault.page) {
@@ -63,6 +63,7 @@ void WriteFaultReport(const DriverFault& fault, Recording& recording) {
     }
     if (!place) return;
     out.Number(Report::kKernel, place->kernel);
+    out.Text(Report::kFunction, place->function);
     out.Number(Report::kContext, place->context);
     out.Number(Report::kOffset, place->offset);
     if (image != nullptr && !image->lines.empty()) out.Number(Report::kImage, image->number);

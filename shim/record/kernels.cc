@@ -98,6 +98,7 @@ const Kernel* Kernels::Intern(std::string_view name, Kernel kernel) {
   kernel.id = ++last_id_;
   if (name.size() > kMaxNameBytes) definitions_.NoteLimit(wire::Limit::kCodeName);
   name = name.substr(0, kMaxNameBytes);
+  kernel.name = name;
   definitions_.Write(wire::Record::kKernel, name.size(), [&](Encoder& out) {
     out.Number(wire::Kernel::kId, kernel.id);
     out.Text(wire::Kernel::kName, name);

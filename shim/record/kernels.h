@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <mutex>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -20,6 +21,7 @@ inline uint64_t NameHash(std::string_view name) { return std::hash<std::string_v
 struct Kernel {
   uint32_t id = 0;
   uint64_t name_hash = 0;
+  std::string name;
   bool triggers_dependents = false;
   std::vector<uint32_t> offsets;
   std::vector<uint32_t> sizes;

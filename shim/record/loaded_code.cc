@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "shim/driver/code_address.h"
 #include "shim/driver/driver.h"
 
 namespace culprit::shim {
@@ -20,6 +19,7 @@ void LoadedCode::OnLoad(uint32_t context, uint32_t id, std::string_view cubin, c
   if (code.launches_kernels) return;  // a PC in one of its kernels does not tell which one the host launched
   const auto image = std::make_shared<Image>();
   image->context = context;
+  image->has_callees = code.functions.size() > code.kernels;
   if (code.has_lines) image->lines = KeepOnlyLines(cubin);
   for (const DeviceCode::Function& function : code.functions) image->bytes[NameHash(function.name)] = function.bytes;
   const std::lock_guard lock(mutex_);
@@ -112,8 +112,29 @@ void LoadedCode::AddFunction(const Kernel& kernel, uint64_t handle, const Contex
     bytes = std::min(bytes, image->bytes.at(kernel.name_hash));
     image->functions.push_back(function);
   }
-  functions_[function] = {kernel.id, owner, bytes, images.size() == 1 ? images.front() : nullptr};
+  functions_[function] = {&kernel, owner, bytes, images.size() == 1 ? images.front() : nullptr};
   noted_.emplace(kernel.id, owner);
+}
+
+// `code` has the kernels, among which the callees must fit.
+std::optional<LoadedCode::Place> LoadedCode::FindInCallees(std::vector<FunctionCode> code, uint64_t pc) const {
+  const size_t kernels = code.size();
+  std::vector<Place> callees;
+  std::set<const Image*> searched;
+  for (const auto& [handle, kernel] : functions_) {
+    const Image* const image = kernel.image.get();
+    if (image == nullptr || !image->has_callees || image->lines.empty() || !searched.insert(image).second) continue;
+    for (NamedFunction& function : FindFunctions(image->module, {handle, kernel.kernel->name})) {
+      const auto bytes = image->bytes.find(NameHash(function.name));
+      if (bytes == image->bytes.end() || functions_.contains(function.handle)) continue;
+      code.push_back({function.handle, bytes->second, kernel.context});
+      callees.push_back({0, kernel.context, 0, kernel.image, std::move(function.name)});
+    }
+  }
+  const std::optional<CodePlace> place = callees.empty() ? std::nullopt : FindCode(code, pc);
+  if (!place || place->function < kernels) return std::nullopt;
+  callees[place->function - kernels].offset = place->offset;
+  return callees[place->function - kernels];
 }
 
 std::optional<LoadedCode::Place> LoadedCode::Find(uint64_t pc) {
@@ -122,9 +143,9 @@ std::optional<LoadedCode::Place> LoadedCode::Find(uint64_t pc) {
   code.reserve(functions_.size());
   for (const auto& [handle, function] : functions_) code.push_back({handle, function.bytes, function.context});
   const std::optional<CodePlace> place = FindCode(code, pc);
-  if (!place) return std::nullopt;
+  if (!place) return FindInCallees(std::move(code), pc);
   const Function& function = functions_.at(code[place->function].handle);
-  return Place{function.kernel, function.context, place->offset, function.image};
+  return Place{function.kernel->id, function.context, place->offset, function.image};
 }
 
 }  // namespace culprit::shim

@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "shim/driver/code_address.h"
 #include "shim/progress/stream.h"
 #include "shim/record/kernels.h"
 
@@ -26,15 +27,17 @@ class LoadedCode {
     uint64_t module = 0;  // its CUmodule, once that is known
     std::string lines;    // as KeepOnlyLines gives it; empty without line information
     bool lines_dropped = false;
+    bool has_callees = false;
     std::unordered_map<uint64_t, uint64_t> bytes;  // of each function, by the hash of its name
     std::vector<uint64_t> functions;               // the handles that may lie in it
   };
 
   struct Place {
-    uint32_t kernel;
+    uint32_t kernel;  // zero in a device function that has code of its own, which any kernel may have called
     uint32_t context;
     uint64_t offset;
     std::shared_ptr<const Image> image;  // null if several have a kernel of that name
+    std::string function;                // that device function
   };
 
   // `id` is CUPTI's for the module.
@@ -55,13 +58,14 @@ class LoadedCode {
   using Images = std::map<uint32_t, std::shared_ptr<Image>>;  // by CUPTI's id
 
   struct Function {
-    uint32_t kernel;
+    const Kernel* kernel;
     uint32_t context;
     uint64_t bytes;
     std::shared_ptr<const Image> image;
   };
 
   [[nodiscard]] std::vector<std::shared_ptr<Image>> ImagesWith(uint64_t name, uint32_t context, uint64_t module) const;
+  [[nodiscard]] std::optional<Place> FindInCallees(std::vector<FunctionCode> code, uint64_t pc) const;
   void Name(const std::shared_ptr<Image>& image, uint64_t module);
   void DropNames(const Image& image);
   Images::iterator Forget(Images::iterator entry);

@@ -3,9 +3,9 @@
 
 #include <cstdint>
 #include <mutex>
-#include <unordered_map>
 #include <vector>
 
+#include "shim/containers/intern_table.h"
 #include "shim/retention/retained_calls.h"
 #include "shim/transport/lane.h"
 
@@ -42,16 +42,17 @@ class LiveBlocks {
  private:
   struct Entry {
     Block block;
-    uint64_t time;
-    uint32_t tid;
+    uint64_t time = 0;  // zero: the place is free
+    uint32_t tid = 0;
   };
-  using Entries = std::unordered_map<uint64_t, Entry>;
 
-  static uint64_t KeyOf(const Block& block) { return block.address << 1 | (block.described ? 1 : 0); }
+  [[nodiscard]] size_t Home(const Block& block) const { return MixHash(0, block.address) & (entries_.size() - 1); }
+  size_t Find(const Block& block);  // its place, or the free one where it belongs
 
   std::mutex mutex_;
-  Entries entries_;
-  std::vector<Entries::node_type> spare_;  // so that a steady loop allocates nothing
+  // Probed linearly: between two tensors a framework has pushed this out of the cache, and a node would cost three misses.
+  std::vector<Entry> entries_ = std::vector<Entry>(256);
+  size_t live_ = 0;
 };
 
 }  // namespace culprit::shim

@@ -5,7 +5,7 @@
 namespace culprit::shim {
 namespace {
 
-constexpr size_t kMaxWords = size_t{32} << 10;  // 256 KiB a thread
+constexpr size_t kMaxWords = size_t{128} << 10;  // at most 1 MiB a thread; one step of PyTorch needs over a quarter
 constexpr size_t kMaxEntries = 2048;
 constexpr int kMaxTries = 24;
 

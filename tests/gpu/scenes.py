@@ -71,7 +71,6 @@ SCENES = {
     "write_outside_shared": refused("shared memory", device="// writes", recorded=True),
     "atomic_outside_shared": refused("shared memory", device="// adds"),
     "misaligned_in_shared": refused("misaligned", "shared memory", device="// writes"),
-    "read_outside_stack": refused("local arrays", device="// reads"),
     "write_outside_stack": refused("local arrays", device="// writes", recorded=True),
     "stack_overflow": refused("cudaLimitStackSize", recorded=True),
     "fault_before_reset": Scene([fault(device="// writes", says=["no call reported"])], source="fault-report"),

@@ -7,7 +7,7 @@ import time
 import unittest
 
 from gpu import CULPRIT, HERE, build, fresh_trace, needs_gpu, report_of, run_traced
-from scenes import SCENES, mismatches
+from scenes import SCENES, fault, mismatches
 
 
 def program():
@@ -29,6 +29,12 @@ class SceneTest(unittest.TestCase):
                 self.assertFalse(mismatches(scene.findings, report))
                 self.assertIn(scene.source, report["processes"][0]["sources"])
                 self.assertEqual(report["processes"][0]["rotated"], "--max-size" in scene.flags)
+
+    def test_a_device_function_with_code_of_its_own_has_its_line(self):
+        for flag in ("-G", "-rdc=true"):
+            with self.subTest(flag):
+                _, report = run_traced(f"callee{flag}", build.__wrapped__(HERE / "programs/callee.cu", flag))
+                self.assertFalse(mismatches([fault(device="// writes", says=["misaligned"])], report))
 
     def test_a_hang_shows_while_it_lasts_and_after_everything_is_killed(self):
         trace = fresh_trace("live_hang")

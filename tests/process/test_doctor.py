@@ -8,6 +8,8 @@ import unittest
 from support import paths
 from support.case import Case
 
+UNTESTED = dict.fromkeys(("markers", "words", "fault-report", "self-test"), "untested")
+
 
 def has_driver():
     try:
@@ -31,13 +33,17 @@ class DoctorTest(Case):
 
     @unittest.skipIf(has_driver(), "this machine has a driver")
     def test_no_driver(self):
-        expected = {"driver": "problem", "cupti": "untested", "markers": "untested", "self-test": "untested"}
+        expected = {"driver": "problem", "cupti": "untested"} | UNTESTED
         self.assertEqual(self.complaints(env={"LD_LIBRARY_PATH": None}), expected)
         self.complaints("--strict", env={"LD_LIBRARY_PATH": None}, status=86)
 
     def test_no_cupti(self):
-        expected = {"cupti": "problem", "markers": "untested", "self-test": "untested"}
+        expected = {"cupti": "problem"} | UNTESTED
         self.assertEqual(self.complaints("--cupti", "/no/such/libcupti.so"), expected)
+
+    def test_interfaces_that_are_missing_or_off(self):
+        self.assertEqual(self.complaints(env={"STANDIN_WORDS": "missing"}), {"words": "warning"})
+        self.assertEqual(self.complaints(env={"CULPRIT_FAULT_REPORT": 0}), {"fault-report": "warning"})
 
     def test_another_tool(self):
         self.assertEqual(self.complaints(env={"CUDA_INJECTION64_PATH": "libm.so.6"})["other-tools"], "problem")

@@ -21,9 +21,8 @@ class ExportsTest(Case):
     def test_default_exports_are_few(self):
         visible = {name.partition("@")[0] for name in self.exports(paths.SHIM) if not re.search(r"\w@libcu", name)}
         from_libc = {"_exit", "_Exit", "dlclose", "dlsym"}
-        self.assertEqual(
-            visible, {"InitializeInjection", "InitializeInjectionNvtx2", "__asan_default_options", *from_libc}
-        )
+        injection = {"InitializeInjection", "InitializeInjectionNvtx2", "InitializeInjectionNvtxExtension"}
+        self.assertEqual(visible, {"__asan_default_options", *injection, *from_libc})
 
     def test_every_function_of_the_toolkits_runtime_is_known(self):
         glue = {line.split()[0] for line in EXPORTS_TABLE.read_text().splitlines() if line.endswith(" glue")}

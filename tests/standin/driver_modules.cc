@@ -40,7 +40,7 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
     static auto& functions = *new std::map<std::string, Kernel>;
     if (Bytes(module).find(name) == std::string_view::npos) return CUDA_ERROR_NOT_FOUND;
     auto& [kept_name, kernel] = *functions.try_emplace(name).first;
-    kernel = {kept_name.c_str(), 200'000};
+    kernel = {kept_name.c_str(), std::string_view(name) == "brief" ? 1'000 : 200'000};
     kernel.image = module;
     return Answer(function, reinterpret_cast<CUfunction>(&kernel));
   });

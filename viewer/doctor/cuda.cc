@@ -158,6 +158,30 @@ Check CheckMarkers(const pb::Sources& sources, bool tried) {
   return {kName, Grade::kOk, "the GPU reports how far each stream has come"};
 }
 
+Check CheckWords(const pb::Sources& sources, bool tried) {
+  constexpr const char* kName = "words";
+  if (!tried) return {kName, Grade::kUntested, "the driver's progress words need a GPU and CUPTI"};
+  if (sources.has_words_withdrawn()) {
+    return {kName, Grade::kProblem, Format("the driver's progress words proved wrong: {}", sources.words_withdrawn()),
+            "use --no-progress-words"};
+  }
+  if (sources.progress_words()) return {kName, Grade::kOk, "the driver's progress words agree with the markers"};
+  return {kName, Grade::kWarning,
+          Format("the driver's progress words were not found ({}), so each launch gets a marker",
+                 sources.has_words_not_found() ? sources.words_not_found() : "none was seen to follow a kernel"),
+          "nothing is missed; --light lowers the cost"};
+}
+
+// Only a fault would show more, and that leaves an Xid line in the machine's log, on which clusters drain a node.
+Check CheckFaultReport(const pb::Sources& sources, bool tried) {
+  constexpr const char* kName = "fault-report";
+  if (!tried) return {kName, Grade::kUntested, "it needs a GPU and CUPTI"};
+  if (sources.hears_fault_report())
+    return {kName, Grade::kOk, "culprit hears what the driver asks its kernel module; no fault was planted"};
+  return {kName, Grade::kWarning, "the driver's report cannot be heard, so a fault has no address and no device line",
+          "use --gpu-dump for the device line"};
+}
+
 Check CheckSelfTest(const TracedRun& run, bool possible) {
   constexpr const char* kName = "self-test";
   constexpr const char* kCure = "`culprit run -- culprit doctor --workload` keeps the trace, for a bug report";
@@ -192,6 +216,8 @@ std::vector<Check> CheckCuda(const std::string& cupti) {
           CheckRuntime(plain.driver_version),
           cupti_check,
           CheckMarkers(run.sources, possible && run.result.status == 0),
+          CheckWords(run.sources, possible && run.result.status == 0),
+          CheckFaultReport(run.sources, possible && run.result.status == 0),
           CheckSelfTest(run, possible)};
 }
 

@@ -1,6 +1,7 @@
 #include "viewer/doctor/workload.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstdint>
@@ -8,8 +9,8 @@
 namespace culprit::doctor {
 namespace {
 
-// Spins for 200 ms. As PTX, which the driver compiles for whatever GPU there is.
-constexpr const char* kSpin = R"(
+// As PTX, which the driver compiles for whatever GPU there is. `spin` takes 200 ms, and `brief` one.
+constexpr const char* kKernels = R"(
 .version 6.0
 .target sm_50
 .address_size 64
@@ -18,6 +19,17 @@ constexpr const char* kSpin = R"(
   .reg .pred early;
   mov.u64 end, %globaltimer;
   add.u64 end, end, 200000000;
+again:
+  mov.u64 now, %globaltimer;
+  setp.lt.u64 early, now, end;
+  @early bra again;
+  ret;
+}
+.visible .entry brief() {
+  .reg .u64 now, end;
+  .reg .pred early;
+  mov.u64 end, %globaltimer;
+  add.u64 end, end, 1000000;
 again:
   mov.u64 now, %globaltimer;
   setp.lt.u64 early, now, end;
@@ -80,12 +92,19 @@ WorkloadResult RunWorkload() {
   uint64_t memory = 0;
   call("cuDevicePrimaryCtxRetain", &context, device);
   call("cuCtxSetCurrent", context);
-  call("cuModuleLoadData", &module, kSpin);
+  call("cuModuleLoadData", &module, kKernels);
   call("cuModuleGetFunction", &kernel, module, "spin");
   call("cuStreamCreate", &stream, 0U);
   call("cuMemAlloc_v2", &memory, size_t{1} << 20);
   call("cuLaunchKernel", kernel, 1U, 1U, 1U, 1U, 1U, 1U, 0U, stream, nullptr, nullptr);
   call("cuMemFree_v2", memory);
+  call("cuStreamSynchronize", stream);
+  constexpr int kLaunchesToFindWords = 100;
+  call("cuModuleGetFunction", &kernel, module, "brief");
+  for (int i = 0; i < kLaunchesToFindWords; ++i) {
+    call("cuLaunchKernel", kernel, 1U, 1U, 1U, 1U, 1U, 1U, 0U, stream, nullptr, nullptr);
+    usleep(900);  // so that the next launch finds this one running
+  }
   call("cuStreamSynchronize", stream);
   call("cuModuleUnload", module);
   return result;

@@ -76,7 +76,7 @@ std::string AccessDeed(const fact::BadAccess& access) {
 std::string AccessEvidence(const fact::BadAccess& access, const std::string& whose, Draft& draft) {
   if (!access.has_address()) return "";
   const bool in_shared = access.cause() == Access::OUTSIDE_SHARED || access.cause() == Access::MISALIGNED_IN_SHARED;
-  if (in_shared) return Format("the access was at byte {} of the block's shared memory", access.address());
+  if (in_shared) return Format("the shared address is {:#x}", access.address());
   if (!access.has_place()) return "";
   const std::string address =
       Format(access.cause() == Access::UNMAPPED ? "the fault was in the page at {:#x}" : "the address is {:#x}",

@@ -32,13 +32,15 @@ __device__ __noinline__ int Recurse(long long depth) {
 
 __global__ void recurse(int* data, long long depth, Way) { *data = Recurse(depth); }
 
-void Beside(decltype(&touch) kernel, int* data, long long bytes, Way way) {
+// The data comes last, so that nothing else is allocated behind it.
+void Beside(decltype(&touch) kernel, int* (*make_data)(), long long bytes, Way way) {
   const cudaStream_t busy = NewStream();
   const cudaStream_t guilty = NewStream();
   static int* const spare = NewBuffer();
   kernel<<<1, 1, 0, guilty>>>(spare, 0, Way::kNone);
   spin<<<1, 1, 0, busy>>>(0);
   OK(cudaDeviceSynchronize());
+  int* const data = make_data();
   spin<<<1, 1, 0, busy>>>(1500);
   kernel<<<1, 1, 0, guilty>>>(data, bytes, way);  // blame
   REQUIRE(cudaStreamSynchronize(guilty) != cudaSuccess);
@@ -51,27 +53,28 @@ int* LargeBuffer() {
   return data;
 }
 
-SCENE(write_past_end) { Beside(touch, LargeBuffer(), (66 << 20) + 5000, Way::kWrite); }
-SCENE(read_through_null) { Beside(touch, nullptr, 12, Way::kRead); }
-SCENE(atomic_below_buffer) { Beside(touch, LargeBuffer(), 4LL * INT32_MIN, Way::kAtomic); }
-SCENE(write_to_host_memory) { Beside(touch, new int[1 << 20], 400000, Way::kWrite); }
-SCENE(misaligned_read) { Beside(touch, LargeBuffer(), 6, Way::kRead); }
-SCENE(misaligned_write) { Beside(touch, LargeBuffer(), 6, Way::kWrite); }
-SCENE(misaligned_atomic) { Beside(touch, LargeBuffer(), 6, Way::kAtomic); }
-SCENE(read_outside_shared) { Beside(touch_shared, nullptr, 1 << 20, Way::kRead); }
-SCENE(write_outside_shared) { Beside(touch_shared, nullptr, 1 << 20, Way::kWrite); }
-SCENE(atomic_outside_shared) { Beside(touch_shared, nullptr, 1 << 20, Way::kAtomic); }
-SCENE(misaligned_in_shared) { Beside(touch_shared, nullptr, 6, Way::kWrite); }
-SCENE(read_outside_stack) { Beside(touch_local, nullptr, 1 << 20, Way::kRead); }
-SCENE(write_outside_stack) { Beside(touch_local, nullptr, 1 << 20, Way::kWrite); }
-SCENE(stack_overflow) { Beside(recurse, LargeBuffer(), 400, Way::kNone); }
+int* Null() { return nullptr; }
 
-SCENE(read_of_freed_memory) {
-  NewBuffer();
+int* FreedBuffer() {
   int* data = LargeBuffer();
   OK(cudaFree(data));  // freed
-  Beside(touch, data, 40 << 20, Way::kRead);
+  return data;
 }
+
+SCENE(write_past_end) { Beside(touch, LargeBuffer, (66 << 20) + 5000, Way::kWrite); }
+SCENE(read_through_null) { Beside(touch, Null, 12, Way::kRead); }
+SCENE(atomic_below_buffer) { Beside(touch, LargeBuffer, 4LL * INT32_MIN, Way::kAtomic); }
+SCENE(write_to_host_memory) { Beside(touch, [] { return new int[1 << 20]; }, 400000, Way::kWrite); }
+SCENE(misaligned_read) { Beside(touch, LargeBuffer, 6, Way::kRead); }
+SCENE(misaligned_write) { Beside(touch, LargeBuffer, 6, Way::kWrite); }
+SCENE(misaligned_atomic) { Beside(touch, LargeBuffer, 6, Way::kAtomic); }
+SCENE(read_outside_shared) { Beside(touch_shared, Null, 1 << 20, Way::kRead); }
+SCENE(write_outside_shared) { Beside(touch_shared, Null, 1 << 20, Way::kWrite); }
+SCENE(atomic_outside_shared) { Beside(touch_shared, Null, 1 << 20, Way::kAtomic); }
+SCENE(misaligned_in_shared) { Beside(touch_shared, Null, 6, Way::kWrite); }
+SCENE(write_outside_stack) { Beside(touch_local, Null, 1 << 20, Way::kWrite); }
+SCENE(stack_overflow) { Beside(recurse, LargeBuffer, 400, Way::kNone); }
+SCENE(read_of_freed_memory) { Beside(touch, FreedBuffer, 40 << 20, Way::kRead); }
 
 // The program never asks how its kernel went.
 SCENE(fault_before_reset) {

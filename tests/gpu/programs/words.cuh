@@ -3,7 +3,11 @@
 // Enough short kernels for the words to be found, proven and trusted on this stream.
 void ShowProgress(cudaStream_t stream, int* data) {
   for (int round = 0; round < 12; ++round) {
-    for (int i = 0; i < 8; ++i) store<<<1, 1, 0, stream>>>(data, 0, round / 8);
+    for (int i = 0; i < 8; ++i) {
+      store<<<1, 1, 0, stream>>>(data, 0, round == 8 ? 20 : 0);
+      // On a shared GPU a kernel starts late, and one must be seen while it runs.
+      if (round == 8) std::this_thread::sleep_for(std::chrono::milliseconds(17));
+    }
     OK(cudaStreamSynchronize(stream));
   }
 }
