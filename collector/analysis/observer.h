@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "collector/evidence/holdings.h"
 #include "collector/ingest/call.h"
 #include "collector/ingest/definitions.h"
 #include "collector/symbols/sites.h"
@@ -15,6 +16,7 @@ struct ProcessView {
   size_t index;  // in Report::processes
   const Definitions& definitions;
   Sites& sites;
+  const Holdings& holdings;
 };
 
 // A call held its thread until some GPU work had finished.
@@ -40,6 +42,9 @@ class Observer {
   // An object came to life, or its life ended. `resource` is one of kResourceNames.
   virtual void OnObject(const ProcessView& /*process*/, const CallRef& /*creation*/, std::string_view /*resource*/,
                         uint64_t /*bytes*/, bool /*alive*/, uint64_t /*time*/) {}
+
+  // Device memory came to be held, or ceased to be. A pool counts by its blocks, where those are seen.
+  virtual void OnMemory(const ProcessView& /*process*/, const Holding& /*change*/, bool /*alive*/, uint64_t /*time*/) {}
 
   // The stream's work up to this ticket is known to have finished by this time.
   virtual void OnProgress(const ProcessView& /*process*/, uint32_t /*stream*/, uint64_t /*ticket*/, uint64_t /*time*/) {

@@ -34,12 +34,16 @@ class ProcessAnalysis::Parts : public CallSink {
       : reader(folder, compact, libraries::WaitsForHelperThreads),
         sites(reader.definitions(), symbols, options.own),
         state(reader.definitions()),
-        model{reader.definitions(), state, sites},
+        holdings(reader.definitions(), state, sites),
+        model{reader.definitions(), state, sites, holdings},
         observer_(observer),
-        view_{index, reader.definitions(), sites} {
+        view_{index, reader.definitions(), sites, holdings} {
     for (MakeCheck* make : AllChecks()) checks.push_back(make(model, options));
     reader.ReadDefinitions();
     if (observer_ == nullptr) return;
+    holdings.watcher = [this](const Holding& change, bool alive, uint64_t time) {
+      observer_->OnMemory(view_, change, alive, time);
+    };
     state.WatchProgress([this](uint32_t stream, uint64_t finished) {
       observer_->OnProgress(view_, stream, finished, reader.last_time());
     });
@@ -63,11 +67,26 @@ class ProcessAnalysis::Parts : public CallSink {
     if (!plain || call.Failed() || call.fields.has_context()) {
       if (plain) state.OnEnter(call);
       state.OnExit(call);
+      if (!state.block_changes().empty()) ApplyBlocks(nullptr, call.exited);
+      for (const Change& change : state.changes()) holdings.Apply(change, call.exited);
+      if (state.work() != nullptr) holdings.NoteWork(call.exited);
       for (const auto& check : checks) check->OnExit(call);
       faulted = faulted || protocol::IsSticky(call.fields.result());
       if (observer_ != nullptr) ShowEffects(call);
     }
     if (observer_ != nullptr) observer_->OnCall(view_, call);
+  }
+
+  void OnBlock(const BlockEvent& event) override {
+    state.OnBlock(event);
+    ApplyBlocks(&event, event.entered);
+  }
+
+  void OnChangedSource(const pb::ChangedSource& upload) override {
+    const Stream* stream = state.streams().Find(upload.stream());
+    const Work* work = stream != nullptr ? stream->work.Find(upload.ticket()) : nullptr;
+    if (work == nullptr || !work->enqueued()) return;
+    for (const auto& check : checks) check->OnChangedSource(*work);
   }
 
   void OnMarker(const pb::Marker& marker) override { state.OnMarker(marker); }
@@ -93,6 +112,7 @@ class ProcessAnalysis::Parts : public CallSink {
   ProcessReader reader;
   Sites sites;
   State state;
+  Holdings holdings;
   ProcessModel model;
   std::vector<std::unique_ptr<Check>> checks;
   bool faulted = false;
@@ -102,6 +122,11 @@ class ProcessAnalysis::Parts : public CallSink {
   static bool IsPlain(const Call& call) {
     return call.op() == pb::OP_GET_LAST_ERROR || (call.op() == pb::OP_OTHER && call.api->waits() == pb::WAITS_NEVER &&
                                                   !call.api->asynchronous() && !call.api->peer_access());
+  }
+
+  void ApplyBlocks(const BlockEvent* event, uint64_t time) {
+    for (const Change& change : state.block_changes()) holdings.Apply(change, time);
+    for (const auto& check : checks) check->OnBlocks(event);
   }
 
   void ShowEffects(const Call& call) {
@@ -167,6 +192,8 @@ Report ProcessAnalysis::Conclude(const pb::Notes& notes, bool running) {
 }
 
 void ProcessAnalysis::LearnSymbols() { parts_->sites.LearnAll(); }
+
+const ProcessModel& ProcessAnalysis::model() const { return parts_->model; }
 
 const ProcessReader& ProcessAnalysis::reader() const { return parts_->reader; }
 

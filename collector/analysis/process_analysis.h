@@ -6,6 +6,7 @@
 
 #include "collector/analysis/observer.h"
 #include "collector/checks/options.h"
+#include "collector/evidence/model.h"
 #include "collector/ingest/notes.pb.h"
 #include "collector/ingest/process_reader.h"
 #include "collector/report/report.h"
@@ -43,6 +44,7 @@ class ProcessAnalysis {
   void LearnSymbols();
 
   [[nodiscard]] const ProcessReader& reader() const;
+  [[nodiscard]] const ProcessModel& model() const;
 
  private:
   class Parts;

@@ -47,6 +47,10 @@ void AddSources(const Definitions& definitions, Report& report) {
   if (cupti && sources.marker_interval() != 0 && !sources.has_marker_failure()) process.sources.emplace_back("markers");
   if (sources.progress_words() && !sources.has_words_withdrawn()) process.sources.emplace_back("progress-words");
   if (sources.hears_fault_report()) process.sources.emplace_back("fault-report");
+  if (sources.tensors() == pb::TENSORS_RECORDED) process.sources.emplace_back("tensors");
+  if (sources.tensors() == pb::TENSORS_OFF) report.remarks.push_back({Remark::Type::kTensorsOff});
+  if (sources.tensors() == pb::TENSORS_NOT_UNDERSTOOD) report.remarks.push_back({Remark::Type::kTensorsNotUnderstood});
+  if (sources.unchecked_uploads()) report.remarks.push_back({Remark::Type::kUncheckedUploads});
   if (definitions.interpreter && definitions.interpreter->supported()) process.sources.emplace_back("python");
 
   if (const auto type = CuptiCaveat(sources)) report.caveats.push_back({*type, "", sources.cupti_detail()});
@@ -96,6 +100,7 @@ Report Summarize(const ProcessModel& model, const ProcessReader& reader, const p
   process.launches = model.state.launches();
   AddEnding(model.definitions, notes, running, process);
   AddSources(model.definitions, report);
+  if (model.state.blocks_disagree()) report.remarks.push_back({Remark::Type::kBlocksDisagree});
 
   for (const Call* call : process.ending == Ending::kExited && notes.hang_timeout_ns() == 0 ? std::vector<const Call*>()
                                                                                             : reader.OpenCalls()) {

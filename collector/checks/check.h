@@ -36,6 +36,10 @@ class Check {
   // Called when the state has taken in the call's return.
   virtual void OnExit(const Call& /*call*/) {}
 
+  // Called when the state has taken in a pool's event, or a call that ended blocks; `event` is then null.
+  virtual void OnBlocks(const BlockEvent* /*event*/) {}
+  virtual void OnChangedSource(const Work& /*upload*/) {}
+
   // Called when a call that may destroy a context has been entered, while the state still shows that context.
   virtual void BeforeReset() {}
   virtual void OnThreadEnd(uint32_t /*thread*/) {}

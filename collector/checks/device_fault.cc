@@ -166,6 +166,11 @@ class DeviceFaults : public Check {
     }));
     if (evidence.driver && suspects.access)
       AddDriverReport(*evidence.driver, *suspects.access, released.has_value(), finding);
+    if (const auto& neighbour = suspects.neighbour) {
+      *facts.mutable_neighbour() = Mention(model_, *neighbour);
+      finding.related.push_back(Relate(model_, Role::kNeighbour, neighbour->call, neighbour->kernel));
+    }
+    facts.set_pytorch(model_.definitions.sources.has_tensors());
     if (evidence.dump) AddDump(*evidence.dump, !evidence.report, finding);
     if (released) AddRelease(*released, finding);
     if (!evidence.report) return finding;

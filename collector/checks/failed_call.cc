@@ -6,24 +6,17 @@
 #include <unordered_map>
 
 #include "collector/checks/check.h"
+#include "collector/evidence/shortage.h"
 #include "collector/evidence/test_names.h"
 
 namespace culprit {
 namespace {
 
-constexpr size_t kHoldersShown = 4;
-
-struct Holder {
-  CallRef creation;
-  uint64_t count = 0;
-  uint64_t bytes = 0;
-};
-
 // All the failures of one API at one site with one error.
 struct Failure {
   Work work;  // the occurrence that is described
   pb::Call fields;
-  std::vector<Holder> holders;
+  Shortage shortage;
   TestNames tests;
   uint64_t count = 0;
   uint64_t checked = 0;
@@ -31,7 +24,8 @@ struct Failure {
   uint64_t stale = 0;
   uint64_t folded = 0;
   bool described = false;
-  CallRef reader;  // the first check that found it stale
+  bool capped = false;  // a pool refused, and no call failed
+  CallRef reader;       // the first check that found it stale
   uint64_t work_between = 0;
 };
 
@@ -64,6 +58,28 @@ class FailedCalls : public Check {
     } else if (call.traits().runs_code || call.traits().transfer || (op == pb::OP_CREATE && !call.fields.implicit())) {
       OnProgress(call);
     }
+  }
+
+  // A pool that has asked CUDA in vain has one failure, which is that call's.
+  void OnBlocks(const BlockEvent* event) override {
+    if (event == nullptr || !event->refused) return;
+    const auto asked = std::ranges::find_if(since_progress_, [&](const Failure* each) {
+      const CallRef& call = each->work.call;
+      return each->fields.result() == protocol::kOutOfMemory && call.tid == event->tid &&
+             model_.sites.Of(call).in_tensor_pool && model_.sites.Of(call).id == model_.sites.Of(*event).id &&
+             !each->capped;
+    });
+    Failure& failure = asked != since_progress_.end()
+                           ? **asked
+                           : failures_[{model_.sites.Of(*event).id, event->api, protocol::kOutOfMemory}];
+    failure.shortage = Shortage::OfPool(model_, event->fields);
+    if (asked != since_progress_.end()) return;
+    failure.work.call = *event;
+    failure.fields.set_result(protocol::kOutOfMemory);
+    failure.capped = true;
+    failure.checked = ++failure.count;
+    failure.tests.Add(model_.sites.Of(*event));
+    NoteRecent(&failure);
   }
 
   void OnThreadEnd(uint32_t thread) override { threads_.erase(thread); }
@@ -153,7 +169,7 @@ class FailedCalls : public Check {
       failure.work.Describe(call);
       failure.work.stream = call.fields.stream();
       failure.fields = call.fields;
-      if (result == protocol::kOutOfMemory) failure.holders = FindHolders(call);
+      if (result == protocol::kOutOfMemory) failure.shortage = Shortage::OfCall(model_, call);
     }
     failure.tests.Add(site);
     if (protocol::IsStartUpError(result)) start_up_ = &failure;
@@ -180,27 +196,6 @@ class FailedCalls : public Check {
       failure.work_between = thread.work - slot->work + thread.creations - slot->creations;
     }
     if (call.op() == pb::OP_GET_LAST_ERROR) thread.slots.erase(slot);
-  }
-
-  [[nodiscard]] std::vector<Holder> FindHolders(const Call& call) const {
-    const bool host = TraitsOf(call.api->resource()).host_memory;
-    const uint32_t device = model_.state.DeviceOf(call.fields.context());
-    std::map<uint32_t, Holder> by_site;
-    model_.state.objects().ForEachLive([&](const Object& object) {
-      const bool only_addresses =
-          object.resource == pb::RESOURCE_ADDRESS_RANGE || object.resource == pb::RESOURCE_MAPPING;
-      if (object.bytes == 0 || only_addresses || object.IsHostMemory() != host) return;
-      if (!host && model_.state.DeviceOf(object.context) != device) return;
-      Holder& holder = by_site.try_emplace(model_.sites.Of(object.creation).id, Holder{object.creation}).first->second;
-      ++holder.count;
-      holder.bytes += object.bytes;
-    });
-    std::vector<Holder> holders;
-    holders.reserve(by_site.size());
-    for (const auto& [site, holder] : by_site) holders.push_back(holder);
-    std::ranges::stable_sort(holders, std::greater(), &Holder::bytes);
-    holders.resize(std::min(holders.size(), kHoldersShown));
-    return holders;
   }
 
   // Libraries probe all the time, so their failure only ends a program that goes on to put it in words.
@@ -252,7 +247,7 @@ class FailedCalls : public Check {
     const Site& site = model_.sites.Of(work.call);
     Finding finding = Blame(model_, failure.stale != 0 ? Kind::kStaleError : Kind::kFailedCall, Severity::kNote, work);
     finding.count = failure.stale != 0 ? failure.stale : failure.count;
-    finding.error = ErrorName(failure.fields.result(), work.call.api->driver());
+    finding.error = ErrorName(failure.fields.result(), work.call.api->driver() && !failure.shortage.refusal);
     finding.tests = failure.tests.list();
     finding.fatal = fatal;
     fact::Failure& facts = *finding.facts.mutable_failure() = Circumstances(failure);
@@ -270,13 +265,8 @@ class FailedCalls : public Check {
       error = true;
     }
     if (error) finding.severity = Severity::kError;
-    for (const Holder& holder : failure.holders) {
-      fact::Failure::Holder& fact = *facts.add_holders();
-      *fact.mutable_creation() = Mention(model_, holder.creation);
-      fact.set_count(holder.count);
-      fact.set_bytes(holder.bytes);
-      finding.related.push_back(Relate(model_, Role::kHolder, holder.creation));
-    }
+    failure.shortage.AddTo(model_, finding);
+    if (facts.has_refusal()) facts.mutable_refusal()->set_capped(failure.capped);
     return finding;
   }
 

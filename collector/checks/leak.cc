@@ -68,7 +68,7 @@ class Leaks : public Check {
 
  private:
   void NoteRefusal(const Call& call) {
-    const Object* object = model_.state.memory().At(call.fields.handle());
+    const Object* object = model_.state.memory().AllocationAt(call.fields.handle());
     if (object == nullptr || protocol::IsSticky(call.fields.result())) return;
     refusals_.try_emplace(OriginOf(*object), call, call.fields.result());
   }

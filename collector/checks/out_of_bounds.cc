@@ -26,6 +26,11 @@ class OutOfBounds : public Check {
   bool Overruns(const Call& call, bool source, uint64_t address, uint64_t span) {
     const AddressSpace& space = model_.state.memory();
     const Object* memory = space.At(address);
+    // A pool itself may move or clear several of its blocks at once.
+    if (memory != nullptr && memory->IsBlock() &&
+        (model_.state.blocks_disagree() ||
+         (memory->block_of == Object::Pool::kDescribed && model_.sites.Of(call).installed())))
+      memory = space.AllocationAt(address);
     if (memory == nullptr || memory->bytes == 0 || span <= memory->end() - address) return false;
     // Mappings, registrations, symbols and imports may be parts of something larger, which CUDA lets a copy run on
     // into.

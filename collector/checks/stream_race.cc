@@ -1,8 +1,9 @@
-// Copies and memsets on overlapping bytes, one of them a write, that nothing orders.
+// Work on the same memory, of which one writes, that nothing orders.
 #include <map>
 
 #include "collector/checks/check.h"
 #include "collector/evidence/access_history.h"
+#include "collector/evidence/kernel_races.h"
 #include "collector/state/pieces.h"
 
 namespace culprit {
@@ -16,22 +17,30 @@ class StreamRaces : public Check {
     for (const Change& change : model_.state.changes()) {
       if (change.fate != Fate::kCreated && change.object.traits().addressed)
         history_.Forget(change.object.creation.number);
+      kernels_.Apply(change, nullptr);
     }
     const Work* work = model_.state.work();
-    if (work == nullptr || work->nature != Nature::kTransfer || !call.Succeeded()) return;
+    if (work == nullptr || !call.Succeeded()) return;
     const Stream* stream = model_.state.streams().Find(work->stream);
     if (stream == nullptr || stream->kind == pb::STREAM_KIND_CAPTURE) return;
+    if (const auto race = kernels_.Add(*work, *stream)) Accuse(*race, *work, *stream);
+    if (work->nature != Nature::kTransfer) return;
 
     const GpuProgress progress = model_.state.progress();
     bool accused = false;
     ForEachExtent(call.fields, [&](const Extent& extent) {
       // Pageable memory is dealt with before the call returns.
-      const Object* memory = model_.state.memory().At(extent.address);
+      const Object* memory = model_.state.memory().AllocationAt(extent.address);
       if (memory == nullptr || extent.bytes == 0 || memory->creation.op() == pb::OP_ADD_NODE) return;
       const Access access{call, {stream->id, work->ticket}, extent};
       const std::optional<Access> earlier = history_.Add(memory->creation.number, access, *stream, progress);
       if (earlier && !std::exchange(accused, true)) Accuse(access, *earlier, *stream);
     });
+  }
+
+  void OnBlocks(const BlockEvent* event) override {
+    for (const Change& change : model_.state.block_changes())
+      kernels_.Apply(change, event != nullptr && event->op() == pb::OP_RELEASE ? event : nullptr);
   }
 
   void Conclude(const Outcome& outcome, Report& report) const override {
@@ -44,34 +53,66 @@ class StreamRaces : public Check {
   }
 
  private:
-  void Describe(const Access& access, fact::Race::Access& facts) const {
-    *facts.mutable_call() = Mention(model_, access.call);
-    *facts.mutable_stream() = StreamFact(model_, access.point.stream);
-    facts.set_writes(access.extent.written);
+  void Describe(const KernelRaces::Use& use, fact::Race::Access& facts) const {
+    *facts.mutable_call() = Mention(model_, use.call);
+    if (use.kernel != 0) facts.mutable_call()->set_kernel(KernelName(model_, use.kernel));
+    *facts.mutable_stream() = StreamFact(model_, use.point.stream);
+    facts.set_writes(use.writes == Writes::kYes);
+  }
+
+  // Null if the site has a finding already that is no less sure.
+  template <typename Later>
+  Finding* Start(const Later& blamed, const KernelRaces::Use& later, const KernelRaces::Use& earlier,
+                 const Stream& stream, Severity severity) {
+    const Site& site = model_.sites.Of(later.call);
+    const auto [entry, is_new] = findings_.try_emplace({site.id, later.call.api});
+    Finding& finding = entry->second;
+    if (!is_new && severity <= finding.severity) {
+      finding.count += severity == finding.severity ? 1 : 0;
+      return nullptr;
+    }
+    finding = Blame(model_, Kind::kStreamRace, severity, blamed);
+    fact::Race& facts = *finding.facts.mutable_race();
+    Describe(earlier, *facts.mutable_earlier());
+    Describe(later, *facts.mutable_later());
+    facts.set_python(site.python && site.installed());
+    finding.related.push_back(Relate(model_, Role::kOther, earlier.call, earlier.kernel));
+    if (stream.idle_wait) {
+      *facts.mutable_idle_wait() = Mention(model_, *stream.idle_wait);
+      finding.related.push_back(Relate(model_, Role::kIdleWait, *stream.idle_wait));
+    }
+    return &finding;
   }
 
   void Accuse(const Access& later, const Access& earlier, const Stream& stream) {
-    const auto [entry, is_new] = findings_.try_emplace({model_.sites.Of(later.call).id, later.call.api});
-    Finding& finding = entry->second;
-    if (!is_new) {
-      ++finding.count;
-      return;
-    }
-    finding = Blame(model_, Kind::kStreamRace, Severity::kWarning, later.call);
+    const auto as_use = [](const Access& access) {
+      return KernelRaces::Use{
+          .call = access.call, .point = access.point, .writes = access.extent.written ? Writes::kYes : Writes::kNo};
+    };
+    Finding* finding = Start(later.call, as_use(later), as_use(earlier), stream, Severity::kWarning);
+    if (finding == nullptr) return;
     const Extent& a = earlier.extent;
     const Extent& b = later.extent;
-    finding.bytes =
+    finding->bytes =
         std::min({a.bytes, b.bytes, std::min(a.address + a.span, b.address + b.span) - std::max(a.address, b.address)});
-    fact::Race& facts = *finding.facts.mutable_race();
-    facts.set_bytes(finding.bytes);
-    Describe(earlier, *facts.mutable_earlier());
-    Describe(later, *facts.mutable_later());
-    finding.related.push_back(Relate(model_, Role::kOther, earlier.call));
-    if (!stream.idle_wait) return;
-    *facts.mutable_idle_wait() = Mention(model_, *stream.idle_wait);
-    finding.related.push_back(Relate(model_, Role::kIdleWait, *stream.idle_wait));
+    finding->facts.mutable_race()->set_bytes(finding->bytes);
   }
 
+  void Accuse(const KernelRaces::Race& race, const Work& work, const Stream& stream) {
+    Finding* finding = Start(work, race.later, race.earlier, stream, race.doubt ? Severity::kNote : Severity::kWarning);
+    if (finding == nullptr) return;
+    const Released& memory = race.memory;
+    const bool reused = memory.release.api != nullptr;
+    fact::Race& facts = *finding->facts.mutable_race();
+    facts.set_cause(race.cause);
+    if (race.doubt) facts.set_doubt(*race.doubt);
+    *facts.mutable_memory() =
+        reused ? ObjectFact(model_, memory) : ObjectFact(model_, static_cast<const Object&>(memory));
+    finding->related.push_back(Relate(model_, Role::kAllocated, memory.creation));
+    if (reused) finding->related.push_back(Relate(model_, Role::kReleased, memory.release));
+  }
+
+  KernelRaces kernels_{model_};
   AccessHistory history_;
   std::map<std::pair<uint32_t, const pb::Api*>, Finding> findings_;
 };

@@ -13,7 +13,7 @@ class UnawaitedDownloads : public Check {
   void OnExit(const Call& call) override {
     if (!call.Succeeded()) return;
     if (call.op() == pb::OP_COPY && call.api->asynchronous() && !model_.state.IsCaptured(call)) {
-      const Object* buffer = model_.state.memory().At(call.fields.handle());
+      const Object* buffer = model_.state.memory().AllocationAt(call.fields.handle());
       if (buffer == nullptr || !buffer->IsHostMemory()) return;
       newest_[buffer->creation.number] = {call, {call.fields.stream(), call.fields.ticket()}};
     }

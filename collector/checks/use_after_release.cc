@@ -39,7 +39,8 @@ class UseAfterRelease : public Check {
 
   void Conclude(const Outcome& outcome, Report& report) const override {
     for (auto& [key, finding] : All(outcome)) {
-      if (!outcome.complete && finding.error.empty()) {
+      if ((!outcome.complete || (model_.state.blocks_disagree() && finding.severity == Severity::kWarning)) &&
+          finding.error.empty()) {
         finding.severity = Severity::kNote;
         finding.facts.set_incomplete_trace(true);
       }
@@ -77,7 +78,8 @@ class UseAfterRelease : public Check {
       ++finding.count;
       return nullptr;
     }
-    finding = Blame(model_, Kind::kUseAfterRelease, Severity::kError, use);
+    // A freed block stays mapped, and in the order of one stream it may even hold its contents still.
+    finding = Blame(model_, Kind::kUseAfterRelease, object.IsBlock() ? Severity::kWarning : Severity::kError, use);
     finding.resource = ResourceName(object.resource);
     finding.related = {Relate(model_, Role::kReleased, release), Relate(model_, Role::kAllocated, object.creation)};
     return &finding;
@@ -174,7 +176,9 @@ class UseAfterRelease : public Check {
     Cleared& cleared = cleared_[replay.graph.get()];
     if (cleared.releases == releases && !cleared.graph.expired()) return;
     bool accused = false;
-    replay.graph->ForEachNode([&](const Work& node) { accused = accused || CheckArguments(node, replay); });
+    replay.graph->ForEachNode([&](const Work& node) {
+      accused = accused || (!model_.sites.Of(node.call).installed() && CheckArguments(node, replay));
+    });
     if (!accused) cleared = {replay.graph, releases};
   }
 

@@ -95,6 +95,8 @@ fact::Object ObjectFact(const ProcessModel& model, const Object& object) {
   fact::Object fact;
   fact.set_resource(object.resource);
   fact.set_bytes(object.bytes);
+  if (object.IsBlock()) fact.set_block(true);
+  if (object.block_of == Object::Pool::kPyTorch) fact.set_tensor(true);
   *fact.mutable_creation() = Mention(model, object.creation);
   return fact;
 }

@@ -76,7 +76,8 @@ fact::BadAccess ReadAccess(const pb::FaultReport& report) {
 
 std::optional<DeviceSite> LocateInstruction(const ProcessModel& model, const pb::FaultReport& report) {
   if (report.kernel() == 0 && !report.has_function()) return std::nullopt;
-  const std::string& name = report.has_function() ? report.function() : model.definitions.Kernel(report.kernel()).name();
+  const std::string& name =
+      report.has_function() ? report.function() : model.definitions.Kernel(report.kernel()).name();
   const Cubin cubin(Relocated(model.definitions.CodeImage(report.image())));
   const uint64_t start = cubin.StartOf(name);
   const std::optional<Frame> frame = start != 0 ? cubin.Locate(start + report.offset()) : std::nullopt;

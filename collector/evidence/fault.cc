@@ -5,6 +5,7 @@
 
 #include "collector/evidence/blame.h"
 #include "collector/evidence/driver_report.h"
+#include "collector/evidence/neighbours.h"
 #include "collector/report/text.h"
 #include "shim/protocol/addresses.h"
 
@@ -83,7 +84,9 @@ void FollowAddress(const ProcessModel& model, const FaultEvidence& evidence, Fau
   const fact::BadAccess access = ReadAccess(*evidence.driver);
   suspects.access = {.access = access};
   // Shared and local memory have addresses of their own.
-  if (access.cause() != fact::BadAccess::UNMAPPED && (access.cause() != fact::BadAccess::MISALIGNED || !protocol::MayBeAddress(access.address()))) return;
+  if (access.cause() != fact::BadAccess::UNMAPPED &&
+      (access.cause() != fact::BadAccess::MISALIGNED || !protocol::MayBeAddress(access.address())))
+    return;
   suspects.access = PlaceAddress(model, access, evidence.driver->on_host());
   for (Suspect& suspect : suspects.list) {
     if (suspect.current_arguments)
@@ -118,7 +121,8 @@ void Rank(const FaultEvidence& evidence, FaultSuspects& suspects) {
   // A node that is in flight in several replays meets its fault in the first.
   for (Suspect& other : std::span(suspects.list).first(suspects.Tied())) {
     Suspect& first = suspects.list.front();
-    if (other.work.call.number == first.work.call.number && other.Enqueued().call.number < first.Enqueued().call.number) std::swap(first, other);
+    if (other.work.call.number == first.work.call.number && other.Enqueued().call.number < first.Enqueued().call.number)
+      std::swap(first, other);
   }
   const bool nearest = by_address && suspects.list.front().rank[0] != Nearness::kNone;
   suspects.singled_out = (named && suspects.list.size() == 1) || (nearest && suspects.Tied() == 1);
@@ -165,9 +169,15 @@ bool ComesFromOutside(uint32_t code) {
 }
 
 FaultSuspects GatherSuspects(const ProcessModel& model, const FaultEvidence& evidence) {
+  constexpr size_t kMostVictims = 8;
   FaultSuspects suspects = WorkInFlight(model, evidence);
   FollowPc(model, evidence, suspects);
   FollowAddress(model, evidence, suspects);
+  if (evidence.code() != protocol::kAssert || suspects.list.size() > kMostVictims) return suspects;
+  for (const Suspect& suspect : suspects.list) {
+    const Work* beside = model.sites.Of(suspect.work.call).installed() ? OwnKernelBeside(model, suspect.work) : nullptr;
+    if (beside != nullptr) suspects.neighbour = *beside;
+  }
   return suspects;
 }
 

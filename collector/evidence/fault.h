@@ -32,6 +32,7 @@ struct FaultSuspects : Suspects {
   std::vector<fact::Fault::Proof> proofs;
   std::vector<fact::Fault::Doubt> doubts;
   std::optional<Nearness> access;  // of the driver's report, whoever made it
+  std::optional<Work> neighbour;   // of an assertion in installed code: what may have damaged its input
 };
 
 // The work that can have been running. It must be asked for while the state still shows the moment of the fault.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "collector/evidence/holdings.h"
 #include "collector/ingest/definitions.h"
 #include "collector/state/state.h"
 #include "collector/symbols/sites.h"
@@ -11,6 +12,7 @@ struct ProcessModel {
   const Definitions& definitions;
   const State& state;
   Sites& sites;
+  const Holdings& holdings;
 };
 
 // Whether work went without a marker by a setting or for a failure, and not only in the rare cases that need that.

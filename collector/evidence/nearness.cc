@@ -75,7 +75,11 @@ Nearness Outside(const ProcessModel& model, const Work& work, const Pointer& poi
     nearness.access.set_grid_reaches(true);
     return nearness;
   }
-  if (gap < kMappingBytes) return Make(access, Nearness::kJustOutside, place, gap);
+  // An overrun of a block faults only at the end of its segment, and other blocks may lie between.
+  const Object* segment = memory.IsBlock() && past ? model.state.memory().AllocationAt(memory.end() - 1) : nullptr;
+  const bool past_segment =
+      segment != nullptr && span.begin >= segment->end() && span.begin - segment->end() < kMappingBytes;
+  if (gap < kMappingBytes || past_segment) return Make(access, Nearness::kJustOutside, place, gap);
   if (Nearness wrapped = Wrapped(access, pointer.address, memory, element); wrapped.grade != Nearness::kNone)
     return wrapped;
   return gap <= std::max(kFarBytes, memory.bytes) ? Make(access, Nearness::kFarOutside, place, gap) : Nearness{};
@@ -94,6 +98,10 @@ Nearness Judge(const ProcessModel& model, const Work& work, const Pointer& point
   if (!protocol::MayBeAddress(pointer.address)) return {};
   const uint64_t ahead = span.begin - std::min(span.begin, pointer.address);
   const Released* released = space.ReleasedAt(pointer.address);
+  // PyTorch frees a tensor as soon as its last kernel is queued.
+  if (released != nullptr && released->IsBlock() && pointer.place == fact::Pointer::INSIDE_ARGUMENT &&
+      released->released_at < work.call.entered)
+    released = nullptr;
   const Object* live = space.At(pointer.address);
   Nearness nearness;
   if (released != nullptr && span.Meets(*released) && space.At(span.begin) == nullptr) {

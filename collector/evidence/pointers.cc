@@ -4,32 +4,13 @@
 #include <map>
 
 #include "collector/evidence/blame.h"
+#include "collector/evidence/signature.h"
 #include "shim/protocol/addresses.h"
 
 namespace culprit {
 namespace {
 
 constexpr size_t kMaxOddPointers = 4;
-
-// The types between the last pair of parentheses; nothing for a C name.
-std::optional<std::vector<std::string>> ParameterTypes(const std::string& function) {
-  if (!function.ends_with(')')) return std::nullopt;
-  std::vector<std::string> types;
-  int depth = 0;
-  for (size_t end = function.size() - 1, at = end; at-- > 0;) {
-    const char c = function[at];
-    if (depth == 0 && (c == ',' || c == '(')) {
-      types.insert(types.begin(), function.substr(at + 1, end - at - 1));
-      if (c == '(') return types;
-      end = at;
-    } else if (c == ')' || c == '>' || c == '}') {
-      ++depth;
-    } else if (c == '(' || c == '<' || c == '{') {
-      --depth;
-    }
-  }
-  return std::nullopt;
-}
 
 }  // namespace
 
@@ -61,8 +42,7 @@ bool IsDeclared(const ProcessModel& model, const Work& work, const Pointer& poin
   if (pointer.place != fact::Pointer::ARGUMENT) return pointer.place != fact::Pointer::INSIDE_ARGUMENT;
   const auto types = ParameterTypes(KernelName(model, work.kernel));
   if (!types || pointer.parameter >= types->size()) return protocol::LooksLikeAddress(pointer.address);
-  const std::string& type = (*types)[pointer.parameter];
-  return type.ends_with('*') || type.ends_with("restrict") || type.ends_with("* const");
+  return IsPointerType((*types)[pointer.parameter]);
 }
 
 fact::Pointer PointerFact(const ProcessModel& model, const Pointer& pointer, const Released& memory) {
@@ -80,8 +60,11 @@ PointerVerdict JudgePointers(const ProcessModel& model, const Work& work, const 
   };
   ForEachPointer(work, [&](const Pointer& pointer) {
     if (const Object* live = memory.At(pointer.address)) {
-      verdict.into_pool = verdict.into_pool || model.sites.Of(live->creation).installed();
-      return;
+      verdict.into_pool = verdict.into_pool || model.holdings.KindOf(*live) == HeldAs::kUnseenPool;
+      // A freed block still lies in its segment. A struct may hold a stale pointer to one.
+      if (live->IsBlock() || pointer.place == fact::Pointer::INSIDE_ARGUMENT ||
+          memory.ReleasedAt(pointer.address) == nullptr)
+        return;
     }
     const bool declared = IsDeclared(model, work, pointer);
     const bool argument = declared && pointer.place == fact::Pointer::ARGUMENT;
@@ -89,7 +72,7 @@ PointerVerdict JudgePointers(const ProcessModel& model, const Work& work, const 
       // A later free either waited for this work or was queued behind it. Only an unmap does neither.
       if (released->released_at > enqueued_by.entered && released->resource != pb::RESOURCE_MAPPING) return;
       note(declared ? 4 : 3, PointerFact(model, pointer, *released));
-      if (declared && !verdict.dangling) verdict.dangling = *released;
+      if (declared && !verdict.dangling && !released->IsBlock()) verdict.dangling = *released;
     } else if (argument && pointer.address == 0) {
       if (!model.sites.Of(work.call).installed()) note(1, PointerFact(pointer));
     } else if (argument && memory.At(pointer.address - 1) == nullptr) {

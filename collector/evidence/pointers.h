@@ -7,6 +7,7 @@
 
 #include "collector/evidence/model.h"
 #include "collector/report/facts.pb.h"
+#include "shim/protocol/argument_key.h"
 
 namespace culprit {
 
@@ -14,6 +15,7 @@ struct Pointer {
   fact::Pointer::Place place;
   uint64_t parameter;  // from 0
   uint64_t address;
+  uint64_t offset = 0;  // in a struct
 };
 
 // Every value that may be an address; only IsDeclared tells a pointer from a number.
@@ -23,8 +25,9 @@ void ForEachPointer(const Work& work, Visit visit) {
     visit(Pointer{extent.written ? fact::Pointer::DESTINATION : fact::Pointer::SOURCE, 0, extent.address});
   }
   for (size_t i = 0; i + 1 < work.arguments.size(); i += 2) {
-    const auto place = work.arguments[i] % 2 == 0 ? fact::Pointer::ARGUMENT : fact::Pointer::INSIDE_ARGUMENT;
-    visit(Pointer{place, work.arguments[i] / 2, work.arguments[i + 1]});
+    const uint64_t key = work.arguments[i];
+    const auto place = protocol::IsInStruct(key) ? fact::Pointer::INSIDE_ARGUMENT : fact::Pointer::ARGUMENT;
+    visit(Pointer{place, protocol::ArgumentIndex(key), work.arguments[i + 1], protocol::OffsetInStruct(key)});
   }
 }
 

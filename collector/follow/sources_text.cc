@@ -42,6 +42,8 @@ std::string SourcesText(const Definitions& definitions) {
   }
   if (sources.has_words_not_found()) parts.push_back(Format("markers on some streams ({})", sources.words_not_found()));
   if (sources.hears_fault_report()) parts.emplace_back("fault report");
+  if (sources.has_tensors())
+    parts.emplace_back(sources.tensors() == pb::TENSORS_RECORDED ? "tensors" : "PyTorch without tensors");
   if (const auto& python = definitions.interpreter) {
     parts.push_back(Format("Python {}{}", python->version(), python->supported() ? "" : ", whose frames are unknown"));
   }

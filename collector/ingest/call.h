@@ -26,8 +26,11 @@ struct StackRef {
   uint32_t native = 0;
   uint32_t python = 0;
   bool borrowed = false;  // the Python part is that of another thread, which may be waiting for this one
+  uint32_t outer = 0;     // likewise, around a Python part of this thread's own
 
-  [[nodiscard]] uint64_t Key() const { return (uint64_t{native} << 32 | python) ^ (borrowed ? uint64_t{1} << 63 : 0); }
+  [[nodiscard]] uint64_t Key() const {
+    return (uint64_t{native} << 32 | python) ^ (borrowed ? uint64_t{1} << 63 : 0) ^ outer * 0x9e3779b97f4a7c15;
+  }
 };
 
 // The little that is kept of a call once it is over.
@@ -57,6 +60,14 @@ struct Call : CallRef {
   [[nodiscard]] bool IsSync() const { return traits().sync; }
 };
 
+// What a pool did. It is no call of CUDA's, and has the number of the last one. Its API is made up: a creation for a
+// block that was made or refused, and a release for one that was freed.
+struct BlockEvent : CallRef {
+  uint32_t thread = 0;
+  bool refused = false;
+  pb::Block fields;
+};
+
 // Receives a process's events in the order of time.
 class CallSink {
  public:
@@ -64,6 +75,8 @@ class CallSink {
   virtual void OnEnter(const Call& call) = 0;
   virtual void OnExit(const Call& call) = 0;
   virtual void OnMarker(const pb::Marker& /*marker*/) {}
+  virtual void OnBlock(const BlockEvent& /*event*/) {}
+  virtual void OnChangedSource(const pb::ChangedSource& /*upload*/) {}
   virtual void OnGpuTime(uint32_t /*correlation*/, uint64_t /*start*/, uint64_t /*end*/) {}
   virtual void OnThreadEnd(uint32_t /*thread*/) {}
 };

@@ -1,6 +1,7 @@
 #include "collector/ingest/process_reader.h"
 
 #include <algorithm>
+#include <array>
 #include <queue>
 #include <utility>
 
@@ -13,6 +14,20 @@ class Discard : public CallSink {
   void OnEnter(const Call& /*call*/) override {}
   void OnExit(const Call& /*call*/) override {}
 };
+
+const pb::Api& ApiOfBlock(bool described, bool freed) {
+  const auto make = [](const char* name, pb::Op op) {
+    pb::Api api;
+    api.set_name(name);
+    api.set_op(op);
+    api.set_resource(pb::RESOURCE_DEVICE_MEMORY);
+    return api;
+  };
+  static const std::array<pb::Api, 4> kApis = {
+      make("tensor allocation", pb::OP_CREATE), make("tensor free", pb::OP_RELEASE),
+      make("pool allocation", pb::OP_CREATE), make("pool free", pb::OP_RELEASE)};
+  return kApis.at((described ? 2 : 0) + (freed ? 1 : 0));
+}
 
 }  // namespace
 
@@ -193,6 +208,14 @@ void ProcessReader::Deliver(Lane& lane, const RawRecord& record, CallSink& sink)
       }
       break;
     }
+    case pb::Record::kBlockMade:
+    case pb::Record::kBlockFreed:
+    case pb::Record::kBlockRefused:
+      DeliverBlock(lane, record, sink);
+      break;
+    case pb::Record::kChangedSource:
+      if (pb::ChangedSource upload; Merge(upload, record)) sink.OnChangedSource(upload);
+      break;
     case pb::Record::kRangeStart:
     case pb::Record::kRangeEnd:
       UpdateRanges(lane, record);
@@ -202,12 +225,30 @@ void ProcessReader::Deliver(Lane& lane, const RawRecord& record, CallSink& sink)
   }
 }
 
-// A thread without Python frames may be working for one that waits in, say, backward().
+void ProcessReader::DeliverBlock(Lane& lane, const RawRecord& record, CallSink& sink) {
+  block_.fields.Clear();
+  if (!Merge(block_.fields, record)) return;
+  block_.api = &ApiOfBlock(block_.fields.described(), record.kind == pb::Record::kBlockFreed);
+  block_.refused = record.kind == pb::Record::kBlockRefused;
+  block_.tid = lane.call.tid;
+  block_.thread = lane.call.thread;
+  block_.number = calls_;
+  block_.entered = record.time;
+  if (const auto& range = ranges_.Innermost(lane.ranges); block_.range != range) block_.range = range;
+  SetStack(block_, block_.thread, {block_.fields.stack(), block_.fields.python_stack()});
+  sink.OnBlock(block_);
+}
+
 void ProcessReader::UpdateStack(Call& call) {
-  if (call.stack.native == call.fields.stack()) return;
-  call.stack = {call.fields.stack(), call.fields.python_stack()};
+  if (call.stack.native != call.fields.stack())
+    SetStack(call, call.thread, {call.fields.stack(), call.fields.python_stack()});
+}
+
+// A thread without Python frames may be working for one that waits in, say, backward().
+void ProcessReader::SetStack(CallRef& call, uint32_t thread, StackRef stack) {
+  call.stack = stack;
   if (call.stack.python == 0) {
-    if (waiters_.size() != 1 || waiters_.begin()->first == call.thread) return;
+    if (waiters_.size() != 1 || waiters_.begin()->first == thread) return;
     call.stack.python = waiters_.begin()->second.python_stack;
     call.stack.borrowed = true;
     if (call.range == nullptr) call.range = waiters_.begin()->second.range;
@@ -222,9 +263,10 @@ void ProcessReader::UpdateStack(Call& call) {
     }
   }
   if (waits->second) {
-    waiters_[call.thread] = {call.stack.python, call.range};
+    waiters_[thread] = {call.stack.python, call.range};
   } else if (!waiters_.empty()) {
-    waiters_.erase(call.thread);
+    waiters_.erase(thread);
+    if (waiters_.size() == 1) call.stack.outer = waiters_.begin()->second.python_stack;
   }
 }
 

@@ -74,7 +74,9 @@ class ProcessReader {
   void Enter(Lane& lane, const RawRecord& record, CallSink& sink);
   bool Merge(google::protobuf::MessageLite& message, const RawRecord& record);
   bool MergeCall(Lane& lane, const RawRecord& record);
+  void DeliverBlock(Lane& lane, const RawRecord& record, CallSink& sink);
   void UpdateStack(Call& call);
+  void SetStack(CallRef& call, uint32_t thread, StackRef stack);
   void UpdateRanges(Lane& lane, const RawRecord& record);
 
   fs::path folder_;
@@ -93,6 +95,7 @@ class ProcessReader {
   bool garbled_ = false;
   bool counts_losses_ = false;  // the file was there once
   pb::Marker marker_;
+  BlockEvent block_;
   OpenRanges ranges_;
 
   // Threads whose last Python stack was that of a call which waits for helper threads.

@@ -78,6 +78,7 @@ std::vector<std::string> TracingEnvironment(const LaunchOptions& options, const 
   }
   if (!options.progress_words) Set(environment, protocol::kProgressWordsVariable, "0");
   if (!options.fault_report) Set(environment, protocol::kFaultReportVariable, "0");
+  if (!options.tensors) Set(environment, protocol::kTensorsVariable, "0");
   if (options.all_calls) Set(environment, protocol::kAllCallsVariable, "1");
   if (!options.cupti.empty()) {
     // The program may change its folder before it starts CUDA.

@@ -21,6 +21,7 @@ struct LaunchOptions {
   uint32_t graph_marker_interval = 0;
   bool progress_words = true;
   bool fault_report = true;
+  bool tensors = true;
   bool gpu_dump = false;
   bool all_calls = false;
   bool gpu_times = false;

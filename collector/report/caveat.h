@@ -67,6 +67,10 @@ struct Remark {
     kUnknownWork,  // `detail` is the function
     kDeepStacks,
     kCutNames,
+    kTensorsOff,
+    kTensorsNotUnderstood,
+    kBlocksDisagree,
+    kUncheckedUploads,
   };
 
   Type type = Type::kMarkersOff;

@@ -22,12 +22,14 @@
   ROW(kCaptureEscape, "capture-escape", kWarning, CheckCaptureEscapes,                                     \
       "Work ran at once during a capture, and is missing from every replay.")                              \
   ROW(kStreamRace, "stream-race", kWarning, CheckStreamRaces,                                              \
-      "Nothing orders two copies or memsets of the same bytes, one of which writes.")                      \
+      "Nothing orders two pieces of work on the same memory, one of which writes.")                        \
+  ROW(kHostRace, "host-race", kWarning, CheckHostRaces,                                                    \
+      "The host changed an upload's pinned source before the copy had read it.")                           \
   ROW(kForbiddenSync, "forbidden-sync", kError, CheckForbiddenSyncs,                                       \
       "A call waited, or can wait, inside a range that is to have no sync.")                               \
   ROW(kHiddenSync, "hidden-sync", kWarning, CheckHiddenSyncs,                                              \
       "A call made the host wait for the GPU although the code asked for no wait.")                        \
-  ROW(kGrowth, "growth", kWarning, CheckGrowth, "The number of live objects from one site kept rising.")   \
+  ROW(kGrowth, "growth", kWarning, CheckGrowth, "The live objects or bytes from one site kept rising.")    \
   ROW(kUnawaitedDownload, "unawaited-download", kNote, CheckUnawaitedDownloads,                            \
       "The program never waited for a copy to the host to finish.")                                        \
   ROW(kAllocationChurn, "allocation-churn", kNote, CheckAllocationChurn,                                   \

@@ -35,13 +35,14 @@ enum class Role : uint8_t {
   kIdleWait,
   kPageableCopy,
   kStartedCuda,
+  kNeighbour,
 };
 
 inline constexpr std::array<std::string_view, 3> kSeverityNames = {"note", "warning", "error"};
-inline constexpr std::array<std::string_view, 18> kRoleNames = {
-    "seen-at",   "suspect",         "running",       "captured",  "replay",        "released",
-    "allocated", "refused-release", "reclaimed",     "holder",    "waited-for",    "waiting",
-    "victim",    "other",           "capture-began", "idle-wait", "pageable-copy", "started-cuda"};
+inline constexpr std::array<std::string_view, 19> kRoleNames = {
+    "seen-at",         "suspect",   "running",       "captured",     "replay",   "released", "allocated",
+    "refused-release", "reclaimed", "holder",        "waited-for",   "waiting",  "victim",   "other",
+    "capture-began",   "idle-wait", "pageable-copy", "started-cuda", "neighbour"};
 inline constexpr std::array<std::string_view, 18> kResourceNames = {
     "stream",         "event",          "device-memory",   "pinned-memory",
     "managed-memory", "virtual-memory", "array",           "texture",

@@ -15,6 +15,7 @@ void AddressSpace::Release(Level which, const Released& object, std::vector<Chan
   if (!level(which).Remember(object) || which == Level::kReservation) return;
   ++releases_;
   if (which == Level::kBlock) return;
+  of_graphs_.erase(of_graphs_.lower_bound(object.handle), of_graphs_.lower_bound(object.end()));
   std::vector<Object> blocks;
   level(Level::kBlock).Take(object.handle, object.end(), blocks);
   for (const Object& block : blocks) {
@@ -45,16 +46,34 @@ void AddressSpace::Reclaim(uint32_t context, std::vector<Change>& changes) {
   for (Lifetimes& each : levels_) each.Reclaim(context, &each == &level(Level::kRevealed) ? unowned : changes);
 }
 
-const Object* AddressSpace::At(uint64_t address) const {
-  for (const Level which : {Level::kBlock, Level::kAllocation, Level::kRevealed}) {
-    if (const Object* found = level(which).LiveAt(address)) return found;
+void AddressSpace::GiveToGraph(uint64_t begin, uint64_t end) {
+  auto at = of_graphs_.upper_bound(begin);
+  if (at != of_graphs_.begin() && std::prev(at)->second > begin) --at;
+  for (; at != of_graphs_.end() && at->first < end; at = of_graphs_.erase(at)) {
+    begin = std::min(begin, at->first);
+    end = std::max(end, at->second);
   }
-  return nullptr;
+  of_graphs_[begin] = end;
+}
+
+bool AddressSpace::IsOfGraph(uint64_t address) const {
+  const auto after = of_graphs_.upper_bound(address);
+  return after != of_graphs_.begin() && address < std::prev(after)->second;
+}
+
+const Object* AddressSpace::At(uint64_t address) const {
+  const Object* block = level(Level::kBlock).LiveAt(address);
+  return block != nullptr && !IsOfGraph(address) ? block : AllocationAt(address);
+}
+
+const Object* AddressSpace::AllocationAt(uint64_t address) const {
+  const Object* found = level(Level::kAllocation).LiveAt(address);
+  return found != nullptr ? found : level(Level::kRevealed).LiveAt(address);
 }
 
 const Released* AddressSpace::ReleasedAt(uint64_t address) const {
   const Released* block = level(Level::kBlock).ReleasedAt(address);
-  return block != nullptr ? block : level(Level::kAllocation).ReleasedAt(address);
+  return block != nullptr && !IsOfGraph(address) ? block : level(Level::kAllocation).ReleasedAt(address);
 }
 
 const Released* AddressSpace::ReleasedWithin(uint64_t begin, uint64_t end) const {
@@ -67,9 +86,13 @@ const Released* AddressSpace::ReleasedWithin(uint64_t begin, uint64_t end) const
 }
 
 const Object* AddressSpace::Before(uint64_t address) const {
-  const auto& live = level(Level::kAllocation).live();
-  const auto after = live.lower_bound(address);
-  return after != live.begin() ? At(std::prev(after)->second.end() - 1) : nullptr;
+  const auto last = [&](Level which) {
+    const auto after = level(which).live().lower_bound(address);
+    return after != level(which).live().begin() ? &std::prev(after)->second : nullptr;
+  };
+  const Object* allocation = last(Level::kAllocation);
+  const Object* block = last(Level::kBlock);
+  return allocation != nullptr && block != nullptr && block->end() > allocation->handle ? block : allocation;
 }
 
 }  // namespace culprit

@@ -12,6 +12,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "collector/state/lifetimes.h"
@@ -30,10 +31,17 @@ class AddressSpace {
   // The bytes are valid, whatever was there before.
   void Reveal(const Object& range);
 
+  // A graph was captured with these bytes of a pool. It uses them at each replay, whichever blocks lie there by then,
+  // so from now on only their segment explains them.
+  void GiveToGraph(uint64_t begin, uint64_t end);
+
   void Reclaim(uint32_t context, std::vector<Change>& changes);
 
   // The innermost usable memory there; a reservation alone is not usable.
   [[nodiscard]] const Object* At(uint64_t address) const;
+
+  // Likewise, but never a pool's block.
+  [[nodiscard]] const Object* AllocationAt(uint64_t address) const;
 
   // Unless the address has been given out again: a released block also lies inside a live segment.
   [[nodiscard]] const Released* ReleasedAt(uint64_t address) const;
@@ -53,9 +61,11 @@ class AddressSpace {
 
  private:
   void Clear(const Object& range);
+  [[nodiscard]] bool IsOfGraph(uint64_t address) const;
 
   std::array<Lifetimes, 4> levels_ = {Lifetimes(true), Lifetimes(true), Lifetimes(true), Lifetimes(true)};
   uint64_t releases_ = 0;
+  std::map<uint64_t, uint64_t> of_graphs_;  // ends by starts; none overlap
 };
 
 }  // namespace culprit

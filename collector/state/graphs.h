@@ -34,6 +34,7 @@ class Graphs {
   void Apply(const Call& call, const Work& node);
 
   Executable* FindExecutable(uint64_t handle);
+  [[nodiscard]] bool AnyCapture() const { return !captures_.empty(); }
 
  private:
   struct Source {

@@ -9,18 +9,22 @@
 namespace culprit {
 
 struct Object {
-  CallRef creation;  // its number tells this object from others with the same handle
+  CallRef creation;  // but for a block, its number tells this object from others with the same handle
   pb::Resource resource = pb::RESOURCE_NONE;
   uint64_t handle = 0;
   uint64_t bytes = 0;
   uint32_t context = 0;
   uint32_t references = 1;
 
+  enum class Pool : uint8_t { kNone, kPyTorch, kDescribed };
+  Pool block_of = Pool::kNone;
+
   // Of memory; never before its first byte, whatever size a damaged trace gives.
   [[nodiscard]] uint64_t end() const { return handle + std::min(std::max<uint64_t>(bytes, 1), UINT64_MAX - handle); }
   [[nodiscard]] bool pooled() const { return creation.op() == pb::OP_CREATE && creation.api->asynchronous(); }
   [[nodiscard]] bool OutlivesContext() const { return traits().outlives_context || creation.api->outlives_context(); }
   [[nodiscard]] const protocol::ResourceTraits& traits() const { return TraitsOf(resource); }
+  [[nodiscard]] bool IsBlock() const { return block_of != Pool::kNone; }
   [[nodiscard]] bool IsHostMemory() const { return traits().host_memory; }
 };
 

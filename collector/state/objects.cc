@@ -64,6 +64,31 @@ void Objects::Reveal(const Call& call, uint64_t address, uint64_t bytes) {
   memory_.Reveal({call, pb::RESOURCE_DEVICE_MEMORY, address, bytes, call.fields.context()});
 }
 
+void Objects::ApplyBlock(const BlockEvent& event, bool in_capture, std::vector<Change>& changes) {
+  Object block{event, pb::RESOURCE_DEVICE_MEMORY, event.fields.address(), event.fields.bytes()};
+  block.block_of = event.fields.described() ? Object::Pool::kDescribed : Object::Pool::kPyTorch;
+  Lifetimes& blocks = memory_.level(Level::kBlock);
+  const bool made = event.op() == pb::OP_CREATE;
+  const Object* first = blocks.LiveAt(block.handle);
+  // A pool that describes its parts of a tensor would hide that tensor.
+  if (first != nullptr && first->block_of != block.block_of) return;
+
+  // A new block ends any that lay there, whose free was lost.
+  taken_.clear();
+  blocks.Take(first != nullptr && made ? first->handle : block.handle, made ? block.end() : block.handle + 1, taken_);
+  for (const Object& freed : taken_) {
+    changes.push_back({Fate::kReleased, freed});
+    if (!made) memory_.Release(Level::kBlock, {freed, event, event.entered}, changes);
+  }
+  if (!made) return;
+  if (const Object* segment = memory_.AllocationAt(block.handle)) {
+    block.context = segment->context;
+    if (segment->resource != pb::RESOURCE_MAPPING) block.resource = segment->resource;
+  }
+  if (in_capture) memory_.GiveToGraph(block.handle, block.end());
+  memory_.Add(Level::kBlock, block, changes);
+}
+
 void Objects::HandOver(pb::Resource resource, uint64_t handle, std::vector<Change>& changes) {
   std::vector<Object> taken;
   SpaceOf(resource).Take(handle, handle + 1, taken);

@@ -17,16 +17,18 @@ class Objects {
   void Create(const Call& call, uint32_t context, std::vector<Change>& changes);
   void Reclaim(uint32_t context, std::vector<Change>& changes);
   void Reveal(const Call& call, uint64_t address, uint64_t bytes);
+  void ApplyBlock(const BlockEvent& event, bool in_capture, std::vector<Change>& changes);
 
   // The object now belongs to another, and needs no release of its own.
   void HandOver(pb::Resource resource, uint64_t handle, std::vector<Change>& changes);
 
+  // All but the blocks of pools.
   template <typename Visit>
   void ForEachLive(Visit visit) const {
     const auto visit_all = [&](const Lifetimes& space) {
       for (const auto& [handle, object] : space.live()) visit(object);
     };
-    for (const Level level : {Level::kReservation, Level::kAllocation, Level::kBlock}) visit_all(memory_.level(level));
+    for (const Level level : {Level::kReservation, Level::kAllocation}) visit_all(memory_.level(level));
     std::ranges::for_each(handles_, visit_all);
   }
 
@@ -43,6 +45,7 @@ class Objects {
   AddressSpace memory_;
   std::array<Lifetimes, pb::Resource_ARRAYSIZE> handles_;
   std::vector<std::vector<Object>> releasing_;  // by lane
+  std::vector<Object> taken_;
 };
 
 }  // namespace culprit

@@ -30,6 +30,7 @@ void State::OnExit(const Call& call) {
   Entry& entry = entries_[call.lane];
   wait_ = {};
   changes_.clear();
+  block_changes_.clear();
   work_ = nullptr;
   polls_.OnExit(call);
   ordering_.CatchUp(call, entry.obstacles);
@@ -37,6 +38,10 @@ void State::OnExit(const Call& call) {
   if (call.fields.has_after()) streams_.Observe(call.fields.after());
   if (call.fields.ticket() != 0 && call.fields.stream() != 0) ApplyWork(call);
   if (!call.IsWork()) ApplyLifetime(call);
+  std::erase_if(changes_, [&](const Change& change) {
+    if (change.object.IsBlock()) block_changes_.push_back(change);
+    return change.object.IsBlock();
+  });
   ApplyWait(call, entry);
   if (definitions_.sources.gpu_times() && call.Succeeded() && !IsCaptured(call)) {
     const uint32_t device = DeviceOf(ContextOf(call));
@@ -45,6 +50,16 @@ void State::OnExit(const Call& call) {
   }
   ordering_.Exit(call, entry.obstacles, wait_.blocking);
   if (call.Succeeded()) NoteUnplacedWork(call);
+}
+
+void State::OnBlock(const BlockEvent& event) {
+  block_changes_.clear();
+  if (event.refused) return;
+  objects_.ApplyBlock(event, graphs_.AnyCapture(), block_changes_);
+  if (event.fields.described()) return;
+  uint64_t& bytes = tensor_bytes_[event.fields.device()];
+  bytes += event.op() == pb::OP_CREATE ? event.fields.bytes() : -event.fields.bytes();
+  if (event.fields.has_live_bytes() && event.fields.live_bytes() != bytes) blocks_disagree_ = true;
 }
 
 bool State::ReadsPageableMemory(const Call& call) const {

@@ -27,6 +27,7 @@ class State {
 
   void OnEnter(const Call& call);
   void OnExit(const Call& call);
+  void OnBlock(const BlockEvent& event);
   void OnMarker(const pb::Marker& marker) { streams_.Mark(marker); }
   void OnThreadEnd(uint32_t thread) { polls_.OnThreadEnd(thread); }
   uint64_t OnGpuTime(uint32_t correlation, uint64_t start, uint64_t end) {
@@ -40,6 +41,12 @@ class State {
   [[nodiscard]] const Wait& wait() const { return wait_; }
   [[nodiscard]] const std::vector<Change>& changes() const { return changes_; }
   [[nodiscard]] const Work* work() const { return work_; }
+
+  // What that call, or else the last event of a pool, did to blocks. They are not among the changes above.
+  [[nodiscard]] const std::vector<Change>& block_changes() const { return block_changes_; }
+
+  // Whether PyTorch's own count of live bytes has ever differed from that of the blocks in the trace.
+  [[nodiscard]] bool blocks_disagree() const { return blocks_disagree_; }
 
   // The point that a blocked or polling call is waiting for.
   [[nodiscard]] Position TargetOf(const Call& call) const { return ordering_.TargetOf(call); }
@@ -92,9 +99,12 @@ class State {
   std::vector<Entry> entries_;                        // by lane
   uint64_t launches_ = 0;
   bool peer_access_ = false;
+  std::map<uint32_t, uint64_t> tensor_bytes_;  // by device
+  bool blocks_disagree_ = false;
 
   Wait wait_;
   std::vector<Change> changes_;
+  std::vector<Change> block_changes_;
   const Work* work_ = nullptr;
 };
 

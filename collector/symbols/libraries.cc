@@ -104,6 +104,8 @@ bool IsInstalled(std::string_view module) {
          Matches(module, {"*/.triton/*", "*/torchinductor_*/*", "*/triton/*/__triton_launcher*", "*/cuda_utils.*so"});
 }
 
+bool IsTensorPool(std::string_view module) { return Matches(BaseName(module), {"libc10_cuda*"}); }
+
 bool IsThinBinding(std::string_view module) {
   return Matches(module,
                  {"*/cupy_backends/cuda/api/*", "*/cuda/bindings/*", "*/_ctypes.*", "*/libffi*", "*/_cffi_backend*"});
@@ -159,10 +161,20 @@ bool RunsAtExit(std::string_view function) {
 
 bool RunsHelperThread(std::string_view function) { return function.starts_with("torch::autograd::Engine::"); }
 
+bool StartsPythonThread(std::string_view function) {
+  return Matches(function, {"_bootstrap", "*._bootstrap", "<module>"});
+}
+
 bool SetsUp(std::string_view function) {
   return CreatesHandle(function) ||
          Matches(BareName(function), {"*pthread_once*", "*lazy_init*", "*lazyInit*", "*find_and_load*"});
 }
+
+bool TakesPointerTable(std::string_view kernel) {
+  return Matches(kernel, {"*TensorList*Metadata*", "*CatArrInputTensorMetadata*"}) || IsCollective(kernel);
+}
+
+bool IsCollective(std::string_view kernel) { return Matches(BareName(kernel), {"nccl*", "nvshmem*"}); }
 
 std::string_view BackwardOperator(std::string_view function) {
   constexpr std::string_view kPrefix = "torch::autograd::generated::";

@@ -13,6 +13,7 @@ bool IsCudaItself(std::string_view module);
 bool IsInstalled(std::string_view module);
 bool IsSystem(std::string_view module);
 bool IsInterpreter(std::string_view module);
+bool IsTensorPool(std::string_view module);   // PyTorch's caching allocator
 bool IsThinBinding(std::string_view module);  // hands CUDA's functions to Python one to one
 
 // Source files.
@@ -30,7 +31,12 @@ bool IsVendorFunction(std::string_view function);
 bool CreatesHandle(std::string_view function);
 bool RunsAtExit(std::string_view function);
 bool RunsHelperThread(std::string_view function);
+bool StartsPythonThread(std::string_view function);
 bool SetsUp(std::string_view function);
+
+// Kernels, likewise. These take a table of tensors that they fill only in part, or reach memory that no argument shows.
+bool TakesPointerTable(std::string_view kernel);
+bool IsCollective(std::string_view kernel);
 
 // The backward operator that a function applies, or nothing.
 std::string_view BackwardOperator(std::string_view function);

@@ -132,6 +132,9 @@ std::vector<Sites::Entry> Sites::Entries(const CallRef& call) {
 
   // Each native frame of the interpreter's loop gives way to the Python frames that it is running.
   std::vector<Entry> python = PythonEntries(call.stack.python);
+  // A hook or a recomputation in the backward pass. A thread that Python started works for nobody else.
+  if (call.stack.outer != 0 && !python.empty() && !libraries::StartsPythonThread(python.back().frame.function))
+    std::ranges::move(PythonEntries(call.stack.outer), std::back_inserter(python));
   std::vector<Entry> merged;
   auto next = python.begin();
   for (Entry& entry : native) {
@@ -186,8 +189,14 @@ const Site& Sites::Resolve(const CallRef& call) {
     if (site.backward_operator.empty()) site.backward_operator = libraries::BackwardOperator(entry.frame.function);
   }
   site.caller = below.empty() ? chosen.owner : below.front()->owner;
+  // Of a block, a Python stack is all there is.
+  if (call.stack.native == 0 && site.python) site.caller = Owner::kInstalled;
+  site.in_tensor_pool =
+      std::ranges::any_of(entries, [](const Entry& e) { return libraries::IsTensorPool(e.frame.module); });
+  site.direct = std::ranges::none_of(below, [](const Entry* entry) { return entry->module == nullptr; });
   const auto is_binding = [](const Entry* entry) { return libraries::IsThinBinding(entry->frame.module); };
-  if (site.own && site.python && std::ranges::all_of(below, is_binding)) site.caller = Owner::kUser;
+  if (site.own && site.python && call.stack.native != 0 && std::ranges::all_of(below, is_binding))
+    site.caller = Owner::kUser;
   if (!below.empty()) site.entry = below.back()->frame.function;
   site.handle_creation = site.own && libraries::CreatesHandle(site.entry);
   site.names_a_wait = libraries::NamesAWait(BareName(site.entry)) ||

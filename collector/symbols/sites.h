@@ -36,6 +36,8 @@ struct Site {
   bool set_up = false;
   bool at_exit = false;
   bool names_a_wait = false;
+  bool in_tensor_pool = false;  // PyTorch's allocator made the call
+  bool direct = false;          // no Python function lies between the site and the call
 
   [[nodiscard]] bool installed() const { return caller == Owner::kInstalled; }
 };

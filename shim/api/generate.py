@@ -17,7 +17,12 @@ FLAGS = {*API_FLAGS, "cupti-only"}
 STREAM_OPS = {"launch", "copy", "memset", "graph-launch", "signal", "wait-signal", "host-function", "enqueue",
               "sync-stream", "query-stream", "begin-capture", "reorder"}  # fmt: skip
 PLAIN_OPS = {"other", "get-last-error"}
-PLAIN_EXPORTS = ["InitializeInjection", "InitializeInjectionNvtx2", "InitializeInjectionNvtxExtension", "__asan_default_options"]
+PLAIN_EXPORTS = [
+    "InitializeInjection",
+    "InitializeInjectionNvtx2",
+    "InitializeInjectionNvtxExtension",
+    "__asan_default_options",
+]
 CUPTI_EXPORTS = ["Subscribe", "Subscribe_v2", "Unsubscribe", "EnableCallback", "EnableDomain", "EnableAllDomains",
                  "GetCallbackState", "GetEnabledCallbacks", "Finalize"]  # fmt: skip
 MAJORS = ["12", "13"]

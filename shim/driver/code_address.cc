@@ -72,7 +72,8 @@ std::vector<NamedFunction> FindFunctions(uint64_t module, const NamedFunction& k
       steps = 0;
     }
     for (const uint64_t word : words) {
-      if (steps == kMostSteps || word % sizeof word != 0 || !mappings.Holds(word, false) || !seen.insert(word).second) continue;
+      if (steps == kMostSteps || word % sizeof word != 0 || !mappings.Holds(word, false) || !seen.insert(word).second)
+        continue;
       pending.emplace(steps == 0 ? pending.begin() : pending.end(), word, steps + 1);
     }
   }

@@ -42,7 +42,8 @@ void Free(uint64_t address, uint64_t bytes) {
   {
     const ForkGuard guard;
     auto& regions = State().regions;
-    for (auto at = regions.lower_bound(address); at != regions.end() && at->first - address < bytes; at = regions.erase(at))
+    for (auto at = regions.lower_bound(address); at != regions.end() && at->first - address < bytes;
+         at = regions.erase(at))
       freed.push_back({.address = at->first, .bytes = at->second, .described = true});
   }
   for (const Block& block : freed) Record(wire::Record::kBlockFreed, block);
@@ -64,7 +65,8 @@ const Element& ElementOf(const void* elements, size_t element_size, size_t index
 }
 
 nvtxMemHeapHandle_t RegisterHeap(nvtxDomainHandle_t /*domain*/, const nvtxMemHeapDesc_t* heap) {
-  if (heap == nullptr || heap->type != NVTX_MEM_TYPE_VIRTUAL_ADDRESS || heap->typeSpecificDesc == nullptr) return nullptr;
+  if (heap == nullptr || heap->type != NVTX_MEM_TYPE_VIRTUAL_ADDRESS || heap->typeSpecificDesc == nullptr)
+    return nullptr;
   const Range range = *static_cast<const Range*>(heap->typeSpecificDesc);
   // A pool inside another's block: the inner blocks are the ones that the program uses.
   if (heap->usage == NVTX_MEM_HEAP_USAGE_TYPE_SUB_ALLOCATOR) Free(AddressOf(range.ptr), range.size);

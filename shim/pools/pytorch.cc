@@ -90,12 +90,12 @@ wire::Tensors Tap(const std::string& path) {
 
 void Search(Tracer& tracer) {
   const std::vector<std::string> paths = LoadedObjects();
-  const auto library = std::ranges::find_if(paths, [](std::string_view path) {
-    return path.substr(path.rfind('/') + 1).starts_with("libc10_cuda");
-  });
+  const auto library = std::ranges::find_if(
+      paths, [](std::string_view path) { return path.substr(path.rfind('/') + 1).starts_with("libc10_cuda"); });
   if (library == paths.end() || found.exchange(true)) return;
   const wire::Tensors state = tracer.settings.tensors ? Tap(*library) : wire::Tensors::kOff;
-  tracer.definitions.Write(wire::Record::kSources, 0, [&](Encoder& out) { out.Number(wire::Sources::kTensors, state); });
+  tracer.definitions.Write(wire::Record::kSources, 0,
+                           [&](Encoder& out) { out.Number(wire::Sources::kTensors, state); });
 }
 
 }  // namespace

@@ -8,7 +8,8 @@
 
 namespace culprit::shim {
 
-// Before a call that gives a pool its memory: PyTorch makes one ahead of its first tensor. It may take the loader's lock.
+// Before a call that gives a pool its memory: PyTorch makes one ahead of its first tensor. It may take the loader's
+// lock.
 void TapPyTorch();
 
 }  // namespace culprit::shim

@@ -18,7 +18,8 @@ std::optional<LoadedCode::Place> PlaceOf(const DriverFault& fault, LoadedCode& c
   for (const DriverFault::Instruction& instruction : fault.instructions) {
     if (!seen.insert(instruction.pc).second) continue;
     const std::optional<LoadedCode::Place> place = code.Find(instruction.pc);
-    if (!place || (first && (place->kernel != first->kernel || place->function != first->function))) return std::nullopt;
+    if (!place || (first && (place->kernel != first->kernel || place->function != first->function)))
+      return std::nullopt;
     if (!first) first = place;
   }
   return first;

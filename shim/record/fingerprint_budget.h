@@ -28,7 +28,8 @@ class FingerprintBudget {
 
   bool Refuse() {
     if (!refused_.load(std::memory_order_relaxed) && !refused_.exchange(true)) {
-      definitions_.Write(wire::Record::kSources, 0, [](Encoder& out) { out.Number(wire::Sources::kUncheckedUploads, true); });
+      definitions_.Write(wire::Record::kSources, 0,
+                         [](Encoder& out) { out.Number(wire::Sources::kUncheckedUploads, true); });
     }
     return false;
   }

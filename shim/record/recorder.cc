@@ -147,7 +147,7 @@ void Recorder::WriteBlock(uint32_t kind, Block block, Origin origin, uint64_t li
   block.stack = stacks.native;
   block.python_stack = stacks.python;
   const bool retained = recording_.settings.max_size != 0 && kind != wire::Record::kBlockRefused;
-  const uint64_t time = !retained                         ? protocol::ClockNs()
+  const uint64_t time = !retained                          ? protocol::ClockNs()
                         : kind == wire::Record::kBlockMade ? recording_.blocks.Add(block, lane_.tid())
                                                            : recording_.blocks.Remove(block);
   lane_.WriteTimed(kind, time, 0, [&](Encoder& out) {

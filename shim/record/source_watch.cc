@@ -13,7 +13,8 @@ constexpr size_t kMostUploads = 64;  // of one thread
 bool IsPlainUpload(const OpenCall& call) {
   const Arguments& copy = call.arguments;
   return call.api->op == Op::kCopy && call.api->takes_stream && copy.source != 0 && copy.bytes != 0 &&
-         copy.source_span <= copy.bytes && (copy.direction == Direction::kHostToDevice || copy.direction == Direction::kUnknown);
+         copy.source_span <= copy.bytes &&
+         (copy.direction == Direction::kHostToDevice || copy.direction == Direction::kUnknown);
 }
 
 // This call, unlike its singular, does not fail for an address that the driver does not know.
@@ -42,7 +43,8 @@ void SourceWatch::Add(const OpenCall& call) {
   const Stream& stream = *call.stream;
   if (!IsPlainUpload(call) || stream.kind == wire::StreamKind::kCapture) return;
   Upload upload{&stream, stream.id, call.ticket, stream.marked, call.arguments.source, call.arguments.bytes, 0};
-  if (upload.ahead >= call.ticket || recording_.markers.Done(stream) >= upload.ahead || !IsPinned(upload.source)) return;
+  if (upload.ahead >= call.ticket || recording_.markers.Done(stream) >= upload.ahead || !IsPinned(upload.source))
+    return;
   std::erase_if(uploads_, [&](const Upload& each) { return recording_.markers.Done(*each.stream) >= each.ahead; });
   if (uploads_.size() == kMostUploads) {
     recording_.fingerprints.Refuse();
@@ -58,7 +60,8 @@ void SourceWatch::ReadAgain(const OpenCall& call) {
   const bool waits = call.api->traits().sync || (call.api->op == Op::kCopy && !call.api->takes_stream);
   if (!waits && !IsPlainUpload(call)) return;
   std::erase_if(uploads_, [&](const Upload& upload) {
-    if (!waits && (copy.source >= upload.source + upload.bytes || upload.source >= copy.source + copy.bytes)) return false;
+    if (!waits && (copy.source >= upload.source + upload.bytes || upload.source >= copy.source + copy.bytes))
+      return false;
     if (IsQueued(upload) && Checksum(upload).value_or(upload.checksum) != upload.checksum && IsQueued(upload)) {
       lane_.WriteTimed(wire::Record::kChangedSource, protocol::ClockNs(), 0, [&](Encoder& out) {
         out.Number(wire::ChangedSource::kStream, upload.stream_id);

@@ -1,7 +1,7 @@
 // Notices when the host changes the pinned source of an upload that is still queued.
 //
-// The source is read when the upload's call returns, and once more: at this thread's next upload from the same bytes, or
-// before its next wait. A difference counts only if the work ahead of the upload is still unfinished after that.
+// The source is read when the upload's call returns, and once more: at this thread's next upload from the same bytes,
+// or before its next wait. A difference counts only if the work ahead of the upload is still unfinished after that.
 // Neither the contents nor their checksum leave the process.
 #pragma once
 

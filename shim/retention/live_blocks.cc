@@ -8,7 +8,8 @@ namespace culprit::shim {
 size_t LiveBlocks::Find(const Block& block) {
   for (size_t at = Home(block);; at = (at + 1) & (entries_.size() - 1)) {
     const Entry& entry = entries_[at];
-    if (entry.time == 0 || (entry.block.address == block.address && entry.block.described == block.described)) return at;
+    if (entry.time == 0 || (entry.block.address == block.address && entry.block.described == block.described))
+      return at;
   }
 }
 
@@ -32,7 +33,8 @@ uint64_t LiveBlocks::Remove(const Block& block) {
   if (entries_[gap].time != 0) --live_;
   // An entry that was pushed past the gap moves back into it.
   for (size_t at = (gap + 1) & mask; entries_[at].time != 0; at = (at + 1) & mask) {
-    if (((at - Home(entries_[at].block)) & mask) >= ((at - gap) & mask)) entries_[std::exchange(gap, at)] = entries_[at];
+    if (((at - Home(entries_[at].block)) & mask) >= ((at - gap) & mask))
+      entries_[std::exchange(gap, at)] = entries_[at];
   }
   entries_[gap].time = 0;
   return protocol::ClockNs();

@@ -1,4 +1,5 @@
-// The blocks that pools have given out and not taken back, so that a trace can drop its old records and still show them.
+// The blocks that pools have given out and not taken back, so that a trace can drop its old records and still show
+// them.
 #pragma once
 
 #include <cstdint>
@@ -50,7 +51,8 @@ class LiveBlocks {
   size_t Find(const Block& block);  // its place, or the free one where it belongs
 
   std::mutex mutex_;
-  // Probed linearly: between two tensors a framework has pushed this out of the cache, and a node would cost three misses.
+  // Probed linearly: between two tensors a framework has pushed this out of the cache, and a node would cost three
+  // misses.
   std::vector<Entry> entries_ = std::vector<Entry>(256);
   size_t live_ = 0;
 };

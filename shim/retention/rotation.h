@@ -21,7 +21,8 @@ namespace culprit::shim {
 class Rotation {
  public:
   // A `max_size` of zero is no limit.
-  Rotation(uint64_t max_size, Folder& folder, Definitions& definitions, LanePool& lanes, RetainedCalls& retained, LiveBlocks& blocks);
+  Rotation(uint64_t max_size, Folder& folder, Definitions& definitions, LanePool& lanes, RetainedCalls& retained,
+           LiveBlocks& blocks);
 
   void StepIfDue() {
     if (IsDue()) [[unlikely]]

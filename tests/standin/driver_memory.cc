@@ -104,7 +104,8 @@ CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr* address, void* pointer, unsig
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** answers, CUdeviceptr address) {
   return Call(WITH(cuPointerGetAttributes, count, attributes, answers, address), [&](Driver& driver) {
     const unsigned other = driver.Holds(address, 1, true) ? CU_MEMORYTYPE_DEVICE : 0;
-    return Answer(static_cast<unsigned*>(*answers), driver.Holds(address, 1, false) ? unsigned{CU_MEMORYTYPE_HOST} : other);
+    return Answer(static_cast<unsigned*>(*answers),
+                  driver.Holds(address, 1, false) ? unsigned{CU_MEMORYTYPE_HOST} : other);
   });
 }
 

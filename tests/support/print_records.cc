@@ -57,6 +57,11 @@ class Printer : public CallSink {
     if (!only_counts_) markers.push_back(ToJson(marker));
   }
 
+  void OnBlock(const BlockEvent& event) override {
+    if (only_counts_) return;
+    blocks.emplace_back(ToJson(event.fields))["what"] = event.refused ? "refused" : event.api->name();
+  }
+
   void OnExit(const Call& call) override {
     counts.resize(std::max<size_t>(counts.size(), call.thread));
     if (call.returned && call.thread != 0) ++counts[call.thread - 1][call.api->name()];
@@ -98,6 +103,7 @@ class Printer : public CallSink {
   std::vector<std::map<std::string, uint64_t>> counts;
   json calls = json::array();
   json markers = json::array();
+  json blocks = json::array();
 
  private:
   const Definitions& definitions_;
@@ -125,6 +131,7 @@ json ReadProcess(const fs::path& folder, bool only_counts) {
   out["counts"] = printer.counts;
   out["calls"] = std::move(printer.calls);
   out["markers"] = std::move(printer.markers);
+  out["blocks"] = std::move(printer.blocks);
   return out;
 }
 

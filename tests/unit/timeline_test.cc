@@ -87,9 +87,7 @@ TEST(TimelineLiveObjects, KeepABriefPeakAndTheLastLevel) {
     live.Add({1, "device-memory", bytes, true, i * 100});
     if (i != 7) live.Add({1, "device-memory", bytes, false, i * 100 + 1});
   }
-  ProcessTimeline process;
-  std::move(live).Finish(64, {false, false}, process);
-  const std::vector<LiveStep>& steps = process.live.at(0).steps;
+  const std::vector<LiveStep> steps = std::move(live).Finish(64, {false, false}).at(0).steps;
   EXPECT_LE(steps.size(), 64);
   EXPECT_EQ(steps.back().after.bytes, 10);
   for (const LiveStep& step : steps) {
@@ -102,12 +100,10 @@ TEST(TimelineLiveObjects, PreferTheSitesOfFindingsToLargerOnes) {
   for (uint32_t site = 0; site < 10; ++site) live.Add({site, "device-memory", site, true, 0});
   std::vector<bool> named(10);
   named[2] = true;
-  ProcessTimeline process;
-  std::move(live).Finish(32, named, process);
-  ASSERT_EQ(process.live.size(), 2);
-  EXPECT_EQ(process.live[0].site, 2);
-  EXPECT_EQ(process.live[1].site, 9);
-  EXPECT_EQ(process.live_left_out, 8);
+  const std::vector<LiveSeries> kept = std::move(live).Finish(32, named);
+  ASSERT_EQ(kept.size(), 2);
+  EXPECT_EQ(kept[0].site, 2);
+  EXPECT_EQ(kept[1].site, 9);
 }
 
 TEST(PerfettoSummary, GivesTheRateOfCallsOverTime) {

@@ -26,6 +26,7 @@ std::vector<std::unique_ptr<Command>> AllCommands() {
   commands.push_back(MakeRunCommand());
   commands.push_back(MakeReportCommand());
   commands.push_back(MakeLogCommand());
+  commands.push_back(MakeMemoryCommand());
   commands.push_back(MakeDiffCommand());
   commands.push_back(MakeDoctorCommand());
   commands.push_back(MakeCompletionCommand());

@@ -144,6 +144,8 @@ class RunCommand final : public Command {
           [this](const std::string&) { launch_.progress_words = false; }},
          {"--no-fault-report", "", "Do not read the driver's undocumented report of a fault's address and instruction.",
           [this](const std::string&) { launch_.fault_report = false; }},
+         {"--no-tensors", "", "Do not record the blocks of PyTorch's allocator or of other pools, only their segments.",
+          [this](const std::string&) { launch_.tensors = false; }},
          {"--gpu-times", "",
           "Record when kernels and copies really ran, and the GPU's idle time after each hidden sync.",
           Set(launch_.gpu_times)},

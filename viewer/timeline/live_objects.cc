@@ -10,7 +10,7 @@ constexpr size_t kMostSteps = 512;
 constexpr size_t kFewestSteps = 16;
 constexpr size_t kMostSeries = 200;
 
-Level Higher(const Level& a, const Level& b) { return {std::max(a.count, b.count), std::max(a.bytes, b.bytes)}; }
+Amount Higher(const Amount& a, const Amount& b) { return {std::max(a.count, b.count), std::max(a.bytes, b.bytes)}; }
 
 void Append(std::vector<LiveStep>& steps, const LiveStep& step, uint64_t grain_ns) {
   if (steps.empty() || steps.back().start / grain_ns != step.start / grain_ns) {
@@ -32,7 +32,7 @@ void LiveObjects::Shorten(Series& series, size_t steps) {
 void LiveObjects::Add(const Change& change) {
   Series& series = series_[{change.site, change.resource}];
   const LiveStep last = series.steps.empty() ? LiveStep() : series.steps.back();
-  Level level = last.after;
+  Amount level = last.after;
   if (change.alive) {
     level = {level.count + 1, level.bytes + change.bytes};
     ++series.created;
@@ -45,7 +45,7 @@ void LiveObjects::Add(const Change& change) {
   Shorten(series, kMostSteps);
 }
 
-void LiveObjects::Finish(size_t steps, const std::vector<bool>& named, ProcessTimeline& process) && {
+std::vector<LiveSeries> LiveObjects::Finish(size_t steps, const std::vector<bool>& named) && {
   std::vector<Series> ranked;
   for (auto& [key, series] : series_) {
     std::tie(series.site, series.resource) = key;
@@ -55,11 +55,12 @@ void LiveObjects::Finish(size_t steps, const std::vector<bool>& named, ProcessTi
     return std::tuple(static_cast<bool>(named[series.site]), series.peak.bytes, series.peak.count);
   });
   const size_t kept = std::min(ranked.size(), std::clamp<size_t>(steps / kFewestSteps, 1, kMostSeries));
-  process.live_left_out = ranked.size() - kept;
+  std::vector<LiveSeries> live;
   for (size_t i = 0; i < kept; ++i) {
     Shorten(ranked[i], std::max(kFewestSteps, steps / kept));
-    process.live.push_back(static_cast<const LiveSeries&>(ranked[i]));
+    live.push_back(static_cast<const LiveSeries&>(ranked[i]));
   }
+  return live;
 }
 
 }  // namespace culprit

@@ -24,7 +24,8 @@ class LiveObjects {
   void Add(const Change& change);
 
   // Keeps as many series as `steps` in all can draw: first those whose site is `named`, then the largest.
-  void Finish(size_t steps, const std::vector<bool>& named, ProcessTimeline& process) &&;
+  std::vector<LiveSeries> Finish(size_t steps, const std::vector<bool>& named) &&;
+  [[nodiscard]] size_t size() const { return series_.size(); }
 
  private:
   struct Series : LiveSeries {

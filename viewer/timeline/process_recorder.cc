@@ -185,6 +185,25 @@ void ProcessRecorder::OnObject(const CallRef& creation, std::string_view resourc
   live_.Add({catalog_.SiteOf(process_, creation), resource, bytes, alive, Since(time)});
 }
 
+void ProcessRecorder::OnMemory(const Holding& change, bool alive, uint64_t time) {
+  const uint32_t site = change.as == HeldAs::kUnseenPool ? 0 : catalog_.SiteOf(process_, change.creation);
+  memory_.Add({site, ResourceName(pb::RESOURCE_DEVICE_MEMORY), change.amount.bytes, alive, Since(time)});
+}
+
+void ProcessRecorder::AddPeak(size_t stacks) {
+  std::array<PeakHolding, 2> rest = {PeakHolding{.unseen = false}, PeakHolding{.unseen = true}};
+  for (const uint32_t device : process_.holdings.devices()) {
+    for (const Holding& holding : process_.holdings.At(device, Holdings::Moment::kPeak).holdings) {
+      const bool unseen = holding.as == HeldAs::kUnseenPool;
+      const uint32_t stack = unseen || result_.peak.size() >= stacks ? 0 : catalog_.StackOf(process_, holding.creation);
+      Amount& level = (stack != 0 ? result_.peak.emplace_back(PeakHolding{stack}) : rest.at(unseen ? 1 : 0)).level;
+      level = {level.count + holding.amount.count, level.bytes + holding.amount.bytes};
+    }
+  }
+  std::ranges::copy_if(rest, std::back_inserter(result_.peak),
+                       [](const PeakHolding& each) { return each.level.count != 0; });
+}
+
 std::string ProcessRecorder::DescribeStream(uint32_t stream) {
   const pb::StreamKind kind = process_.definitions.Stream(stream).kind;
   if (kind == pb::STREAM_KIND_LEGACY) return "default";
@@ -209,7 +228,12 @@ ProcessTimeline ProcessRecorder::Finish(size_t points) && {
   std::vector<bool> named;
   named.reserve(timeline_.sites.size());
   for (const TimelineSite& site : timeline_.sites) named.push_back(plan_.sites.contains(site.key));
-  std::move(live_).Finish(points, named, result_);
+  const size_t series = live_.size();
+  result_.live = std::move(live_).Finish(points, named);
+  result_.live_left_out = series - result_.live.size();
+  result_.memory = std::move(memory_).Finish(points / 4, named);
+  constexpr size_t kPointsForAStack = 100;
+  AddPeak(1 + points / kPointsForAStack);
   return std::move(result_);
 }
 

@@ -22,6 +22,7 @@ class ProcessRecorder {
   void OnWait(const ObservedWait& wait) { wait_ = wait; }
   void OnCall(const Call& call);
   void OnObject(const CallRef& creation, std::string_view resource, uint64_t bytes, bool alive, uint64_t time);
+  void OnMemory(const Holding& change, bool alive, uint64_t time);
   void OnProgress(uint32_t stream, uint64_t ticket, uint64_t time);
   void OnGpuTime(uint64_t call, uint64_t start, uint64_t end);
 
@@ -54,6 +55,7 @@ class ProcessRecorder {
   void AddWork(const Call& call, RecentWork work);
   uint32_t KeepOrSummarise(const Call& call, uint64_t start, uint64_t end);
   std::string DescribeStream(uint32_t stream);
+  void AddPeak(size_t stacks);
 
   ProcessView process_;
   ProcessPlan plan_;
@@ -63,6 +65,7 @@ class ProcessRecorder {
   TimelineRows threads_;
   TimelineRows streams_;
   LiveObjects live_;
+  LiveObjects memory_;
   std::optional<ObservedWait> wait_;
   std::unordered_map<uint32_t, StreamState> stream_states_;
   std::vector<RecentWork> recent_;  // a ring, by call

@@ -37,6 +37,10 @@ class TimelineObserver final : public Observer {
     recorder_->OnObject(creation, resource, bytes, alive, time);
   }
 
+  void OnMemory(const ProcessView& /*process*/, const Holding& change, bool alive, uint64_t time) override {
+    recorder_->OnMemory(change, alive, time);
+  }
+
   void OnProgress(const ProcessView& /*process*/, uint32_t stream, uint64_t ticket, uint64_t time) override {
     recorder_->OnProgress(stream, ticket, time);
   }

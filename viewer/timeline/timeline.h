@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "collector/evidence/holdings.h"
 #include "collector/report/report.h"
 
 namespace culprit {
@@ -80,17 +81,12 @@ struct TimelineRow {
   std::vector<ActivityCell> activity;
 };
 
-struct Level {
-  uint64_t count = 0;
-  uint64_t bytes = 0;
-};
-
 // Changes that lie close together.
 struct LiveStep {
   uint64_t start = 0;
   uint64_t end = 0;
-  Level peak;
-  Level after;
+  Amount peak;
+  Amount after;
 };
 
 // The live objects of one kind that one site made.
@@ -98,8 +94,15 @@ struct LiveSeries {
   uint32_t site = 0;
   std::string resource;
   uint64_t created = 0;
-  Level peak;
+  Amount peak;
   std::vector<LiveStep> steps;
+};
+
+// What one stack held at its GPU's peak.
+struct PeakHolding {
+  uint32_t stack = 0;  // none for unseen pools, and for all the smallest together
+  bool unseen = false;
+  Amount level;
 };
 
 struct ProcessTimeline {
@@ -113,6 +116,8 @@ struct ProcessTimeline {
   std::vector<TimelineRow> streams;
   std::vector<LiveSeries> live;
   uint64_t live_left_out = 0;
+  std::vector<LiveSeries> memory;  // device memory by line; the site of unseen pools is none
+  std::vector<PeakHolding> peak;
 };
 
 struct LaunchConfiguration {

@@ -57,6 +57,7 @@ std::string WorkName(const fact::Mention& work) {
 }
 
 std::string ObjectName(const fact::Object& object) {
+  if (object.block()) return Format("a {} of {}", object.tensor() ? "tensor" : "block", Bytes(object.bytes()));
   std::string name(ResourceName(object.resource()));
   std::ranges::replace(name, '-', ' ');
   if (name.ends_with("memory")) return object.bytes() != 0 ? Format("{} of {}", Bytes(object.bytes()), name) : name;

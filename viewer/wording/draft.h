@@ -53,6 +53,7 @@ void WordCaptureFailure(const fact::CaptureFailure& facts, Draft& draft);
 void WordStaleUse(const fact::StaleUse& facts, Draft& draft);
 void WordOverrun(const fact::Overrun& facts, Draft& draft);
 void WordRace(const fact::Race& facts, Draft& draft);
+void WordHostRace(const fact::HostRace& facts, Draft& draft);
 void WordEscape(const fact::Escape& facts, Draft& draft);
 void WordLeak(const fact::Leak& facts, Draft& draft);
 void WordGrowth(const fact::Growth& facts, Draft& draft);
@@ -64,5 +65,9 @@ void WordUnawaitedDownload(Draft& draft);
 // Parts that a finding also says of one that it has superseded.
 std::string FaultSentence(const fact::Fault& facts);
 void WordGrowthSteps(const fact::Growth& facts, Draft& draft);
+
+// Of a failure for want of memory.
+void WordHolders(const fact::Failure& facts, Draft& draft);
+void WordRefusal(const fact::Failure& facts, Draft& draft);
 
 }  // namespace culprit

@@ -167,15 +167,13 @@ void WordLaterFailures(uint64_t count, Draft& draft) {
 
 void WordFailure(const fact::Failure& facts, Draft& draft) {
   constexpr std::string_view kCheckLaunch = "check cudaGetLastError() right after the launch";
+  if (facts.has_refusal()) return WordRefusal(facts, draft);
   const Finding& finding = draft.finding();
   draft.Message("{} failed with {}",
                 facts.launch() && !finding.kernel.empty() ? "the launch of " + ShortName(finding.kernel) : finding.api,
                 finding.error);
   WordCause(facts, draft);
-  for (const fact::Failure::Holder& holder : facts.holders()) {
-    draft.Evidence("{} held by {} from {}", Bytes(holder.bytes()), Count(holder.count(), "allocation"),
-                   draft.CallAt(holder.creation()));
-  }
+  WordHolders(facts, draft);
   if (facts.has_cuda_start())
     draft.Evidence("this process was forked after its parent had started CUDA, at {}", draft.At(facts.cuda_start()));
   WordLaterFailures(facts.later_failures(), draft);

@@ -133,6 +133,16 @@ void WordHealth(const pb::Health& health, Draft& draft) {
   if (!readings.empty()) draft.Evidence("the GPU's health: {}", Join(readings, ", "));
 }
 
+std::string Sanitizer(const fact::Fault& facts, const std::string& kernel) {
+  std::string name = BareName(kernel);
+  name.erase(0, name.rfind(':') + 1);
+  // Inside a pool's segment, the sanitizer would take every overrun for valid.
+  return Format("{}compute-sanitizer {}{}{} finds the access",
+                facts.pytorch() ? "PYTORCH_NO_CUDA_MEMORY_CACHING=1 " : "",
+                name.empty() ? "" : "--kernel-name kns=" + name + " ",
+                facts.has_program() ? facts.program() : "PROGRAM", facts.program_has_arguments() ? " ..." : "");
+}
+
 std::string FaultAdvice(const fact::Fault& facts, const std::string& kernel) {
   const uint32_t code = facts.code();
   if (BlamesHardware(code))
@@ -142,21 +152,19 @@ std::string FaultAdvice(const fact::Fault& facts, const std::string& kernel) {
   if (code == protocol::kMpsClientTerminated)
     return "see the MPS server's log for who ended the client, and start the process again";
   if (code == protocol::kExternalDevice) return "look at the device whose semaphore or event the stream waited for";
+  if (facts.has_neighbour())
+    return "check what this line passes; if that is right, your kernel may have overwritten it, and " +
+           Sanitizer(facts, facts.neighbour().kernel());
   if (code == protocol::kAssert)
     return "the kernel's inputs broke its assertion, most often an index out of range: check what this line passes";
   if (code == protocol::kLaunchTimeout)
     return "a GPU that drives a display ends kernels after a few seconds: split the work, or use another GPU";
   if (code == protocol::kHardwareStackError) return "limit the recursion, or raise cudaLimitStackSize";
   if (std::string advice = AccessAdvice(facts.access()); !advice.empty()) return advice;
-  std::string name = BareName(kernel);
-  name.erase(0, name.rfind(':') + 1);
-  const std::string sanitizer =
-      Format("compute-sanitizer {}{}{} finds the access", name.empty() ? "" : "--kernel-name kns=" + name + " ",
-             facts.has_program() ? facts.program() : "PROGRAM", facts.program_has_arguments() ? " ..." : "");
   return (code == protocol::kMisalignedAddress
               ? "an access must be aligned to its own size, so check casts and byte offsets; "
               : "check the indices against the buffers' sizes; ") +
-         sanitizer;
+         Sanitizer(facts, kernel);
 }
 
 std::string NextStep(const fact::Fault& facts, const Finding& finding) {
@@ -222,6 +230,10 @@ void WordFault(const fact::Fault& facts, Draft& draft) {
   for (const int doubt : facts.doubts()) draft.Evidence(DoubtWords(doubt));
   if (!facts.assertion().empty()) draft.Evidence("{}", facts.assertion());
   if (!facts.dump_exception().empty()) draft.Evidence("the GPU dump says: {}", facts.dump_exception());
+  if (facts.has_neighbour()) {
+    draft.Evidence("just before, your {} at {} was given the tensor next to one of its inputs",
+                   WorkName(facts.neighbour()), draft.At(facts.neighbour()));
+  }
   WordReporter(facts, draft);
   if (facts.other_tests() != 0)
     draft.Evidence("{} only met the dead context", Count(facts.other_tests(), "other test"));

@@ -45,6 +45,22 @@ Headline WordHeadline(const Verdict& verdict) {
                  cut_short ? ", but a process was cut short, so its leaks are only notes" : "")};
 }
 
+std::string WordNotChecked(const Report& report) {
+  const auto all_have = [&](std::string_view source) {
+    return std::ranges::all_of(report.processes, [&](const ProcessSummary& process) {
+      return process.launches == 0 || std::ranges::count(process.sources, source) != 0;
+    });
+  };
+  std::vector<std::string> parts = {"the inside of kernels (use compute-sanitizer)", "host reads (AddressSanitizer)"};
+  parts.emplace_back(all_have("tensors") && !report.processes.empty() &&
+                             std::ranges::any_of(report.processes, &ProcessSummary::launches)
+                         ? "races inside graphs"
+                         : "races inside graphs, or in a pool that is not seen");
+  if (!all_have("markers")) parts.emplace_back("the sources of queued uploads");
+  parts.emplace_back("numerics (your tests)");
+  return Format("Not checked: {}.", Join(parts, ", "));
+}
+
 GateOutcome WordOutcome(const Verdict& verdict) {
   if (verdict.fail_on.empty() && !verdict.failed) return {};
   const auto failing = static_cast<uint64_t>(std::ranges::count_if(verdict.rulings, &Ruling::fails));

@@ -28,7 +28,7 @@ struct GateOutcome {
 
 GateOutcome WordOutcome(const Verdict& verdict);
 
-inline constexpr std::string_view kNotChecked =
-    "Not checked: the inside of kernels (use compute-sanitizer), host reads (AddressSanitizer), numerics (your tests).";
+// For a clean report: what it does not vouch for.
+std::string WordNotChecked(const Report& report);
 
 }  // namespace culprit

@@ -86,9 +86,30 @@ void WordGrowthSteps(const fact::Growth& facts, Draft& draft) {
 
 void WordGrowth(const fact::Growth& facts, Draft& draft) {
   const Finding& finding = draft.finding();
-  draft.Message("the number of live objects from {} kept rising, to {}{}", finding.api, finding.count, Size(finding));
+  const std::string_view noun = facts.tensors() ? "tensor" : "block";
+  if (facts.blocks()) {
+    draft.Message("the memory of live {}s from this line kept rising, to {} in {}", noun, Bytes(finding.bytes),
+                  Count(finding.count, noun));
+  } else if (facts.replaces()) {
+    draft.Message("the live memory from {} kept rising, to {}", finding.api, Bytes(finding.bytes));
+  } else {
+    draft.Message("the number of live objects from {} kept rising, to {}{}", finding.api, finding.count, Size(finding));
+  }
   WordGrowthSteps(facts, draft);
-  draft.Advise("release each when its work is done, or bound the cache that keeps them; a longer run will run out");
+  for (const fact::Holder& other : facts.others())
+    draft.Evidence("with it rose {} in {} from {}", Bytes(other.bytes()), Count(other.count(), noun),
+                   draft.At(other.creation()));
+  if (facts.unseen_pool()) {
+    draft.Evidence("a pool grew here, whose users culprit cannot see: this line needed more, and another may hold it");
+    return draft.Advise("look for a list or cache that keeps arrays from step to step");
+  }
+  if (facts.replaces())
+    return draft.Advise("each is larger than the last: bound its size, or move what is done to the host");
+  draft.Advise(
+      facts.tensors()
+          ? "something keeps each step's result, and with it the result's autograd graph: keep .item() or .detach(), "
+            "or compute it under torch.no_grad()"
+          : "release each when its work is done, or bound the cache that keeps them; a longer run will run out");
 }
 
 void WordChurn(const fact::Churn& facts, Draft& draft) {

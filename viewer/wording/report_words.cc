@@ -14,6 +14,7 @@ void WordOwnFacts(const Finding& finding, Draft& draft) {
   if (facts.has_stale_use()) return WordStaleUse(facts.stale_use(), draft);
   if (facts.has_overrun()) return WordOverrun(facts.overrun(), draft);
   if (facts.has_race()) return WordRace(facts.race(), draft);
+  if (facts.has_host_race()) return WordHostRace(facts.host_race(), draft);
   if (facts.has_escape()) return WordEscape(facts.escape(), draft);
   if (facts.has_leak()) return WordLeak(facts.leak(), draft);
   if (facts.has_growth()) return WordGrowth(facts.growth(), draft);
@@ -148,6 +149,14 @@ std::string RemarkWords(const Remark& remark) {
       return "some stacks were cut at 256 frames, so a site may be a library's and not yours";
     case Remark::Type::kCutNames:
       return "some very long names of kernels or Python functions were cut";
+    case Remark::Type::kTensorsOff:
+      return "tensors were not recorded (--no-tensors), so only the segments of PyTorch's pool are seen";
+    case Remark::Type::kTensorsNotUnderstood:
+      return "this version of PyTorch's allocator is not understood, so only its segments are seen, and no tensors";
+    case Remark::Type::kBlocksDisagree:
+      return "the recorded tensors do not add up to PyTorch's own count, so races between them are only notes";
+    case Remark::Type::kUncheckedUploads:
+      return "some queued uploads were not checked for a host race: their sources exceed 256 KiB, or 8 MB a second";
     case Remark::Type::kModuleGone:
       return Format("{} is gone or has been rebuilt, so its sites have no lines", remark.detail);
     case Remark::Type::kModuleWithoutLines:

@@ -64,7 +64,10 @@ int* FreedBuffer() {
 SCENE(write_past_end) { Beside(touch, LargeBuffer, (66 << 20) + 5000, Way::kWrite); }
 SCENE(read_through_null) { Beside(touch, Null, 12, Way::kRead); }
 SCENE(atomic_below_buffer) { Beside(touch, LargeBuffer, 4LL * INT32_MIN, Way::kAtomic); }
-SCENE(write_to_host_memory) { Beside(touch, [] { return new int[1 << 20]; }, 400000, Way::kWrite); }
+SCENE(write_to_host_memory) {
+  Beside(
+      touch, [] { return new int[1 << 20]; }, 400000, Way::kWrite);
+}
 SCENE(misaligned_read) { Beside(touch, LargeBuffer, 6, Way::kRead); }
 SCENE(misaligned_write) { Beside(touch, LargeBuffer, 6, Way::kWrite); }
 SCENE(misaligned_atomic) { Beside(touch, LargeBuffer, 6, Way::kAtomic); }

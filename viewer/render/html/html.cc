@@ -56,7 +56,7 @@ std::string VerdictJson(const Verdict& verdict) {
   const nlohmann::json words = {{"tone", tone},
                                 {"headline", headline.text},
                                 {"outcome", outcome.label + outcome.cause},
-                                {"not_checked", clean ? kNotChecked : ""}};
+                                {"not_checked", clean ? WordNotChecked(verdict.report) : ""}};
   return words.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 

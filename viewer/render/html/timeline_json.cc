@@ -92,6 +92,11 @@ Json ProcessJson(const ProcessTimeline& process) {
                  {"streams", ListOf(process.streams, RowJson)},
                  {"live", ListOf(process.live, LiveJson)},
                  {"liveLeftOut", process.live_left_out}};
+  object["memory"] = ListOf(process.memory, LiveJson);
+  object["peak"] = ListOf(process.peak, [](const PeakHolding& each) {
+    return Json{
+        {"stack", each.stack}, {"unseen", each.unseen}, {"count", each.level.count}, {"bytes", each.level.bytes}};
+  });
   object["calls"] = CallsJson(process.calls);
   return object;
 }

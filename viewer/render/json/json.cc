@@ -3,6 +3,7 @@
 
 #include "collector/report/text.h"
 #include "viewer/render/difference.h"
+#include "viewer/render/memory.h"
 #include "viewer/render/renderer.h"
 #include "viewer/wording/phrases.h"
 
@@ -194,6 +195,36 @@ Json GateJson(const Verdict& verdict) {
   return object;
 }
 
+Json MomentJson(const MemoryMoment& moment) {
+  const auto line_json = [](const MemoryLine& line) {
+    constexpr std::array<std::string_view, 3> kHeldAs = {"allocation", "block", "unseen-pool"};
+    Json object = {{"held_as", kHeldAs.at(static_cast<size_t>(line.as))},
+                   {"bytes", line.amount.bytes},
+                   {"count", line.amount.count}};
+    if (line.as != HeldAs::kUnseenPool) object["site"] = FrameJson(line.site);
+    return object;
+  };
+  return {{"time_ns", moment.time_ns},
+          {"bytes", moment.bytes},
+          {"block_bytes", moment.block_bytes},
+          {"reserved_bytes", moment.reserved_bytes},
+          {"lines", ListOf(moment.lines, line_json)}};
+}
+
+Json MemoryJson(const ProcessMemory& process) {
+  const Report& report = process.report;
+  const auto gpu_json = [&](const GpuMemory& gpu) {
+    const char* const last = report.processes.front().ending == Ending::kRunning ? "now" : "end";
+    return Json{{"ordinal", gpu.ordinal}, {"peak", MomentJson(gpu.peak)}, {last, MomentJson(gpu.last)}};
+  };
+  Json object = ProcessJson(report.processes.front());
+  object.update({{"complete", report.complete()},
+                 {"caveats", Texts(report.caveats)},
+                 {"remarks", Texts(report.remarks)},
+                 {"memory", ListOf(process.gpus, gpu_json)}});
+  return object;
+}
+
 // ASCII only, so that the 8-bit control codes in users' text cannot act on a terminal either.
 void Dump(const Json& document, std::ostream& out) {
   out << document.dump(2, ' ', true, Json::error_handler_t::replace) << '\n';
@@ -236,6 +267,10 @@ void WriteDifferenceJson(const Difference& difference, std::ostream& out) {
         {"fixed", ListOf(difference.fixed, EarlierJson)},
         {"remaining", pick(difference.remaining)}},
        out);
+}
+
+void WriteMemoryJson(const std::vector<ProcessMemory>& processes, std::ostream& out) {
+  Dump({{"schema", kSchema}, {"processes", ListOf(processes, MemoryJson)}}, out);
 }
 
 std::unique_ptr<Renderer> MakeJsonRenderer() { return std::make_unique<JsonRenderer>(); }

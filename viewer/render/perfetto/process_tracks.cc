@@ -137,7 +137,7 @@ class ProcessTracks {
       const bool sized = series.peak.bytes != 0;
       const uint64_t track = writer_.AddTrack(group, Format("{} from {}", series.resource, Place(FrameOf(series.site))),
                                               sized ? TrackKind::kBytes : TrackKind::kCount);
-      const auto field = sized ? &Level::bytes : &Level::count;
+      const auto field = sized ? &Amount::bytes : &Amount::count;
       for (const LiveStep& step : series.steps) {
         writer_.Counter(track, origin_ + step.start, step.peak.*field);
         if (step.after.*field != step.peak.*field) writer_.Counter(track, origin_ + step.end, step.after.*field);

@@ -47,7 +47,7 @@ void WriteHeadline(Page& page, const Verdict& verdict, const Selection& selectio
     return;
   }
   page.Labelled(Tone::kStrong, "culprit: ", headline.text, headline.tone);
-  if (verdict.report.complete()) page.Paragraph("", kNotChecked);
+  if (verdict.report.complete()) page.Paragraph("", WordNotChecked(verdict.report));
 }
 
 void WriteFindings(Page& page, const Verdict& verdict, const Selection& selection, bool verbose) {

@@ -8,6 +8,7 @@ import { verdict } from "./report/verdict";
 import { callTable } from "./tables/calls";
 import { kernelTable } from "./tables/kernels";
 import { liveObjects } from "./tables/live";
+import { memory } from "./tables/memory";
 import { runFacts, syncTable } from "./tables/run";
 import { tabs } from "./tables/tabs";
 import { timelinePanel } from "./timeline/panel";
@@ -49,6 +50,7 @@ function show(data: Data): void {
   const tables = tabs([
     ["Calls", () => callTable(selection)],
     ["Kernels", () => kernelTable(selection)],
+    ["Memory", () => memory(selection)],
     ["Live objects", () => liveObjects(selection)],
     ["Requested waits", () => syncTable(selection)],
     ["Run", () => runFacts(selection)],

@@ -140,6 +140,8 @@ export interface ProcessTimeline extends Span {
   streams: Activity[];
   live: LiveSeries[];
   liveLeftOut: number;
+  memory: LiveSeries[];
+  peak: { stack: number; unseen: boolean; count: number; bytes: number }[];
 }
 
 export interface Launches {

@@ -19,15 +19,24 @@ export function liveObjects(selection: Selection): HTMLElement {
   const findingsOf = (series: LiveSeries) =>
     selection.findings.filter((it) => it.site_key === at(sites, series.site).key && it.resource === series.resource);
 
-  const drawn = new Set<LiveSeries>();
-  const holder = element("div", { id: "live-chart", role: "img", "aria-label": "Live objects over time" });
+  const drawn = new Map<LiveSeries, number>(); // with its colour, which stays while others come and go
+  const add = (series: LiveSeries) => {
+    const taken = new Set(drawn.values());
+    drawn.set(series, [...Array(taken.size + 1).keys()].find((colour) => !taken.has(colour)) ?? 0);
+  };
+  const holder = element("div", {
+    id: "live-chart",
+    class: "chart",
+    role: "img",
+    "aria-label": "Live objects over time",
+  });
   const chart = new LiveChart(holder);
   const unit = choice("What to draw", ["Draw bytes", "Draw objects"], () => draw());
   function draw() {
     const inBytes = unit.selectedIndex === 0;
     const lines = [...drawn]
-      .filter((it) => !inBytes || it.peakBytes > 0)
-      .map((it) => ({ series: it, label: labelOf(it) }));
+      .filter(([it]) => !inBytes || it.peakBytes > 0)
+      .map(([it, colour]) => ({ series: it, label: labelOf(it), colour }));
     if (selection.process) chart.draw(lines, selection.process.timeline, inBytes);
   }
 
@@ -35,7 +44,7 @@ export function liveObjects(selection: Selection): HTMLElement {
     const box = element("input", { type: "checkbox", "aria-label": `Draw ${labelOf(series)}` });
     box.checked = drawn.has(series);
     box.addEventListener("change", () => {
-      if (!drawn.delete(series)) drawn.add(series);
+      if (!drawn.delete(series)) add(series);
       if (box.checked && series.peakBytes === 0) unit.selectedIndex = 1;
       draw();
     });
@@ -72,7 +81,7 @@ export function liveObjects(selection: Selection): HTMLElement {
     const size = (series: LiveSeries) => (inBytes ? series.peakBytes : series.peakCount);
     const ranked = [...new Set([...blamed, ...[...live].sort((a, b) => size(b) - size(a))])];
     drawn.clear();
-    for (const series of ranked.slice(0, DRAWN_AT_FIRST)) if (size(series) > 0) drawn.add(series);
+    for (const series of ranked.slice(0, DRAWN_AT_FIRST)) if (size(series) > 0) add(series);
     unit.selectedIndex = inBytes ? 0 : 1;
     table.setRows(ranked);
     table.reveal(blamed[0]);

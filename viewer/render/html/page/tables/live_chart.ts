@@ -12,6 +12,7 @@ const COLOURS = 8;
 export interface Line {
   series: LiveSeries;
   label: string;
+  colour: number;
 }
 
 /** Where changes were merged, their peak is held until the last of them. */
@@ -37,6 +38,7 @@ function aligned(lines: Line[], span: Span, inBytes: boolean): Plot.AlignedData 
 
 export class LiveChart {
   private plot: Plot | undefined;
+  private span: Span | undefined;
 
   constructor(private readonly holder: HTMLElement) {
     // On the next frame, because resizing the plot resizes its holder.
@@ -45,6 +47,8 @@ export class LiveChart {
   }
 
   draw(lines: Line[], span: Span, inBytes: boolean): void {
+    const { min, max } = (span === this.span && this.plot?.scales.x) || {};
+    this.span = span;
     this.plot?.destroy();
     this.plot = undefined;
     if (lines.length === 0) return;
@@ -58,6 +62,9 @@ export class LiveChart {
       width: this.holder.clientWidth || 600,
       height: HEIGHT,
       scales: { x: { time: false }, y: { range: (_, __, most) => [0, Math.max(1, most * 1.08)] } },
+      hooks: {
+        setScale: [({ scales }) => this.holder.setAttribute("data-seconds", `${scales.x?.min} ${scales.x?.max}`)],
+      },
       axes: [
         { ...axis, space: 90, values: (_, ticks) => ticks.map((tick) => `${Number(tick.toPrecision(10))} s`) },
         { ...axis, size: 76, incrs: steps, values: (_, ticks) => ticks.map((tick) => amount(tick)) },
@@ -65,10 +72,12 @@ export class LiveChart {
       series: [
         { label: "Time", value: (_, time) => (time === null ? "" : seconds(time * 1e9)) },
         ...lines.map(
-          ({ label }, i): Plot.Series => ({
+          ({ label, colour }, i): Plot.Series => ({
             label: printable(label),
-            stroke: cssColour(`series-${i % COLOURS}`),
+            stroke: cssColour(`series-${colour % COLOURS}`),
+            // Each has a dash of its own, so that one shows through another that has the same values.
             width: 2,
+            dash: i === 0 ? [] : [3 + 2 * i, 4 + i],
             points: { show: false },
             paths: uPlot.paths.stepped?.({ align: 1 }),
             value: (_, value) => (value === null ? "" : amount(value)),
@@ -77,5 +86,6 @@ export class LiveChart {
       ],
     };
     this.plot = new uPlot(options, aligned(lines, span, inBytes), this.holder);
+    if (min !== undefined && max !== undefined) this.plot.setScale("x", { min, max });
   }
 }

@@ -1,0 +1,24 @@
+// What a kernel's demangled name says of its parameters.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace culprit {
+
+// Nothing for a C name.
+std::optional<std::vector<std::string>> ParameterTypes(const std::string& function);
+
+inline bool IsPointerType(std::string_view type) {
+  return type.ends_with('*') || type.ends_with("restrict") || type.ends_with("* const");
+}
+
+// The demangler writes "float const*".
+inline bool PointsToConst(std::string_view type) {
+  return type.substr(0, type.rfind('*')).ends_with("const") ||
+         type.substr(0, type.rfind('*')).ends_with("const volatile");
+}
+
+}  // namespace culprit

@@ -1,0 +1,87 @@
+#include "collector/evidence/touches.h"
+
+#include <algorithm>
+
+#include "collector/evidence/blame.h"
+#include "collector/evidence/signature.h"
+#include "collector/symbols/libraries.h"
+#include "shim/protocol/addresses.h"
+
+namespace culprit {
+
+const Touches::Signature& Touches::SignatureOf(uint32_t kernel) {
+  const auto [entry, is_new] = signatures_.try_emplace(kernel);
+  Signature& signature = entry->second;
+  if (!is_new) return signature;
+  const std::string name = KernelName(model_, kernel);
+  signature.table = libraries::TakesPointerTable(name);
+  signature.collective = libraries::IsCollective(name);
+  bool only_plain = true;
+  for (const std::string& type : ParameterTypes(name).value_or(std::vector<std::string>())) {
+    const bool pointer = IsPointerType(type);
+    signature.writes.push_back(!pointer ? Writes::kUnknown : PointsToConst(type) ? Writes::kNo : Writes::kMay);
+    only_plain = only_plain && (pointer || type.find_first_of("<:ABCDEFGHIJKLMNOPQRSTUVWXYZ") == std::string::npos);
+  }
+  // A kernel has to put its result somewhere.
+  if (only_plain && std::ranges::count(signature.writes, Writes::kMay) == 1)
+    *std::ranges::find(signature.writes, Writes::kMay) = Writes::kYes;
+  return signature;
+}
+
+// A struct is copied whole, with whatever lay on the stack in its padding and in the unused ends of its arrays: host
+// addresses, and the pointers of earlier calls. In PyTorch 2.11 and its libraries the real ones stand side by side, at
+// the struct's very start or at its end.
+void Touches::AddStruct(bool table) {
+  constexpr uint64_t kWord = 8;
+  constexpr uint64_t kSmallStruct = 16 * kWord;
+  constexpr uint64_t kLeading = 4 * kWord;
+  constexpr uint64_t kTrailing = 6 * kWord;
+  constexpr ptrdiff_t kMostPointers = 12;
+  const auto known = std::ranges::count_if(fields_, [](const Field& field) { return field.memory != nullptr; });
+  const bool clean = known == std::ssize(fields_) && fields_.back().offset < kSmallStruct;
+  size_t tail = fields_.size();
+  while (tail > 0 && fields_[tail - 1].memory != nullptr &&
+         fields_[tail - 1].offset + kTrailing >= fields_.back().offset)
+    --tail;
+  bool leading = true;
+  for (size_t i = 0; i < fields_.size(); ++i) {
+    const Field& field = fields_[i];
+    leading = leading && field.memory != nullptr && field.offset == i * kWord && field.offset < kLeading;
+    if (field.memory == nullptr) continue;
+    const bool trailing = i >= tail && ((i > tail && fields_[i - 1].offset + kWord == field.offset) ||
+                                        (i + 1 < fields_.size() && field.offset + kWord == fields_[i + 1].offset));
+    const bool firm = !table && known <= kMostPointers && (clean || leading || trailing);
+    touches_.push_back({field.memory, field.address, 0, Writes::kUnknown, firm, true});
+  }
+  fields_.clear();
+}
+
+const std::vector<Touch>& Touches::Of(const Work& work) {
+  const AddressSpace& space = model_.state.memory();
+  touches_.clear();
+  for (const Extent& side : work.extents) {
+    const Object* memory = space.At(side.address);
+    if (memory == nullptr || side.bytes == 0) continue;
+    touches_.push_back({memory, side.address, side.span > side.bytes ? 1 : side.bytes,
+                        side.written ? Writes::kYes : Writes::kNo, true, false});
+  }
+  if (work.nature == Nature::kKernel && !work.arguments.empty()) {
+    const Signature& signature = SignatureOf(work.kernel);
+    uint64_t parameter = 0;
+    ForEachPointer(work, [&](const Pointer& pointer) {
+      if (std::exchange(parameter, pointer.parameter) != pointer.parameter && !fields_.empty())
+        AddStruct(signature.table);
+      if (!protocol::MayBeAddress(pointer.address)) return;
+      const Object* memory = space.At(pointer.address);
+      if (pointer.place == fact::Pointer::INSIDE_ARGUMENT)
+        return fields_.push_back({pointer.offset, pointer.address, memory});
+      const Writes writes = parameter < signature.writes.size() ? signature.writes[parameter] : Writes::kUnknown;
+      if (memory != nullptr) touches_.push_back({memory, pointer.address, 0, writes, !signature.table, false});
+    });
+    if (!fields_.empty()) AddStruct(signature.table);
+  }
+  std::erase_if(touches_, [](const Touch& touch) { return touch.memory->IsHostMemory(); });
+  return touches_;
+}
+
+}  // namespace culprit
