@@ -71,6 +71,10 @@ class ProcessAnalysis::Parts : public CallSink {
       for (const Change& change : state.changes()) holdings.Apply(change, call.exited);
       if (state.work() != nullptr) holdings.NoteWork(call.exited);
       for (const auto& check : checks) check->OnExit(call);
+      if (call.stack.native != 0 && !call.traits().on_event && call.op() != pb::OP_QUERY_STREAM) {
+        last_call = call;
+        last_return = call.exited;
+      }
       faulted = faulted || protocol::IsSticky(call.fields.result());
       if (observer_ != nullptr) ShowEffects(call);
     }
@@ -116,6 +120,8 @@ class ProcessAnalysis::Parts : public CallSink {
   ProcessModel model;
   std::vector<std::unique_ptr<Check>> checks;
   bool faulted = false;
+  CallRef last_call;
+  uint64_t last_return = 0;
 
  private:
   // Most calls are getters, which mean nothing unless they fail.
@@ -136,6 +142,7 @@ class ProcessAnalysis::Parts : public CallSink {
     }
     if (const Wait& wait = state.wait(); wait.waited) {
       const bool hidden = !call.IsSync() || !IsAskedFor(sites.Of(call));
+      if (hidden && !CountsAsWait(model, wait, sites.Of(call))) return;
       const Work& work = wait.kernel != nullptr ? *wait.kernel : *wait.newest;
       observer_->OnWait(view_, call, {hidden, wait.ns, work.stream, work.call.number});
     }
@@ -174,12 +181,24 @@ uint64_t ProcessAnalysis::StuckFor(const pb::Notes& notes) const {
   return longest;
 }
 
+uint64_t ProcessAnalysis::SilentFor(const pb::Notes& notes) const {
+  const pb::Watch& watch = notes.watch();
+  if (parts_->last_call.api == nullptr || !watch.has_awake_since_ns() || !parts_->reader.OpenCalls().empty()) return 0;
+  uint64_t since = std::max<uint64_t>(parts_->last_return, watch.awake_since_ns());
+  for (const uint64_t moved : watch.since_ns()) since = std::max(since, moved);
+  return watch.time_ns() - std::min<uint64_t>(watch.time_ns(), since);
+}
+
 Report ProcessAnalysis::Conclude(const pb::Notes& notes, bool running) {
   const ProcessReader& reader = parts_->reader;
   Report report = Summarize(parts_->model, reader, notes, running);
-  const ProcessSummary& process = report.processes.front();
+  ProcessSummary& process = report.processes.front();
+  if (process.rank && parts_->last_call.api != nullptr)
+    process.last_call = Relate(parts_->model, Role::kOther, parts_->last_call);
+  if (notes.has_watch()) process.silent_ns = SilentFor(notes);
   const fs::path dump = reader.folder().parent_path() / BaseName(protocol::GpuDumpName(process.host, process.pid));
-  Outcome outcome{process.ending, process.status, report.complete(), notes, reader.OpenCalls(), ReadGpuDump(dump)};
+  Outcome outcome{process.ending,     process.status,    report.complete(), notes,
+                  reader.OpenCalls(), ReadGpuDump(dump), parts_->last_call, SilentFor(notes)};
   for (const auto& check : parts_->checks) outcome.ended_by = std::max(outcome.ended_by, check->ExplainEnd(outcome));
   for (const auto& check : parts_->checks) check->Conclude(outcome, report);
   for (const Finding& finding : report.findings) Invariant(finding.severity <= HighestSeverity(finding.kind));
@@ -187,7 +206,13 @@ Report ProcessAnalysis::Conclude(const pb::Notes& notes, bool running) {
   for (Finding& finding : report.findings) parts_->sites.AddCode(finding);
   AddSizeLimitCaveats(reader, report);
   AddLimitsReached(reader, options_, report);
-  std::ranges::copy(parts_->sites.remarks(), std::back_inserter(report.remarks));
+  // A program that was built with -g has some code without lines too.
+  std::ranges::copy_if(parts_->sites.remarks(), std::back_inserter(report.remarks), [&](const Remark& remark) {
+    return remark.type != Remark::Type::kModuleWithoutLines ||
+           std::ranges::any_of(report.findings, [&](const Finding& f) {
+             return f.severity != Severity::kNote && f.site.line == 0 && BaseName(f.site.module) == remark.detail;
+           });
+  });
   return report;
 }
 

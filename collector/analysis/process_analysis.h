@@ -37,6 +37,9 @@ class ProcessAnalysis {
   // For how long, at the time of notes.watch, a thread has been waiting for a stream that made no progress; else zero.
   [[nodiscard]] uint64_t StuckFor(const pb::Notes& notes) const;
 
+  // For how long, likewise, the process has made no call but getters and queries, and its GPU no progress; else zero.
+  [[nodiscard]] uint64_t SilentFor(const pb::Notes& notes) const;
+
   // The findings so far, as a report of one process. It changes no state, so it can be asked for at any time.
   Report Conclude(const pb::Notes& notes, bool running);
 

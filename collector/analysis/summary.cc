@@ -4,6 +4,7 @@
 
 #include "collector/evidence/blame.h"
 #include "collector/report/text.h"
+#include "shim/protocol/host.h"
 #include "shim/protocol/layout.h"
 
 namespace culprit {
@@ -97,6 +98,7 @@ Report Summarize(const ProcessModel& model, const ProcessReader& reader, const p
         Relate(model, Role::kStartedCuda, {&model.definitions.Api(start.api()), {start.stack(), start.python_stack()}});
   }
   process.calls = reader.calls();
+  process.elsewhere = recorded.has_pid() && recorded.host() != protocol::HostName();
   process.launches = model.state.launches();
   AddEnding(model.definitions, notes, running, process);
   AddSources(model.definitions, report);

@@ -23,6 +23,8 @@ struct Outcome {
   const pb::Notes& notes;
   std::vector<const Call*> open_calls;
   std::optional<DumpedFault> dump;
+  CallRef last_call;  // that has a stack; without an API if there was none
+  uint64_t silent_ns = 0;
   EndCause ended_by = EndCause::kNone;  // the strongest of the checks' answers to ExplainEnd
 };
 

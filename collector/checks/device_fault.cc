@@ -120,7 +120,7 @@ class DeviceFaults : public Check {
       known = faults_.end() - 1;
     if (known != faults_.end()) {
       ++known->later;
-      known->later_tests.Add(model_.sites.Of(call));
+      known->later_tests.Add(call, model_.sites);
       return;
     }
     FaultEvidence& evidence = faults_.emplace_back(Fault{.device = device, .first_call = call.number}).evidence;

@@ -78,7 +78,7 @@ class FailedCalls : public Check {
     failure.fields.set_result(protocol::kOutOfMemory);
     failure.capped = true;
     failure.checked = ++failure.count;
-    failure.tests.Add(model_.sites.Of(*event));
+    failure.tests.Add(*event, model_.sites);
     NoteRecent(&failure);
   }
 
@@ -171,7 +171,7 @@ class FailedCalls : public Check {
       failure.fields = call.fields;
       if (result == protocol::kOutOfMemory) failure.shortage = Shortage::OfCall(model_, call);
     }
-    failure.tests.Add(site);
+    failure.tests.Add(call, model_.sites);
     if (protocol::IsStartUpError(result)) start_up_ = &failure;
     thread.slots.push_back({runtime, &failure, thread.work, thread.creations});
     NoteRecent(&failure);
@@ -253,6 +253,8 @@ class FailedCalls : public Check {
     fact::Failure& facts = *finding.facts.mutable_failure() = Circumstances(failure);
     facts.set_fate(FateOf(failure, site));
     facts.set_gave_up(fatal);
+    facts.set_result_in_sight(work.call.api->name() != "cudaLaunchKernel" ||
+                              site.frame.source.find("cudaLaunchKernel") != std::string::npos);
 
     bool error = fatal;
     if (facts.fate() == fact::Failure::STALE) {

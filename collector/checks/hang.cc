@@ -15,6 +15,8 @@ class Hangs : public Check {
   void Conclude(const Outcome& outcome, Report& report) const override {
     if (outcome.ended_by == EndCause::kDeviceFault) return;
     if (outcome.ending == Ending::kExited && outcome.notes.hang_timeout_ns() == 0) return;
+    if (outcome.notes.silent() && outcome.last_call.api != nullptr)
+      return report.findings.push_back(DescribeSilence(outcome));
     std::optional<Finding> finding = Find(outcome, report.processes.front());
     if ((!finding || finding->severity == Severity::kNote) && IsBlind(outcome)) {
       report.caveats.push_back({.type = Caveat::Type::kUnprovenHang, .blinds = Kind::kHang});
@@ -23,6 +25,16 @@ class Hangs : public Check {
   }
 
  private:
+  [[nodiscard]] Finding DescribeSilence(const Outcome& outcome) const {
+    Finding finding = Blame(model_, Kind::kHang, Severity::kError, outcome.last_call);
+    finding.exact = false;
+    fact::Hang& facts = *finding.facts.mutable_hang();
+    facts.set_silent(true);
+    facts.set_stuck_ns(outcome.silent_ns);
+    facts.set_timeout_ns(outcome.notes.hang_timeout_ns());
+    return finding;
+  }
+
   // Whether a thread may have been waiting for work that has no marker.
   [[nodiscard]] bool IsBlind(const Outcome& outcome) const {
     if (!HasSparseMarkers(model_) || (outcome.open_calls.empty() && model_.state.polls().At(0).empty())) return false;

@@ -36,18 +36,18 @@ class HiddenSyncs : public Check {
     }
 
     const Cause cause = CauseOf(call, wait, site);
-    Tally& tally = tallies_[{site.id, call.api, cause}];
+    Tally& tally = tallies_[{site.part, call.api, cause}];
     if (tally.calls++ == 0) tally.call = call;
     if (wait.unproven) tally.unproven_ns += call.Took();
     tally.unproven_foreign = tally.unproven_foreign || wait.unproven_foreign;
     tally.own_copies = tally.own_copies || wait.waited;
-    // A library's "copy, then synchronize" on an idle GPU costs only what the copy costs.
-    if (!wait.waited || (wait.kernel == nullptr && WaitedOnlyForItself(wait, site))) return;
+    tally.pageable = tally.pageable || wait.blocking == Blocking::kPageable;
+    if (!CountsAsWait(model_, wait, site)) return;
     ++tally.waits;
     tally.repeated_launches += wait.repeated_launch ? 1 : 0;
-    tally.for_own_work += !site.python && WaitedOnlyForItself(wait, site) ? 1 : 0;
+    tally.for_own_work += !site.python && WaitedOnlyForItself(model_, wait, site) ? 1 : 0;
     tally.waited_ns += wait.ns;
-    tally.tests.Add(site);
+    tally.tests.Add(call, model_.sites);
     if (tally.waits > 1 && wait.ns <= tally.longest_ns) return;
     tally.longest_ns = wait.ns;
     tally.call = call;
@@ -62,7 +62,7 @@ class HiddenSyncs : public Check {
     for (const auto& [key, sync] : syncs_) report.syncs.push_back(sync);
     std::map<std::pair<uint32_t, const pb::Api*>, uint64_t> idle;
     for (const auto& [key, gap] : model_.state.gpu_times().IdleAfterWaits())
-      idle[{model_.sites.Of(gap.wait).id, gap.wait.api}] += gap.ns;
+      idle[{model_.sites.Of(gap.wait).part, gap.wait.api}] += gap.ns;
     uint64_t unproven = 0;
     for (const auto& [key, tally] : tallies_) {
       Finding& finding = report.findings.emplace_back(Describe(std::get<2>(key), tally));
@@ -90,6 +90,7 @@ class HiddenSyncs : public Check {
     uint64_t longest_ns = 0;
     uint64_t unproven_ns = 0;
     bool unproven_foreign = false;
+    bool pageable = false;
     bool own_copies = false;  // only meaningful without other waits
     TestNames tests;
   };
@@ -102,7 +103,7 @@ class HiddenSyncs : public Check {
       case Blocking::kLimit:
         return Facts::LIMIT;
       case Blocking::kPageable:
-        return Facts::PAGEABLE;
+        return site.caller == Owner::kUser ? Facts::PAGEABLE : Facts::LIBRARY_COPY;
       case Blocking::kBlockingCopy:
         return wait.foreign != nullptr       ? Facts::LEGACY_STREAM
                : site.caller == Owner::kUser ? Facts::OWN_STREAM
@@ -116,11 +117,6 @@ class HiddenSyncs : public Check {
       default:
         return Facts::LIBRARY_SYNC;
     }
-  }
-
-  [[nodiscard]] bool WaitedOnlyForItself(const Wait& wait, const Site& site) const {
-    return wait.blocking != Blocking::kFullQueue && site.caller != Owner::kUser &&
-           model_.sites.Of(wait.oldest->call).id == site.id && model_.sites.Of(wait.newest->call).id == site.id;
   }
 
   // Why a wait that was long enough is still no warning.
@@ -143,13 +139,19 @@ class HiddenSyncs : public Check {
     return one_off ? std::optional(Facts::SET_UP) : std::nullopt;
   }
 
+  [[nodiscard]] uint64_t Threshold() const {
+    constexpr uint64_t kLeastShare = 100;
+    return std::max(options_.sync_warning_ns,
+                    options_.sync_threshold_given ? 0 : model_.state.working_ns() / kLeastShare);
+  }
+
   static bool IsHarmless(Cause cause) { return cause == Facts::OWN_STREAM || cause == Facts::FULL_QUEUE; }
 
   // Whether markers that were left out may be all that keeps it from being one.
   [[nodiscard]] bool MayHideAWarning(Cause cause, const Tally& tally, const Finding& finding) const {
     const bool harmless = IsHarmless(cause) && !tally.unproven_foreign;
     return HasSparseMarkers(model_) && finding.severity == Severity::kNote && !harmless && tally.unproven_ns != 0 &&
-           tally.waited_ns + tally.unproven_ns >= options_.sync_warning_ns &&
+           tally.waited_ns + tally.unproven_ns >= Threshold() &&
            !Excuse(cause, tally, model_.sites.Of(tally.call), finding.facts.hidden_sync().has_operation());
   }
 
@@ -162,7 +164,12 @@ class HiddenSyncs : public Check {
     Facts& facts = *finding.facts.mutable_hidden_sync();
     facts.set_cause(cause);
     facts.set_waits(tally.waits);
-    if (site.caller != Owner::kUser && !site.python) facts.set_library_function(site.entry);
+    if (site.caller != Owner::kUser && !site.python)
+      facts.set_library_function(site.entry.empty() ? site.entry_module : site.entry);
+    facts.set_python(site.python && site.caller != Owner::kUser);
+    facts.set_pageable(tally.pageable);
+    finding.calls = tally.calls;
+    finding.run_ns = model_.state.working_ns();
     const auto* operation = site.installed()
                                 ? libraries::FindOperation(model_.sites.FramesBelowSite(tally.call), site.frame.source)
                                 : nullptr;
@@ -188,6 +195,8 @@ class HiddenSyncs : public Check {
     if (model_.definitions.sources.has_words_withdrawn()) return finding;
     if (const auto excuse = Excuse(cause, tally, site, operation != nullptr)) {
       facts.set_excuse(*excuse);
+    } else if (tally.waited_ns < Threshold()) {
+      facts.set_excuse(Facts::NEGLIGIBLE);
     } else {
       finding.severity = Severity::kWarning;
     }

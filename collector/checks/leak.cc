@@ -17,12 +17,15 @@ struct Remains {
   uint64_t count = 0;
   uint64_t reclaimed = 0;
   uint64_t bytes = 0;
+  std::vector<CallRef> in_tests;  // a test with parameters has one stack for all of them
 
   void Add(const Object& object, bool by_reset) {
     if (count++ == 0 || object.creation.number < first.creation.number) first = object;
     last_call = std::max(last_call, object.creation.number);
     reclaimed += by_reset ? 1 : 0;
     bytes += object.bytes;
+    if (object.creation.test != nullptr && (in_tests.empty() || in_tests.back().test != object.creation.test))
+      in_tests.push_back(object.creation);
   }
 };
 
@@ -111,14 +114,15 @@ class Leaks : public Check {
     finding.count = 0;
     uint64_t reclaimed = 0;
     TestNames tests;
-    tests.Add(site);
+    tests.Add(first.creation, model_.sites);
     for (const Remains* remains : group) {
       if (own != group.end() && !is_own(remains)) continue;
       finding.count += remains->count;
       finding.bytes += remains->bytes;
       reclaimed += remains->reclaimed;
       *finding.facts.mutable_leak()->add_callers() = model_.sites.Callers(remains->first.creation);
-      tests.Add(model_.sites.Of(remains->first.creation));
+      tests.Add(remains->first.creation, model_.sites);
+      for (const CallRef& call : remains->in_tests) tests.Add(call, model_.sites);
     }
     finding.tests = tests.list();
     const bool all_reclaimed = reclaimed == finding.count;

@@ -19,6 +19,7 @@ struct AnalysisOptions {
   uint64_t hang_ns = 2'000'000'000;      // a wait without progress for this long is a hang
   uint64_t growth_steps = 100;           // a live count that reached a new high this often is growing
   std::vector<NoSyncRange> no_sync_ranges;
+  bool sync_threshold_given = false;  // without one, a wait must also be a real share of the run
 };
 
 }  // namespace culprit

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "collector/evidence/test_names.h"
 #include "collector/report/text.h"
 #include "collector/symbols/elf_file.h"
 #include "shim/protocol/error_names.h"
@@ -44,7 +45,14 @@ Finding Blame(const ProcessModel& model, Kind kind, Severity severity, const Cal
   for (const Range* range = call.range.get(); range != nullptr; range = range->outer.get()) {
     finding.ranges.insert(finding.ranges.begin(), range->name);
   }
-  if (!site.test.empty()) finding.tests = {site.test};
+  if (const std::string& test = TestNames::Of(call, model.sites); !test.empty()) finding.tests = {test};
+  finding.library_site = site.library;
+  finding.native_site = site.native;
+  finding.operator_name = site.operator_name;
+  if (!site.unclaimed.empty()) finding.facts.set_unclaimed(site.unclaimed);
+  const auto name = model.definitions.thread_names.find(call.tid);
+  if (name != model.definitions.thread_names.end() && call.tid != model.definitions.process.pid())
+    finding.thread_name = name->second;
   if (!site.backward_operator.empty()) finding.facts.set_backward_operator(site.backward_operator);
   return finding;
 }
@@ -125,6 +133,16 @@ StreamStatus Status(const ProcessModel& model, const Frontier& frontier) {
       status.running.push_back(Relate(model, Role::kRunning, work->call, work->kernel));
   }
   return status;
+}
+
+bool WaitedOnlyForItself(const ProcessModel& model, const Wait& wait, const Site& site) {
+  return wait.blocking != Blocking::kFullQueue && site.caller != Owner::kUser &&
+         model.sites.Of(wait.oldest->call).id == site.id && model.sites.Of(wait.newest->call).id == site.id;
+}
+
+// A library's "copy, then synchronize" on an idle GPU costs only what the copy costs.
+bool CountsAsWait(const ProcessModel& model, const Wait& wait, const Site& site) {
+  return wait.waited && (wait.kernel != nullptr || !WaitedOnlyForItself(model, wait, site));
 }
 
 bool IsAskedFor(const Site& site) { return site.caller == Owner::kUser || site.names_a_wait; }

@@ -28,4 +28,10 @@ std::string ErrorName(uint32_t code, bool driver);
 // Whether the user's own code asked for the wait that this call makes.
 bool IsAskedFor(const Site& site);
 
+// Of a call at this site that has waited.
+bool WaitedOnlyForItself(const ProcessModel& model, const Wait& wait, const Site& site);
+
+// For findings and timelines alike, so that both give the same time.
+bool CountsAsWait(const ProcessModel& model, const Wait& wait, const Site& site);
+
 }  // namespace culprit

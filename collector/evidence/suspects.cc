@@ -4,6 +4,7 @@
 #include <span>
 
 #include "collector/evidence/blame.h"
+#include "collector/evidence/occurrence.h"
 #include "collector/report/invariant.h"
 
 namespace culprit {
@@ -103,6 +104,7 @@ fact::Suspects Suspects::Facts(const ProcessModel& model) const {
   if (!AccusesNode()) *facts.mutable_replay() = Mention(model, enqueued);
   facts.set_ordinal(enqueued.ordinal);
   facts.set_launches(model.state.launches());
+  if (first.current_arguments) DescribeOccurrence(model, first.work, enqueued, facts);
   for (const StreamStatus& status : streams) {
     if (status.stream.id() == enqueued.stream) *facts.mutable_stream() = status.stream;
   }

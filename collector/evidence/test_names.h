@@ -11,8 +11,13 @@ namespace culprit {
 
 class TestNames {
  public:
-  void Add(const Site& site) {
-    if (!site.test.empty() && known_.insert(site.test).second) names_.push_back(site.test);
+  static const std::string& Of(const CallRef& call, Sites& sites) {
+    return call.test != nullptr ? *call.test : sites.Of(call).test;
+  }
+
+  void Add(const CallRef& call, Sites& sites) {
+    const std::string& test = Of(call, sites);
+    if (!test.empty() && known_.insert(test).second) names_.push_back(test);
   }
 
   [[nodiscard]] const std::vector<std::string>& list() const { return names_; }

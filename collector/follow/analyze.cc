@@ -8,6 +8,7 @@
 
 #include "collector/analysis/analysis.h"
 #include "collector/follow/follower.h"
+#include "collector/follow/launched_command.h"
 #include "collector/follow/untraced.h"
 #include "collector/ingest/liveness.h"
 #include "shim/protocol/announcement.h"
@@ -91,7 +92,10 @@ Report Analyze(const std::vector<fs::path>& traces, const AnalysisOptions& optio
     parts.push_back(FollowOne(std::move(sighting), following, parts.size()));
   }
   Report report = AssembleReport(distinct, std::move(parts));
-  for (const fs::path& trace : distinct) AddUntracedCaveats(trace, report.caveats);
+  for (const fs::path& trace : distinct) {
+    AddUntracedCaveats(trace, report.caveats);
+    AddCommands(trace, report.commands);
+  }
   if (unfinished && std::ranges::count(report.caveats, Caveat::Type::kStillRunning, &Caveat::type) == 0) {
     report.caveats.push_back({Caveat::Type::kStillRunning, "the traced command"});
   }

@@ -139,7 +139,8 @@ void FollowedProcess::NoteFault() {
   SaveNotes();
 }
 
-void FollowedProcess::NoteHangTimeout(uint64_t timeout_ns) {
+void FollowedProcess::NoteHangTimeout(uint64_t timeout_ns, bool silent) {
+  if (silent) notes_.set_silent(true);
   notes_.set_hang_timeout_ns(timeout_ns);
   SaveNotes();
 }

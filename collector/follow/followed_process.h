@@ -44,6 +44,8 @@ class FollowedProcess {
   [[nodiscard]] bool gone() const { return gone_; }
   [[nodiscard]] bool HasFaulted() const { return analysis_->HasFaulted(); }
   [[nodiscard]] uint64_t StuckFor() const { return gone_ ? 0 : analysis_->StuckFor(notes_); }
+  [[nodiscard]] uint64_t SilentFor() const { return analysis_->SilentFor(notes_); }
+  [[nodiscard]] bool IsRank() const { return definitions().process.has_rank(); }
   [[nodiscard]] uint32_t pid() const { return definitions().process.pid(); }
   [[nodiscard]] const fs::path& folder() const { return folder_; }
 
@@ -51,7 +53,7 @@ class FollowedProcess {
   // from a slow one.
   [[nodiscard]] bool NeedsLongerWatch() const;
 
-  void NoteHangTimeout(uint64_t timeout_ns);
+  void NoteHangTimeout(uint64_t timeout_ns, bool silent = false);
 
   // The findings so far.
   Report Snapshot();

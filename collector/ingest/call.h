@@ -41,6 +41,7 @@ struct CallRef {
   uint64_t number = 0;   // in the process, from 1
   uint64_t entered = 0;  // on the host's monotonic clock
   std::shared_ptr<const Range> range;
+  const std::string* test = nullptr;  // pytest's id; it lasts as long as the reader
 
   [[nodiscard]] pb::Op op() const { return api->op(); }
   [[nodiscard]] const protocol::OpTraits& traits() const { return protocol::TraitsOf(static_cast<wire::Op>(op())); }

@@ -59,6 +59,7 @@ class Definitions {
   std::vector<uint32_t> lanes;
   std::deque<pb::Module> modules;
   std::map<uint32_t, pb::Context> contexts;
+  std::unordered_map<uint32_t, std::string> thread_names;  // by tid
 
  private:
   template <typename Map>

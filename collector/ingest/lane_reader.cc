@@ -17,7 +17,7 @@ bool IsTimed(uint32_t kind) {
   using Kind = wire::Record;
   return kind == Kind::kEnter || kind == Kind::kExit || kind == Kind::kMarker || kind == Kind::kRangeStart ||
          kind == Kind::kRangeEnd || kind == Kind::kGpuTimes || kind == Kind::kBlockMade || kind == Kind::kBlockFreed ||
-         kind == Kind::kBlockRefused || kind == Kind::kChangedSource;
+         kind == Kind::kBlockRefused || kind == Kind::kChangedSource || kind == Kind::kTest;
 }
 
 }  // namespace

@@ -155,6 +155,7 @@ void ProcessReader::Enter(Lane& lane, const RawRecord& record, CallSink& sink) {
   call.entered = call.exited = record.time;
   call.returned = false;
   call.stack = {};
+  call.test = test_;
   if (const auto& range = ranges_.Innermost(lane.ranges); call.range != range) call.range = range;
   UpdateStack(call);
   sink.OnEnter(call);
@@ -195,6 +196,8 @@ void ProcessReader::Deliver(Lane& lane, const RawRecord& record, CallSink& sink)
       waiters_.erase(call.thread);
       call.thread = ++threads_;
       call.tid = thread.tid();
+      definitions_.thread_names.erase(call.tid);
+      if (thread.has_name()) definitions_.thread_names[call.tid] = thread.name();
       lane.open = lane.marking = false;
       lane.ranges = {};
       break;
@@ -216,6 +219,10 @@ void ProcessReader::Deliver(Lane& lane, const RawRecord& record, CallSink& sink)
     case pb::Record::kChangedSource:
       if (pb::ChangedSource upload; Merge(upload, record)) sink.OnChangedSource(upload);
       break;
+    case pb::Record::kTest:
+      if (pb::Range test; Merge(test, record))
+        test_ = test.name().empty() ? nullptr : &*tests_.insert(test.name()).first;
+      break;
     case pb::Record::kRangeStart:
     case pb::Record::kRangeEnd:
       UpdateRanges(lane, record);
@@ -234,6 +241,7 @@ void ProcessReader::DeliverBlock(Lane& lane, const RawRecord& record, CallSink& 
   block_.thread = lane.call.thread;
   block_.number = calls_;
   block_.entered = record.time;
+  block_.test = test_;
   if (const auto& range = ranges_.Innermost(lane.ranges); block_.range != range) block_.range = range;
   SetStack(block_, block_.thread, {block_.fields.stack(), block_.fields.python_stack()});
   sink.OnBlock(block_);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -96,6 +97,8 @@ class ProcessReader {
   bool counts_losses_ = false;  // the file was there once
   pb::Marker marker_;
   BlockEvent block_;
+  std::set<std::string> tests_;
+  const std::string* test_ = nullptr;
   OpenRanges ranges_;
 
   // Threads whose last Python stack was that of a call which waits for helper threads.

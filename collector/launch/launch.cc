@@ -7,6 +7,7 @@
 #include <random>
 
 #include "collector/debug_log/debug_log.h"
+#include "collector/follow/launched_command.h"
 #include "collector/launch/crash_guard.h"
 #include "collector/launch/environment.h"
 #include "collector/launch/executable.h"
@@ -111,12 +112,15 @@ LaunchResult LaunchProgram(const LaunchOptions& options) {
     return {error == ENOENT ? kNotFound : kCannotRun, {}, {}};
   }
   claim.Keep();
+  StoreCommand(claim.folder(), {options.command});
   DebugLog(Format("started {} as process {}", Join(options.command, " "), program.pid()));
 
   LaunchResult result{0, claim.folder(), Follow(options, claim.folder(), launcher, program, announcements)};
   if (!obstacle.empty() && !result.report.saw_cuda())
     result.report.caveats.push_back({Caveat::Type::kUntraceable, "", obstacle});
   result.status = ShellStatus(program.Wait());
+  result.report.commands = {{options.command, result.status}};
+  StoreCommand(claim.folder(), result.report.commands.front());
   result.interrupted = program.WasInterrupted();
   DebugLog(Format("the program ended with status {}", result.status));
   return result;

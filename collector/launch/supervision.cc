@@ -42,10 +42,14 @@ Supervision::Supervision(const LaunchOptions& options, fs::path trace, std::stri
                      [this](FollowedProcess& process, bool caught_up) {
                        ReportFirstFault(process);
                        if (caught_up) EndIfStuck(process);
-                       if (process.gone()) announcements_.Forget(process.folder());
+                       if (process.IsRank()) ranks_[process.folder()] = caught_up ? &process : nullptr;
+                       if (!process.gone()) return;
+                       ranks_.erase(process.folder());
+                       announcements_.Forget(process.folder());
                      },
                  .on_failure =
                      [this](const fs::path& folder, const std::exception& error) {
+                       ranks_.erase(folder);
                        failures_.push_back({Caveat::Type::kAnalysisFailed, folder.filename().string(), error.what()});
                        Notify(Format("the analysis of {} failed: {}", folder.filename().string(), error.what()));
                      }}) {}
@@ -72,6 +76,7 @@ bool Supervision::GoesOn() {
     kill_at_.reset();
   }
   Discover(/*last=*/false);
+  EndIfSilent();
   // What we have begun to end must not be left behind, holding its GPU.
   return !program_.WaitStatus() || (kill_at_ && AnyRunning()) || WaitsForChildren();
 }
@@ -167,8 +172,21 @@ void Supervision::EndIfStuck(FollowedProcess& process) {
   const uint64_t stuck_ns = process.StuckFor();
   if (stuck_ns < options_.hang_timeout_ns) return;
   process.NoteHangTimeout(options_.hang_timeout_ns);
-  Notify(Format("process {} has waited {} for a GPU that makes no progress; ending the program", process.pid(),
-                Duration(stuck_ns)));
+  End(Format("process {} has waited {} for a GPU that makes no progress", process.pid(), Duration(stuck_ns)));
+}
+
+// Ranks that wait for each other on the host, as in MPI or Gloo, are in no CUDA call.
+void Supervision::EndIfSilent() {
+  const auto silent = [&](const auto& rank) {
+    return rank.second != nullptr && rank.second->SilentFor() >= options_.hang_timeout_ns;
+  };
+  if (options_.hang_timeout_ns == 0 || ending_ || ranks_.empty() || !std::ranges::all_of(ranks_, silent)) return;
+  for (const auto& [folder, process] : ranks_) process->NoteHangTimeout(options_.hang_timeout_ns, /*silent=*/true);
+  End(Format("no rank has given its GPU work for {}", Duration(options_.hang_timeout_ns)));
+}
+
+void Supervision::End(const std::string& reason) {
+  Notify(reason + "; ending the program");
   ending_ = true;
   kill_at_ = protocol::ClockNs() + kTimeToTerminateNs;
   SignalAll(SIGTERM);

@@ -39,6 +39,8 @@ class Supervision final : private Launcher {
   void Discover(bool last);
   void ReportFirstFault(FollowedProcess& process);
   void EndIfStuck(FollowedProcess& process);
+  void EndIfSilent();
+  void End(const std::string& reason);
   void SignalAll(int number);
   [[nodiscard]] bool AnyRunning() const;
   void Notify(const std::string& text) const;
@@ -55,6 +57,7 @@ class Supervision final : private Launcher {
   std::map<fs::path, pb::Process> own_;
   std::set<fs::path> others_;  // another launcher's
   std::vector<Caveat> failures_;
+  std::map<fs::path, FollowedProcess*> ranks_;  // that are running; null while one has calls yet to be read
   bool fault_reported_ = false;
   bool ending_ = false;  // for a hang
   std::optional<uint64_t> kill_at_;

@@ -29,6 +29,8 @@
       "A call waited, or can wait, inside a range that is to have no sync.")                               \
   ROW(kHiddenSync, "hidden-sync", kWarning, CheckHiddenSyncs,                                              \
       "A call made the host wait for the GPU although the code asked for no wait.")                        \
+  ROW(kSlowCopy, "slow-copy", kWarning, CheckSlowCopies,                                                   \
+      "Repeated copies with pageable memory held the host for a real share of the run.")                   \
   ROW(kGrowth, "growth", kWarning, CheckGrowth, "The live objects or bytes from one site kept rising.")    \
   ROW(kUnawaitedDownload, "unawaited-download", kNote, CheckUnawaitedDownloads,                            \
       "The program never waited for a copy to the host to finish.")                                        \

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "collector/report/across_processes.h"
+#include "collector/report/text.h"
 
 namespace culprit {
 namespace {
@@ -67,6 +68,9 @@ void Combine(Finding& kept, Finding other) {
   kept.bytes += other.bytes;
   std::ranges::move(other.tests, std::back_inserter(kept.tests));
   if (other.waited_ns) kept.waited_ns = kept.waited_ns.value_or(0) + *other.waited_ns;
+  if (other.calls) kept.calls = kept.calls.value_or(0) + *other.calls;
+  if (other.run_ns && std::ranges::count(kept.processes, other.process) == 0)
+    kept.run_ns = kept.run_ns.value_or(0) + *other.run_ns;
   if (other.gpu_idle_ns) kept.gpu_idle_ns = kept.gpu_idle_ns.value_or(0) + *other.gpu_idle_ns;
   kept.processes.insert(kept.processes.end(), other.processes.begin(), other.processes.end());
 }
@@ -75,8 +79,9 @@ void Rank(std::vector<Finding>& findings) {
   std::ranges::stable_sort(findings, {}, [](const Finding& f) {
     // What stopped a process comes first, in the order it happened; the rest by kind, then by what it costs.
     const uint64_t stopped = f.facts.hang().has_before_failure_ns() ? 0 : f.fatal ? f.time_ns : UINT64_MAX;
-    return std::tuple(-static_cast<int>(f.severity), stopped, f.kind, UINT64_MAX - f.waited_ns.value_or(f.bytes),
-                      f.kind == Kind::kLeak ? UINT64_MAX - f.count : 0, f.time_ns);
+    return std::tuple(-static_cast<int>(f.severity), stopped, f.CostsTime() ? Kind::kHiddenSync : f.kind,
+                      UINT64_MAX - f.waited_ns.value_or(f.bytes), f.kind == Kind::kLeak ? UINT64_MAX - f.count : 0,
+                      f.time_ns);
   });
 }
 
@@ -104,8 +109,11 @@ Report Merge(std::vector<Report> parts) {
     for (Finding& finding : part.findings) {
       finding.process = index;
       finding.processes = {index};
+      const std::string library = finding.CostsTime() && finding.library_site
+                                      ? Format("\n{}:{}", finding.library_site->file, finding.library_site->line)
+                                      : "";
       const auto [entry, is_new] =
-          findings.try_emplace({finding.kind, finding.api, finding.site_key}, report.findings.size());
+          findings.try_emplace({finding.kind, finding.api, finding.site_key + library}, report.findings.size());
       if (is_new) {
         report.findings.push_back(std::move(finding));
       } else {

@@ -140,6 +140,20 @@ struct Finding {
   std::vector<Related> tied;
   std::string access;  // of a fault: read, write or atomic
   std::optional<uint64_t> address;
+
+  // Below a Python site.
+  std::optional<Frame> library_site;  // findings that differ in it are not merged, where their kind adds up time
+  std::optional<Frame> native_site;   // in the user's own extension
+  std::string operator_name;
+  std::string thread_name;
+
+  // Of a finding that costs time.
+  std::optional<uint64_t> calls;   // how often the line ran; `count` is how often it waited
+  std::optional<uint64_t> run_ns;  // the working time of its processes
+
+  std::vector<std::string> details;  // evidence that does not change the next step
+
+  [[nodiscard]] bool CostsTime() const { return kind == Kind::kHiddenSync || kind == Kind::kSlowCopy; }
 };
 
 // A wait that the user asked for.
@@ -199,6 +213,15 @@ struct ProcessSummary {
   std::optional<Related> cuda_start;
   uint32_t cuda_starter_pid = 0;  // these two if CUDA had been started before it was forked
   uint64_t cuda_starter_ticks = 0;
+  std::optional<Related> last_call;   // that has a site
+  std::optional<uint64_t> silent_ns;  // from then, or from the GPU's last progress, until it was last watched
+  bool elsewhere = false;             // it ran on another machine, where it may still be running
+};
+
+// What `culprit run` was given. It need not be a process that uses CUDA.
+struct LaunchedCommand {
+  std::vector<std::string> words;
+  std::optional<uint32_t> status;  // as a shell gives it
 };
 
 struct Report {
@@ -209,6 +232,7 @@ struct Report {
   std::vector<ProcessSummary> processes;
   std::vector<Sync> syncs;
   std::vector<Finding> findings;  // the most important first
+  std::vector<LaunchedCommand> commands;
 
   [[nodiscard]] bool complete() const { return caveats.empty(); }
   [[nodiscard]] bool saw_cuda() const { return std::ranges::count(caveats, Caveat::Type::kNoCuda, &Caveat::type) == 0; }

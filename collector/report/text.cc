@@ -67,6 +67,11 @@ std::string Count(uint64_t count, std::string_view singular) {
 
 std::string Times(uint64_t count) { return count == 1 ? "once" : Count(count, "time"); }
 
+std::string Ordinal(uint64_t number) {
+  constexpr std::array<std::string_view, 4> kEndings = {"th", "st", "nd", "rd"};
+  return Format("{}{}", number, kEndings.at(number % 10 < kEndings.size() && number % 100 / 10 != 1 ? number % 10 : 0));
+}
+
 std::string Join(const std::vector<std::string>& parts, std::string_view separator) {
   std::string result;
   for (const std::string& part : parts) result.append(&part == parts.data() ? "" : separator).append(part);
@@ -86,8 +91,11 @@ std::string NumberRanges(std::vector<uint32_t> numbers) {
 std::string BaseName(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
 
 std::string Place(const Frame& frame) {
-  if (frame.line != 0) return Format("{}:{}", BaseName(frame.file), frame.line);
-  if (!frame.file.empty()) return BaseName(frame.file);
+  std::string name = BaseName(frame.file);
+  if ((name == "__init__.py" || name == "__main__.py") && name.size() < frame.file.size())
+    name = BaseName(frame.file.substr(0, frame.file.size() - name.size() - 1)) + '/' + name;
+  if (frame.line != 0) return Format("{}:{}", name, frame.line);
+  if (!frame.file.empty()) return name;
   if (frame.module.empty()) return "an unknown place";
   return Format("{}+{:#x}", BaseName(frame.module), frame.offset);
 }

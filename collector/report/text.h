@@ -30,6 +30,7 @@ std::string Bytes(uint64_t bytes);                             // "4 MiB"
 std::string Duration(uint64_t ns);                             // "20.1 ms"
 std::string Count(uint64_t count, std::string_view singular);  // "3 streams"
 std::string Times(uint64_t count);                             // "once", "3 times"
+std::string Ordinal(uint64_t number);                          // "37th"
 std::string Join(const std::vector<std::string>& parts, std::string_view separator);
 std::string NumberRanges(std::vector<uint32_t> numbers);  // "0-3, 7"
 std::string BaseName(std::string_view path);

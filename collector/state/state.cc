@@ -43,6 +43,7 @@ void State::OnExit(const Call& call) {
     return change.object.IsBlock();
   });
   ApplyWait(call, entry);
+  if (work_ != nullptr || (worked_until_ != 0 && wait_.blocking != Blocking::kNever)) AddWorkingTime(call);
   if (definitions_.sources.gpu_times() && call.Succeeded() && !IsCaptured(call)) {
     const uint32_t device = DeviceOf(ContextOf(call));
     if (call.fields.has_correlation()) gpu_times_.Enqueue(call, device);
@@ -50,6 +51,15 @@ void State::OnExit(const Call& call) {
   }
   ordering_.Exit(call, entry.obstacles, wait_.blocking);
   if (call.Succeeded()) NoteUnplacedWork(call);
+}
+
+void State::AddWorkingTime(const Call& call) {
+  constexpr uint64_t kLongestPauseNs = 250'000'000;
+  if (call.exited <= worked_until_) return;
+  const uint64_t start = std::max(call.entered, worked_until_);
+  if (worked_until_ != 0) working_ns_ += std::min(start - worked_until_, kLongestPauseNs);
+  if (!call.fields.loaded_module() || wait_.waited) working_ns_ += call.exited - start;
+  worked_until_ = call.exited;
 }
 
 void State::OnBlock(const BlockEvent& event) {
@@ -84,6 +94,8 @@ void State::ApplyWork(const Call& call) {
     work->pageable_source = work->nature == Nature::kTransfer && ReadsPageableMemory(call);
   } else if (work->RunsCode()) {
     work->ordinal = ++launches_;
+    LaunchCount& launches = launch_counts_[call.stack.Key()];
+    if (launches.count++ == 0) launches.call = call;
   }
 }
 

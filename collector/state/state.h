@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <set>
+#include <unordered_map>
 #include <vector>
 
 #include "collector/state/gpu_times.h"
@@ -70,6 +71,16 @@ class State {
   // Kernel and graph launches that were enqueued, not counting captured ones.
   [[nodiscard]] uint64_t launches() const { return launches_; }
 
+  struct LaunchCount {
+    CallRef call;
+    uint64_t count = 0;
+  };
+  // Of those: by stack.
+  [[nodiscard]] const auto& launch_counts() const { return launch_counts_; }
+
+  // From the first work to the last work or wait, without one-off pauses for loading and compiling.
+  [[nodiscard]] uint64_t working_ns() const { return working_ns_; }
+
  private:
   // What a thread's open call found when it was entered.
   struct Entry {
@@ -85,6 +96,7 @@ class State {
   void ApplyWait(const Call& call, Entry& entry);
   bool IsRepeatedLaunch(const Call& call);
   void NoteUnplacedWork(const Call& call);
+  void AddWorkingTime(const Call& call);
   [[nodiscard]] bool ReadsPageableMemory(const Call& call) const;
 
   const Definitions& definitions_;
@@ -98,6 +110,9 @@ class State {
   std::set<std::pair<uint32_t, uint32_t>> launched_;  // kernels, with their contexts
   std::vector<Entry> entries_;                        // by lane
   uint64_t launches_ = 0;
+  std::unordered_map<uint64_t, LaunchCount> launch_counts_;
+  uint64_t working_ns_ = 0;
+  uint64_t worked_until_ = 0;
   bool peer_access_ = false;
   std::map<uint32_t, uint64_t> tensor_bytes_;  // by device
   bool blocks_disagree_ = false;

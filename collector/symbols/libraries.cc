@@ -26,6 +26,15 @@ bool InToolkit(std::string_view path) {
                  {"/usr/local/cuda*", "/usr/local/nvidia/*", "/opt/cuda/*", "/opt/nvidia/*", "*/targets/*-linux/*"});
 }
 
+// Inductor names a generated file "c" and 51 characters of its hash, in a folder named after the next two.
+bool IsInductorsFile(std::string_view path) {
+  constexpr size_t kHashLength = 52;
+  const size_t slash = path.rfind('/');
+  const std::string_view name = path.substr(slash + 1);
+  return slash != std::string_view::npos && name.find('.') == kHashLength && name.starts_with('c') &&
+         path.substr(0, slash).ends_with(Format("/{}", name.substr(1, 2)));
+}
+
 struct OperationRule {
   const char* frame;   // some function or module on the way must match this,
   const char* source;  // and the user's line this
@@ -124,8 +133,44 @@ bool IsLibrarySource(std::string_view file) {
 }
 
 bool IsInstalledPython(std::string_view file) {
-  return InPythonPackages(file) ||
-         Matches(file, {"<*", "*/torchinductor_*/*", "*/.triton/*", "*/huggingface/modules/*"});
+  return InPythonPackages(file) || IsInductorsFile(file) ||
+         Matches(file,
+                 {"<*", "*/torchinductor_*/*", "*/torch_compile_cache/*", "*/.triton/*", "*/huggingface/modules/*"});
+}
+
+std::string_view PackageOf(std::string_view file) {
+  constexpr std::string_view kFolder = "-packages/";
+  const size_t at = file.rfind(kFolder);
+  if (at == std::string_view::npos) return {};
+  file.remove_prefix(at + kFolder.size());
+  return file.substr(0, file.find_first_of("/."));
+}
+
+bool IsFrameworkPython(std::string_view file) {
+  const std::string_view package = PackageOf(file);
+  if (package.empty()) return file.starts_with('<') || InPythonPackages(file);
+  return Matches(package, {"torch", "triton", "cupy*", "jax", "jaxlib", "numba*", "cuda", "tensorflow"});
+}
+
+bool HoldsOperators(std::string_view file) {
+  return Matches(file, {"*/torch/nn/functional.py", "*/torch/functional.py"});
+}
+
+bool IsLauncherPackage(std::string_view package) {
+  return Matches(package,
+                 {"torch",    "pytest*",  "_pytest", "pluggy",    "xdist",      "execnet",   "nose*",  "ipykernel*",
+                  "IPython",  "jupyter*", "tornado", "traitlets", "accelerate", "deepspeed", "mpi4py", "ray",
+                  "coverage", "debugpy",  "memray",  "scalene",   "kernprof",   "uvicorn",   "uvloop", "gunicorn",
+                  "click",    "typer",    "fire",    "hydra",     "absl"});
+}
+
+bool IsConsoleScript(const Frame& frame) {
+  return frame.function == "<module>" && Matches(frame.file, {"*/bin/*"}) && !frame.file.ends_with(".py") &&
+         Matches(frame.source, {"*sys.exit(*())", "*sys.exit(load_entry_point(*"});
+}
+
+bool IsLanguageGlue(std::string_view function) {
+  return Matches(function, {"_cgo_*", "*._Cfunc_*", "*._C2func_*", "runtime.asmcgocall*", "runtime.cgocall*"});
 }
 
 bool IsRuntimeFunction(std::string_view function) {
@@ -181,6 +226,17 @@ std::string_view BackwardOperator(std::string_view function) {
   const size_t end = function.find("::apply(");
   if (!function.starts_with(kPrefix) || end == std::string_view::npos || end < kPrefix.size()) return {};
   return function.substr(kPrefix.size(), end - kPrefix.size());
+}
+
+std::string_view Operator(std::string_view function) {
+  constexpr std::string_view kPrefix = "at::_ops::";
+  const size_t end = function.find("::call(");
+  if (!function.starts_with(kPrefix) || end == std::string_view::npos || end < kPrefix.size()) return {};
+  std::string_view name = function.substr(kPrefix.size(), end - kPrefix.size());
+  // The overload's name, as in add_Tensor, is nothing that a user types.
+  for (const std::string_view overload : {"_Tensor", "_Scalar", "_dim_IntList", "_dtype_layout"})
+    name = name.substr(0, name.find(overload));
+  return name;
 }
 
 std::string TestName(const Frame& frame, std::string_view caller) {

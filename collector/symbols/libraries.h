@@ -20,10 +20,18 @@ bool IsThinBinding(std::string_view module);  // hands CUDA's functions to Pytho
 bool IsRuntimeSource(std::string_view file);
 bool IsLibrarySource(std::string_view file);
 bool IsInstalledPython(std::string_view file);
+bool IsFrameworkPython(std::string_view file);  // it only passes an operator on: PyTorch itself, the standard library
+bool HoldsOperators(std::string_view file);     // its functions are named after them
+bool IsConsoleScript(const Frame& frame);       // the stub that pip writes for a package's command; needs the source
+
+// The installed package or module that holds the file, and whether it only runs other people's code.
+std::string_view PackageOf(std::string_view file);
+bool IsLauncherPackage(std::string_view package);
 
 // Functions, by demangled name.
 bool IsRuntimeFunction(std::string_view function);
 bool IsTemplateLibraryFunction(std::string_view function);
+bool IsLanguageGlue(std::string_view function);  // generated between a language and C, as by cgo
 
 // A test framework's or a language's own function, which is linked into the user's program and calls the user's code.
 bool IsFrameworkFunction(std::string_view function);
@@ -40,6 +48,9 @@ bool IsCollective(std::string_view kernel);
 
 // The backward operator that a function applies, or nothing.
 std::string_view BackwardOperator(std::string_view function);
+
+// The PyTorch operator that a function dispatches, or nothing.
+std::string_view Operator(std::string_view function);
 
 // The test whose body this frame is, or nothing.
 std::string TestName(const Frame& frame, std::string_view caller);

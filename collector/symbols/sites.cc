@@ -39,7 +39,14 @@ Owner Sites::OwnerOf(const pb::Module& module) {
 
 Owner Sites::OwnerOf(const pb::Module& module, const pb::SourceFrame& frame) {
   const Owner owner = OwnerOf(module);
+  // An extension that was built here has its sources here, wherever it was then installed.
+  const bool extension = owner == Owner::kInstalled && frame.line() != 0 &&
+                         !libraries::PackageOf(module.path()).empty() && !libraries::IsLibrarySource(frame.file()) &&
+                         !libraries::IsRuntimeSource(frame.file()) &&
+                         !symbols_.SourceLine(frame.file(), frame.line()).empty();
+  if (extension) return libraries::IsRuntimeFunction(frame.function()) ? Owner::kCuda : Owner::kUser;
   if (owner == Owner::kCuda || owner == Owner::kInstalled) return owner;
+  if (libraries::IsLanguageGlue(frame.function())) return Owner::kCuda;
   if (libraries::IsRuntimeSource(frame.file()) || libraries::IsRuntimeFunction(frame.function())) return Owner::kCuda;
   if (owner != Owner::kUser || (frame.line() != 0 && IsClaimed(frame.file()))) return owner;
   const bool library = frame.line() != 0 ? libraries::IsLibrarySource(frame.file())
@@ -88,12 +95,14 @@ std::vector<Sites::Entry> Sites::PythonEntries(uint32_t stack) {
     std::string file = code.file();
     if (!file.starts_with('<')) file = (fs::path(definitions_.process.directory()) / file).lexically_normal().string();
     const bool command_line = file == "<stdin>" || (file == "<string>" && i + 2 == numbers.size());
-    const bool own = command_line || IsClaimed(file) || !libraries::IsInstalledPython(file);
-    entries.push_back({{code.name(), file, PythonLine(code, minor, numbers[i + 1] / 2)},
-                       own ? Owner::kUser : Owner::kInstalled,
-                       nullptr,
-                       nullptr,
-                       numbers[i + 1] % 2 != 0});
+    Frame frame{code.name(), file, PythonLine(code, minor, numbers[i + 1] / 2)};
+    const bool script =
+        i + 2 == numbers.size() && !file.ends_with(".py") &&
+        libraries::IsConsoleScript({frame.function, file, frame.line, symbols_.SourceLine(file, frame.line)});
+    const bool own =
+        command_line || IsClaimed(file) || IsInMainPackage(file) || !(script || libraries::IsInstalledPython(file));
+    entries.push_back(
+        {std::move(frame), own ? Owner::kUser : Owner::kInstalled, nullptr, nullptr, numbers[i + 1] % 2 != 0});
   }
   return entries;
 }
@@ -198,6 +207,8 @@ const Site& Sites::Resolve(const CallRef& call) {
   if (site.own && site.python && call.stack.native != 0 && std::ranges::all_of(below, is_binding))
     site.caller = Owner::kUser;
   if (!below.empty()) site.entry = below.back()->frame.function;
+  if (!below.empty()) site.entry_module = BaseName(below.back()->frame.module);
+  DescribeInside(site, entries, index);
   site.handle_creation = site.own && libraries::CreatesHandle(site.entry);
   site.names_a_wait = libraries::NamesAWait(BareName(site.entry)) ||
                       (site.python && libraries::NamesAWait(site.frame.source.substr(0, site.frame.source.find('#'))));

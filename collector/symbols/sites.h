@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -30,7 +31,15 @@ struct Site {
   Owner caller = Owner::kInstalled;  // who made the CUDA call itself
   std::string entry;                 // the library function that the user's line called, if any
   std::string backward_operator;
-  std::string test;  // the pytest or GoogleTest test that was running
+  std::string entry_module;  // and its library
+
+  // Below a Python site: the innermost line of a library, the operator, and a line of the user's own extension.
+  std::optional<Frame> library;
+  std::string operator_name;
+  std::optional<Frame> native;
+  uint32_t part = 0;      // like `id`, but it differs with the library's line
+  std::string unclaimed;  // without a frame of the user's: what --own would most likely be given
+  std::string test;       // the pytest or GoogleTest test that was running
   bool python = false;
   bool handle_creation = false;  // inside a call such as cublasCreate, made by the user's line
   bool set_up = false;
@@ -87,6 +96,8 @@ class Sites {
   [[nodiscard]] bool IsClaimed(const std::string& path) const;
   void HideLaunchStubs(std::vector<Entry>& entries, bool launch);
   static bool IsUsersWithoutLines(const Entry& entry);
+  void DescribeInside(Site& site, const std::vector<Entry>& entries, size_t index);
+  [[nodiscard]] bool IsInMainPackage(const std::string& file) const;
   void NoteCode(const Site& site, const std::vector<Entry>& entries, size_t index);
   static size_t SiteIndex(const std::vector<Entry>& entries);
 

@@ -17,6 +17,7 @@ enum ErrorCode : uint32_t {
   kInvalidDeviceFunction = 98,
   kNoDevice = 100,
   kInvalidDevice = 101,
+  kInvalidContext = 201,
   kNoKernelImage = 209,
   kEccUncorrectable = 214,
   kPeerAccessUnsupported = 217,

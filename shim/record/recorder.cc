@@ -24,6 +24,7 @@ void Recorder::EnterInFull(const CallView& view, uint32_t api_id) {
   if (view.HasArguments()) api.capture(view.parameters, false, call_.arguments);
   contexts_.Enter(call_);
   call_.can_block = waits_.CanBlock(call_);
+  test_.Note(lane_);
   sources_.Enter(call_);
   const StackIds stacks = stacks_.AtEntry(call_, view.origin);
   if (api.op == Op::kBeginCapture) markers_.BeforeCapture(call_);
@@ -143,6 +144,7 @@ void Recorder::WriteInstant(const Api& api) {
 
 void Recorder::WriteBlock(uint32_t kind, Block block, Origin origin, uint64_t live_bytes, uint64_t reserved_bytes) {
   recording_.rotation.StepIfDue();
+  test_.Note(lane_);
   const StackIds stacks = stacks_.OfBlock(origin);
   block.stack = stacks.native;
   block.python_stack = stacks.python;

@@ -12,6 +12,7 @@
 #include "shim/record/call_retainer.h"
 #include "shim/record/call_stacks.h"
 #include "shim/record/context_identity.h"
+#include "shim/record/current_test.h"
 #include "shim/record/failure_notes.h"
 #include "shim/record/marker_policy.h"
 #include "shim/record/open_call.h"
@@ -93,6 +94,7 @@ class Recorder {
   CallStacks stacks_{recording_.native_stacks, recording_.python_stacks};
   WaitWatch waits_{recording_};
   SourceWatch sources_{recording_, lane_};
+  CurrentTest test_;
 };
 
 }  // namespace culprit::shim

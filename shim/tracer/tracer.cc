@@ -2,9 +2,12 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
+#include <cerrno>
 #include <cstring>
 
 #include "shim/guards/spare_stack.h"
@@ -51,6 +54,13 @@ void WriteProcess(Tracer& state) {
   state.definitions.Write(wire::Record::kSources, 0, [&](Encoder& out) {
     out.Always(wire::Sources::kMarkerInterval, state.settings.marker_interval);
   });
+}
+
+// A thread that was given no name has the program's.
+std::string ThreadName() {
+  std::array<char, 16> name{};
+  prctl(PR_GET_NAME, name.data());
+  return std::string_view(program_invocation_short_name).starts_with(name.data()) ? "" : name.data();
 }
 
 void EndThread(void* /*value*/) {
@@ -114,7 +124,7 @@ Recorder* StartRecorder() {
     if (StartTracer() == nullptr) return;
     tracer->python_stacks.Discover();
     Lane& lane = tracer->lanes.Take();
-    lane.BeginThread(static_cast<uint32_t>(syscall(SYS_gettid)));
+    lane.BeginThread(static_cast<uint32_t>(syscall(SYS_gettid)), ThreadName());
     thread_recorder = new Recorder(*tracer, lane, ++tracer->last_thread);
     if (has_thread_key) pthread_setspecific(thread_key, thread_recorder);
     WriteEarlyRanges(lane, tracer->definitions);

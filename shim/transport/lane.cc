@@ -46,9 +46,12 @@ bool Lane::StartChunk(uint32_t kind, size_t needed) {
   return true;
 }
 
-void Lane::BeginThread(uint32_t tid) {
+void Lane::BeginThread(uint32_t tid, std::string_view name) {
   tid_ = tid;
-  Write(wire::Record::kThread, 0, [&](Encoder& out) { out.Number(wire::Thread::kTid, tid); });
+  Write(wire::Record::kThread, 0, [&](Encoder& out) {
+    out.Number(wire::Thread::kTid, tid);
+    out.Text(wire::Thread::kName, name);
+  });
 }
 
 void Lane::Copy(uint32_t kind, const char* start, const char* end) {

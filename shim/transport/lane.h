@@ -68,7 +68,7 @@ class Lane {
   }
 
   // The records that follow come from this thread.
-  void BeginThread(uint32_t tid);
+  void BeginThread(uint32_t tid, std::string_view name = {});
 
   // From now on a call's records are also added to the tape, unless that is null.
   void CopyTo(Tape* tape) { tape_ = tape; }

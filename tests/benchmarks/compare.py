@@ -25,6 +25,8 @@ def prefixes(arguments, output):
     return {
         "untraced": [],
         "culprit": [*run, "--"],
+        "no-tensors": [*run, "--no-tensors", "--"],
+        "markers-only": [*run, "--no-progress-words", "--"],
         "light": [*run, "--light", "--"],
         "no-markers": [*run, "--no-markers", "--"],
         "graph-markers": [*run, "--graph-markers", "--"],

@@ -28,6 +28,7 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
     os.chdir(copy)
     record("demo", build(sources / "demo/demo.cu"))
     record("training", sys.executable, sources / "gpu/workloads/count_kernels.py")
+    record("prefetch", sys.executable, sources / "gpu/workloads/prefetch.py")
     program = build(sources / "gpu/programs/scenes.cu", "-lcuda", "-lcufft")
     for name, scene in SCENES.items():
         if scene.recorded:

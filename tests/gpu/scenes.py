@@ -118,6 +118,11 @@ SCENES = {
     ),
 }
 
+# What workloads/prefetch.py must give.
+PREFETCH = [
+    {"kind": "stream-race", "at": "non_blocking=True", "related": {"other": "@ batch"}, "says": ["record_stream"]}
+]
+
 
 def source(site):
     return (site or {}).get("source", "")

@@ -1,4 +1,4 @@
-"""Real programs keep their results under culprit, and get no error finding."""
+"""Real programs keep their results under culprit, and get no error, and no warning of a race or of growth."""
 
 import importlib.util
 import re
@@ -11,6 +11,10 @@ from gpu import CULPRIT, HERE, execute, fresh_trace, needs_gpu, report_of, run_t
 
 WORKLOADS = {
     "generate": "transformers",
+    "trainer": "accelerate",
+    "lightning_fit": "lightning",
+    "sharded": "torch",
+    "checkpointed": "torch",
     "vision": "torchvision",
     "compiled": "triton",
     "server": "torch",
@@ -23,9 +27,8 @@ needs_torch = unittest.skipUnless(importlib.util.find_spec("torch"), "PyTorch is
 
 
 def errors(report):
-    return [
-        f"{finding['kind']}: {finding['message']}" for finding in report["findings"] if finding["severity"] == "error"
-    ]
+    loud = [finding for finding in report["findings"] if finding["severity"] != "note"]
+    return [f"{f['kind']}: {f['message']}" for f in loud if f["kind"] not in ("hidden-sync", "slow-copy")]
 
 
 @needs_gpu

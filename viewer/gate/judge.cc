@@ -1,6 +1,7 @@
 #include "viewer/gate/judge.h"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "viewer/gate/counterparts.h"
@@ -13,14 +14,32 @@ namespace {
 bool IsNoWorse(const Finding& now, const Finding& before) {
   constexpr uint64_t kNoise = 3;
   if (now.severity <= before.severity) return true;
-  return now.kind == Kind::kHiddenSync && now.waited_ns.value_or(UINT64_MAX) / kNoise <= before.waited_ns.value_or(0);
+  return now.CostsTime() && now.waited_ns.value_or(UINT64_MAX) / kNoise <= before.waited_ns.value_or(0);
+}
+
+// A baseline knows the user's line. The waits below it may be one finding or several, by the library's lines.
+void ShareWithinLines(const std::vector<Finding>& baseline, const std::vector<Finding>& findings,
+                      std::vector<std::optional<size_t>>& counterparts) {
+  std::map<std::tuple<Kind, std::string, std::string>, size_t> worst;
+  const auto line = [&](size_t i) { return std::tuple(findings[i].kind, findings[i].api, findings[i].site_key); };
+  for (size_t i = 0; i < findings.size(); ++i) {
+    const std::optional<size_t> before = counterparts[i];
+    if (!before || !findings[i].CostsTime()) continue;
+    size_t& known = worst.try_emplace(line(i), *before).first->second;
+    if (baseline[*before].severity > baseline[known].severity) known = *before;
+  }
+  for (size_t i = 0; i < findings.size(); ++i) {
+    if (const auto known = worst.find(line(i)); known != worst.end() && !counterparts[i])
+      counterparts[i] = known->second;
+  }
 }
 
 void HoldAgainstBaseline(const std::vector<Finding>& baseline, bool whole, Verdict& verdict) {
   // Suppressed findings take part, so that they are not called gone.
   std::vector<Finding> findings = verdict.report.findings;
   for (const Suppressed& suppressed : verdict.suppressed) findings.push_back(suppressed.finding);
-  const auto counterparts = Counterparts(baseline, findings);
+  auto counterparts = Counterparts(baseline, findings);
+  ShareWithinLines(baseline, findings, counterparts);
   auto new_callers = NewCallers(baseline, findings, counterparts);
   std::vector<bool> found(baseline.size());
   for (size_t i = 0; i < findings.size(); ++i) {

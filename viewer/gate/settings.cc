@@ -129,12 +129,15 @@ void ReadNoSync(const toml::node& node, Settings& settings) {
 }
 
 void ReadThresholds(const toml::node& node, AnalysisOptions& analysis) {
-  ReadTable(
-      node,
-      {{"hidden-sync", [&](const toml::node& value) { analysis.sync_warning_ns = ParseDuration(Spelling(value)); }},
-       {"hang", [&](const toml::node& value) { analysis.hang_ns = ParseDuration(Spelling(value)); }},
-       {"growth", [&](const toml::node& value) { analysis.growth_steps = ParseNumber(Spelling(value), 2); }}},
-      "threshold");
+  ReadTable(node,
+            {{"hidden-sync",
+              [&](const toml::node& value) {
+                analysis.sync_warning_ns = ParseDuration(Spelling(value));
+                analysis.sync_threshold_given = true;
+              }},
+             {"hang", [&](const toml::node& value) { analysis.hang_ns = ParseDuration(Spelling(value)); }},
+             {"growth", [&](const toml::node& value) { analysis.growth_steps = ParseNumber(Spelling(value), 2); }}},
+            "threshold");
 }
 
 void ReadSettings(const toml::table& table, Settings& settings) {

@@ -78,19 +78,29 @@ Subjects SubjectsOf(const Finding& finding) {
   return subjects;
 }
 
+// "tests/test_a.py::TestB::test_c[3]" is also known without its parameter, and as "test_a.py::test_c".
+Texts NamesOfTest(const std::string& id) {
+  const std::string bare = id.substr(0, id.find('['));
+  const size_t file_end = bare.find("::");
+  if (file_end == std::string::npos) return {id};
+  return {id, bare, BaseName(bare.substr(0, file_end)) + bare.substr(bare.rfind("::"))};
+}
+
 // The reason, if the finding is suppressed.
 std::optional<std::string> Apply(const std::vector<Suppression>& suppressions, const SuppressionIndex& filed,
                                  Finding& finding, std::vector<bool>& used) {
   Subjects subjects = SubjectsOf(finding);
-  subjects[Suppression::kTest] = finding.tests;
+  for (const std::string& test : finding.tests)
+    std::ranges::copy(NamesOfTest(test), std::back_inserter(subjects[Suppression::kTest]));
   Texts uncovered = finding.tests;
   std::optional<std::string> reason;
   for (const size_t index : filed.Candidates(subjects)) {
     const Suppression& suppression = suppressions[index];
     if (!std::ranges::equal(suppression.globs, subjects, AnyMatches)) continue;
     used[index] = true;
-    std::erase_if(uncovered,
-                  [&](const std::string& test) { return AnyMatches(suppression.globs[Suppression::kTest], {test}); });
+    std::erase_if(uncovered, [&](const std::string& test) {
+      return AnyMatches(suppression.globs[Suppression::kTest], NamesOfTest(test));
+    });
     if (uncovered.empty() && !reason) reason = suppression.reason;
   }
   if (!reason) finding.tests = std::move(uncovered);

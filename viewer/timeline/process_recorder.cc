@@ -16,6 +16,7 @@ CallKind KindOf(const Call& call) {
   if (call.traits().runs_code) return CallKind::kLaunch;
   if (call.traits().transfer) return CallKind::kCopy;
   if (call.op() == pb::OP_CREATE || call.op() == pb::OP_RELEASE) return CallKind::kLifetime;
+  if (call.op() == pb::OP_RECORD_EVENT || call.op() == pb::OP_WAIT_EVENT) return CallKind::kOrder;
   return call.IsSync() ? CallKind::kSync : CallKind::kOther;
 }
 
@@ -120,9 +121,11 @@ void ProcessRecorder::CountLaunch(const Call& call, RecentWork& work) {
   auto& known = kernel.configurations;
   const size_t index = std::ranges::find(known, wanted.shape, &LaunchConfiguration::shape) - known.begin();
   if (index == kMostConfigurations) return;
-  if (index == known.size()) {
-    wanted.site = catalog_.SiteOf(process_, call);
-    known.push_back(wanted);
+  if (index == known.size()) known.push_back(wanted);
+  // Processes come in the order of their names, and not of time.
+  if (const uint64_t time = result_.epoch_ns + Since(call.entered); time < known[index].first_ns) {
+    known[index].first_ns = time;
+    known[index].site = catalog_.SiteOf(process_, call);
   }
   ++known[index].launches;
   work.configuration = static_cast<uint32_t>(index);

@@ -14,7 +14,7 @@
 
 namespace culprit {
 
-enum class CallKind : uint8_t { kOther, kLaunch, kCopy, kLifetime, kSync };
+enum class CallKind : uint8_t { kOther, kLaunch, kCopy, kLifetime, kSync, kOrder };
 enum class CallOutcome : uint8_t { kReturned, kFailed, kUnfinished };
 enum class WaitKind : uint8_t { kNone, kAskedFor, kHidden };
 
@@ -123,6 +123,7 @@ struct ProcessTimeline {
 struct LaunchConfiguration {
   std::array<uint32_t, 7> shape{};  // grid, block, dynamic shared bytes
   uint32_t site = 0;                // of the first such launch
+  uint64_t first_ns = UINT64_MAX;   // since the epoch
   uint64_t launches = 0;
   uint64_t timed = 0;
   uint64_t gpu_ns = 0;

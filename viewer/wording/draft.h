@@ -25,6 +25,11 @@ class Draft {
   void Evidence(std::string_view format, const Values&... values) {
     finding_.evidence.push_back(Format(format, values...));
   }
+  // Evidence that the text report shows only with --verbose.
+  template <typename... Values>
+  void Detail(std::string_view format, const Values&... values) {
+    finding_.details.push_back(Format(format, values...));
+  }
   void Advise(std::string_view advice);  // after what has been advised so far
 
   std::string At(const fact::Mention& call);      // "solver.cu:41"
@@ -59,6 +64,7 @@ void WordLeak(const fact::Leak& facts, Draft& draft);
 void WordGrowth(const fact::Growth& facts, Draft& draft);
 void WordChurn(const fact::Churn& facts, Draft& draft);
 void WordHiddenSync(const fact::HiddenSync& facts, Draft& draft);
+void WordSlowCopy(const fact::SlowCopy& facts, Draft& draft);
 void WordForbiddenSync(const fact::ForbiddenSync& facts, Draft& draft);
 void WordUnawaitedDownload(Draft& draft);
 

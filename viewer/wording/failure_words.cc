@@ -104,6 +104,9 @@ std::string FailureAdvice(const fact::Failure& facts) {
     case protocol::kPeerAccessAlreadyEnabled:
     case protocol::kAlreadyRegistered:
       return "harmless in itself, but call cudaGetLastError at once to clear it";
+    case protocol::kInvalidContext:
+      return fields.context() == 0 ? "this thread has no current context: call cuCtxSetCurrent on it first"
+                                   : "the context has been destroyed, or the handle belongs to another one";
     case protocol::kInvalidHandle:
       return "the stream or event was never created, was destroyed, or belongs to another device";
     case protocol::kLaunchOutOfResources:
@@ -185,8 +188,8 @@ void WordFailure(const fact::Failure& facts, Draft& draft) {
                      ? kCheckLaunch
                      : "after a failure that you handle, call cudaGetLastError() at once, in the same library");
   } else if (facts.fate() == fact::Failure::UNCHECKED_LAUNCH) {
-    draft.Message(", never ran, and was not checked");
-    draft.Advise(facts.driver() ? "check the call's result" : kCheckLaunch);
+    draft.Message(facts.result_in_sight() ? ", and never ran" : ", never ran, and nothing read the error");
+    draft.Advise(facts.result_in_sight() ? "check the call's result" : kCheckLaunch);
   } else if (!facts.gave_up()) {
     draft.Evidence(FateWords(facts.fate()));
   }

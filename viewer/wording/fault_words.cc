@@ -1,4 +1,6 @@
 // Device faults and hangs: the findings that have suspects.
+#include <cctype>
+
 #include "collector/evidence/fault.h"
 #include "viewer/wording/access_words.h"
 #include "viewer/wording/draft.h"
@@ -19,6 +21,17 @@ std::string Subject(const fact::Suspects& suspects, bool leads = false) {
 // Whether the address points to one of several suspects.
 bool Leads(const fact::Fault& facts) { return facts.suspects().tied() == 1 && facts.access().has_pointer(); }
 
+std::string Scalars(const fact::Suspects& suspects) {
+  std::vector<std::string> parts;
+  for (const fact::Suspects::Scalar& scalar : suspects.scalars()) {
+    const std::string value = scalar.has_whole()     ? std::to_string(scalar.whole())
+                              : scalar.has_natural() ? std::to_string(scalar.natural())
+                                                     : Format("{:g}", scalar.real());
+    parts.push_back(Format("argument {} = {}", scalar.parameter() + 1, value));
+  }
+  return Join(parts, ", ");
+}
+
 void WordSuspects(const fact::Suspects& suspects, Draft& draft, bool has_address = false) {
   if (suspects.count() == 0) return;
   if (suspects.partly_listed()) draft.Evidence("only the first of so many suspects are listed");
@@ -32,15 +45,23 @@ void WordSuspects(const fact::Suspects& suspects, Draft& draft, bool has_address
   std::vector<std::string> parts;
   if (suspects.count() > 1 && !suspects.in_one_replay() && !has_address)
     parts.push_back("shown here: " + WorkName(suspects.has_replay() ? suspects.replay() : suspects.first()));
-  if (suspects.ordinal() != 0) parts.push_back(Format("launch {} of {}", suspects.ordinal(), suspects.launches()));
+  if (suspects.time_on_line() != 0) {
+    parts.push_back(Format(suspects.first_in_replay() ? "{} replay from its line"
+                           : suspects.of_library()    ? "{} launch from that line"
+                                                      : "{} time on this line",
+                           Ordinal(suspects.time_on_line())));
+  }
+  if (suspects.ordinal() != 0) draft.Detail("launch {} of {}", suspects.ordinal(), suspects.launches());
   if (draft.finding().launch) parts.push_back(draft.Shape());
-  if (suspects.has_stream()) parts.push_back(draft.Stream(suspects.stream()));
+  if (!suspects.scalars().empty() && suspects.tied() <= 1 && !suspects.has_replay()) parts.push_back(Scalars(suspects));
+  // Which stream it was matters only beside others.
+  if (suspects.has_stream() && suspects.count() > 1) parts.push_back(draft.Stream(suspects.stream()));
   if (!parts.empty()) draft.Evidence("{}", Join(parts, ", "));
   if (has_address || suspects.tied() > 1) return;
   const std::string whose = suspects.has_replay() ? WorkName(suspects.first()) + ": " : "";
   for (const fact::Pointer& pointer : suspects.odd_pointers()) draft.Evidence("{}{}", whose, draft.Pointer(pointer));
   if (suspects.points_into_pool())
-    draft.Evidence("{}its pointers lead into a framework's own pool, inside which lifetimes are unknown", whose);
+    draft.Detail("{}its pointers lead into a framework's own pool, inside which lifetimes are unknown", whose);
 }
 
 void WordAccess(const fact::Fault& facts, Draft& draft) {
@@ -130,12 +151,14 @@ void WordHealth(const pb::Health& health, Draft& draft) {
   if (health.total_bytes() != 0)
     readings.push_back(Format("{} of {} in use", Bytes(health.used_bytes()), Bytes(health.total_bytes())));
   if (!troubles.empty()) draft.Evidence("the GPU itself may be at fault: {}", Join(troubles, ", "));
-  if (!readings.empty()) draft.Evidence("the GPU's health: {}", Join(readings, ", "));
+  if (!readings.empty()) draft.Detail("the GPU's health: {}", Join(readings, ", "));
 }
 
 std::string Sanitizer(const fact::Fault& facts, const std::string& kernel) {
-  std::string name = BareName(kernel);
+  // numba's names end in "[abi:...]" tags.
+  std::string name = BareName(kernel.substr(0, kernel.find("[abi:")));
   name.erase(0, name.rfind(':') + 1);
+  if (!std::ranges::all_of(name, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; })) name.clear();
   // Inside a pool's segment, the sanitizer would take every overrun for valid.
   return Format("{}compute-sanitizer {}{}{} finds the access",
                 facts.pytorch() ? "PYTORCH_NO_CUDA_MEMORY_CACHING=1 " : "",
@@ -198,8 +221,9 @@ void WordDumpedFault(const fact::Fault& facts, Draft& draft) {
 void WordReporter(const fact::Fault& facts, Draft& draft) {
   if (!facts.has_seen_by())
     return draft.Evidence("no call reported the fault to the program; only the driver learnt of it");
+  const bool same_line = facts.seen_by().place() == Place(draft.finding().site);
   draft.Evidence("first seen by {}{}{}", draft.CallAt(facts.seen_by()),
-                 facts.seen_by_other() ? ", which is innocent" : "",
+                 facts.seen_by_other() && !same_line ? ", which is innocent" : "",
                  facts.later_failures() != 0
                      ? Format("; {} failed for the same reason", Count(facts.later_failures(), "later call"))
                      : "");
@@ -226,7 +250,7 @@ void WordFault(const fact::Fault& facts, Draft& draft) {
     draft.Evidence("{} copies from pageable memory, which every replay reads anew: it must still hold the data",
                    draft.CallAt(copy));
   }
-  for (const int proof : facts.proofs()) draft.Evidence(ProofWords(proof));
+  for (const int proof : facts.proofs()) draft.Detail(ProofWords(proof));
   for (const int doubt : facts.doubts()) draft.Evidence(DoubtWords(doubt));
   if (!facts.assertion().empty()) draft.Evidence("{}", facts.assertion());
   if (!facts.dump_exception().empty()) draft.Evidence("the GPU dump says: {}", facts.dump_exception());
@@ -242,6 +266,14 @@ void WordFault(const fact::Fault& facts, Draft& draft) {
 }
 
 void WordHang(const fact::Hang& facts, Draft& draft) {
+  if (facts.silent()) {
+    draft.Message("the job gave its GPUs no work for {}; this was the last line to call CUDA",
+                  Duration(facts.stuck_ns()));
+    draft.Evidence("no thread is in a CUDA call, so the ranks are waiting on the host, after this line");
+    return draft.Advise(
+        "look for a barrier or collective that some ranks skip, or a data loader that has stalled; py-spy dump or gdb "
+        "-p shows where each stands");
+  }
   WordSuspects(facts.suspects(), draft);
   const bool in_driver = facts.suspects().count() == 0;
   if (in_driver) {
@@ -252,7 +284,7 @@ void WordHang(const fact::Hang& facts, Draft& draft) {
     draft.Message("{} has not finished, and the host has waited for it for {}", Subject(facts.suspects()),
                   Duration(facts.stuck_ns()));
   } else {
-    draft.Message("the process ended while waiting for {} or later work", Subject(facts.suspects()));
+    draft.Message("the trace ends with the process waiting for {} or later work", Subject(facts.suspects()));
     draft.Evidence("nothing watched it, so how long it waited is unknown; culprit run records that");
   }
   for (const fact::Hang::Waiter& waiter : facts.waiters()) {

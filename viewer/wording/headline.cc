@@ -42,7 +42,7 @@ Headline WordHeadline(const Verdict& verdict) {
   const bool cut_short = AnyEnded(report, Ending::kSignalled) || AnyEnded(report, Ending::kVanished);
   return {cut_short ? Tone::kWarning : Tone::kGood,
           Format("no {}errors or warnings{}{}", accepted ? "new " : "", so_far,
-                 cut_short ? ", but a process was cut short, so its leaks are only notes" : "")};
+                 cut_short ? ", but a process was not seen to exit, so its leaks are only notes" : "")};
 }
 
 std::string WordNotChecked(const Report& report) {
@@ -56,7 +56,11 @@ std::string WordNotChecked(const Report& report) {
                              std::ranges::any_of(report.processes, &ProcessSummary::launches)
                          ? "races inside graphs"
                          : "races inside graphs, or in a pool that is not seen");
-  if (!all_have("markers")) parts.emplace_back("the sources of queued uploads");
+  if (!all_have("markers")) {
+    parts.emplace_back("the sources of queued uploads");
+  } else if (std::ranges::count(report.remarks, Remark::Type::kUncheckedUploads, &Remark::type) != 0) {
+    parts.emplace_back("the sources of large queued uploads");
+  }
   parts.emplace_back("numerics (your tests)");
   return Format("Not checked: {}.", Join(parts, ", "));
 }

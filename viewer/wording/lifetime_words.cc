@@ -43,7 +43,7 @@ std::string_view LeakExcuse(fact::Leak::Excuse excuse) {
     case fact::Leak::RUNNING:
       return "the process is still running";
     case fact::Leak::CUT_SHORT:
-      return "the process ended before it could clean up";
+      return "the process was not seen to exit, so it may have had no chance to clean up";
     case fact::Leak::FAILED:
       return "the process failed before it could clean up";
     case fact::Leak::INCOMPLETE_TRACE:

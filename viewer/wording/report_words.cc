@@ -1,5 +1,6 @@
 #include "viewer/wording/report_words.h"
 
+#include "collector/symbols/libraries.h"
 #include "viewer/wording/draft.h"
 
 namespace culprit {
@@ -20,6 +21,7 @@ void WordOwnFacts(const Finding& finding, Draft& draft) {
   if (facts.has_growth()) return WordGrowth(facts.growth(), draft);
   if (facts.has_churn()) return WordChurn(facts.churn(), draft);
   if (facts.has_hidden_sync()) return WordHiddenSync(facts.hidden_sync(), draft);
+  if (facts.has_slow_copy()) return WordSlowCopy(facts.slow_copy(), draft);
   if (facts.has_forbidden_sync()) return WordForbiddenSync(facts.forbidden_sync(), draft);
   if (finding.kind == Kind::kUnawaitedDownload) WordUnawaitedDownload(draft);
 }
@@ -32,12 +34,41 @@ void WordFirstRank(const fact::FirstRank& facts, Draft& draft) {
   }
 }
 
+// "transformers/.../modeling_gpt2.py:576". A file outside any package is a compiler's, and must be found again.
+std::string LibraryPlace(const Frame& frame) {
+  const std::string_view package = libraries::PackageOf(frame.file);
+  if (package.empty()) return Format("{}:{}", frame.file, frame.line);
+  const std::string place = Place(frame);
+  if (frame.file.ends_with(Format("-packages/{}", place.substr(0, place.rfind(':'))))) return place;
+  return Format(frame.file.ends_with(Format("/{}/{}", package, BaseName(frame.file))) ? "{}/{}" : "{}/.../{}", package,
+                place);
+}
+
+void WordInside(const Finding& finding, Draft& draft) {
+  // Inductor names a kernel after the operators in it: triton_poi_fused_add_relu_3.
+  constexpr std::string_view kFused = "_fused_";
+  const size_t fused = finding.kernel.starts_with("triton_") ? finding.kernel.find(kFused) : std::string::npos;
+  std::string what = finding.operator_name;
+  if (fused != std::string::npos) {
+    what = finding.kernel.substr(fused + kFused.size());
+    what = "the compiled " + what.substr(0, what.rfind('_'));
+  }
+  if (finding.library_site) {
+    draft.Evidence("in {}, from {}", what.empty() ? finding.library_site->function : what,
+                   LibraryPlace(*finding.library_site));
+  } else if (!what.empty() && !finding.CostsTime() && !finding.facts.has_backward_operator()) {
+    draft.Evidence("in {}", what);
+  }
+}
+
 void WordFinding(Finding& finding) {
   const fact::Facts& facts = finding.facts;
   finding.message = finding.advice = "";
   finding.evidence.clear();
+  finding.details.clear();
   Draft draft(finding);
   if (facts.has_backward_operator()) draft.Evidence("in the backward pass, in {}", facts.backward_operator());
+  WordInside(finding, draft);
   WordOwnFacts(finding, draft);
   if (facts.incomplete_trace()) {
     draft.Evidence("the trace is incomplete, so {} may be missing from it",
@@ -50,6 +81,10 @@ void WordFinding(Finding& finding) {
     draft.Evidence("rank {} had been stuck since well before, so this one may only have timed out",
                    facts.rank_stuck_earlier());
   }
+  if (!finding.thread_name.empty() && !facts.has_backward_operator())
+    draft.Evidence("on thread {} ({})", finding.thread, finding.thread_name);
+  if (facts.has_unclaimed())
+    draft.Evidence("none of the stack counts as your code; if {0} is yours, add --own {0}", facts.unclaimed());
   draft.MarkMentions();
 }
 

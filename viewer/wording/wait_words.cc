@@ -53,8 +53,45 @@ std::string_view WaitExcuse(Waits::Excuse excuse) {
       return "it waited once, and for no kernel";
     case Waits::OWN_WORK:
       return "the routine waited only for its own work";
+    case Waits::NEGLIGIBLE:
+      return "that is a negligible share of the run";
   }
   return {};
+}
+
+// Only the caller of a CUDA function can change that call.
+std::string_view Cure(const Waits& facts) {
+  const Waits::Cause cause = facts.cause();
+  const std::string& function = facts.library_function();
+  const bool reads_back = cause == Waits::LIBRARY_COPY || cause == Waits::LIBRARY_SYNC || cause == Waits::LEGACY_STREAM;
+  const bool frees = cause == Waits::FREE || cause == Waits::FREE_HOST || cause == Waits::RELEASE;
+  if (facts.python() && reads_back)
+    return facts.pageable() ? "use pinned memory and non_blocking=True, or copy less often"
+                            : "keep the value on the GPU, or read it less often";
+  if (facts.python() && frees) return "keep the object that owns this memory, and reuse it from step to step";
+  if (function.empty()) return kCauseWords[cause].cure;
+  const bool ends = function.find("Destroy") != std::string::npos;
+  if (reads_back && !ends && function.starts_with("cublas"))
+    return "use the device pointer mode (cublasSetPointerMode), and give it a result in device memory";
+  if (reads_back && !ends && function.starts_with("cusparse"))
+    return "use the device pointer mode (cusparseSetPointerMode) where the routine has one, or call it when the GPU is "
+           "idle";
+  if (frees || ends)
+    return "the memory is the library's: keep its handle or plan, or give it a workspace or a caching allocator of "
+           "yours";
+  return kCauseWords[reads_back ? Waits::LIBRARY_SYNC : cause].cure;
+}
+
+// " (12% of the run)"
+std::string Share(const Finding& finding) {
+  if (finding.run_ns.value_or(0) == 0) return "";
+  const double percent = std::min(100.0, 100 * static_cast<double>(finding.waited_ns.value_or(0)) /
+                                             static_cast<double>(finding.run_ns.value_or(1)));
+  return percent < 1 ? " (under 1% of the run)" : Format(" ({:.0f}% of the run)", percent);
+}
+
+std::string Inside(const std::string& library_function) {
+  return library_function.empty() ? "" : " inside " + BareName(library_function);
 }
 
 }  // namespace
@@ -69,8 +106,8 @@ void WordHiddenSync(const fact::HiddenSync& facts, Draft& draft) {
     subject = Format("{} ({})", operation->name, finding.api);
     draft.Advise(operation->cure);
   } else {
-    if (!facts.library_function().empty()) subject += " inside " + BareName(facts.library_function());
-    draft.Advise(kCauseWords[cause].cure);
+    subject += Inside(facts.library_function());
+    draft.Advise(Cure(facts));
   }
   if (operation == nullptr || (cause != Waits::LIBRARY_SYNC && cause != Waits::LIBRARY_COPY))
     draft.Evidence(kCauseWords[cause].why);
@@ -84,8 +121,9 @@ void WordHiddenSync(const fact::HiddenSync& facts, Draft& draft) {
                   Count(finding.count, "call"));
   } else {
     const Waits::Wait& longest = facts.longest();
-    draft.Message("{} made the host wait {}, for {}{}", subject, Times(facts.waits()),
-                  Duration(finding.waited_ns.value_or(0)), facts.waits() > 1 ? " in all" : "");
+    draft.Message("{} made the host wait {}{}, for {}{}{}", subject, Times(facts.waits()),
+                  finding.calls > facts.waits() ? Format(" in {}", Count(finding.calls.value_or(0), "call")) : "",
+                  Duration(finding.waited_ns.value_or(0)), facts.waits() > 1 ? " in all" : "", Share(finding));
     draft.Evidence("{} for {} from {}, on {}",
                    facts.waits() > 1 ? Format("the longest wait, {}, was", Duration(longest.ns())) : "it waited",
                    WorkName(longest.work()), draft.At(longest.work()), draft.Stream(longest.stream()));
@@ -94,6 +132,26 @@ void WordHiddenSync(const fact::HiddenSync& facts, Draft& draft) {
   if (finding.gpu_idle_ns)
     draft.Evidence("the GPU then stood idle for {}, which is the most that a fix can gain",
                    Duration(*finding.gpu_idle_ns));
+}
+
+void WordSlowCopy(const fact::SlowCopy& facts, Draft& draft) {
+  const Finding& finding = draft.finding();
+  const uint64_t ns = std::max<uint64_t>(finding.waited_ns.value_or(0), 1);
+  draft.Message("{}{} {} pageable memory held the host for {}{}",
+                Count(finding.count, facts.upload() ? "upload" : "download"), Inside(facts.library_function()),
+                facts.upload() ? "from" : "to", Duration(ns), Share(finding));
+  draft.Evidence("they moved {}; the driver passes pageable memory through a buffer of its own, while the host waits",
+                 Bytes(finding.bytes));
+  if (finding.severity == Severity::kNote) draft.Evidence("this looks like a one-off, such as loading a model");
+  if (facts.python()) {
+    return draft.Advise(
+        facts.upload()
+            ? "pin the source, with DataLoader(pin_memory=True) or tensor.pin_memory(), and pass non_blocking=True"
+            : "copy into a tensor made with pin_memory=True, pass non_blocking=True, and read it after an event");
+  }
+  draft.Advise(facts.has_library_function()
+                   ? "if the host buffer is yours, pin it; otherwise give the library device memory"
+                   : "allocate the host buffer with cudaMallocHost, and copy with the Async form");
 }
 
 void WordForbiddenSync(const fact::ForbiddenSync& facts, Draft& draft) {

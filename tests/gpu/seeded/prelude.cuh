@@ -67,11 +67,10 @@ __device__ __forceinline__ void Advance(unsigned* cell, unsigned add, int us, Fa
 }
 
 // Guilty and innocent launches draw from the same kernels and the same buffers. work.py has their numbers.
-#define KERNELS(EACH)                                                                                          \
-  EACH(0)                                                                                                      \
-  EACH(1)                                                                                                      \
-  EACH(2) EACH(3) EACH(4) EACH(5) EACH(6) EACH(7) EACH(8) EACH(9) EACH(10) EACH(11) EACH(12) EACH(13) EACH(14) \
-      EACH(15)
+#define KERNELS(EACH) \
+  EACH(0)             \
+  EACH(1)             \
+  EACH(2) EACH(3) EACH(4) EACH(5) EACH(6) EACH(7) EACH(8) EACH(9) EACH(10) EACH(11) EACH(12) EACH(13) EACH(14) EACH(15)
 #define DEFINE(n)                                                                                \
   __global__ void stir##n(unsigned* cell, unsigned add, int us, Fault fault, unsigned* buffer) { \
     Advance(cell, add, us, fault, buffer);                                                       \

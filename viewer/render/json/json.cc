@@ -85,15 +85,23 @@ Json FindingJson(const Finding& finding) {
   if (finding.address) object["address"] = Format("{:#x}", *finding.address);
   SetIfKnown(object, "waited_ns", finding.waited_ns);
   SetIfKnown(object, "gpu_idle_ns", finding.gpu_idle_ns);
+  SetIfKnown(object, "calls", finding.calls);
+  SetIfKnown(object, "run_ns", finding.run_ns);
   object["site"] = FrameJson(finding.site);
   object["site_key"] = finding.site_key;
+  if (finding.library_site) object["library_site"] = FrameJson(*finding.library_site);
+  if (finding.native_site) object["native_site"] = FrameJson(*finding.native_site);
+  SetIfKnown(object, "operator", finding.operator_name);
+  SetIfKnown(object, "thread_name", finding.thread_name);
+  std::vector<std::string> evidence = finding.evidence;
+  evidence.insert(evidence.end(), finding.details.begin(), finding.details.end());
   if (finding.kind == Kind::kLeak) object["callers"] = ListOf(CallerChains(finding), CallerJson);
   if (const auto& device = finding.device_site) {
     Json& written = object["device_site"] = {{"site", FrameJson(device->site)}};
     SetIfKnown(written, "block", device->block);
     SetIfKnown(written, "thread", device->thread);
   }
-  object.update({{"evidence", finding.evidence},
+  object.update({{"evidence", evidence},
                  {"advice", finding.advice},
                  {"stack", ListOf(finding.stack, FrameJson)},
                  {"related", ListOf(finding.related, RelatedJson)},
@@ -143,6 +151,8 @@ Json ProcessJson(const ProcessSummary& process) {
   if (process.exit_by != ExitBy::kExit) object["exit_by"] = kExitByNames[static_cast<size_t>(process.exit_by)];
   if (process.ending == Ending::kSignalled) object["signal"] = process.status;
   SetIfKnown(object, "rank", process.rank);
+  if (process.last_call) object["last_call"] = RelatedJson(*process.last_call);
+  if (process.last_call) SetIfKnown(object, "silent_ns", process.silent_ns);
   SetIfKnown(object, "driver_version", process.driver_version);
   SetIfKnown(object, "runtime_version", process.runtime_version);
   object.update({{"sources", process.sources},
@@ -195,6 +205,12 @@ Json GateJson(const Verdict& verdict) {
   return object;
 }
 
+Json CommandJson(const LaunchedCommand& command) {
+  Json object = {{"command", command.words}};
+  SetIfKnown(object, "exit_status", command.status);
+  return object;
+}
+
 Json MomentJson(const MemoryMoment& moment) {
   const auto line_json = [](const MemoryLine& line) {
     constexpr std::array<std::string_view, 3> kHeldAs = {"allocation", "block", "unseen-pool"};
@@ -244,6 +260,7 @@ class JsonRenderer final : public Renderer {
                            {"checked_ranges", report.checked_ranges},
                            {"traces", report.traces},
                            {"gate", GateJson(verdict)},
+                           {"commands", ListOf(report.commands, CommandJson)},
                            {"processes", ListOf(report.processes, ProcessJson)},
                            {"syncs", ListOf(report.syncs, SyncJson)},
                            {"findings", FindingsJson(verdict)},

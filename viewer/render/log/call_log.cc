@@ -23,6 +23,16 @@ bool Allows(const std::vector<std::string>& globs, const std::string& name) {
   return globs.empty() || std::ranges::any_of(globs, [&](const std::string& glob) { return MatchesGlob(glob, name); });
 }
 
+// It only asked, and the answer was no error.
+bool IsPlainGetter(const Call& call) {
+  if (!call.Succeeded() || call.stack.Key() != 0) return false;
+  if (call.traits().reads_last_error || call.op() == pb::OP_DESCRIBE_ERROR) return true;
+  const std::string& name = call.api->name();
+  return call.op() == pb::OP_OTHER &&
+         (name.find("Get") != std::string::npos || name.find("IsCapturing") != std::string::npos ||
+          name.find("Occupancy") != std::string::npos);
+}
+
 std::string Introduction(const pb::Process& process) {
   return Format("# process {}{} on {}: {}", process.pid(),
                 process.has_rank() ? Format(", rank {},", process.rank()) : "", process.host(),
@@ -40,16 +50,29 @@ void CallLog::OnWait(const ProcessView& /*process*/, const Call& /*call*/, const
 
 void CallLog::OnCall(const ProcessView& process, const Call& call) {
   const std::optional<ObservedWait> wait = std::exchange(wait_, std::nullopt);
+  if (const auto& middle = filter_.around) {
+    if (process.index != middle->process || after_middle_ >= filter_.context) return;
+    if (call.number == middle->call) {
+      for (const Entry& entry : std::exchange(tail_, {})) Write(process, entry.call, entry.wait);
+      after_middle_ = 0;
+      return Write(process, call, wait);
+    }
+  }
   if (!Passes(process, call)) return;
-  if (!filter_.last) {
+  if (after_middle_) {
+    ++*after_middle_;
+    return Write(process, call, wait);
+  }
+  if (!filter_.last && !filter_.around) {
     Write(process, call, wait);
     return;
   }
   tail_.push_back({call, wait});
-  if (tail_.size() > *filter_.last) tail_.pop_front();
+  if (tail_.size() > filter_.last.value_or(filter_.context)) tail_.pop_front();
 }
 
 void CallLog::OnProcessEnd(const ProcessView& process) {
+  if (filter_.around) tail_.clear();
   for (const Entry& entry : std::exchange(tail_, {})) Write(process, entry.call, entry.wait);
 }
 
@@ -61,8 +84,13 @@ bool CallLog::Passes(const ProcessView& process, const Call& call) {
       !Allows(filter_.apis, call.api->name()) || (filter_.failed && call.returned && !call.Failed())) {
     return false;
   }
-  if (filter_.kernels.empty()) return true;
+  if (!filter_.getters && filter_.apis.empty() && IsPlainGetter(call)) return false;
+  if (filter_.kernels.empty() && filter_.excluded.empty()) return true;
   const std::string& kernel = KernelName(process, call);
+  for (const std::string& name : {call.api->name(), kernel, BareName(kernel)}) {
+    if (!filter_.excluded.empty() && !name.empty() && Allows(filter_.excluded, name)) return false;
+  }
+  if (filter_.kernels.empty()) return true;
   return !kernel.empty() && (Allows(filter_.kernels, kernel) || Allows(filter_.kernels, BareName(kernel)));
 }
 
@@ -84,6 +112,7 @@ void CallLog::Write(const ProcessView& process, const Call& call, const std::opt
   if (wait && wait->work_call != 0) line += Format(" for call {}", wait->work_call);
   if (call.range) line += Format(" in \"{}\"", Clipped(call.range->name, kLongestName));
   if (call.stack.Key() != 0) line += " at " + Place(process.sites.Of(call).frame);
+  if (filter_.around && call.number == filter_.around->call) line += "  <== the finding";
   page_.Verbatim(line, !call.returned || (wait && wait->hidden) ? Tone::kWarning
                        : call.Failed()                          ? Tone::kError
                                                                 : Tone::kPlain);

@@ -20,10 +20,19 @@ struct LogFilter {
   std::vector<uint64_t> ranks;
   std::vector<uint64_t> threads;
   std::vector<uint64_t> streams;
-  std::vector<std::string> apis;     // globs
-  std::vector<std::string> kernels;  // globs
-  bool failed = false;               // or never returned
-  std::optional<uint64_t> last;      // of each process
+  std::vector<std::string> apis;      // globs
+  std::vector<std::string> kernels;   // globs
+  bool failed = false;                // or never returned
+  std::optional<uint64_t> last;       // of each process
+  std::vector<std::string> excluded;  // globs, for functions and kernels
+  bool getters = false;               // they are left out unless this is set, or `apis` names them
+
+  struct Middle {
+    size_t process;
+    uint64_t call;
+  };
+  std::optional<Middle> around;  // that call, and `context` of the others on each side
+  uint64_t context = 10;
 };
 
 class CallLog final : public Observer {
@@ -59,6 +68,7 @@ class CallLog final : public Observer {
 
   // Of the current process.
   bool introduced_ = false;
+  std::optional<uint64_t> after_middle_;
   std::optional<ObservedWait> wait_;
   std::deque<Entry> tail_;
   std::unordered_map<uint32_t, std::string> kernel_names_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <span>
 
 #include "collector/report/text.h"
@@ -50,9 +51,11 @@ void WriteTied(Page& page, const Finding& finding, size_t most) {
 
 void WriteRelated(Page& page, const Finding& finding, size_t most) {
   std::map<std::string_view, std::vector<std::string>> by_role;
+  std::set<std::pair<Role, std::string>> shown;
   for (const Related& related : finding.related) {
-    if (related.mentioned) continue;
-    by_role[Name(related.role)].push_back(CallAt(related.api, related.kernel, related.site));
+    std::string call = CallAt(related.api, related.kernel, related.site);
+    if (!related.mentioned && shown.emplace(related.role, call).second)
+      by_role[Name(related.role)].push_back(std::move(call));
   }
   for (const auto& [role, calls] : by_role) {
     std::string words(role);
@@ -65,14 +68,15 @@ void WriteRelated(Page& page, const Finding& finding, size_t most) {
 void WriteCallers(Page& page, const Finding& finding) {
   constexpr size_t kCallers = 3;
   const auto is_site = [&](const Frame& frame) { return Place(frame) == Place(finding.site); };
-  size_t shown = 0;
+  std::vector<std::string> callers;
   for (auto frame = std::ranges::find_if(finding.stack, is_site); frame != finding.stack.end(); ++frame) {
     if (!frame->own || is_site(*frame) ||
         (frame->line == 0 && (frame->function.empty() || frame->function == "_start"))) {
       continue;
     }
-    if (shown++ < kCallers) page.Paragraph(kIndent, "called from " + Location(*frame), Tone::kFaint);
+    if (callers.size() < kCallers) callers.push_back(frame->line != 0 ? Place(*frame) : Location(*frame));
   }
+  if (!callers.empty()) page.Paragraph(kIndent, "called from " + Join(callers, ", from "), Tone::kFaint);
 }
 
 void WriteStack(Page& page, const std::vector<Frame>& stack) {
@@ -105,6 +109,7 @@ void WriteFinding(Page& page, const Report& report, const Finding& finding, bool
   if (!among_equals && (finding.call != 0 || !finding.device_site)) {  // a dump alone has no host site
     WriteSite(page, finding.site, finding.site.line == 0 && finding.call != 0 ? Format(", call {}", finding.call) : "");
   }
+  if (finding.native_site && !among_equals) WriteSite(page, *finding.native_site, "");
   WriteTied(page, finding, most);
   if (finding.device_site) WriteDeviceSite(page, *finding.device_site);
   if (finding.launch && !finding.launch_mentioned) {
@@ -112,10 +117,9 @@ void WriteFinding(Page& page, const Report& report, const Finding& finding, bool
   }
   for (const std::string& line : finding.evidence) page.Paragraph(kIndent, line);
   WriteRelated(page, finding, most);
-  const size_t streams = std::min(finding.streams.size(), verbose ? SIZE_MAX : 2 * kFewItems);
-  for (size_t i = 0; i < streams; ++i) page.Paragraph(kIndent, StreamLine(finding.streams[i]));
-  if (streams < finding.streams.size()) {
-    page.Paragraph(kIndent, "and " + Count(finding.streams.size() - streams, "more stream"));
+  if (verbose) {
+    for (const std::string& line : finding.details) page.Paragraph(kIndent, line);
+    for (const StreamStatus& stream : finding.streams) page.Paragraph(kIndent, StreamLine(stream));
   }
   WriteContext(page, report, finding, most);
   if (verbose) {

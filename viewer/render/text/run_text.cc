@@ -54,7 +54,8 @@ std::string EndingOf(const ProcessSummary& process) {
     case Ending::kVanished:
       break;
   }
-  return "ended without a normal exit";
+  return process.elsewhere ? Format("no exit was recorded: killed, or still running on {}", process.host)
+                           : "ended without a normal exit";
 }
 
 std::string MachineOf(const ProcessSummary& process) {
@@ -64,6 +65,29 @@ std::string MachineOf(const ProcessSummary& process) {
   if (!process.driver_version.empty()) parts.push_back("driver " + process.driver_version);
   if (!process.runtime_version.empty()) parts.push_back("runtime " + process.runtime_version);
   return Join(parts, ", ");
+}
+
+// The user's own command, unless that is the one process in the trace.
+const LaunchedCommand* OuterCommand(const Report& report) {
+  if (report.commands.size() != 1) return nullptr;
+  const bool same = report.processes.size() == 1 && report.processes.front().command == report.commands.front().words;
+  return same ? nullptr : &report.commands.front();
+}
+
+void WriteEndings(Page& page, const Report& report) {
+  const LaunchedCommand* command = OuterCommand(report);
+  if (command == nullptr || !command->status) return WriteGrouped(page, report, "ending", EndingOf);
+  const std::string own = Format("exit status {}", *command->status);
+  WriteEntry(page, "ending", own);
+  const auto groups = GroupProcesses(report, [&](const ProcessSummary& process) {
+    const bool plain = process.ending == Ending::kExited && process.status == 0 && process.exit_by == ExitBy::kExit;
+    return plain || (report.processes.size() == 1 && EndingOf(process) == own) ? "" : EndingOf(process);
+  });
+  size_t shown = 0;
+  for (const auto& [text, processes] : groups) {
+    if (shown++ < kFewGroups) WriteEntry(page, "", Format("{}: {}", NameProcesses(report, processes), text));
+  }
+  if (shown > kFewGroups) WriteEntry(page, "", Format("and {} more", shown - kFewGroups));
 }
 
 void WriteProgram(Page& page, const Report& report) {
@@ -77,6 +101,12 @@ void WriteProgram(Page& page, const Report& report) {
   }
   const ProcessSummary& busiest = *std::ranges::max_element(report.processes, {}, &ProcessSummary::calls);
   const size_t others = report.processes.size() - 1;
+  if (const LaunchedCommand* command = OuterCommand(report)) {
+    return WriteEntry(
+        page, "program",
+        Format("{}: {}, {}, in {}", Clipped(Printable(CommandLine(command->words)), kLongestCommand),
+               Count(calls, "CUDA call"), Count(launches, "launch"), Count(report.processes.size(), "process")));
+  }
   WriteEntry(page, "program",
              Format("{}{}: {}, {}", Clipped(Printable(CommandLine(busiest.command)), kLongestCommand),
                     others == 0 ? "" : " and " + Count(others, "more process"), Count(calls, "CUDA call"),
@@ -136,13 +166,47 @@ void WriteOpenCalls(Page& page, const Report& report, bool verbose) {
   }
 }
 
+void WriteLastLines(Page& page, const Report& report, bool verbose) {
+  const auto unfinished = [](const ProcessSummary& each) {
+    return each.rank && (each.ending != Ending::kExited || each.status != 0);
+  };
+  const auto faulted = [](const Finding& finding) { return finding.fatal; };
+  if (std::ranges::none_of(report.processes, unfinished) || std::ranges::any_of(report.findings, faulted)) return;
+  const auto groups = GroupProcesses(report, [](const ProcessSummary& process) {
+    return process.last_call && process.open_calls.empty()
+               ? Format("{} at {}", process.last_call->api, Location(process.last_call->site))
+               : "";
+  });
+  if (groups.empty()) return;
+  // The rank that fell silent first, or stands apart from the rest, is the one to look at.
+  std::vector<std::tuple<size_t, uint64_t, std::string>> lines;
+  for (const auto& [call, indices] : groups) {
+    std::optional<uint64_t> silent_ns;
+    for (const size_t index : indices) silent_ns = std::max(silent_ns, report.processes[index].silent_ns);
+    lines.emplace_back(indices.size(), ~silent_ns.value_or(0),
+                       Format("{}: {}{}", NameProcesses(report, indices), call,
+                              silent_ns ? ", then silent for " + Duration(*silent_ns) : ""));
+  }
+  std::ranges::sort(lines);
+  page.Gap();
+  page.Paragraph("", "each rank's last CUDA call:", Tone::kStrong);
+  const size_t shown = std::min(lines.size(), verbose ? SIZE_MAX : 2 * kFewGroups);
+  for (size_t i = 0; i < shown; ++i) page.Paragraph("   ", std::get<2>(lines[i]));
+  if (shown < lines.size()) page.Paragraph("   ", "and " + Count(lines.size() - shown, "more line"));
+}
+
 void WriteRunSummary(Page& page, const Report& report, bool verbose) {
   WriteProgram(page, report);
-  WriteGrouped(page, report, "ending", EndingOf);
+  WriteEndings(page, report);
   WriteSyncs(page, report, verbose);
-  WriteGrouped(page, report, "machine", MachineOf);
-  WriteGrouped(page, report, "sources", [](const ProcessSummary& process) { return Join(process.sources, ", "); });
-  for (const std::string& remark : Texts(report.remarks)) WriteEntry(page, "remark", remark);
+  if (verbose) {
+    WriteGrouped(page, report, "machine", MachineOf);
+    WriteGrouped(page, report, "sources", [](const ProcessSummary& process) { return Join(process.sources, ", "); });
+  }
+  for (const Remark& remark : report.remarks) {
+    // A clean report has this one among what was not checked.
+    if (verbose || remark.type != Remark::Type::kUncheckedUploads) WriteEntry(page, "remark", remark.text);
+  }
   WriteEntry(page, "trace", Sample(report.traces, 3));
 }
 

@@ -19,16 +19,23 @@ struct Selection {
   std::vector<const Finding*> shown;  // those that fail the job first
   std::vector<const Finding*> known;
   size_t folded_notes = 0;
+  size_t folded_waits = 0;
 };
 
-Selection Select(const Verdict& verdict, bool notes) {
+Selection Select(const Verdict& verdict, bool notes, bool verbose) {
   Selection selection;
+  // Whoever has a crash to fix is not yet tuning, and a short run makes each wait look large.
+  constexpr uint64_t kSmallWaitNs = 1'000'000'000;
+  const bool crashed = !verbose && !notes && std::ranges::any_of(verdict.report.findings, &Finding::fatal);
   for (const bool failing : {true, false}) {
     for (size_t i = 0; i < verdict.rulings.size(); ++i) {
       const Finding& finding = verdict.report.findings[i];
       if (verdict.rulings[i].fails != failing) continue;
       if (finding.severity == Severity::kNote && !notes && !failing) {
         ++selection.folded_notes;
+      } else if (crashed && !failing && !verdict.rulings[i].known && finding.CostsTime() &&
+                 finding.waited_ns < kSmallWaitNs) {
+        ++selection.folded_waits;
       } else {
         // What ended the program is never folded away.
         (verdict.rulings[i].known && !finding.fatal ? selection.known : selection.shown).push_back(&finding);
@@ -71,6 +78,7 @@ void WriteFindings(Page& page, const Verdict& verdict, const Selection& selectio
 
   std::vector<std::string> folded;
   if (in_full < selection.shown.size()) folded.push_back(Format("{} shortened", selection.shown.size() - in_full));
+  if (selection.folded_waits != 0) folded.push_back(Count(selection.folded_waits, "small wait"));
   if (!verbose && !selection.known.empty()) folded.push_back(Format("{} in the baseline", selection.known.size()));
   if (!verbose && !verdict.suppressed.empty()) folded.push_back(Format("{} suppressed", verdict.suppressed.size()));
   if (!folded.empty()) folded = {Join(folded, ", ") + " (--verbose)"};
@@ -87,10 +95,11 @@ class TextRenderer final : public Renderer {
       page.Labelled(Tone::kStrong, "culprit: ", "this test made no CUDA call; its suite is judged as a whole");
       return;
     }
-    const Selection selection = Select(verdict, presentation.notes);
+    const Selection selection = Select(verdict, presentation.notes, presentation.verbose);
     WriteHeadline(page, verdict, selection);
     WriteFindings(page, verdict, selection, presentation.verbose);
     WriteOpenCalls(page, report, presentation.verbose);
+    WriteLastLines(page, report, presentation.verbose);
     page.Gap();
     for (const std::string& caveat : Texts(report.caveats)) page.Labelled(Tone::kWarning, "incomplete: ", caveat);
     page.Gap();

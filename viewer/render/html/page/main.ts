@@ -12,33 +12,60 @@ import { memory } from "./tables/memory";
 import { runFacts, syncTable } from "./tables/run";
 import { tabs } from "./tables/tabs";
 import { timelinePanel } from "./timeline/panel";
+import { clipped } from "./words";
+
+const THEME = "culprit-theme";
+
+/** A sandboxed frame has no storage, and throws when it is asked for. */
+function stored<Result>(use: (storage: Storage) => Result): Result | undefined {
+  try {
+    return use(localStorage);
+  } catch {
+    return undefined;
+  }
+}
 
 function themeSwitch(selection: Selection): HTMLElement {
   const system = matchMedia("(prefers-color-scheme: dark)");
   const root = document.documentElement;
-  const toggle = button("", () => apply(root.dataset.theme !== "dark"));
+  const toggle = button("", () => {
+    apply(root.dataset.theme !== "dark");
+    stored((storage) => storage.setItem(THEME, root.dataset.theme ?? ""));
+  });
   function apply(dark: boolean) {
     root.dataset.theme = dark ? "dark" : "light";
     fill(toggle, dark ? "Light theme" : "Dark theme");
     selection.announce("theme");
   }
-  system.addEventListener("change", () => apply(system.matches));
-  apply(system.matches);
+  const follow = () =>
+    apply((stored((storage) => storage.getItem(THEME)) ?? (system.matches ? "dark" : "")) === "dark");
+  system.addEventListener("change", follow);
+  follow();
   return toggle;
 }
 
 /** The address names the finding on show, so that a link can lead to it. */
-function followAddress(selection: Selection): void {
-  const named = () => selection.findings[Number(/^#finding-(\d+)$/.exec(location.hash)?.[1]) - 1];
-  const first = named() ?? selection.findings.find(needsAttention);
-  const calls = selection.data.report.processes.map((process) => process.calls);
-  if (first) selection.showFinding(first);
-  else if (calls.length > 0) selection.showProcess(calls.indexOf(calls.reduce((a, b) => Math.max(a, b))));
+function followAddress(selection: Selection, notice: HTMLElement): void {
+  function follow(): boolean {
+    const asked = /^#finding-(.*)$/.exec(location.hash)?.[1];
+    const finding = selection.findings[Number(asked) - 1];
+    if (finding && finding === selection.finding) return true;
+    notice.hidden = asked === undefined || finding !== undefined;
+    fill(notice, `There is no finding ${clipped(asked ?? "", 20)}: this report has ${selection.findings.length}.`);
+    if (!finding) return false;
+    selection.showFinding(finding);
+    const panel = document.getElementById("finding");
+    if (panel && panel.getBoundingClientRect().top > innerHeight / 2) panel.scrollIntoView();
+    return true;
+  }
+  if (!follow()) {
+    const first = selection.findings.find(needsAttention);
+    const calls = selection.data.report.processes.map((process) => process.calls);
+    if (first) selection.showFinding(first);
+    else if (calls.length > 0) selection.showProcess(calls.indexOf(calls.reduce((a, b) => Math.max(a, b))));
+  }
 
-  addEventListener("hashchange", () => {
-    const finding = named();
-    if (finding && finding !== selection.finding) selection.showFinding(finding);
-  });
+  addEventListener("hashchange", follow);
   selection.on(["finding"], () => {
     if (selection.finding) location.replace(`#finding-${selection.findings.indexOf(selection.finding) + 1}`);
   });
@@ -55,9 +82,18 @@ function show(data: Data): void {
     ["Requested waits", () => syncTable(selection)],
     ["Run", () => runFacts(selection)],
   ]);
-  const main = element("main", {}, findingPanel(selection), timelinePanel(selection), crashPanel(selection), tables);
+  const notice = element("p", { id: "no-such-finding", class: "notice warning", role: "alert" });
+  const main = element(
+    "main",
+    {},
+    notice,
+    findingPanel(selection),
+    timelinePanel(selection),
+    crashPanel(selection),
+    tables,
+  );
   fill(document.body, header, element("div", "columns", findingList(selection), main));
-  followAddress(selection);
+  followAddress(selection, notice);
 }
 
 async function start(): Promise<void> {

@@ -39,7 +39,11 @@ export function sample(items: string[], most: number): string {
 export const baseName = (path: string) => path.slice(path.lastIndexOf("/") + 1);
 
 export function place(frame: Frame): string {
-  if (frame.file) return baseName(frame.file) + (frame.line ? `:${frame.line}` : "");
+  if (frame.file)
+    return (
+      (/[^/]+\/__(init|main)__\.py$/.exec(frame.file)?.[0] ?? baseName(frame.file)) +
+      (frame.line ? `:${frame.line}` : "")
+    );
   return frame.module ? `${baseName(frame.module)}+0x${(frame.offset ?? 0).toString(16)}` : "an unknown place";
 }
 

@@ -41,6 +41,7 @@ export interface Finding {
   tied?: Related[];
   waited_ns?: number;
   gpu_idle_ns?: number;
+  native_site?: Frame;
   site: Frame;
   site_key: string;
   device_site?: { site: Frame; block?: number[]; thread?: number[] };

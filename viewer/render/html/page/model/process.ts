@@ -1,7 +1,7 @@
 // One process's calls, unpacked from their columns.
 import { at, type Data, type DelayColumn, type Finding, type Frame, type Span, type StreamStatus } from "./data";
 
-const KINDS = ["other", "launch", "copy", "lifetime", "sync"] as const;
+const KINDS = ["other", "launch", "copy", "lifetime", "sync", "order"] as const;
 const OUTCOMES = ["returned", "failed", "unfinished"] as const;
 const WAITS = ["none", "asked", "hidden"] as const;
 

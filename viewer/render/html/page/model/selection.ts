@@ -35,7 +35,9 @@ export class Selection {
     if (this.process?.index === index) return;
     this.process = new Process(this.data, index);
     this.call = undefined;
+    if (!this.finding?.processes.includes(index)) this.finding = undefined;
     this.announce("process");
+    if (!this.finding) this.announce("finding");
     this.announce("call");
   }
 

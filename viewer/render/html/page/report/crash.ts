@@ -61,7 +61,9 @@ function callRow(selection: Selection, process: Process, call: Call): HTMLElemen
 function lastCalls(process: Process): Call[] {
   const last = Math.max(process.reportingCall()?.number ?? 0, process.stoppedBy?.call ?? 0) || Number.POSITIVE_INFINITY;
   const before = process.calls.slice(0, process.position(last + 1));
-  const telling = before.filter((call) => call.site !== undefined || call.outcome !== "returned");
+  const telling = before.filter(
+    (call) => call.site !== undefined || call.kind === "order" || call.outcome !== "returned",
+  );
   const numbers = [...accused(process).slice(0, LAST_CALLS), ...process.summary.open_calls.map((open) => open.call)];
   const named = numbers.flatMap((call) => process.find(call) ?? []);
   return [...new Set([...named, ...telling.slice(-LAST_CALLS)])].sort((a, b) => a.number - b.number);

@@ -82,6 +82,7 @@ export function findingPanel(selection: Selection): HTMLElement {
       element("div", "bar", badges(finding)),
       element("h2", {}, folded(finding.message, 300)),
       sites(finding),
+      finding.native_site && sourceBlock(finding.native_site),
       deviceSite(finding),
       element(
         "ul",
@@ -97,6 +98,10 @@ export function findingPanel(selection: Selection): HTMLElement {
       stackBlock(finding.stack),
     );
     if (panel.getBoundingClientRect().top < 0) scrollTo(0, 0);
+  });
+  // It is about a process that is no longer on show.
+  selection.on(["process"], () => {
+    panel.hidden = !selection.finding;
   });
   return panel;
 }

@@ -9,7 +9,12 @@ export function placeTag(frame: Frame | undefined): Child {
 
 export function sourceBlock(frame: Frame, remark = ""): HTMLElement {
   const where = [
-    element("code", {}, frame.file?.replace(/[^/]*$/, ""), element("span", "path", place(frame))),
+    element(
+      "code",
+      {},
+      frame.file?.replace(/([^/]+\/__(init|main)__\.py|[^/]*)$/, ""),
+      element("span", "path", place(frame)),
+    ),
     frame.function && [" in ", element("code", {}, folded(frame.function, 120))],
   ];
   const text = frame.source?.trim();

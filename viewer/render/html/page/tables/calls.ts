@@ -35,7 +35,11 @@ export function callTable(selection: Selection): HTMLElement {
       searchLabel: "Search functions, kernels, sites, addresses, ranges",
       texts: (call) => [
         call.api,
+        call.kernel,
         call.fullKernel,
+        resultOf(call),
+        String(call.number),
+        number(call.number),
         call.arguments,
         call.result,
         call.site ? place(call.site) : "",
@@ -56,6 +60,7 @@ export function callTable(selection: Selection): HTMLElement {
         { title: "Function", class: "name", cell: (call) => call.api },
         {
           title: "Arguments",
+          class: "arguments",
           cell: (call) => [call.kernel && `${clipped(call.kernel, 70)} `, element("span", "faint", call.arguments)],
         },
         { title: "Site", class: "name", cell: (call) => placeTag(call.site) },

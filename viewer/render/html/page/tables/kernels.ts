@@ -62,6 +62,7 @@ export function kernelTable({ data: { timeline } }: Selection): HTMLElement {
 
   const texts = (kernel: Kernel) => [
     text(kernel.name),
+    text(kernel.shortName),
     ...kernel.configurations.map(({ site }) => place(frameOf(timeline, site))),
   ];
   const table = new Table({ id: "kernels", searchLabel: "Search kernels and sites", columns, texts });

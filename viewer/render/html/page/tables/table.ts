@@ -16,7 +16,7 @@ interface Options<Row> {
   id: string;
   columns: Column<Row>[];
   searchLabel: string;
-  /** Each word of a search must occur in one of these. */
+  /** Each word or quoted phrase of a search must occur in one of these. */
   texts: (row: Row) => string[];
   rowClass?: (row: Row) => string;
 }
@@ -87,7 +87,9 @@ export class Table<Row> {
   }
 
   private sift(): void {
-    const matchers = (this.search.value.toLowerCase().match(/\S+/g) ?? []).map(matcher);
+    const matchers = [...this.search.value.toLowerCase().matchAll(/"([^"]*)"?|\S+/g)].map(([word, phrase]) =>
+      matcher(phrase ?? word),
+    );
     this.rows = this.all.filter((row) => matchers.every((matches) => this.options.texts(row).some(matches)));
     const { column: { order } = {}, sign = 1 } = this.sorting ?? {};
     if (order) this.rows.sort((a, b) => sign * (order(a) - order(b)));

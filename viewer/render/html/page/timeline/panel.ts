@@ -17,10 +17,14 @@ const LEGEND: [Look, string][] = [
   ["launch", "launch"],
   ["copy", "copy"],
   ["lifetime", "create, release"],
+  ["order", "event"],
   ["sync", "requested wait"],
   ["hidden", "hidden wait"],
   ["failed", "failed"],
   ["other", "other"],
+  ["proven", "finished by then"],
+  ["unproven", "never proven finished"],
+  ["stuck", "running when it stopped"],
 ];
 
 /** What the picture does not know. */

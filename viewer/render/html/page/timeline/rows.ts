@@ -72,9 +72,13 @@ function streamBars(process: Process, calls: WorkCall[]): Bar[] {
   for (const [by, batch] of [...batches].sort(([a], [b]) => a - b)) {
     const call = batch.filter(({ kind }) => kind === "launch").pop() ?? at(batch, batch.length - 1);
     const start = Math.max(proven, at(batch, 0).start);
-    const end = Math.min(by, process.timeline.end);
+    // What only the report knows to have finished did so before the stream came to stand still.
+    const stillSince = process.timeline.end - (process.stoppedBy?.waited_ns ?? 0);
+    const end = Math.max(
+      start,
+      Math.min(by, call.work.state === "finished" && !call.work.finishedBy ? stillSince : process.timeline.end),
+    );
     const label = (batch.length > 1 ? `${count(batch.length, "operation")}, with ` : "") + workName(call);
-    // In a hang, the report knows of progress that no call saw.
     if (call.work.state === "finished") bars.push({ start, end, call, look: "proven", label });
     else bars.push({ start, end, call, look: "unproven", label: `${label}; never proven finished` });
     proven = end;

@@ -1,0 +1,59 @@
+#include "collector/evidence/occurrence.h"
+
+#include <bit>
+
+#include "collector/evidence/blame.h"
+#include "collector/evidence/signature.h"
+#include "shim/protocol/argument_key.h"
+
+namespace culprit {
+namespace {
+
+// All of the line's launches, less those that came later. Zero if some of those have been forgotten.
+uint64_t TimeOnLine(const ProcessModel& model, const Work& work) {
+  if (work.ordinal == 0) return 0;
+  const uint32_t line = model.sites.Of(work.call).part;
+  uint64_t count = 0;
+  for (const auto& [stack, launches] : model.state.launch_counts())
+    count += model.sites.Of(launches.call).part == line ? launches.count : 0;
+  uint64_t later = 0;
+  for (const auto& [id, stream] : model.state.streams().all()) {
+    stream.work.ForEach(0, UINT64_MAX, [&](const Work& other) {
+      if (other.ordinal <= work.ordinal) return;
+      ++later;
+      if (model.sites.Of(other.call).part == line) --count;
+    });
+  }
+  return work.ordinal + later == model.state.launches() ? count : 0;
+}
+
+void AddScalars(const ProcessModel& model, const Work& work, fact::Suspects& facts) {
+  constexpr int kMostScalars = 6;
+  const auto types = ParameterTypes(KernelName(model, work.kernel));
+  for (size_t i = 0; types && i + 1 < work.arguments.size() && facts.scalars_size() < kMostScalars; i += 2) {
+    const uint64_t index = protocol::ArgumentIndex(work.arguments[i]);
+    if (protocol::IsInStruct(work.arguments[i]) || index >= types->size()) continue;
+    const std::string type = (*types)[index].substr((*types)[index].starts_with(' ') ? 1 : 0);
+    const uint64_t bits = work.arguments[i + 1];
+    fact::Suspects::Scalar scalar;
+    if (type == "int") scalar.set_whole(static_cast<int32_t>(bits));
+    if (type == "short") scalar.set_whole(static_cast<int16_t>(bits));
+    if (type == "long" || type == "long long") scalar.set_whole(static_cast<int64_t>(bits));
+    if ((type.starts_with("unsigned ") && !IsPointerType(type)) || type == "bool") scalar.set_natural(bits);
+    if (type == "float") scalar.set_real(std::bit_cast<float>(static_cast<uint32_t>(bits)));
+    if (type == "double") scalar.set_real(std::bit_cast<double>(bits));
+    scalar.set_parameter(static_cast<uint32_t>(index));
+    if (scalar.value_case() != fact::Suspects::Scalar::VALUE_NOT_SET) *facts.add_scalars() = scalar;
+  }
+}
+
+}  // namespace
+
+void DescribeOccurrence(const ProcessModel& model, const Work& work, const Work& enqueued, fact::Suspects& facts) {
+  facts.set_time_on_line(TimeOnLine(model, enqueued));
+  // The numbers that a library passes to its own kernels tell its user nothing.
+  facts.set_of_library(model.sites.Of(work.call).installed());
+  if (!facts.of_library()) AddScalars(model, work, facts);
+}
+
+}  // namespace culprit

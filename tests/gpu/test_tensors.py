@@ -1,0 +1,51 @@
+"""PyTorch's tensors: planted mistakes, and its own count of their bytes."""
+
+import importlib.util
+import sys
+import unittest
+from pathlib import Path
+
+from gpu import CULPRIT, HERE, WORK, execute, needs_gpu, run_traced
+from scenes import PREFETCH, mismatches
+
+TORCH = importlib.util.find_spec("torch")
+
+
+@needs_gpu
+@unittest.skipUnless(TORCH, "PyTorch is not installed")
+class TensorTest(unittest.TestCase):
+    def check_live_bytes(self, name, env):
+        result, report = run_traced(name, sys.executable, HERE / "workloads/live_bytes.py", CULPRIT, env=env)
+        pairs = [line.split() for line in result.stdout.splitlines()]
+        print(pairs, file=sys.stderr)
+        self.assertEqual(len(pairs), 5, result.stderr[-800:])
+        self.assertEqual([ours for _, ours in pairs], [theirs for theirs, _ in pairs])
+        self.assertIn("tensors", report["processes"][0]["sources"])
+
+    def test_live_bytes_are_pytorchs_own_and_its_profiler_keeps_them(self):
+        self.check_live_bytes("live_bytes", {})
+
+    def test_likewise_with_expandable_segments(self):
+        self.check_live_bytes("expandable", {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"})
+
+    def test_a_prefetcher_without_record_stream(self):
+        _, report = run_traced("prefetch", sys.executable, HERE / "workloads/prefetch.py")
+        report["findings"] = [f for f in report["findings"] if f["kind"] != "hidden-sync"]
+        self.assertFalse(mismatches(PREFETCH, report))
+
+    @unittest.skipUnless(importlib.util.find_spec("triton"), "Triton is not installed")
+    def test_an_assertion_names_the_kernel_next_door(self):
+        _, report = run_traced("neighbour", sys.executable, HERE / "workloads/overrun_into_indices.py")
+        says = ["PYTORCH_NO_CUDA_MEMORY_CACHING=1", "kns=fill"]
+        expected = {"kind": "device-fault", "at": "# asserts", "related": {"neighbour": "# overruns"}, "says": says}
+        self.assertFalse(mismatches([expected], report))
+
+    def test_libtorch(self):
+        root, program = Path(TORCH.origin).parent, WORK / "libtorch"
+        link = [f"-L{root}/lib", f"-Wl,-rpath,{root}/lib", "-Wl,--no-as-needed", "-ltorch_cuda", "-ltorch_cpu", "-lc10"]
+        built = execute(
+            "g++", "-std=c++20", "-g1", f"-I{root}/include", HERE / "workloads/libtorch.cpp", "-o", program, *link
+        )
+        self.assertEqual(built.returncode, 0, built.stderr[-800:])
+        _, report = run_traced("libtorch", program)
+        self.assertFalse(mismatches([{"kind": "growth", "at": "// grows", "count": 200}], report))
