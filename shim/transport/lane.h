@@ -84,8 +84,10 @@ class Lane {
   void Copy(uint32_t kind, const char* start, const char* end);
 
   bool Commit(const char* end) {
+    constexpr size_t kPrefetchBytes = 192;  // or the next record's first atomic waits for memory that is in no cache
     const size_t start = used_;
     used_ = static_cast<size_t>(end - payload_);
+    __builtin_prefetch(end + kPrefetchBytes, 1);
     checksum_ = protocol::ExtendChecksum(checksum_, payload_ + start, used_ - start);
     header()->commit.store(uint64_t{checksum_} << 32 | used_, std::memory_order_release);
     if (file_.Publish(sizeof(protocol::ChunkHeader) + published_, used_ - published_) &&
