@@ -19,6 +19,7 @@ class HostRaces : public Check {
       if (change.object.IsHostMemory()) writers_.erase(change.object.handle);
     }
     const Work* work = model_.state.work();
+    if (work == nullptr && model_.state.wait().blocking != Blocking::kNever) ForgetFinished(kAnywhere);
     if (!any_pinned_ || work == nullptr || !call.Succeeded() || model_.state.IsCaptured(call)) return;
     // A host function may fill it in the stream's order, and behind a wait the host may be meant to fill it late.
     if (work->nature == Nature::kHold || work->nature == Nature::kUnknown || MayWriteHost(*work))
@@ -27,9 +28,9 @@ class HostRaces : public Check {
       const Object* memory = model_.state.memory().AllocationAt(pointer.address);
       if (memory == nullptr || !memory->IsHostMemory()) return;
       if (pointer.place != fact::Pointer::SOURCE) return AddWriter(*work, memory->handle);
-      for (const uint64_t buffer : {kAnywhere, memory->handle}) {
-        if (IsBeingWritten(buffer)) writers_[memory->handle].last_call = call.number;
-      }
+      ForgetFinished(memory->handle);
+      Writers& writers = writers_[memory->handle];
+      if (!writers.tickets.empty() || !writers_[kAnywhere].tickets.empty()) writers.last_call = call.number;
     });
   }
 
@@ -84,13 +85,15 @@ class HostRaces : public Check {
     return last_graph_writes_;
   }
 
-  bool IsBeingWritten(uint64_t buffer) {
-    auto& tickets = writers_[buffer].tickets;
-    // Only a sync shows that it had finished before the shim read the source.
-    std::erase_if(tickets, [&](const auto& entry) {
-      return model_.state.progress().OrderOf({entry.first, entry.second}, nullptr) == Order::kBefore;
+  // Only a sync shows that work had finished before the shim read the source. A host function passes for one as soon
+  // as it is queued, so for those it takes a sample too, and one from an earlier call than the upload.
+  void ForgetFinished(uint64_t buffer) {
+    const GpuProgress progress = model_.state.progress();
+    std::erase_if(writers_[buffer].tickets, [&](const auto& entry) {
+      const Point point{entry.first, entry.second};
+      return progress.OrderOf(point, nullptr) == Order::kBefore &&
+             (buffer != kAnywhere || progress.HasFinished(point));
     });
-    return !tickets.empty();
   }
 
   void AddWriter(const Work& work, uint64_t buffer) {
@@ -98,7 +101,7 @@ class HostRaces : public Check {
     Writers& writers = writers_[buffer];
     if (writers.tickets.insert_or_assign(work.stream, work.ticket).second &&
         writers.tickets.size() % kStreamsBetweenSweeps == 0)
-      IsBeingWritten(buffer);
+      ForgetFinished(buffer);
     writers.last_call = work.call.number;
   }
 

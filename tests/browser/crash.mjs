@@ -39,6 +39,10 @@ await it.visit(async ({ page, address, report }) => {
 
   await it.clickEveryFinding(page, report);
 
+  await show(fault);
+  await page.getByLabel("Process", { exact: true }).selectOption({ index: sync.process });
+  assert.ok((await page.locator("#crash").isHidden()) && (await page.locator("#finding").isHidden()));
+
   await show(sync);
   assert.ok(await page.locator("#crash").isHidden());
   assert.equal(await page.getByLabel("Process", { exact: true }).evaluate((list) => list.selectedIndex), sync.process);

@@ -17,6 +17,8 @@ class LogTest(CommandCase):
               void* data;
               OK(cudaStreamCreate(&stream));
               OK(cudaMalloc(&data, 4096));  // allocates
+              int device;
+              OK(cudaGetDevice(&device));
               OK(LAUNCH(kEmpty, nullptr));
               OK(LAUNCH(kSpin, stream));
               OK(cudaFree(data));
@@ -43,11 +45,20 @@ class LogTest(CommandCase):
             (["--api", "cudaM*,cudaFree"], ["cudaMalloc", "cudaFree"] * 2),
             (["--kernel", "spin"], [launch] * 2),
             (["--failed"], ["cudaSetDevice"] * 2),
+            (["--all", "--rank", "0"], [*whole[:2], "cudaGetDevice", *whole[2:]]),
+            (["--exclude", "cudaS*,spin", "--rank", "0"], ["cudaMalloc", launch, "cudaFree"]),
             (["--last", "2"], whole[-2:] * 2),
             (["--last", "1", "--api", "cuda[LM]*", "--rank", "0"], [launch]),
         ):
             with self.subTest(filters):
                 self.assertEqual([api for _, _, api in LINE.findall(self.log(*filters))], apis)
+
+    def test_the_calls_around_a_finding(self):
+        number, wait = next((n, f) for n, f in enumerate(self.report()["findings"], 1) if f["kind"] == "hidden-sync")
+        shown = LINE.findall(self.log("--around", number, "--context", "1"))
+        self.assertEqual([api for _, _, api in shown], ["cudaLaunchKernel", "cudaFree", "cudaSetDevice"])
+        self.assertEqual(int(shown[1][0]), wait["call"])
+        self.assertIn("finding", self.culprit("log", self.trace, "--around", "99", status=None).stderr)
 
     def test_a_line_holds_arguments_result_and_site(self):
         site = f"program.cc:{self.line_of(self.program, '// allocates')}"

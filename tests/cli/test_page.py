@@ -34,13 +34,19 @@ class PageTest(CommandCase):
     def test_a_recorded_hang(self):
         self.visit("any_page", RECORDED / "hang")
 
+    def test_a_recorded_programs_tensors(self):
+        self.visit("memory", RECORDED / "prefetch")
+
+    def test_recorded_equal_suspects_in_a_small_window(self):
+        self.visit("equals", RECORDED / "fault_beside_other_work")
+
     def test_a_run_without_cuda(self):
         self.run_traced("true")
         self.visit("any_page", self.trace)
 
     def test_a_killed_process_is_not_shown_as_clean(self):
         write_trace(self.trace, ["cudaLaunchKernel step", "cudaDeviceSynchronize until=all", "signal 9"])
-        self.visit("any_page", self.trace, holds=["No errors or warnings, but a process was cut short"])
+        self.visit("any_page", self.trace, holds=["No errors or warnings, but a process was not seen to exit"])
 
     def test_more_threads_and_streams_than_rows(self):
         busy = ["repeat 150", "cudaLaunchKernel step on=s$i thread=1$i", "end", "cudaDeviceSynchronize until=all"]

@@ -1,8 +1,8 @@
-"""Traces recorded on a GPU, through the real collector and viewer. They are also the samples of format version 1."""
+"""Traces recorded on a GPU, through the real collector and viewer. They are also samples of formats 1 and 2."""
 
 import shutil
 
-from gpu.scenes import SCENES, mismatches
+from gpu.scenes import PREFETCH, SCENES, mismatches
 
 from support import paths
 from support.case import Case
@@ -32,6 +32,9 @@ class RecordedTest(Case):
         (item,) = [f for f in report["findings"] if f["kind"] == "hidden-sync" and ".item()" in f["message"]]
         self.assertIn("loss.item()", item["site"]["source"])
         self.assertRegex(item["ranges"][0], r"^step \d$")
+
+    def test_a_pytorch_prefetcher_without_record_stream(self):
+        self.assertFalse(mismatches(PREFETCH, self.report(RECORDED / "prefetch")))
 
     def test_several_traces_make_one_report(self):
         shutil.copytree(RECORDED / "demo", self.trace)

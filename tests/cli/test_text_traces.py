@@ -110,6 +110,13 @@ class TextTraceTest(Case):
             report, _ = self.analyse(lines, [], "--fail-on", rule, marker_interval=NO_MARKERS)
             self.assertEqual((report["complete"], report["gate"]["failed"]), (False, fails), rule)
 
+    def test_a_threshold_that_is_given_holds_however_long_the_run(self):
+        lines = ["cudaMalloc a bytes=64", "cudaLaunchKernel spin on=s", "cudaFree a took=20ms until=all"]
+        lines += ["cudaLaunchKernel spin on=s", "cudaDeviceSynchronize took=10s until=all"]
+        self.write("culprit.toml", '[thresholds]\nhidden-sync = "5ms"\n')
+        report, _ = self.analyse(lines, [])
+        self.assertEqual([(f["severity"], f["kind"]) for f in report["findings"]], [("warning", "hidden-sync")])
+
     def test_a_lane_that_cannot_be_followed_makes_the_trace_incomplete(self):
         write_trace(self.trace, ["cudaGetDevice"])
         (folder,) = self.trace.glob("made-up-*")

@@ -83,7 +83,7 @@ SCENES = {
         [{"kind": "hidden-sync", "at": "// blame", "count": 5, "related": {"waited-for": "// waited for"}}],
         source="progress-words",
     ),
-    "fault_ahead_of_dependent_launch": Scene([fault()], source="progress-words"),
+    "fault_ahead_of_dependent_launch": Scene([{"kind": "device-fault", "at": "// blame"}], source="progress-words"),
     "leak_everything": Scene(
         [
             leak("cudaMallocPitch", "device-memory"),

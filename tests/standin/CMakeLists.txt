@@ -48,3 +48,18 @@ function(standin_versioned target name exports)
 endfunction()
 standin_versioned(standin_runtime cudart "*cuda*")
 standin_versioned(standin_cupti cupti "cupti*")
+
+# PyTorch's allocator, as it is and as a later version might be.
+foreach(version KNOWN NEWER)
+  add_library(standin_c10_${version} SHARED c10.cc)
+  add_library(standin_c10_cuda_${version} SHARED c10.cc)
+  target_compile_definitions(standin_c10_${version} PUBLIC ${version})
+  target_compile_options(standin_c10_${version} PUBLIC -g0 -fno-sanitize=all)
+  target_link_libraries(standin_c10_${version} PUBLIC standin_runtime)
+  target_compile_definitions(standin_c10_cuda_${version} PRIVATE ALLOCATOR)
+  target_link_libraries(standin_c10_cuda_${version} PRIVATE standin_c10_${version})
+  foreach(name c10 c10_cuda)
+    set_target_properties(standin_${name}_${version} PROPERTIES OUTPUT_NAME ${name} CXX_VISIBILITY_PRESET default
+      LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/lib/${version}/site-packages/torch/lib")
+  endforeach()
+endforeach()

@@ -17,9 +17,11 @@ MODULES = [
     "/usr/local/cuda/lib64/libvendor.so",
     "/opt/libclosed.so",
     "/src/app",
+    "/venv/site-packages/torch/lib/libc10_cuda.so",
 ]
 MODULE_BYTES = 1 << 20
 BLOCKING, NON_BLOCKING, LEGACY, CAPTURE = 0, 1, 2, 4
+FLAGS = ("external", "moved", "implicit", "repeats_failure", "programmatic")
 SLOW_CALL_NS = 500_000
 TICKETS_BETWEEN_SAMPLES = 64
 
@@ -57,6 +59,7 @@ class Process:
         self.ids, self.streams, self.lanes, self.clocks, self.captured_events, self.notes = {}, {}, {}, {}, {}, {}
         self.ended, self.lost, self.graph_markers, self.legacy_was_last = {"status": 0}, False, False, False
         self.time, self.captures, self.resets = 10**9, 0, 0
+        self.tensors, self.live_bytes = {}, 0
 
     def define(self, kind, key, fields):
         if (kind, key) not in self.ids:
@@ -66,6 +69,8 @@ class Process:
 
     def address(self, text):
         name, _, offset = text.partition("+")
+        if name == "null" or name in self.tensors:
+            return self.tensors.get(name, {"address": 0})["address"] + int(offset or 0)
         return 0x7F0000000000 + (self.ids.setdefault(("handle", name), len(self.ids) + 1) << 28) + int(offset or 0)
 
     def context(self, options):
@@ -83,7 +88,7 @@ class Process:
     def stack(self, site, options):
         frames = [(int(options.get("runtime", 1)) - 1, {})]
         if "by" in options:
-            module = 2 if options["by"] == "installed" else 3
+            module = {"installed": 2, "library": 3, "pool": 5}[options["by"]]
             frames += [
                 (module, {"function": f"inner{options.get('inner', '')}"}),
                 (module, {"function": options.get("entry", "compute")}),
@@ -164,15 +169,19 @@ class Process:
     def kernel(self, name, options):
         values = [self.address(name) for name in options["args"].split(",")] if "args" in options else []
         mangled = name if name.startswith("_Z") else f"_Z{len(name)}{name}{'Pi' * len(values) or 'v'}"
+        arguments = [number for i, value in enumerate(values) for number in (2 * i, value)]
+        for member in options["struct"].split(",") if "struct" in options else []:
+            value, offset = member.split(":")
+            arguments += [2 * len(values) + 1 | int(offset) // 8 << 16, self.address(value)]
         return {
             "kernel": self.define("kernel", mangled, {"name": mangled}),
-            "arguments": [number for i, value in enumerate(values) for number in (2 * i, value)],
+            "arguments": arguments,
             "shape": [1, 1, 1, int(options.get("block", 32)), 1, 1, 0],
         }
 
     def arguments(self, api, target, options):
         fields = {key: int(options[key]) for key in ("bytes", "value") if key in options}
-        fields |= {key: True for key in ("external", "moved", "implicit", "repeats_failure") if key in options}
+        fields |= {key: True for key in FLAGS if key in options}
         fields |= {"direction": DIRECTIONS.get(options.get("dir")), "handle_span": int(options.get("span", 0))}
         fields |= {
             name: self.address(options[key]) for key, name in (("from", "source"), ("event", "event")) if key in options
@@ -227,7 +236,8 @@ class Process:
             ending["destroyed_context"] = fields["context"]
         if "ticket" in fields and not failed:
             stream.returned = stream.tickets
-            ending["marking"] = self.wants_marker(api, stream, options)
+            ending["by_word" if "by_word" in options else "marking"] = self.wants_marker(api, stream, options)
+            stream.markers += [stream.returned] if ending.get("by_word") else []
         self.write(thread, "exit", ending)
         if ending.get("marking"):
             self.mark(thread, stream)

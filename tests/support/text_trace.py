@@ -4,6 +4,7 @@ import re
 
 from support import wire
 from support.made_up_process import MODULES, NON_BLOCKING, Process, nanoseconds
+from support.made_up_reports import STATEMENTS
 
 
 def unrolled(lines):
@@ -22,13 +23,15 @@ def write_trace(trace, lines, marker_interval=1):
     for line in unrolled(lines):
         process = processes[-1]
         head, *words = line.split()
-        if head.startswith("cu"):
+        site = next((word[1:] for word in words if word.startswith("@")), line)
+        if head in STATEMENTS:
+            STATEMENTS[head](process, words[0], site, dict(word.partition("=")[::2] for word in words[1:]))
+        elif head.startswith("cu"):
             target = (
                 words.pop(0)
                 if words and re.fullmatch(r"[\w+]+", words[0]) and words[0] not in ("never", "implicit")
                 else ""
             )
-            site = next((word[1:] for word in words if word.startswith("@")), line)
             process.call(head, target, site, dict(word.partition("=")[::2] for word in words))
         elif head == "process":
             processes.append(Process(len(processes) + 1, sites, locations, marker_interval))

@@ -38,7 +38,7 @@ void WordFirstRank(const fact::FirstRank& facts, Draft& draft) {
 std::string LibraryPlace(const Frame& frame) {
   const std::string_view package = libraries::PackageOf(frame.file);
   if (package.empty()) return Format("{}:{}", frame.file, frame.line);
-  const std::string place = Place(frame);
+  std::string place = Place(frame);
   if (frame.file.ends_with(Format("-packages/{}", place.substr(0, place.rfind(':'))))) return place;
   return Format(frame.file.ends_with(Format("/{}/{}", package, BaseName(frame.file))) ? "{}/{}" : "{}/.../{}", package,
                 place);

@@ -51,7 +51,7 @@ SCENE(wait_by_word) {
   OK(cudaFree(data));
 }
 
-// The dependent launch may start early, but its word shows that it has not.
+// The dependent launch may start early, so it is a second suspect unless a marker happens to lie between the two.
 SCENE(fault_ahead_of_dependent_launch) {
   const cudaStream_t stream = NewStream();
   int* data = NewBuffer();

@@ -2,7 +2,6 @@
 
 from seeded.source import PLANTED
 
-
 # How many kernels and buffers launches draw from; prelude.cuh has as many.
 KERNELS = BUFFERS = 16
 

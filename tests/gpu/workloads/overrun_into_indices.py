@@ -6,7 +6,7 @@ import triton.language as tl
 
 
 @triton.jit
-def fill(out, value, SIZE: tl.constexpr):  # noqa: N803
+def fill(out, value, SIZE: tl.constexpr):
     tl.store(out + tl.arange(0, SIZE), value)
 
 

@@ -73,6 +73,7 @@ Json Result(const Finding& finding, const Ruling& ruling, const Verdict& verdict
   std::vector<std::string> lines = {finding.message};
   lines.insert(lines.end(), finding.evidence.begin(), finding.evidence.end());
   std::vector<std::string> equals;
+  equals.reserve(finding.tied.size());
   for (const Related& equal : finding.tied) equals.push_back(CallAt(equal.api, equal.kernel, equal.site));
   if (!equals.empty()) lines.push_back("equally suspect: " + Sample(equals, kTests));
   if (!finding.tests.empty()) lines.push_back("in " + Sample(finding.tests, kTests));

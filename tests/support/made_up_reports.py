@@ -1,0 +1,58 @@
+"""What a pool and the driver's fault report add to a made-up process. Each takes a statement's word, site and options."""
+
+PAGE_BYTES = 4096
+ACCESSES = {"read": 0, "write": 1, "atomic": 2}
+WARP_ERRORS = {"misaligned": 0x0500000F, "shared": 0x0C00000E, "overflow": 0x0300000E, "unknown": 0x77}
+
+
+def write_block(process, kind, site, options, **fields):
+    if not process.tensors:
+        process.definitions.append({"sources": {"tensors": 1}})
+    process.time += 1000
+    process.write(1, kind, {"stack": process.stack(site, options), "live_bytes": process.live_bytes, **fields})
+
+
+def tensor(process, name, site, options):
+    process.live_bytes += int(options["bytes"])
+    block = {"address": process.address(options["at"]), "bytes": int(options["bytes"])}
+    write_block(process, "block_made", site, options, **block)
+    process.tensors[name] = block
+
+
+def drop(process, name, site, options):
+    process.live_bytes -= process.tensors[name]["bytes"]
+    write_block(process, "block_freed", site, options, **process.tensors[name])
+
+
+def refuse(process, size, site, options):
+    write_block(process, "block_refused", site, options, bytes=int(size), reserved_bytes=int(options["reserved"]))
+
+
+def unseen_tensor(process, size, _site, _options):
+    process.live_bytes += int(size)
+
+
+def changed_source(process, work, _site, _options):
+    name, _, ticket = work.partition(":")
+    process.write(1, "changed_source", {"stream": process.streams[name].id, "ticket": int(ticket)})
+
+
+def report(process, **fields):
+    process.definitions.append({"fault_report": {"time_ns": process.time + 1, "source": 1, **fields}})
+
+
+def page_fault(process, place, _site, options):
+    (access,) = [number for name, number in ACCESSES.items() if name in options]
+    report(process, page=process.address(place) // PAGE_BYTES * PAGE_BYTES, access=access, on_host="on-host" in options)
+
+
+def bad_instruction(process, kernel, _site, options):
+    (error,) = [number for name, number in WARP_ERRORS.items() if name in options]
+    proof = {"kernel": process.kernel(kernel, options)["kernel"], "context": process.context(options)}
+    report(process, pc=0x1000, warp_error=error, address=process.address(options.get("at", "null")), **proof)
+
+
+STATEMENTS = {
+    function.__name__.replace("_", "-"): function
+    for function in (tensor, drop, refuse, unseen_tensor, changed_source, page_fault, bad_instruction)
+}
