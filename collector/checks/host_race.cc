@@ -91,8 +91,7 @@ class HostRaces : public Check {
     const GpuProgress progress = model_.state.progress();
     std::erase_if(writers_[buffer].tickets, [&](const auto& entry) {
       const Point point{entry.first, entry.second};
-      return progress.OrderOf(point, nullptr) == Order::kBefore &&
-             (buffer != kAnywhere || progress.HasFinished(point));
+      return progress.OrderOf(point, nullptr) == Order::kBefore && (buffer != kAnywhere || progress.HasFinished(point));
     });
   }
 

@@ -234,7 +234,7 @@ std::string_view Operator(std::string_view function) {
   if (!function.starts_with(kPrefix) || end == std::string_view::npos || end < kPrefix.size()) return {};
   std::string_view name = function.substr(kPrefix.size(), end - kPrefix.size());
   // The overload's name, as in add_Tensor, is nothing that a user types.
-  for (const std::string_view overload : {"_Tensor", "_Scalar", "_dim_IntList", "_dtype_layout"})
+  for (const std::string_view overload : {"_Tensor", "_Scalar", "_dim_IntList", "_dtype_layout", "_memory_format"})
     name = name.substr(0, name.find(overload));
   return name;
 }

@@ -28,9 +28,7 @@ await it.visit(async ({ page, address, report }) => {
 
   const flames = page.locator("#peak .flame");
   await it.assertShows(flames.first(), "all: ");
-  const own = await flames.count();
-  await page.getByLabel("Library frames").check();
-  assert.ok((await flames.count()) > own);
+  await it.assertShows(page.locator("#peak .flames"), upload);
   await flames.nth(1).click();
   assert.ok(!(await flames.first().innerText()).startsWith("all: "));
   await flames.first().click();

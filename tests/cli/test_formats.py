@@ -38,8 +38,10 @@ class FormatsCase(CommandCase):
 class TextTest(FormatsCase):
     def test_the_first_finding_is_the_one_to_fix_first(self):
         text = self.trouble("sync", "probe", "fault").stderr
+        headings = re.compile(r"^\w+\[[\w-]+\]", re.MULTILINE)
+        self.assertEqual(headings.findall(text), ["error[device-fault]"])  # after a crash, a small wait is folded away
         self.assertEqual(
-            re.findall(r"^\w+\[[\w-]+\]", text, re.MULTILINE), ["error[device-fault]", "warning[hidden-sync]"]
+            headings.findall(self.rendered("text", "-v"))[:2], ["error[device-fault]", "warning[hidden-sync]"]
         )
         self.assertIn(f"--> program.cc:{self.line_of(self.program, '// faults')} ", text)
         self.assertIn("LAUNCH(kFault, nullptr);", text)

@@ -137,7 +137,9 @@ def run(arguments):
     parser.add_argument("--programs", type=int, default=500)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--seeds", type=int, nargs="+", help="run just these")
-    parser.add_argument("--planted", action="store_true", help="only programs with a fault, as many as --programs")
+    only = parser.add_mutually_exclusive_group()
+    only.add_argument("--planted", action="store_true", help="only programs with a fault, as many as --programs")
+    only.add_argument("--clean", action="store_true", help="only programs without one")
     parser.add_argument("--alike", action="store_true", help="two kernels and one buffer, instead of sixteen of each")
     parser.add_argument("--jobs", type=int, default=8, help="processes that share the GPU")
     parser.add_argument("--together", type=int, default=12, help="programs without a fault in one process")
@@ -151,7 +153,7 @@ def run(arguments):
 
     start = time.monotonic()
     drawn = (Program(seed, options.alike) for seed in options.seeds or itertools.count(options.first_seed))
-    wanted = (program for program in drawn if program.planted or not options.planted)
+    wanted = (program for program in drawn if not (options.clean if program.planted else options.planted))
     programs = list(itertools.islice(wanted, None if options.seeds else options.programs))
     batches = in_groups(programs, PROGRAMS_IN_A_BUILD)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

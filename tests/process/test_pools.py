@@ -91,14 +91,20 @@ class PoolTest(BackgroundCase):
         self.assertEqual([name for name in names if "c10" in name], [])
 
     def test_a_refusal_names_the_holder(self):
-        self.run_traced(*self.with_pytorch(TRAINING + "    sys.exit(not pool.Allocate(0, 300 * MIB))  # asks"), status=1)
+        self.run_traced(
+            *self.with_pytorch(TRAINING + "    sys.exit(not pool.Allocate(0, 300 * MIB))  # asks"), status=1
+        )
         finding = self.report()["findings"][0]
         self.assertEqual((finding["severity"], finding["site"]["line"]), ("error", self.line_of(self.script, "# asks")))
         self.assertEqual([r["site"]["line"] for r in finding["related"]], list(self.lines(weights=8)))
 
     def test_live_tensors_outlast_rotation(self):
-        churn = "    for step in range(150_000):\n        pool.Free(ctypes.c_void_p(pool.Allocate(8 * MIB, 512)), 512)\n"
-        self.run_preloaded(*self.with_pytorch(TRAINING + churn + "    launch(EMPTY)"), env={"CULPRIT_MAX_SIZE": 4 * MIB})
+        churn = (
+            "    for step in range(150_000):\n        pool.Free(ctypes.c_void_p(pool.Allocate(8 * MIB, 512)), 512)\n"
+        )
+        self.run_preloaded(
+            *self.with_pytorch(TRAINING + churn + "    launch(EMPTY)"), env={"CULPRIT_MAX_SIZE": 4 * MIB}
+        )
         self.assertTrue(self.report()["processes"][0]["rotated"])
         self.assertEqual(self.held(self.memory()["end"]), self.lines(weights=8))
 
@@ -127,5 +133,7 @@ class PoolTest(BackgroundCase):
         program = self.compile(NVTX_POOL)
         self.run_traced(program)
         (finding,) = [finding for finding in self.report()["findings"] if finding["severity"] != "note"]
-        self.assertEqual((finding["kind"], finding["site"]["line"]), ("out-of-bounds", self.line_of(program, "// blame")))
+        self.assertEqual(
+            (finding["kind"], finding["site"]["line"]), ("out-of-bounds", self.line_of(program, "// blame"))
+        )
         self.assertEqual(finding["related"][0]["site"]["line"], self.line_of(program, "// block"))

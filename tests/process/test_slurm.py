@@ -56,7 +56,9 @@ class SlurmTest(SlurmCase):
         self.assertEqual(blamed, (self.line_of(self.program, "// blame"), True, 2))
 
     def test_a_job_that_stalls_on_the_host_is_ended_and_shows_each_last_line(self):
-        self.assertNotEqual(self.execute(*self.inside("stall", flags=("--hang-timeout", "2s")), status=None).returncode, 0)
+        self.assertNotEqual(
+            self.execute(*self.inside("stall", flags=("--hang-timeout", "2s")), status=None).returncode, 0
+        )
         (trace,) = self.folder.glob("trace-*")
         report = self.report(trace)
         self.assertEqual(report["findings"][0]["kind"], "hang")

@@ -82,8 +82,10 @@ std::string AccessEvidence(const fact::BadAccess& access, const std::string& who
       Format(access.cause() == Access::UNMAPPED ? "the fault was in the page at {:#x}" : "the address is {:#x}",
              access.address());
   const std::string pointer = access.has_pointer() ? PointerName(access.pointer()) + whose : "";
-  if (access.place() == Access::INSIDE && access.has_pointer())
-    return Format("{}, {} bytes into {}: {}", address, access.distance(), pointer, Memory(access.memory(), draft));
+  if (access.place() == Access::INSIDE && access.has_pointer()) {
+    const std::string how = access.distance() == 0 ? "at" : Format("{} into", Count(access.distance(), "byte"));
+    return Format("{}, {} {}: {}", address, how, pointer, Memory(access.memory(), draft));
+  }
   if (access.has_memory() && access.has_pointer())
     return Format("the buffer is {}: {}; {}", pointer, Memory(access.memory(), draft), address);
   if (access.has_memory())
