@@ -108,7 +108,9 @@ void Rank(const FaultEvidence& evidence, FaultSuspects& suspects) {
     const uint64_t code = (s.work.RunsCode() ? 1 : 0) + (named && s.work.kernel != 0 ? 1 : 0);
     if (by_address) {
       const bool counts = comparable || s.nearness.grade >= Nearness::kJustOutside;
-      s.rank = {counts ? s.nearness.grade : Nearness::kNone, counts ? ~s.nearness.distance : ~uint64_t{0}, code};
+      // A loop that runs on through its neighbours' memory ends at the same page, from whichever buffer it set out.
+      const bool by_distance = counts && s.nearness.grade != Nearness::kFarOutside;
+      s.rank = {counts ? s.nearness.grade : Nearness::kNone, by_distance ? ~s.nearness.distance : ~uint64_t{0}, code};
     } else if (evidence.report || evidence.driver) {
       s.rank = {suspicion, code};
     } else {
@@ -116,7 +118,9 @@ void Rank(const FaultEvidence& evidence, FaultSuspects& suspects) {
       s.rank = {s.work.kernel != 0 ? 1U : 0U, suspicion, s.Enqueued().call.number};
     }
   }
-  std::ranges::stable_sort(suspects.list, std::greater(), &Suspect::rank);
+  std::ranges::stable_sort(suspects.list, std::greater(), [](const Suspect& s) {
+    return std::pair(s.rank, s.rank[0] == Nearness::kFarOutside ? ~s.nearness.distance : 0);
+  });
   if (suspects.list.empty()) return;
   // A node that is in flight in several replays meets its fault in the first.
   for (Suspect& other : std::span(suspects.list).first(suspects.Tied())) {

@@ -31,7 +31,6 @@ void State::OnExit(const Call& call) {
   wait_ = {};
   changes_.clear();
   block_changes_.clear();
-  work_ = nullptr;
   polls_.OnExit(call);
   ordering_.CatchUp(call, entry.obstacles);
   if (call.fields.by_word()) streams_.MarkByWord(call);
@@ -43,7 +42,7 @@ void State::OnExit(const Call& call) {
     return change.object.IsBlock();
   });
   ApplyWait(call, entry);
-  if (work_ != nullptr || (worked_until_ != 0 && wait_.blocking != Blocking::kNever)) AddWorkingTime(call);
+  if (call.IsWork() || (worked_until_ != 0 && wait_.blocking != Blocking::kNever)) AddWorkingTime(call);
   if (definitions_.sources.gpu_times() && call.Succeeded() && !IsCaptured(call)) {
     const uint32_t device = DeviceOf(ContextOf(call));
     if (call.fields.has_correlation()) gpu_times_.Enqueue(call, device);
@@ -51,6 +50,9 @@ void State::OnExit(const Call& call) {
   }
   ordering_.Exit(call, entry.obstacles, wait_.blocking);
   if (call.Succeeded()) NoteUnplacedWork(call);
+  // Last, because the steps above may forget its stream.
+  const Stream* stream = call.fields.ticket() != 0 ? streams_.Find(call.fields.stream()) : nullptr;
+  work_ = stream != nullptr ? stream->work.Find(call.fields.ticket()) : nullptr;
 }
 
 void State::AddWorkingTime(const Call& call) {
@@ -88,7 +90,6 @@ void State::ApplyWork(const Call& call) {
   Stream& stream = streams_.Get(call.fields.stream());
   streams_.Return(stream, call);
   Work* work = stream.work.Find(call.fields.ticket());
-  work_ = work;
   if (work == nullptr || !call.Succeeded()) return;
   if (stream.kind == pb::STREAM_KIND_CAPTURE) {
     work->pageable_source = work->nature == Nature::kTransfer && ReadsPageableMemory(call);

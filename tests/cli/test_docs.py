@@ -28,19 +28,20 @@ class DocsTest(Case):
         shown = [
             found
             for page in PAGES
-            for found in re.findall(r"\bculprit (run|report|log|diff|doctor) ([^`\n]*)", page.read_text())
+            for found in re.findall(r"\bculprit (run|report|log|memory|diff|doctor) ([^`\n]*)", page.read_text())
         ]
         helps = {command: self.culprit(command, "--help").stdout for command, _ in set(shown)}
         for command, rest in shown:
             for option in re.findall(r"(?<![\w-])--[a-z][a-z-]+", rest.split(" -- ")[0]):
                 self.assertIn(option, helps[command], f"culprit {command} {shlex.quote(rest)}")
 
-    def test_the_readme_shows_a_real_report(self):
-        (shown,) = re.findall(r"```text\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
-        result = self.culprit("report", paths.SOURCE / "tests/recorded/demo", env={"COLUMNS": 200})
-        report = re.sub(r"/\S*/(?=demo)", "", result.stdout)  # the README leaves out folders, and some lines
-        for line in shown.splitlines():
-            self.assertIn(line, report.splitlines())
+    def test_the_readme_shows_real_reports(self):
+        blocks = re.findall(r"```text\n(.*?)```", PAGES[0].read_text(), re.DOTALL)
+        for shown, name in zip(blocks, ("prefetch", "write_past_end"), strict=True):
+            result = self.culprit("report", paths.SOURCE / "tests/recorded" / name, env={"COLUMNS": 200})
+            report = re.sub(r"(?<=--> )/\S*/", "", result.stdout)  # the README leaves out folders, and some lines
+            for line in shown.splitlines():
+                self.assertIn(line, report.splitlines())
 
     def test_every_kind_has_a_section(self):
         header = (paths.SOURCE / "collector/report/kinds.h").read_text()

@@ -79,7 +79,7 @@ class PoolTest(BackgroundCase):
         self.assertNotIn(f"program.py:{self.line_of(self.script, '# weights')}", text)
 
     def test_switched_off_or_not_understood_there_are_only_segments_and_the_report_says_so(self):
-        for flags, version, says in ((["--no-tensors"], "KNOWN", "--no-tensors"), ([], "NEWER", "version of PyTorch")):
+        for flags, version, says in ((["--no-tensors"], "KNOWN", "--no-tensors"), ([], "OLD", "version of PyTorch")):
             with self.subTest(says):
                 self.trace = self.folder / f"trace{len(flags)}"
                 self.assertEqual(self.run_traced(*self.with_pytorch(TRAINING, version), flags=flags).stdout, "11\n")

@@ -49,8 +49,8 @@ endfunction()
 standin_versioned(standin_runtime cudart "*cuda*")
 standin_versioned(standin_cupti cupti "cupti*")
 
-# PyTorch's allocator, as it is and as a later version might be.
-foreach(version KNOWN NEWER)
+# PyTorch's allocator, as it is and as it was in version 1.
+foreach(version KNOWN OLD)
   add_library(standin_c10_${version} SHARED c10.cc)
   add_library(standin_c10_cuda_${version} SHARED c10.cc)
   target_compile_definitions(standin_c10_${version} PUBLIC ${version})

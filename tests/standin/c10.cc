@@ -1,5 +1,5 @@
 // Built twice: as libc10, which has the profiler's entry points, and with ALLOCATOR as libc10_cuda, which calls them.
-// With NEWER the entry point has a signature that no PyTorch has had.
+// With OLD the entry point has the signature of PyTorch 1, which the shim does not understand.
 #include <cuda_runtime_api.h>
 
 #include <cstddef>
@@ -12,7 +12,7 @@ struct Device {
   int8_t index;
 };
 
-#ifdef NEWER
+#ifdef OLD
 using Total = int64_t;
 #else
 using Total = size_t;
