@@ -55,29 +55,11 @@ class ProcessAnalysis::Parts : public CallSink {
   }
 
   void OnEnter(const Call& call) override {
-    if (IsPlain(call)) return;
-    state.OnEnter(call);
-    if (call.op() != pb::OP_RESET && (call.op() != pb::OP_RELEASE || call.api->resource() != pb::RESOURCE_CONTEXT))
-      return;
-    for (const auto& check : checks) check->BeforeReset();
+    if (!IsPlain(call)) Begin(call);
   }
 
   void OnExit(const Call& call) override {
-    const bool plain = IsPlain(call);
-    if (!plain || call.Failed() || call.fields.has_context()) {
-      if (plain) state.OnEnter(call);
-      state.OnExit(call);
-      if (!state.block_changes().empty()) ApplyBlocks(nullptr, call.exited);
-      for (const Change& change : state.changes()) holdings.Apply(change, call.exited);
-      if (state.work() != nullptr) holdings.NoteWork(call.exited);
-      for (const auto& check : checks) check->OnExit(call);
-      if (call.stack.native != 0 && !call.traits().on_event && call.op() != pb::OP_QUERY_STREAM) {
-        last_call = call;
-        last_return = call.exited;
-      }
-      faulted = faulted || protocol::IsSticky(call.fields.result());
-      if (observer_ != nullptr) ShowEffects(call);
-    }
+    if (!IsPlain(call) || call.Failed() || call.fields.has_context()) Apply(call);
     if (observer_ != nullptr) observer_->OnCall(view_, call);
   }
 
@@ -128,6 +110,29 @@ class ProcessAnalysis::Parts : public CallSink {
   static bool IsPlain(const Call& call) {
     return call.op() == pb::OP_GET_LAST_ERROR || (call.op() == pb::OP_OTHER && call.api->waits() == pb::WAITS_NEVER &&
                                                   !call.api->asynchronous() && !call.api->peer_access());
+  }
+
+  // These two stay out of line, so that a plain call does not pay for their frames.
+  [[gnu::noinline]] void Begin(const Call& call) {
+    state.OnEnter(call);
+    if (call.op() != pb::OP_RESET && (call.op() != pb::OP_RELEASE || call.api->resource() != pb::RESOURCE_CONTEXT))
+      return;
+    for (const auto& check : checks) check->BeforeReset();
+  }
+
+  [[gnu::noinline]] void Apply(const Call& call) {
+    if (IsPlain(call)) state.OnEnter(call);
+    state.OnExit(call);
+    if (!state.block_changes().empty()) ApplyBlocks(nullptr, call.exited);
+    for (const Change& change : state.changes()) holdings.Apply(change, call.exited);
+    if (state.work() != nullptr) holdings.NoteWork(call.exited);
+    for (const auto& check : checks) check->OnExit(call);
+    if (call.stack.native != 0 && !call.traits().on_event && call.op() != pb::OP_QUERY_STREAM) {
+      last_call = call;
+      last_return = call.exited;
+    }
+    faulted = faulted || protocol::IsSticky(call.fields.result());
+    if (observer_ != nullptr) ShowEffects(call);
   }
 
   void ApplyBlocks(const BlockEvent* event, uint64_t time) {

@@ -122,26 +122,22 @@ void KernelRaces::CheckSharing(const History& history, const Use& use, const Obj
 }
 
 void KernelRaces::Remember(History& history, const Use& use) {
+  if (history.uses.size() == kMostUses) {
+    history.uses[history.replaced++ % kMostUses] = use;
+    return;
+  }
   const auto same = std::ranges::find_if(history.uses, [&](const Use& each) {
     return each.point.stream == use.point.stream && each.firm == use.firm && each.writes == use.writes &&
            (!use.firm || (each.address == use.address && each.bytes == use.bytes));
   });
-  if (same != history.uses.end()) {
-    *same = use;
-  } else if (history.uses.size() < kMostUses) {
-    history.uses.push_back(use);
-  } else {
-    *std::ranges::min_element(history.uses, {}, [](const Use& each) { return each.call.number; }) = use;
-  }
+  (same != history.uses.end() ? *same : history.uses.emplace_back()) = use;
 }
 
 std::optional<KernelRaces::Race> KernelRaces::Add(const Work& work, const Stream& stream) {
   if (touches_.IsOpaque(work)) ++opaque_work_;
   for (const Touch& touch : touches_.Of(work)) {
     const Object& memory = *touch.memory;
-    if (!memory.IsBlock() && (touch.in_struct || memory.creation.op() != pb::OP_CREATE ||
-                              model_.holdings.KindOf(memory) == HeldAs::kReserve))
-      continue;
+    if (!memory.IsBlock() && (touch.in_struct || memory.creation.op() != pb::OP_CREATE)) continue;
     History& history = (memory.IsBlock() ? blocks_ : allocations_)[memory.handle];
     Use use{work.call, work.kernel, {stream.id, work.ticket}, touch.address, touch.bytes, touch.writes, touch.firm};
     const bool is_new = std::exchange(history.new_while, UINT64_MAX) == opaque_work_;
@@ -149,7 +145,9 @@ std::optional<KernelRaces::Race> KernelRaces::Add(const Work& work, const Stream
     if (touch.firm && history.first_stream == 0) history.first_stream = stream.id;
     history.sliced = history.sliced || (touch.bytes != 0 && !IsWhole(touch));
     if (!history.predecessors.empty()) CheckReuse(history, use, stream);
-    CheckSharing(history, use, memory, stream);
+    history.shared = history.shared || (!history.uses.empty() && history.uses.front().point.stream != stream.id);
+    if (history.shared && model_.holdings.KindOf(memory) != HeldAs::kReserve)
+      CheckSharing(history, use, memory, stream);
     Remember(history, use);
   }
   return std::exchange(surest_, std::nullopt);

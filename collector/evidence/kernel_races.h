@@ -59,6 +59,8 @@ class KernelRaces {
     uint32_t first_stream = 0;
     uint64_t new_while = UINT64_MAX;  // a block is still unwritten while `opaque_work_` has this value
     bool sliced = false;              // copies have filled or read it in parts
+    bool shared = false;              // by several streams
+    uint8_t replaced = 0;             // once `uses` is full, it is a ring
   };
 
   struct FreeRange {

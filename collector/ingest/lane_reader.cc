@@ -20,6 +20,23 @@ bool IsTimed(uint32_t kind) {
          kind == Kind::kBlockRefused || kind == Kind::kChangedSource || kind == Kind::kTest;
 }
 
+[[gnu::noinline]] std::string_view UnwrapAny(std::string_view records, uint32_t& kind) {
+  protozero::pbf_reader reader(records.data(), records.size());
+  if (!reader.next() || reader.wire_type() != protozero::pbf_wire_type::length_delimited) throw protozero::exception();
+  kind = reader.tag();
+  const protozero::data_view body = reader.get_view();
+  return {body.data(), body.size()};
+}
+
+// The first record's body. Nearly all have a tag and a length of one byte each.
+std::string_view Unwrap(std::string_view records, uint32_t& kind) {
+  const auto tag = static_cast<uint8_t>(records[0]);
+  const size_t length = records.size() > 1 ? static_cast<uint8_t>(records[1]) : 0x80;
+  if ((tag & 0x87) != 2 || tag == 2 || length >= 0x80 || length + 2 > records.size()) return UnwrapAny(records, kind);
+  kind = tag >> 3;
+  return {records.data() + 2, length};
+}
+
 }  // namespace
 
 fs::path LaneReader::Path(uint32_t index, bool compacted) const {
@@ -35,17 +52,14 @@ bool LaneReader::Decode() {
   constexpr char kDeltaTag = 1 << 3;
   if (chunk_.position >= chunk_.payload.size() || chunk_.finished) return false;
   try {
-    protozero::pbf_reader reader(chunk_.payload.data() + chunk_.position, chunk_.payload.size() - chunk_.position);
-    if (!reader.next() || reader.wire_type() != protozero::pbf_wire_type::length_delimited)
-      throw protozero::exception();
-    record_.kind = reader.tag();
-    const protozero::data_view body = reader.get_view();
-    record_.body = {body.data(), body.size()};
-    chunk_.position = chunk_.payload.size() - reader.length();
+    const std::string_view rest(chunk_.payload.data() + chunk_.position, chunk_.payload.size() - chunk_.position);
+    record_.body = Unwrap(rest, record_.kind);
+    const char* const end = record_.body.data() + record_.body.size();
+    chunk_.position += static_cast<size_t>(end - rest.data());
     if (IsTimed(record_.kind) && record_.body.starts_with(kDeltaTag)) {
-      const char* cursor = body.data() + 1;
-      record_.time = chunk_.time += protozero::decode_varint(&cursor, body.data() + body.size());
-      record_.body.remove_prefix(static_cast<size_t>(cursor - body.data()));
+      const char* cursor = record_.body.data() + 1;
+      record_.time = chunk_.time += protozero::decode_varint(&cursor, end);
+      record_.body = {cursor, end};
     }
   } catch (const protozero::exception&) {
     Report("holds a record that cannot be read");

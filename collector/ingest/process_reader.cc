@@ -157,7 +157,7 @@ void ProcessReader::Enter(Lane& lane, const RawRecord& record, CallSink& sink) {
   call.stack = {};
   call.test = test_;
   if (const auto& range = ranges_.Innermost(lane.ranges); call.range != range) call.range = range;
-  UpdateStack(call);
+  if (!bare) UpdateStack(call);
   sink.OnEnter(call);
 }
 

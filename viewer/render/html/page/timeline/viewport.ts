@@ -4,6 +4,7 @@ import type { Call, Process } from "../model/process";
 
 const SHORTEST_NS = 200;
 const NEIGHBOURS = 12;
+const USUAL_CALL_NS = 1000;
 
 export class Viewport {
   start = 0;
@@ -64,7 +65,7 @@ export function momentOfCall(process: Process, call: Call): Span {
   const position = process.position(call.number);
   const near = process.calls.slice(Math.max(0, position - NEIGHBOURS), position + NEIGHBOURS + 1);
   // A neighbour that took very long, such as CUDA's start, would leave the call itself too thin to see.
-  const reach = padded(call, 40);
+  const reach = padded({ start: call.start, end: Math.max(call.end, call.start + USUAL_CALL_NS) }, 40);
   const { start, end } = union(near.filter(({ number }) => Math.abs(number - call.number) <= NEIGHBOURS));
   return padded({ start: Math.max(start, reach.start), end: Math.min(end, reach.end) }, 0.05);
 }
