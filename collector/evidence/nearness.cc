@@ -46,7 +46,7 @@ Nearness Wrapped(const BadAccess& access, uint64_t pointer, const Object& memory
     const uint64_t period = element * kIndices;
     const bool below = span.begin < pointer;
     const uint64_t distance = below ? pointer - span.begin : span.begin - pointer;
-    const uint64_t farthest = below ? period / 2 + kPageBytes : period;
+    const uint64_t farthest = below ? period / 2 + kPageBytes : period - 1;
     if (distance > farthest) continue;
     const bool meant_inside = below && span.begin + period < memory.end();
     if (!meant_inside && farthest - distance > kMappingBytes) continue;

@@ -103,7 +103,7 @@ std::string FailureAdvice(const fact::Failure& facts) {
       return "call cudaDeviceEnablePeerAccess first, on the accessing device, once for each direction";
     case protocol::kPeerAccessAlreadyEnabled:
     case protocol::kAlreadyRegistered:
-      return "harmless in itself, but call cudaGetLastError at once to clear it";
+      return "it is harmless in itself";
     case protocol::kInvalidContext:
       return fields.context() == 0 ? "this thread has no current context: call cuCtxSetCurrent on it first"
                                    : "the context has been destroyed, or the handle belongs to another one";
