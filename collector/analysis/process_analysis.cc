@@ -200,10 +200,11 @@ Report ProcessAnalysis::Conclude(const pb::Notes& notes, bool running) {
   ProcessSummary& process = report.processes.front();
   if (process.rank && parts_->last_call.api != nullptr)
     process.last_call = Relate(parts_->model, Role::kOther, parts_->last_call);
-  if (notes.has_watch()) process.silent_ns = SilentFor(notes);
+  const uint64_t silent_ns = SilentFor(notes);
+  if (notes.has_watch()) process.silent_ns = silent_ns;
   const fs::path dump = reader.folder().parent_path() / BaseName(protocol::GpuDumpName(process.host, process.pid));
   Outcome outcome{process.ending,     process.status,    report.complete(), notes,
-                  reader.OpenCalls(), ReadGpuDump(dump), parts_->last_call, SilentFor(notes)};
+                  reader.OpenCalls(), ReadGpuDump(dump), parts_->last_call, silent_ns};
   for (const auto& check : parts_->checks) outcome.ended_by = std::max(outcome.ended_by, check->ExplainEnd(outcome));
   for (const auto& check : parts_->checks) check->Conclude(outcome, report);
   for (const Finding& finding : report.findings) Invariant(finding.severity <= HighestSeverity(finding.kind));

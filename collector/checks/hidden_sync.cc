@@ -164,9 +164,7 @@ class HiddenSyncs : public Check {
     Facts& facts = *finding.facts.mutable_hidden_sync();
     facts.set_cause(cause);
     facts.set_waits(tally.waits);
-    if (site.caller != Owner::kUser && !site.python)
-      facts.set_library_function(site.entry.empty() ? site.entry_module : site.entry);
-    facts.set_python(site.python && site.caller != Owner::kUser);
+    DescribeCaller(site, facts);
     facts.set_pageable(tally.pageable);
     finding.calls = tally.calls;
     finding.run_ns = model_.state.working_ns();

@@ -18,9 +18,10 @@ class HostRaces : public Check {
       any_pinned_ = any_pinned_ || change.object.IsHostMemory();
       if (change.object.IsHostMemory()) writers_.erase(change.object.handle);
     }
+    if (!any_pinned_) return;
     const Work* work = model_.state.work();
     if (work == nullptr && model_.state.wait().blocking != Blocking::kNever) ForgetFinished(kAnywhere);
-    if (!any_pinned_ || work == nullptr || !call.Succeeded() || model_.state.IsCaptured(call)) return;
+    if (work == nullptr || !call.Succeeded() || model_.state.IsCaptured(call)) return;
     // A host function may fill it in the stream's order, and behind a wait the host may be meant to fill it late.
     if (work->nature == Nature::kHold || work->nature == Nature::kUnknown || MayWriteHost(*work))
       AddWriter(*work, kAnywhere);

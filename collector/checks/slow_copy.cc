@@ -57,9 +57,7 @@ class SlowCopies : public Check {
       finding.tests = tally.tests.list();
       fact::SlowCopy& facts = *finding.facts.mutable_slow_copy();
       facts.set_upload(tally.upload);
-      facts.set_python(site.python && site.caller != Owner::kUser);
-      if (site.caller != Owner::kUser && !site.python)
-        facts.set_library_function(site.entry.empty() ? site.entry_module : site.entry);
+      DescribeCaller(site, facts);
       report.findings.push_back(std::move(finding));
     }
   }

@@ -28,6 +28,14 @@ std::string ErrorName(uint32_t code, bool driver);
 // Whether the user's own code asked for the wait that this call makes.
 bool IsAskedFor(const Site& site);
 
+// Says whose call it was, so that the cure fits: a Python framework's, or a native library function's.
+template <typename Facts>
+void DescribeCaller(const Site& site, Facts& facts) {
+  const bool foreign = site.caller != Owner::kUser;
+  facts.set_python(foreign && site.python);
+  if (foreign && !site.python) facts.set_library_function(site.entry.empty() ? site.entry_module : site.entry);
+}
+
 // Of a call at this site that has waited.
 bool WaitedOnlyForItself(const ProcessModel& model, const Wait& wait, const Site& site);
 

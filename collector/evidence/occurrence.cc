@@ -33,7 +33,7 @@ void AddScalars(const ProcessModel& model, const Work& work, fact::Suspects& fac
   for (size_t i = 0; types && i + 1 < work.arguments.size() && facts.scalars_size() < kMostScalars; i += 2) {
     const uint64_t index = protocol::ArgumentIndex(work.arguments[i]);
     if (protocol::IsInStruct(work.arguments[i]) || index >= types->size()) continue;
-    const std::string type = (*types)[index].substr((*types)[index].starts_with(' ') ? 1 : 0);
+    const std::string& type = (*types)[index];
     const uint64_t bits = work.arguments[i + 1];
     fact::Suspects::Scalar scalar;
     if (type == "int") scalar.set_whole(static_cast<int32_t>(bits));

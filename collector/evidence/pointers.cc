@@ -30,7 +30,6 @@ uint64_t ElementBytes(const ProcessModel& model, const Work& work, const Pointer
   const auto types = ParameterTypes(KernelName(model, work.kernel));
   if (pointer.place != fact::Pointer::ARGUMENT || !types || pointer.parameter >= types->size()) return 0;
   std::string_view type = (*types)[pointer.parameter];
-  if (type.starts_with(' ')) type.remove_prefix(1);
   if (std::ranges::count(type, '*') != 1) return 0;
   type = type.substr(0, std::min({type.find('*'), type.find(" const"), type.find(" volatile")}));
   if (type.starts_with("unsigned ") || type.starts_with("signed ")) type.remove_prefix(type.find(' ') + 1);

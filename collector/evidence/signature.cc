@@ -10,7 +10,8 @@ std::optional<std::vector<std::string>> ParameterTypes(const std::string& functi
   for (size_t end = function.size() - 1, at = end; at-- > 0;) {
     const char c = function[at];
     if (depth == 0 && (c == ',' || c == '(')) {
-      types.insert(types.begin(), function.substr(at + 1, end - at - 1));
+      const size_t start = at + (function[at + 1] == ' ' ? 2 : 1);
+      types.insert(types.begin(), function.substr(start, end - start));
       if (c == '(') return types;
       end = at;
     } else if (c == ')' || c == '>' || c == '}') {

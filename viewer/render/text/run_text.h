@@ -12,10 +12,10 @@ void WriteEntry(Page& page, std::string_view label, std::string_view text);
 // Each thread's call that has not returned, and the streams' work beside it.
 void WriteOpenCalls(Page& page, const Report& report, bool verbose);
 
-// What ran, how it ended, what culprit could see of it, and the waits that it asked for.
 // For a job that has died or stands still without a fault on a GPU.
 void WriteLastLines(Page& page, const Report& report, bool verbose);
 
+// What ran, how it ended, what culprit could see of it, and the waits that it asked for.
 void WriteRunSummary(Page& page, const Report& report, bool verbose);
 
 }  // namespace culprit
