@@ -18,8 +18,8 @@ add_library(culprit_protocol STATIC protocol/host.cc protocol/private_files.cc p
 add_library(culprit_api STATIC api/newer.cc "${generated}/api/table.cc")
 add_library(culprit_shim SHARED
   "${generated}/api/wrappers.cc"
-  cupti/callbacks.cc cupti/client.cc cupti/gpu_times.cc cupti/library.cc cupti/lookup.cc cupti/search.cc
-  cupti/subscriber.cc
+  cupti/callbacks.cc cupti/client.cc cupti/gpu_times.cc cupti/hot_getters.cc cupti/library.cc cupti/lookup.cc
+  cupti/search.cc cupti/subscriber.cc
   driver/assert_tap.cc driver/code_address.cc driver/driver.cc driver/fault_report.cc driver/progress_words.cc
   guards/spare_stack.cc
   intercept/dlsym.cc intercept/forward.cc intercept/nvtx.cc
@@ -45,15 +45,15 @@ set_target_properties(culprit_shim PROPERTIES
 
 get_filename_component(cupti_folder "${CULPRIT_CUPTI_LIBRARY}" DIRECTORY)
 set_source_files_properties(cupti/search.cc PROPERTIES COMPILE_DEFINITIONS "CULPRIT_BUILD_CUPTI_FOLDER=\"${cupti_folder}\"")
-target_compile_options(culprit_shim PRIVATE -msse4.2 -ftls-model=initial-exec)
+target_compile_options(culprit_shim PRIVATE -msse4.2 -ftls-model=initial-exec -fno-plt)
 # Clearing a call's arguments with `rep stos` takes longer to start than to do.
 target_compile_options(culprit_shim PRIVATE $<$<CXX_COMPILER_ID:GNU>:-mstringop-strategy=libcall>)
 # All that a launch passes through is compiled as one, so that it can be inlined.
 if(CULPRIT_UNITY)
   set_source_files_properties(
-    cupti/callbacks.cc progress/markers.cc progress/words.cc record/call_encoder.cc record/context_identity.cc
+    cupti/callbacks.cc progress/markers.cc progress/streams.cc progress/words.cc record/call_encoder.cc record/context_identity.cc
     record/kernels.cc record/marker_policy.cc record/recorder.cc record/stream_identity.cc retention/live_blocks.cc
-    stacks/memo.cc stacks/python.cc
+    stacks/memo.cc stacks/native.cc stacks/python.cc
     PROPERTIES UNITY_GROUP launch)
   set_target_properties(culprit_shim PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 endif()

@@ -88,17 +88,16 @@ void FollowAddress(const ProcessModel& model, const FaultEvidence& evidence, Fau
       (access.cause() != fact::BadAccess::MISALIGNED || !protocol::MayBeAddress(access.address())))
     return;
   suspects.access = PlaceAddress(model, access, evidence.driver->on_host());
-  for (Suspect& suspect : suspects.list) {
-    if (suspect.current_arguments)
-      suspect.nearness = NearestPointer(model, suspect.work, access, evidence.driver->on_host());
-  }
+  for (Suspect& suspect : suspects.list)
+    suspect.nearness = NearestPointer(model, suspect.work, access, evidence.driver->on_host());
 }
 
 void Rank(const FaultEvidence& evidence, FaultSuspects& suspects) {
   // One whose pointers are not known may be as near as any.
-  const bool comparable = std::ranges::all_of(suspects.list, [](const Suspect& s) {
+  const auto known = [](const Suspect& s) {
     return s.current_arguments && s.work.nature != Nature::kUnknown && s.work.nature != Nature::kReplay;
-  });
+  };
+  const bool comparable = std::ranges::all_of(suspects.list, known);
   const bool named =
       std::ranges::any_of(suspects.proofs, [](auto proof) { return proof != fact::Fault::ONLY_KERNELS_CAUSE_IT; });
   const bool by_address = suspects.access && suspects.access->access.has_place();
@@ -107,10 +106,12 @@ void Rank(const FaultEvidence& evidence, FaultSuspects& suspects) {
     // Where proof has named a kernel, a launch of it comes before work that only may hold one.
     const uint64_t code = (s.work.RunsCode() ? 1 : 0) + (named && s.work.kernel != 0 ? 1 : 0);
     if (by_address) {
-      const bool counts = comparable || s.nearness.grade >= Nearness::kJustOutside;
+      const bool counts = comparable || (known(s) && s.nearness.grade >= Nearness::kJustOutside);
       // A loop that runs on through its neighbours' memory ends at the same page, from whichever buffer it set out.
       const bool by_distance = counts && s.nearness.grade != Nearness::kFarOutside;
-      s.rank = {counts ? s.nearness.grade : Nearness::kNone, by_distance ? ~s.nearness.distance : ~uint64_t{0}, code};
+      const bool nothing_near = !named && known(s) && s.nearness.grade == Nearness::kNone;
+      const uint64_t distance = nothing_near ? UINT64_MAX : by_distance ? s.nearness.distance : 0;
+      s.rank = {counts ? s.nearness.grade : Nearness::kNone, ~distance, code};
     } else if (evidence.report || evidence.driver) {
       s.rank = {suspicion, code};
     } else {
@@ -118,9 +119,9 @@ void Rank(const FaultEvidence& evidence, FaultSuspects& suspects) {
       s.rank = {s.work.kernel != 0 ? 1U : 0U, suspicion, s.Enqueued().call.number};
     }
   }
-  std::ranges::stable_sort(suspects.list, std::greater(), [](const Suspect& s) {
-    return std::pair(s.rank, s.rank[0] == Nearness::kFarOutside ? ~s.nearness.distance : 0);
-  });
+  // Among equals even the pointers from before an edit count, since most nodes keep theirs.
+  std::ranges::stable_sort(suspects.list, std::greater(),
+                           [](const Suspect& s) { return std::tuple(s.rank, s.nearness.grade, ~s.nearness.distance); });
   if (suspects.list.empty()) return;
   // A node that is in flight in several replays meets its fault in the first.
   for (Suspect& other : std::span(suspects.list).first(suspects.Tied())) {

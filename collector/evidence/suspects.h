@@ -17,8 +17,8 @@ struct Suspect {
   std::optional<Work> replay;  // the graph launch that ran it
   bool marked = false;         // its graph has progress markers
   PointerVerdict pointers;
-  bool current_arguments = true;  // false in a graph that was edited
-  Nearness nearness;
+  bool current_arguments = true;   // false in a graph that was edited
+  Nearness nearness;               // by the recorded arguments, current or not
   std::array<uint64_t, 3> rank{};  // the higher, the likelier; nothing tells equal ones apart
 
   [[nodiscard]] const Work& Enqueued() const { return replay ? *replay : work; }

@@ -68,6 +68,7 @@ struct Api {
   bool per_thread;  // a null stream is the thread's default stream, not the legacy one
   bool default_stream;
   bool getter;
+  bool late_getter;
   bool no_result;
   bool peer_access;
   bool outlives_context;

@@ -10,8 +10,8 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 CALLBACK_IDS = 2048  # per domain; api.h has the same number
-API_FLAGS = ["default-stream", "getter", "no-result", "peer-access", "outlives-context", "imported", "sized-by-driver",
-             "loads-code"]  # fmt: skip
+API_FLAGS = ["default-stream", "getter", "late-getter", "no-result", "peer-access", "outlives-context", "imported",
+             "sized-by-driver", "loads-code"]  # fmt: skip
 FLAGS = {*API_FLAGS, "cupti-only"}
 # A call of these means nothing without its stream.
 STREAM_OPS = {"launch", "copy", "memset", "graph-launch", "signal", "wait-signal", "host-function", "enqueue",
@@ -140,7 +140,8 @@ def capture_body(function: Function, row: Row) -> str:
     entry: list[str] = []
     returned: list[str] = []
     helpers: list[str] = []
-    for key, expression in row.fields + ([("stream", function.stream)] if function.stream else []):
+    has_stream = function.stream and not {"getter", "late-getter"} & set(row.flags)
+    for key, expression in row.fields + ([("stream", function.stream)] if has_stream else []):
         chosen = next((name for name in expression.split("|") if name in names), expression)
         if chosen.endswith("|"):
             continue
@@ -259,6 +260,10 @@ def wrapper(name: str, major: str, index: int, function: Function) -> str:
         declared = ", ".join(f"{kind} {member}" for kind, member in function.parameters)
         passed = ", ".join(member for _, member in function.parameters)
         head, body = f"uint64_t {own}({declared})", f"Forward<{function.variant}_params>"
+    elif "getter" in function.row.flags:
+        if len(function.parameters or []) > 2:
+            sys.exit(f"functions.table: {name} has too many parameters for a getter's wrapper")
+        head, body, passed = f"uint64_t {own}(uint64_t first, uint64_t second)", "ForwardGetter", "first, second"
     else:
         head, body, passed = f"uint64_t {own}(CULPRIT_ANY_PARAMETERS)", "ForwardAny", "CULPRIT_ANY_ARGUMENTS"
     return (

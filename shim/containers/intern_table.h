@@ -58,7 +58,9 @@ class InternTable {
   static Entry& Probe(Table& table, uint64_t key) {
     for (size_t at = key * 0x9e3779b97f4a7c15 >> table.shift;; at = (at + 1) & (table.entries.size() - 1)) {
       const uint64_t found = table.entries[at].key.load(std::memory_order_acquire);
-      if (found == key || found == 0) return table.entries[at];
+      if (found == key) [[likely]]
+        return table.entries[at];
+      if (found == 0) return table.entries[at];
     }
   }
 

@@ -4,6 +4,7 @@
 
 #include "shim/api/newer.h"
 #include "shim/cupti/gpu_times.h"
+#include "shim/cupti/hot_getters.h"
 #include "shim/cupti/subscriber.h"
 #include "shim/driver/driver.h"
 #include "shim/pools/pytorch.h"
@@ -22,7 +23,7 @@ void OnDriverLog(void* /*user*/, int /*level*/, char* message, size_t length) {
 }
 
 // What the driver refuses while it is still starting.
-void OnceDriverIsReady() {
+[[gnu::cold, gnu::noinline]] void OnceDriverIsReady() {
   const OwnCalls own;
   int devices = 0;
   if (driver.device_count(&devices) != CUDA_SUCCESS || driver_ready.exchange(true)) return;
@@ -36,7 +37,8 @@ void OnceDriverIsReady() {
 
 void OnApi(uint32_t slot, const CUpti_CallbackData& data) {
   const bool entering = data.callbackSite == CUPTI_API_ENTER;
-  if (entering && !recorded_by_callback[slot].load(std::memory_order_relaxed)) return;
+  if (entering && !recorded_by_callback[slot].load(std::memory_order_relaxed)) [[unlikely]]
+    return;
   Recorder* recorder = ThisRecorder();
   if (recorder == nullptr) return;
   const Api* known = FindApi(slot);
@@ -54,6 +56,9 @@ void OnApi(uint32_t slot, const CUpti_CallbackData& data) {
     const auto* result = static_cast<const uint32_t*>(data.functionReturnValue);
     const uint32_t code = result == nullptr || api.no_result ? 0 : *result;
     recorder->Exit(call, code);
+    if (code == 0) [[likely]]
+      return;
+    if (protocol::IsFailure(code) && !api.driver) RestoreErrorChecks();
     if (protocol::IsSticky(code)) FlushGpuTimesAtFault();
     return;
   }
@@ -61,29 +66,24 @@ void OnApi(uint32_t slot, const CUpti_CallbackData& data) {
   if (recorder->IsNested(call.origin.frame)) {
     recorder->EnterNested(call);
   } else {
-    if (api.MayEndContext()) FlushGpuTimes();
-    if (api.op == Op::kCreate && protocol::TraitsOf(api.resource).addressed) TapPyTorch();
+    if (api.MayEndContext()) [[unlikely]]
+      FlushGpuTimes();
     recorder->Enter(call);
+    TapPyTorch(api);
   }
 }
 
-// A green context's modules are its primary context's.
-uint32_t OwnerOfModules(Tracer& tracer, CUcontext handle) {
-  const Context* context = tracer.streams.FindContext(handle);
-  if (context != nullptr && context->primary != nullptr) context = context->primary;
-  return context != nullptr ? context->id : 0;
-}
-
-void OnModuleLoaded(Tracer& tracer, CUcontext context, const CUpti_ModuleResourceData& module) {
+void OnModuleLoaded(Tracer& tracer, CUcontext handle, const CUpti_ModuleResourceData& module) {
   const std::string_view cubin(module.pCubin, module.cubinSize);
   const DeviceCode code = InspectDeviceCode(cubin);
   tracer.kernels.OnModuleLoaded(code);
   if (code.launches_kernels) tracer.markers.words().Stop();
-  if (tracer.settings.fault_report)
-    tracer.loaded_code.OnLoad(OwnerOfModules(tracer, context), module.moduleId, cubin, code);
+  if (!tracer.settings.fault_report) return;
+  const Context* const context = tracer.streams.FindContext(handle);
+  tracer.loaded_code.OnLoad(context != nullptr ? context->OwnerOfModules() : 0, module.moduleId, cubin, code);
 }
 
-void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
+[[gnu::cold, gnu::noinline]] void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   Tracer* tracer = RunningTracer();
   if (tracer == nullptr) return;
   const auto* module = static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
@@ -103,9 +103,10 @@ void OnResource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
 
 }  // namespace
 
-void OnCallback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
-  if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API) {
-    if (OwnCalls::Active() || id >= kCallbackIds) return;
+[[gnu::hot]] void OnCallback(void* /*user*/, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  if (domain == CUPTI_CB_DOMAIN_RUNTIME_API || domain == CUPTI_CB_DOMAIN_DRIVER_API) [[likely]] {
+    if (OwnCalls::Active() || id >= kCallbackIds) [[unlikely]]
+      return;
     const auto& call = *static_cast<const CUpti_CallbackData*>(data);
     // The client's callbacks run inside ours, so its timing and its own calls are those of the program's call.
     if (call.callbackSite == CUPTI_API_EXIT) CallClient(domain, id, data);

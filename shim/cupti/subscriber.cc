@@ -197,6 +197,10 @@ void DropCallback(const Api& api) {
   if (!ClientWants(DomainOf(api), api.slot % kCallbackIds)) Enable(DomainOf(api), api.slot % kCallbackIds, false);
 }
 
+void RestoreCallback(const Api& api) {
+  if (Enable(DomainOf(api), api.slot % kCallbackIds, true) == CUPTI_SUCCESS) recorded_by_callback[api.slot] = true;
+}
+
 void EnableForClient(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool enable) {
   if (!Needed(domain, id)) Enable(domain, id, enable);
 }

@@ -38,6 +38,7 @@ void AttachIfDriverStarted();
 
 // Leaves a getter to its wrapper, which sees it for a fraction of a callback's cost.
 void DropCallback(const Api& api);
+void RestoreCallback(const Api& api);
 
 // Asks CUPTI for a callback, or a whole domain, on behalf of the program's own CUPTI client.
 void EnableForClient(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool enable);

@@ -1,6 +1,7 @@
 #include "shim/intercept/forward.h"
 
 #include "shim/containers/intern_table.h"
+#include "shim/cupti/hot_getters.h"
 #include "shim/cupti/subscriber.h"
 #include "shim/guards/fork_guard.h"
 #include "shim/guards/spare_stack.h"
@@ -11,15 +12,11 @@
 namespace culprit::shim {
 namespace {
 
-// Once a getter has come through its wrapper this often, its callback is a cost without a gain.
-constexpr uint32_t kHotGetterCalls = 1000;
-
 std::atomic<InternTable*> bindings = nullptr;  // by call site and wrapper; written under a ForkGuard
-std::atomic<uint32_t> getter_calls = 0;
 
 cudaError_t NoRuntime() { return cudaErrorSharedObjectSymbolNotFound; }
 
-[[gnu::noinline]] void* Bind(const Target& target, const void* caller, uint64_t key) {
+[[gnu::noinline, gnu::cold]] void* Bind(const Target& target, const void* caller, uint64_t key) {
   const KeepErrno keep_errno;
   void* real = nullptr;
   WithRoomyStack([&] { real = ResolveFor(caller, target.name, target.version); });
@@ -30,6 +27,33 @@ cudaError_t NoRuntime() { return cudaErrorSharedObjectSymbolNotFound; }
   return real;
 }
 
+[[gnu::always_inline]] inline void* RealFunction(const Target& target, const void* caller) {
+  const uint64_t key = reinterpret_cast<uintptr_t>(caller) | uint64_t{target.index} << 48;
+  const InternTable* const table = bindings.load(std::memory_order_acquire);
+  void* const real = table != nullptr ? table->FindObject<void>(key) : nullptr;
+  return real != nullptr ? real : Bind(target, caller, key);
+}
+
+bool HasCallback(const Target& target) { return recorded_by_callback[target.slot].load(std::memory_order_relaxed); }
+
+bool IsLeftOut(const Target& getter) { return !HasCallback(getter) && getters_are_hot.load(std::memory_order_relaxed); }
+
+[[gnu::noinline]] uint64_t RecordGetter(const Target& target, const void* caller, uint64_t first, uint64_t second) {
+  Interception call(target, caller, nullptr);
+  const uint64_t result = call.Real<uint64_t(uint64_t, uint64_t)>()(first, second);
+  call.Return(static_cast<uint32_t>(result));
+  return result;
+}
+
+[[gnu::noinline, gnu::cold]] void RecordFailedGetter(const Target& target, const void* real, uint32_t result) {
+  const KeepErrno keep_errno;
+  const CallView call{*FindApi(target.slot), nullptr, {&keep_errno, real}};
+  Recorder* const recorder = ThisRecorder();
+  if (recorder == nullptr || recorder->IsNested(call.origin.frame)) return;
+  recorder->Enter(call);
+  recorder->Exit(call, result);
+}
+
 }  // namespace
 
 void ForgetCallSites() {
@@ -37,44 +61,45 @@ void ForgetCallSites() {
   if (InternTable* table = bindings) table->Clear();
 }
 
-Interception::Interception(const Target& target, const void* caller, const void* parameters)
-    : api_(*FindApi(target.slot)), parameters_(parameters) {
-  const uint64_t key = reinterpret_cast<uintptr_t>(caller) | uint64_t{target.index} << 48;
-  if (const InternTable* table = bindings.load(std::memory_order_acquire)) real_ = table->FindObject<void>(key);
-  if (real_ == nullptr) real_ = Bind(target, caller, key);
+[[gnu::hot]] Interception::Interception(const Target& target, const void* caller, const void* parameters)
+    : real_(RealFunction(target, caller)) {
+  if (!HasCallback(target)) [[unlikely]]
+    Begin(target, parameters);
+}
 
-  if (recorded_by_callback[target.slot].load(std::memory_order_relaxed)) {
-    if (!api_.getter || getter_calls > kHotGetterCalls) return;
-    if (++getter_calls <= kHotGetterCalls) return;
-    const KeepErrno keep_errno;
-    DropCallback(api_);
-    if (recorded_by_callback[target.slot]) return;
-  }
+[[gnu::noinline]] void Interception::Begin(const Target& target, const void* parameters) {
   Recorder* recorder = ThisRecorder();
   if (recorder == nullptr || recorder->IsNested(this)) return;
   recorder_ = recorder;
-  // Reading the clock would cost more than the call itself.
-  instant_ = api_.getter && getter_calls.load(std::memory_order_relaxed) > kHotGetterCalls && !GetSettings().all_calls;
-  if (instant_) return;
+  api_ = FindApi(target.slot);
+  parameters_ = parameters;
   const KeepErrno keep_errno;
-  if (api_.op == Op::kCreate && protocol::TraitsOf(api_.resource).addressed) TapPyTorch();
   // The driver is only asked for names where no other tool is watching it.
-  const bool named = api_.op == Op::kLaunch && GetSettings().cupti == protocol::kCuptiOff &&
+  const bool named = api_->op == Op::kLaunch && GetSettings().cupti == protocol::kCuptiOff &&
                      std::string_view(target.name).starts_with("__");
-  recorder->Enter({api_, parameters_, {this, real_}, nullptr, 0, named});
+  recorder->Enter({*api_, parameters_, {this, real_}, nullptr, 0, named});
+  TapPyTorch(*api_);
 }
 
-void Interception::Record(uint32_t result) {
+void Interception::End(uint32_t result) {
   const KeepErrno keep_errno;
-  const CallView call{api_, parameters_, {this, real_}};
-  if (recorder_ != thread_recorder) return;
-  if (instant_ && result == 0) return recorder_->WriteInstant(api_);
-  if (instant_) recorder_->Enter(call);
-  if (!recorder_->IsOpen(call)) return;
-  recorder_->Exit(call, api_.no_result ? 0 : result);
+  const CallView call{*api_, parameters_, {this, real_}};
+  if (recorder_ != thread_recorder || !recorder_->IsOpen(call)) return;
+  recorder_->Exit(call, api_->no_result ? 0 : result);
   // The program may have cleared the variable by which the driver finds us.
   static std::atomic<bool> checked = false;
-  if (result == 0 && api_.op == Op::kCreate && !checked.exchange(true)) AttachIfDriverStarted();
+  if (result == 0 && api_->op == Op::kCreate && !checked.exchange(true)) AttachIfDriverStarted();
+}
+
+[[gnu::hot]] uint64_t ForwardGetter(const Target& target, const void* caller, uint64_t first, uint64_t second) {
+  if (!IsLeftOut(target)) [[unlikely]] {
+    CountGetter(*FindApi(target.slot));
+    if (!IsLeftOut(target)) return RecordGetter(target, caller, first, second);
+  }
+  void* const real = RealFunction(target, caller);
+  const uint64_t result = reinterpret_cast<uint64_t (*)(uint64_t, uint64_t)>(real)(first, second);
+  if (const auto code = static_cast<uint32_t>(result)) RecordFailedGetter(target, real, code);
+  return result;
 }
 
 uint64_t ForwardAny(const Target& target, const void* caller, CULPRIT_ANY_PARAMETERS) {

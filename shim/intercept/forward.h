@@ -34,7 +34,8 @@ class Interception {
  public:
   Interception(const Target& target, const void* caller, const void* parameters);
   void Return(uint32_t result) {
-    if (recorder_ != nullptr) Record(result);
+    if (recorder_ != nullptr) [[unlikely]]
+      End(result);
   }
 
   template <typename Function>
@@ -43,13 +44,13 @@ class Interception {
   }
 
  private:
-  void Record(uint32_t result);
+  void Begin(const Target& target, const void* parameters);
+  void End(uint32_t result);
 
-  const Api& api_;
-  const void* parameters_;
-  void* real_ = nullptr;
+  void* const real_;
   Recorder* recorder_ = nullptr;
-  bool instant_ = false;
+  const Api* api_ = nullptr;  // these two are set with it
+  const void* parameters_ = nullptr;
 };
 
 // The whole result register is passed back, because a few functions return a pointer.
@@ -61,6 +62,8 @@ uint64_t Forward(const Target& target, const void* caller, Values... values) {
   call.Return(static_cast<uint32_t>(result));
   return result;
 }
+
+uint64_t ForwardGetter(const Target& target, const void* caller, uint64_t first, uint64_t second);
 
 [[gnu::no_sanitize_address]] uint64_t ForwardAny(const Target& target, const void* caller, CULPRIT_ANY_PARAMETERS);
 

@@ -8,7 +8,6 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "shim/guards/fork_guard.h"
 #include "shim/guards/spare_stack.h"
 #include "shim/loader/rebind.h"
 #include "shim/loader/resolve.h"
@@ -50,18 +49,6 @@ void OnRefusal(int64_t bytes, size_t live, size_t reserved, Device device) {
   report_refusal.load(std::memory_order_relaxed)(bytes, live, reserved, device);
 }
 
-uint64_t Loads() {
-  uint64_t loads = 0;
-  const ForkGuard guard;
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, size_t /*size*/, void* data) {
-        *static_cast<uint64_t*>(data) = object->dlpi_adds;
-        return 1;
-      },
-      &loads);
-  return loads;
-}
-
 // As the loader would have bound it: a definition in the global scope comes first.
 template <typename Function>
 Function Find(void* library, const char* name) {
@@ -100,10 +87,11 @@ void Search(Tracer& tracer) {
 
 }  // namespace
 
-void TapPyTorch() {
+void LookForPyTorch() {
   Tracer* const tracer = RunningTracer();
   if (found || tracer == nullptr) return;
-  if (const uint64_t loads = Loads(); loads_searched.exchange(loads) != loads) WithRoomyStack([&] { Search(*tracer); });
+  const uint64_t loads = tracer->native_stacks.loads_seen();
+  if (loads_searched != loads && loads_searched.exchange(loads) != loads) WithRoomyStack([&] { Search(*tracer); });
 }
 
 }  // namespace culprit::shim

@@ -6,10 +6,18 @@
 // name of PyTorch's, and each call is passed on. The collector checks the blocks against the pool's own count.
 #pragma once
 
+#include "shim/api/api.h"
+
 namespace culprit::shim {
 
-// Before a call that gives a pool its memory: PyTorch makes one ahead of its first tensor. It may take the loader's
-// lock.
-void TapPyTorch();
+// It may take the loader's lock.
+void LookForPyTorch();
+
+// Once a call has been entered, and so its stack has shown what is loaded. PyTorch asks CUDA for memory ahead of its
+// first tensor.
+inline void TapPyTorch(const Api& api) {
+  if (api.op == Op::kCreate && protocol::TraitsOf(api.resource).addressed) [[unlikely]]
+    LookForPyTorch();
+}
 
 }  // namespace culprit::shim

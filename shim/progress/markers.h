@@ -98,7 +98,7 @@ class Markers {
   }
 
   static uint64_t Bit(uint32_t slot) { return uint64_t{1} << slot % 64; }
-  bool Prepare(Stream& stream);
+  [[gnu::cold]] bool Prepare(Stream& stream);
   bool ReserveBlock(Context& context);
   bool Register(Context& context, uint32_t slot, CUdeviceptr& address);
   bool MapMemory();

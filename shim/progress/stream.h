@@ -23,6 +23,12 @@ struct Context {
   std::atomic<bool> described = false;
   std::atomic<bool> refuses_markers = false;
   std::vector<uint32_t> free_slots;  // guarded by Markers
+
+  // A green context's modules are its primary context's.
+  [[nodiscard]] uint32_t OwnerOfModules() const {
+    const Context* const owner = primary;
+    return owner != nullptr ? owner->id : id;
+  }
 };
 
 // Words keeps these. All but `checked` belong to the thread whose launch directly follows the stream's `marked`.

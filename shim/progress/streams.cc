@@ -52,7 +52,7 @@ uint32_t Streams::DestroyContext(CUcontext handle) {
   return context->id;
 }
 
-Stream* Streams::Find(const StreamName& name) { return streams_.FindObject<Stream>(Key(name)); }
+[[gnu::hot]] Stream* Streams::Find(const StreamName& name) { return streams_.FindObject<Stream>(Key(name)); }
 
 Stream* Streams::Add(const StreamName& name, unsigned flags) {
   Context* context = name.context;

@@ -68,7 +68,7 @@ class Streams {
     uint32_t parent;
   };
 
-  Context* AddContext(CUcontext handle);
+  [[gnu::cold]] Context* AddContext(CUcontext handle);
   Stream* FindCapturePart(Stream& stream);
   Stream* Define(Context* context, CUstream handle, wire::StreamKind kind, const CapturePart& part);
   void Retire(Stream& stream);

@@ -30,7 +30,7 @@ bool SoonHolds(Condition holds) {
 
 }  // namespace
 
-Cover Words::Adopt(Stream& stream, MarkerSlot& slot, uint64_t ticket, Word before, bool may_mark) {
+[[gnu::hot]] Cover Words::Adopt(Stream& stream, MarkerSlot& slot, uint64_t ticket, Word before, bool may_mark) {
   StreamWords& own = stream.words;
   if (!own.trusted) [[unlikely]] {
     if (may_mark) Qualify(stream, slot, ticket, before);
@@ -42,7 +42,8 @@ Cover Words::Adopt(Stream& stream, MarkerSlot& slot, uint64_t ticket, Word befor
     own.trusted = false;
   }
   // Another thread that has entered the stream may have put its own launch there.
-  if (word.address == 0 || word == before || stream.turnstile.Tickets() != ticket) return Cover::kMarker;
+  if (word.address == 0 || word == before || stream.turnstile.Tickets() != ticket) [[unlikely]]
+    return Cover::kMarker;
 
   Cover cover = Cover::kWord;
   if (ticket >= own.next_look) [[unlikely]] {

@@ -40,9 +40,9 @@ class Words {
   void Release(protocol::MarkerSlot& slot);
 
  private:
-  void Qualify(Stream& stream, protocol::MarkerSlot& slot, uint64_t ticket, protocol::Word before);
+  [[gnu::cold]] void Qualify(Stream& stream, protocol::MarkerSlot& slot, uint64_t ticket, protocol::Word before);
   void Compare(const Stream& stream, const protocol::MarkerSlot& slot, const protocol::WordRing& ring);
-  void Withdraw(std::string_view disagreement);
+  [[gnu::cold]] void Withdraw(std::string_view disagreement);
   uint32_t TakeRing();
 
   Definitions& definitions_;

@@ -37,7 +37,8 @@ inline constexpr uint32_t kDefinitionsLane = 0;
 inline constexpr uint32_t kFirstCheckpointLane = 1'000'000;
 
 inline constexpr size_t kFirstChunkBytes = size_t{16} << 10;
-inline constexpr size_t kMaxChunkBytes = size_t{256} << 10;
+inline constexpr size_t kUsualChunkBytes = size_t{256} << 10;
+inline constexpr size_t kMaxChunkBytes = size_t{1} << 20;
 inline constexpr size_t kMaxRecordBytes = size_t{128} << 10;
 inline constexpr size_t kMaxStackDepth = 256;
 inline constexpr uint64_t kDefaultMaxSize = uint64_t{1} << 30;  // of one process's folder
@@ -118,8 +119,15 @@ inline uint64_t ClockNs(clockid_t clock = CLOCK_MONOTONIC) {
     wide = _mm_crc32_u64(wide, word);
   }
   checksum = static_cast<uint32_t>(wide);
-  for (; size > 0; ++data, --size) checksum = _mm_crc32_u8(checksum, static_cast<uint8_t>(*data));
-  return checksum;
+  if (uint32_t word = 0; (size & 4) != 0) {
+    std::memcpy(&word, data, 4);
+    checksum = _mm_crc32_u32(checksum, word);
+  }
+  if (uint16_t word = 0; (size & 2) != 0) {
+    std::memcpy(&word, data + (size & 4), 2);
+    checksum = _mm_crc32_u16(checksum, word);
+  }
+  return (size & 1) != 0 ? _mm_crc32_u8(checksum, static_cast<uint8_t>(data[size - 1])) : checksum;
 }
 
 // Not zero, so that a payload of zeros does not pass.

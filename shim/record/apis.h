@@ -22,7 +22,7 @@ class Apis {
   }
 
  private:
-  [[gnu::noinline]] uint32_t Define(const Api& api) {
+  [[gnu::cold, gnu::noinline]] uint32_t Define(const Api& api) {
     const std::lock_guard lock(mutex_);
     if (ids_[api.slot] != 0) return ids_[api.slot];
     const bool written = definitions_.Write(wire::Record::kApi, std::strlen(api.name), [&](Encoder& out) {

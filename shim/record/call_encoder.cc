@@ -14,7 +14,8 @@ using Field = wire::Call;
 constexpr size_t kNumbersPerRecord = 1000;  // of a list; whole pieces
 
 std::span<const uint64_t> ListPart(const Arguments& arguments, size_t from) {
-  if (arguments.list_kind == ListKind::kNone || from >= arguments.list->size()) return {};
+  if (arguments.list_kind == ListKind::kNone || from >= arguments.list->size()) [[likely]]
+    return {};
   return std::span(*arguments.list).subspan(from, std::min(kNumbersPerRecord, arguments.list->size() - from));
 }
 
@@ -33,11 +34,12 @@ void WriteKnownExtents(Encoder& out, const Arguments& copy) {
 size_t BytesOf(const Sample* sample) {
   constexpr size_t kEntryBytes = 15;
   constexpr size_t kUnstartedBytes = protocol::kWordRings * Encoder::kMaxNumberBytes;
-  if (sample == nullptr) return 0;
+  if (sample == nullptr) [[likely]]
+    return 0;
   return sample->size * kEntryBytes + (sample->depth == Sample::Depth::kFault ? kUnstartedBytes : 0);
 }
 
-void WriteSample(Encoder& out, uint32_t field, const Sample& sample) {
+[[gnu::noinline]] void WriteSample(Encoder& out, uint32_t field, const Sample& sample) {
   out.Message(field, [&] {
     if (sample.size != 0) {
       out.Message(wire::Sample::kStream, [&] {
@@ -58,12 +60,12 @@ void WriteSample(Encoder& out, uint32_t field, const Sample& sample) {
 
 void WriteArguments(Encoder& out, const OpenCall& call) {
   const Arguments& arguments = call.arguments;
-  out.Number(Field::kHandle, arguments.handle);
-  out.Number(Field::kSource, arguments.source);
-  out.Number(Field::kUnknowable, arguments.unknowable);
-  if (call.api->op == Op::kLaunch) {
+  out.Rare(Field::kHandle, arguments.handle);
+  out.Rare(Field::kSource, arguments.source);
+  out.Rare(Field::kUnknowable, arguments.unknowable);
+  if (call.api->op == Op::kLaunch) [[likely]] {
     out.Packed(Field::kShape, arguments.shape);
-    out.Number(Field::kProgrammatic, arguments.programmatic);
+    out.Rare(Field::kProgrammatic, arguments.programmatic);
   } else if (call.api->traits().transfer) {
     out.Number(Field::kDirection, arguments.direction);
     if (!arguments.bytes_unknown) WriteKnownExtents(out, arguments);
@@ -73,16 +75,17 @@ void WriteArguments(Encoder& out, const OpenCall& call) {
     out.Number(Field::kExternal, arguments.external);
     out.Number(Field::kSignals, arguments.signals);
   }
-  if (call.api->traits().on_graph) {
+  if (call.api->traits().on_graph) [[unlikely]] {
     out.Number(Field::kNode, arguments.node);
     out.Number(Field::kDirection, arguments.direction);
     out.Number(Field::kEvent, arguments.event);
     out.Number(Field::kMoved, arguments.moved);
   }
-  if (call.stream == nullptr && call.api->UsesStream()) out.Number(Field::kStreamHandle, arguments.stream);
+  if (call.stream == nullptr && call.api->UsesStream()) [[unlikely]]
+    out.Number(Field::kStreamHandle, arguments.stream);
 }
 
-void WriteFailure(Encoder& out, const OpenCall& call, const CallExit& exit) {
+[[gnu::noinline, gnu::cold]] void WriteFailure(Encoder& out, const OpenCall& call, const CallExit& exit) {
   out.Text(Field::kDriverLog, exit.driver_log);
   out.Number(Field::kRepeatsFailure, exit.repeats_failure);
   if (protocol::IsSticky(exit.result) || call.context == nullptr) return;
@@ -97,7 +100,8 @@ void WriteFailure(Encoder& out, const OpenCall& call, const CallExit& exit) {
 
 }  // namespace
 
-void CallEncoder::WriteEnter(const OpenCall& call, uint32_t api, StackIds stacks, const Sample* before) {
+[[gnu::hot, gnu::flatten]] void CallEncoder::WriteEnter(const OpenCall& call, uint32_t api, StackIds stacks,
+                                                        const Sample* before) {
   written_ = {call.context, call.stream, call.ticket, call.arguments.handle};
   const std::span<const uint64_t> list = ListPart(call.arguments, 0);
   const size_t bytes = BytesOf(before) + list.size() * Encoder::kMaxNumberBytes;
@@ -109,26 +113,30 @@ void CallEncoder::WriteEnter(const OpenCall& call, uint32_t api, StackIds stacks
     out.Number(Field::kStream, call.StreamId());
     out.Number(Field::kTicket, call.ticket);
     WriteArguments(out, call);
-    if (!list.empty()) out.Packed(FieldOf(call.arguments.list_kind), list);
-    if (before != nullptr) WriteSample(out, Field::kBefore, *before);
+    if (!list.empty()) [[unlikely]]
+      out.Packed(FieldOf(call.arguments.list_kind), list);
+    if (before != nullptr) [[unlikely]]
+      WriteSample(out, Field::kBefore, *before);
   });
-  if (!list.empty()) WriteList(call.arguments, list.size());
+  if (!list.empty()) [[unlikely]]
+    WriteList(call.arguments, list.size());
 }
 
-void CallEncoder::WriteList(const Arguments& arguments, size_t from) {
+[[gnu::noinline]] void CallEncoder::WriteList(const Arguments& arguments, size_t from) {
   for (auto part = ListPart(arguments, from); !part.empty(); part = ListPart(arguments, from += part.size())) {
     lane_.Write(wire::Record::kDetail, part.size() * Encoder::kMaxNumberBytes,
                 [&](Encoder& out) { out.Packed(FieldOf(arguments.list_kind), part); });
   }
 }
 
-void CallEncoder::WriteKernel(const OpenCall& call, const Arguments& launch) {
+[[gnu::hot, gnu::flatten]] void CallEncoder::WriteKernel(const OpenCall& call, const Arguments& launch) {
   KernelArguments arguments(*call.kernel, launch);
   for (bool first = true; first || !arguments.AtEnd(); first = false) {
     const std::span<const uint64_t> numbers = arguments.Next();
     lane_.Write(wire::Record::kDetail, numbers.size() * Encoder::kMaxNumberBytes, [&](Encoder& out) {
       if (first) out.Number(Field::kKernel, call.kernel->id);
-      if (first && call.api->op == Op::kAddNode) out.Packed(Field::kShape, launch.shape);
+      if (first && call.api->op == Op::kAddNode) [[unlikely]]
+        out.Packed(Field::kShape, launch.shape);
       out.Packed(Field::kArguments, numbers);
     });
   }
@@ -138,29 +146,35 @@ void CallEncoder::WriteExtents(const Arguments& copy) {
   lane_.Write(wire::Record::kDetail, 0, [&](Encoder& out) { WriteKnownExtents(out, copy); });
 }
 
-void CallEncoder::WriteExit(const OpenCall& call, const CallExit& exit) {
-  if (exit.has_outputs && call.arguments.list_kind != ListKind::kNone) WriteList(call.arguments, 0);
+[[gnu::hot, gnu::flatten]] void CallEncoder::WriteExit(const OpenCall& call, const CallExit& exit) {
+  if (exit.has_outputs && call.arguments.list_kind != ListKind::kNone) [[unlikely]]
+    WriteList(call.arguments, 0);
   lane_.WriteTimed(wire::Record::kExit, exit.time_ns, BytesOf(exit.after) + exit.driver_log.size(), [&](Encoder& out) {
-    out.Number(Field::kResult, exit.result);
-    out.Number(Field::kStack, exit.stacks.native);
-    out.Number(Field::kPythonStack, exit.stacks.python);
-    if (call.context != written_.context) out.Number(Field::kContext, call.ContextId());
-    if (call.stream != written_.stream) out.Number(Field::kStream, call.StreamId());
-    if (call.ticket != written_.ticket) out.Number(Field::kTicket, call.ticket);
-    out.Number(Field::kKernel, exit.late_kernel);
-    if (exit.has_outputs) {
+    out.Rare(Field::kResult, exit.result);
+    out.Rare(Field::kStack, exit.stacks.native);
+    out.Rare(Field::kPythonStack, exit.stacks.python);
+    if (call.context != written_.context) [[unlikely]]
+      out.Number(Field::kContext, call.ContextId());
+    if (call.stream != written_.stream) [[unlikely]]
+      out.Number(Field::kStream, call.StreamId());
+    if (call.ticket != written_.ticket) [[unlikely]]
+      out.Number(Field::kTicket, call.ticket);
+    out.Rare(Field::kKernel, exit.late_kernel);
+    if (exit.has_outputs) [[unlikely]] {
       if (call.arguments.handle != written_.handle) out.Number(Field::kHandle, call.arguments.handle);
       out.Number(Field::kBytes, call.arguments.bytes);
       out.Number(Field::kImplicit, call.arguments.implicit);
     }
-    out.Number(Field::kCorrelation, exit.correlation);
-    out.Number(Field::kMarking, exit.marking);
+    out.Rare(Field::kCorrelation, exit.correlation);
+    out.Rare(Field::kMarking, exit.marking);
     out.Number(Field::kByWord, exit.by_word);
-    out.Number(Field::kSettledNs, call.settled_ns);
-    out.Number(Field::kLoadedModule, call.loaded_module);
-    out.Number(Field::kDestroyedContext, call.destroyed_context);
-    if (exit.after != nullptr) WriteSample(out, Field::kAfter, *exit.after);
-    if (protocol::IsFailure(exit.result)) WriteFailure(out, call, exit);
+    out.Rare(Field::kSettledNs, call.settled_ns);
+    out.Rare(Field::kLoadedModule, call.loaded_module);
+    out.Rare(Field::kDestroyedContext, call.destroyed_context);
+    if (exit.after != nullptr) [[unlikely]]
+      WriteSample(out, Field::kAfter, *exit.after);
+    if (protocol::IsFailure(exit.result)) [[unlikely]]
+      WriteFailure(out, call, exit);
   });
 }
 

@@ -29,10 +29,6 @@ class CallEncoder {
  public:
   explicit CallEncoder(Lane& lane) : lane_(lane) {}
 
-  void WriteInstant(uint32_t api) {
-    lane_.Write(wire::Record::kInstant, 0, [&](Encoder& out) { out.Number(wire::Call::kApi, api); });
-  }
-
   void WritePlainEnter(uint32_t api, uint64_t time_ns) {
     written_ = {};
     lane_.WriteTimed(wire::Record::kEnter, time_ns, 0, [&](Encoder& out) { out.Number(wire::Call::kApi, api); });

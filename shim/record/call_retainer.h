@@ -15,10 +15,12 @@ class CallRetainer {
   // Before the call's first record, and after its last.
   void Begin(const OpenCall& call) {
     const bool ordinary_work = call.ticket != 0 && call.stream->capture == 0;
-    if (!ordinary_work || Holds()) StartCopy(call);  // something is left if the last call never returned
+    if (!ordinary_work || Holds()) [[unlikely]]
+      StartCopy(call);  // something is left if the last call never returned
   }
   void End(const OpenCall& call, uint32_t result) {
-    if (Holds()) HandOver(call, result);
+    if (Holds()) [[unlikely]]
+      HandOver(call, result);
   }
 
  private:

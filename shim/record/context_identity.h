@@ -28,11 +28,13 @@ class ContextIdentity {
 
   void Exit(OpenCall& call, bool succeeded) {
     const Api& api = *call.api;
-    if (api.MayEndContext()) return;
-    if (!call.names_context) {
+    if (api.MayEndContext()) [[unlikely]]
+      return;
+    if (!call.names_context) [[likely]] {
       call.context = succeeded && api.Creates(Resource::kContext) ? Find(call.arguments.handle) : Current(api);
     }
-    if (succeeded) Meet(call.context);
+    if (succeeded) [[likely]]
+      Meet(call.context);
   }
 
   Context* Current(const Api& api) {
@@ -47,9 +49,9 @@ class ContextIdentity {
 
  private:
   Context* Find(uint64_t handle);
-  [[nodiscard]] CUcontext AskForCurrent() const;
-  void NumberPeers(Arguments& arguments);
-  void Describe(Context& context, CUstream member);
+  [[gnu::cold]] [[nodiscard]] CUcontext AskForCurrent() const;
+  [[gnu::cold]] void NumberPeers(Arguments& arguments);
+  [[gnu::cold]] void Describe(Context& context, CUstream member);
 
   Recording& recording_;
   CUcontext current_ = nullptr;

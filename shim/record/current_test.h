@@ -16,7 +16,12 @@ class CurrentTest {
  public:
   // pytest sets the variable on the main thread, so no other may read it. libc never frees or changes a value.
   void Note(Lane& lane) {
-    if (!follows_) return;
+    if (follows_) [[unlikely]]
+      Follow(lane);
+  }
+
+ private:
+  void Follow(Lane& lane) {
     const char* const value = std::getenv(kVariable);  // NOLINT(concurrency-mt-unsafe)
     if (value == last_) return;
     last_ = value;
@@ -27,7 +32,6 @@ class CurrentTest {
                     [&](Encoder& out) { out.Text(wire::Range::kName, id); });
   }
 
- private:
   static constexpr const char* kVariable = "PYTEST_CURRENT_TEST";
 
   // Other programs are spared the search of their environment.

@@ -45,7 +45,7 @@ class FailureNotes {
     std::string kernel;
   };
 
-  bool Compare(const OpenCall& call, uint32_t result);
+  [[gnu::cold]] bool Compare(const OpenCall& call, uint32_t result);
 
   std::string log_;
   FailedLoad load_;

@@ -1,6 +1,7 @@
 #include "shim/record/kernels.h"
 
 #include <algorithm>
+#include <bit>
 #include <functional>
 #include <utility>
 
@@ -12,6 +13,8 @@ namespace culprit::shim {
 namespace {
 
 constexpr size_t kMaxNameBytes = size_t{32} << 10;
+constexpr size_t kWordBytes = sizeof(uint64_t);
+constexpr size_t kWordsAtOnce = 32;
 
 std::string_view PackedParameters(uint64_t extra) {
   const char* buffer = nullptr;
@@ -23,22 +26,45 @@ std::string_view PackedParameters(uint64_t extra) {
   return {buffer, buffer != nullptr ? size : 0};
 }
 
+// The usual sizes need no call.
+uint64_t ReadSmall(const char* data, size_t size) {
+  uint64_t word = 0;
+  if (size == 8) {
+    std::memcpy(&word, data, 8);
+  } else if (size == 4) {
+    std::memcpy(&word, data, 4);
+  } else {
+    for (size_t i = 0; i < size; ++i) word |= uint64_t{static_cast<uint8_t>(data[i])} << 8 * i;
+  }
+  return word;
+}
+
+// A bit for each of the first words. A branch for each could not be predicted.
+uint32_t FindAddresses(const char* data, size_t words) {
+  uint32_t found = 0;
+  for (size_t i = std::min(words, kWordsAtOnce); i-- > 0;)
+    found = 2 * found + (protocol::MayBeAddress(ReadSmall(data + i * kWordBytes, kWordBytes)) ? 1 : 0);
+  return found;
+}
+
 }  // namespace
 
 KernelArguments::KernelArguments(const Kernel& kernel, const Arguments& launch)
-    : kernel_(kernel), pointers_(reinterpret_cast<const char* const*>(launch.parameters)), count_(kernel.sizes.size()) {
+    : kernel_(kernel),
+      pointers_(reinterpret_cast<const char* const*>(launch.parameters)),
+      count_(kernel.parameters.size()) {
   if (pointers_ == nullptr && launch.extra != 0) packed_ = PackedParameters(launch.extra);
 }
 
-std::span<const uint64_t> KernelArguments::Next() {
+[[gnu::hot]] std::span<const uint64_t> KernelArguments::Next() {
   size_t used = 0;
   const auto add = [&](uint64_t position, uint64_t value) {
     numbers_[used++] = position;
     numbers_[used++] = value;
   };
   for (; index_ < count_ && used < numbers_.size(); ++index_) {
-    const size_t size = kernel_.sizes[index_];
-    const size_t start = kernel_.offsets[index_];
+    const size_t size = kernel_.parameters[index_].size;
+    const size_t start = kernel_.parameters[index_].offset;
     const char* data = pointers_ != nullptr             ? pointers_[index_]
                        : start + size <= packed_.size() ? &packed_[start]
                                                         : nullptr;
@@ -46,20 +72,19 @@ std::span<const uint64_t> KernelArguments::Next() {
       count_ = index_;
       break;
     }
-    uint64_t word = 0;
-    if (size <= sizeof word) {
-      std::memcpy(&word, data, size);
-      add(protocol::KeyOfArgument(index_), word);
+    if (size <= kWordBytes) {
+      add(protocol::KeyOfArgument(index_), ReadSmall(data, size));
       continue;
     }
-    for (size_t at = std::exchange(offset_, 0); at + sizeof word <= size; at += sizeof word) {
-      std::memcpy(&word, data + at, sizeof word);
-      if (!protocol::MayBeAddress(word)) continue;
-      if (used == numbers_.size()) {
+    for (size_t at = std::exchange(offset_, 0); at + kWordBytes <= size; at += kWordsAtOnce * kWordBytes) {
+      if (used + 2 * kWordsAtOnce > numbers_.size()) {
         offset_ = at;
-        return numbers_;
+        return {numbers_.data(), used};
       }
-      add(protocol::KeyInStruct(index_, at), word);
+      for (uint32_t found = FindAddresses(data + at, (size - at) / kWordBytes); found != 0; found &= found - 1) {
+        const size_t place = at + kWordBytes * static_cast<size_t>(std::countr_zero(found));
+        add(protocol::KeyInStruct(index_, place), ReadSmall(data + place, kWordBytes));
+      }
     }
   }
   return {numbers_.data(), used};
@@ -76,9 +101,8 @@ const Kernel* Kernels::Learn(uint64_t handle, const char* name) {
 
   Kernel kernel;
   const auto& parameter = is_kernel ? driver.kernel_parameter : driver.function_parameter;
-  for (size_t offset = 0, size = 0; parameter(handle, kernel.sizes.size(), &offset, &size) == CUDA_SUCCESS;) {
-    kernel.offsets.push_back(static_cast<uint32_t>(offset));
-    kernel.sizes.push_back(static_cast<uint32_t>(size));
+  for (size_t offset = 0, size = 0; parameter(handle, kernel.parameters.size(), &offset, &size) == CUDA_SUCCESS;) {
+    kernel.parameters.push_back({static_cast<uint32_t>(offset), static_cast<uint32_t>(size)});
   }
   const Kernel* interned = Intern(name, std::move(kernel));
   const std::lock_guard lock(mutex_);
@@ -91,9 +115,7 @@ const Kernel* Kernels::Intern(std::string_view name, Kernel kernel) {
   kernel.name_hash = NameHash(name);
   kernel.triggers_dependents = triggering_.Find(kernel.name_hash) != 0;
   uint64_t signature = MixHash(kernel.name_hash, kernel.triggers_dependents ? 1 : 0);
-  for (size_t i = 0; i < kernel.sizes.size(); ++i) {
-    signature = MixHash(signature, uint64_t{kernel.offsets[i]} << 32 | kernel.sizes[i]);
-  }
+  for (const auto [offset, size] : kernel.parameters) signature = MixHash(signature, uint64_t{offset} << 32 | size);
   if (const auto* known = by_signature_.FindObject<const Kernel>(signature | 1)) return known;
   kernel.id = ++last_id_;
   if (name.size() > kMaxNameBytes) definitions_.NoteLimit(wire::Limit::kCodeName);

@@ -19,12 +19,16 @@ namespace culprit::shim {
 inline uint64_t NameHash(std::string_view name) { return std::hash<std::string_view>()(name) | 1; }
 
 struct Kernel {
+  struct Parameter {
+    uint32_t offset;
+    uint32_t size;
+  };
+
   uint32_t id = 0;
+  bool triggers_dependents = false;
+  std::vector<Parameter> parameters;
   uint64_t name_hash = 0;
   std::string name;
-  bool triggers_dependents = false;
-  std::vector<uint32_t> offsets;
-  std::vector<uint32_t> sizes;
 };
 
 // Reads a launch's arguments as in pb::Call, some at a time. Parameters of up to eight bytes are kept whole; of larger
@@ -44,7 +48,7 @@ class KernelArguments {
   size_t count_;
   size_t index_ = 0;
   size_t offset_ = 0;  // within a large parameter
-  std::array<uint64_t, 96> numbers_;
+  std::array<uint64_t, 128> numbers_;
 };
 
 class Kernels {
@@ -70,9 +74,9 @@ class Kernels {
   void ForgetHandles();
 
  private:
-  const Kernel* Learn(uint64_t handle, const char* name);
+  [[gnu::cold]] const Kernel* Learn(uint64_t handle, const char* name);
   const Kernel* Intern(std::string_view name, Kernel kernel);
-  bool NoteUse(uint64_t key);
+  [[gnu::cold]] bool NoteUse(uint64_t key);
 
   Definitions& definitions_;
   InternTable by_handle_;

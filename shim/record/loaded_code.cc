@@ -86,8 +86,7 @@ std::vector<std::shared_ptr<LoadedCode::Image>> LoadedCode::ImagesWith(uint64_t 
 }
 
 void LoadedCode::AddFunction(const Kernel& kernel, uint64_t handle, const Context& context, bool launched) {
-  const Context* const primary = context.primary;
-  const uint32_t owner = primary != nullptr ? primary->id : context.id;  // green contexts share its modules
+  const uint32_t owner = context.OwnerOfModules();
   if (!launched) {
     const std::lock_guard lock(mutex_);
     const auto loaded = [&](const auto& entry) {

@@ -33,7 +33,7 @@ bool CrossesLegacyBarrier(const OpenCall& call) {
 
 }  // namespace
 
-bool MarkerPolicy::CanMark(const Stream& stream) const {
+inline bool MarkerPolicy::CanMark(const Stream& stream) const {
   const Context* context = stream.context.load(std::memory_order_relaxed);
   return context != nullptr && !context->refuses_markers && recording_.settings.MarkerInterval(stream.kind) != 0;
 }
@@ -111,12 +111,13 @@ void MarkerPolicy::BeforeDestruction(const OpenCall& call) {
   if (const uint64_t value = stream->turnstile.LeaveUnlessAlone()) Mark(*stream, value);
 }
 
-MarkerPolicy::Choice MarkerPolicy::Choose(const OpenCall& call, bool succeeded) {
+[[gnu::hot]] MarkerPolicy::Choice MarkerPolicy::Choose(const OpenCall& call, bool succeeded) {
   Stream& stream = *call.stream;
-  if (succeeded && call.may_use_word && !call.loaded_module && CanMark(stream)) {
+  if (succeeded && call.may_use_word && !call.loaded_module && CanMark(stream)) [[likely]] {
     const bool may_mark = call.kernel == nullptr || !call.kernel->triggers_dependents;
     const Cover cover = recording_.markers.CoverByWord(stream, call.ticket, call.word_before, may_mark);
-    if (cover == Cover::kWord) return {.by_word = true};
+    if (cover == Cover::kWord) [[likely]]
+      return {.by_word = true};
     // Should another thread have entered meanwhile, the marker's record says so.
     if (cover == Cover::kWordAndMarker) return {.marker = call.ticket};
   }

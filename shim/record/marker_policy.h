@@ -36,16 +36,20 @@ class MarkerPolicy {
   }
 
   static void TakeTicket(OpenCall& call) {
-    if (call.stream != nullptr && call.api->traits().work) call.ticket = call.stream->turnstile.TakeTicket();
+    if (call.stream != nullptr && call.api->traits().work) [[likely]]
+      call.ticket = call.stream->turnstile.TakeTicket();
   }
 
   // After TakeTicket. A first launch may run kernels of the driver's own, and a per-thread stream has no handle.
   void BeforeLaunch(OpenCall& call) const {
-    if (!uses_words_ || call.ticket <= 1 || call.api->op != Op::kLaunch || call.can_block) return;
+    if (!uses_words_ || call.ticket <= 1 || call.api->op != Op::kLaunch || call.can_block) [[unlikely]]
+      return;
     const wire::StreamKind kind = call.stream->kind.load(std::memory_order_relaxed);
-    if (kind == wire::StreamKind::kPerThread || kind == wire::StreamKind::kCapture) return;
+    if (kind == wire::StreamKind::kPerThread || kind == wire::StreamKind::kCapture) [[unlikely]]
+      return;
     call.may_use_word = call.stream->marked + 1 == call.ticket && !recording_.markers.words().stopped();
-    if (call.may_use_word) call.word_before = Words::Peek(*call.stream);
+    if (call.may_use_word) [[likely]]
+      call.word_before = Words::Peek(*call.stream);
   }
 
   // Once a stream is gone, only a marker tells how its work ends.
@@ -59,8 +63,10 @@ class MarkerPolicy {
   // For a call with a ticket. Finish must follow once the call's exit has been written.
   Choice Choose(const OpenCall& call, bool succeeded);
   void Finish(Stream& stream, Choice choice) {
-    if (choice.marker != 0) Mark(stream, choice.marker);
-    if (choice.by_word) stream.turnstile.Leave();
+    if (choice.marker != 0) [[unlikely]]
+      Mark(stream, choice.marker);
+    if (choice.by_word) [[likely]]
+      stream.turnstile.Leave();
   }
 
  private:

@@ -1,62 +1,77 @@
 #include "shim/record/recorder.h"
 
+#include <memory>
+
 #include "shim/protocol/errors.h"
 #include "shim/record/device.h"
 
 namespace culprit::shim {
 
-Recorder::Recorder(Recording& recording, Lane& lane, uint32_t thread)
-    : recording_(recording), lane_(lane), streams_(recording.streams, thread) {}
+Recorder::Recorder(Recording& recording, Lane& lane, uint32_t thread, std::string_view thread_name)
+    : recording_(recording),
+      lane_(lane),
+      streams_(recording.streams, thread),
+      stacks_(recording.native_stacks, recording.python_stacks, thread_name) {}
 
-void Recorder::Enter(const CallView& view) {
+[[gnu::hot]] void Recorder::Enter(const CallView& view) {
   recording_.rotation.StepIfDue();
   static_cast<CallState&>(call_) = {&view.api, view.origin.frame};
   failures_.Enter(view.api);
   const uint32_t api_id = recording_.apis.Id(view.api);
-  if (!view.api.plain) return EnterInFull(view, api_id);
+  if (!view.api.plain) [[likely]]
+    return EnterInFull(view, api_id);
   call_.entered_ns = protocol::ClockNs();
   encoder_.WritePlainEnter(api_id, call_.entered_ns);
 }
 
-void Recorder::EnterInFull(const CallView& view, uint32_t api_id) {
+[[gnu::always_inline]] inline void Recorder::EnterInFull(const CallView& view, uint32_t api_id) {
   const Api& api = view.api;
-  call_.arguments = {.list = &list_, .bytes_unknown = !view.HasArguments()};
-  if (view.HasArguments()) api.capture(view.parameters, false, call_.arguments);
+  std::construct_at(&call_.arguments)->list = &list_;  // in place: a copy would wait for its own stores
+  call_.arguments.bytes_unknown = !view.HasArguments();
+  if (view.HasArguments()) [[likely]]
+    api.capture(view.parameters, false, call_.arguments);
   contexts_.Enter(call_);
   call_.can_block = waits_.CanBlock(call_);
   test_.Note(lane_);
   sources_.Enter(call_);
   const StackIds stacks = stacks_.AtEntry(call_, view.origin);
-  if (api.op == Op::kBeginCapture) markers_.BeforeCapture(call_);
-  if (api.UsesStream()) streams_.Enter(call_);
+  if (api.op == Op::kBeginCapture) [[unlikely]]
+    markers_.BeforeCapture(call_);
+  if (api.UsesStream()) [[likely]]
+    streams_.Enter(call_);
   markers_.CatchUp(call_);
-  if (api.Releases(Resource::kStream)) markers_.BeforeDestruction(call_);
+  if (api.Releases(Resource::kStream)) [[unlikely]]
+    markers_.BeforeDestruction(call_);
   MarkerPolicy::TakeTicket(call_);
   markers_.BeforeLaunch(call_);
-  if (api.op == Op::kCreate && api.takes_stream) recording_.uses_pools.store(true, std::memory_order_relaxed);
+  if (api.op == Op::kCreate && api.takes_stream) [[unlikely]]
+    recording_.uses_pools.store(true, std::memory_order_relaxed);
   retainer_.Begin(call_);
 
   call_.entered_ns = protocol::ClockNs();
   const Sample* before = waits_.SampleBefore(call_);
   encoder_.WriteEnter(call_, api_id, stacks, before);
-  if (before != nullptr && before->size != 0) waits_.Settle(call_, *before);
-  if (api.Releases(Resource::kStream)) streams_.Forget(call_);
+  if (before != nullptr && before->size != 0) [[unlikely]]
+    waits_.Settle(call_, *before);
+  if (api.Releases(Resource::kStream)) [[unlikely]]
+    streams_.Forget(call_);
   if ((api.driver || view.has_kernel_handle) && call_.arguments.function != 0 && api.traits().names_kernel) {
     DescribeKernel(call_.arguments, view.kernel_name);
   }
 }
 
 // The driver's call inside the runtime's shows what that one's arguments do not.
-void Recorder::ReadNested(const CallView& view) {
+[[gnu::hot]] void Recorder::ReadNested(const CallView& view) {
   const Api& api = view.api;
   const Op outer = call_.api->op;
   const bool for_kernel = api.op == outer && api.traits().names_kernel && call_.kernel == nullptr;
   const bool for_extents = api.op == outer && api.traits().transfer && call_.arguments.bytes_unknown;
   const bool for_stream = outer == Op::kUnknown && call_.stream == nullptr && api.traits().work && api.UsesStream();
-  if (!(for_kernel || for_extents || for_stream) || !view.HasArguments()) return;
+  if (!(for_kernel || for_extents || for_stream) || !view.HasArguments()) [[unlikely]]
+    return;
   Arguments inner{.list = &list_};
   api.capture(view.parameters, false, inner);
-  if (for_kernel && inner.function != 0) {
+  if (for_kernel && inner.function != 0) [[likely]] {
     if (call_.context == nullptr) contexts_.Meet(contexts_.Current(api));
     DescribeKernel(inner, view.kernel_name);
   } else if (for_extents && !inner.bytes_unknown) {
@@ -68,8 +83,8 @@ void Recorder::ReadNested(const CallView& view) {
   }
 }
 
-void Recorder::Exit(const CallView& view, uint32_t result) {
-  if (view.api.plain && !protocol::IsFailure(result) && !call_.loaded_module) {
+[[gnu::hot]] void Recorder::Exit(const CallView& view, uint32_t result) {
+  if (view.api.plain && !protocol::IsFailure(result) && !call_.loaded_module) [[unlikely]] {
     encoder_.WritePlainExit(result, protocol::ClockNs());
   } else {
     ExitInFull(view, result);
@@ -77,42 +92,52 @@ void Recorder::Exit(const CallView& view, uint32_t result) {
   call_.api = nullptr;
 }
 
-void Recorder::ExitInFull(const CallView& view, uint32_t result) {
+[[gnu::always_inline]] inline void Recorder::ExitInFull(const CallView& view, uint32_t result) {
   const Api& api = view.api;
   const bool failed = protocol::IsFailure(result);
-  if (failed && protocol::IsSticky(result)) recording_.rotation.KeepThePast();
+  if (failed && protocol::IsSticky(result)) [[unlikely]]
+    recording_.rotation.KeepThePast();
   CallExit exit{.result = result};
   exit.has_outputs = result == 0 && api.traits().outputs && view.HasArguments();
-  if (exit.has_outputs) ReadOutputs(view);
+  if (exit.has_outputs) [[unlikely]]
+    ReadOutputs(view);
   contexts_.Exit(call_, result == 0);
-  if (call_.ticket == 0 && (api.UsesStream() || api.resource == Resource::kStream)) {
+  if (call_.ticket == 0 && (api.UsesStream() || api.resource == Resource::kStream)) [[unlikely]] {
     streams_.Exit(call_, !failed);
     if (result == 0 && call_.stream != nullptr) contexts_.Meet(call_.stream->context, call_.stream->handle);
   }
-  if (call_.ticket == 0) MarkerPolicy::TakeTicket(call_);
+  if (call_.ticket == 0) [[unlikely]]
+    MarkerPolicy::TakeTicket(call_);
   exit.stacks = stacks_.AtExit(call_, view.origin, failed);
   exit.repeats_failure = failures_.Exit(call_, result);
-  if (failed) exit.driver_log = failures_.log();
-  if (api.op == Op::kLaunch && call_.kernel == nullptr) {
+  if (failed) [[unlikely]] {
+    exit.driver_log = failures_.log();
+    unread_.OnFailure(api);
+  }
+  if (api.op == Op::kLaunch && call_.kernel == nullptr) [[unlikely]] {
     const std::string_view name = view.kernel_name != nullptr ? view.kernel_name
                                   : exit.repeats_failure      ? failures_.failed_kernel()
                                                               : "";
     if (!name.empty()) call_.kernel = recording_.kernels.FindByName(name);
     if (call_.kernel != nullptr) exit.late_kernel = call_.kernel->id;
   }
-  if (api.op == Op::kCopy && call_.ticket != 0 && !failed) sources_.Add(call_);
+  if (api.op == Op::kCopy && call_.ticket != 0 && !failed) [[unlikely]]
+    sources_.Add(call_);
   const MarkerPolicy::Choice choice = call_.ticket != 0 ? markers_.Choose(call_, !failed) : MarkerPolicy::Choice{};
   exit.marking = choice.marker != 0;
   exit.by_word = choice.by_word;
-  if (recording_.settings.gpu_times && call_.ticket != 0) exit.correlation = view.correlation;
+  if (recording_.settings.gpu_times && call_.ticket != 0) [[unlikely]]
+    exit.correlation = view.correlation;
 
   // The time comes first: a sample vouches for every marker that the trace shows before it.
   exit.time_ns = protocol::ClockNs();
   exit.after = waits_.SampleAfter(call_, result, exit.time_ns);
   encoder_.WriteExit(call_, exit);
-  if (call_.ticket != 0) markers_.Finish(*call_.stream, choice);
+  if (call_.ticket != 0) [[likely]]
+    markers_.Finish(*call_.stream, choice);
   retainer_.End(call_, result);
-  if (!failed && (call_.can_block || call_.loaded_module || api.traits().on_graph)) NoteCode();
+  if (!failed && (call_.can_block || call_.loaded_module || api.traits().on_graph)) [[unlikely]]
+    NoteCode();
 }
 
 // After a fault the driver no longer tells which function a kernel's handle stands for.
@@ -137,15 +162,12 @@ void Recorder::ReadOutputs(const CallView& view) {
   }
 }
 
-void Recorder::WriteInstant(const Api& api) {
+[[gnu::hot]] void Recorder::WriteBlock(uint32_t kind, Block block, Origin origin, uint64_t live_bytes,
+                                       uint64_t reserved_bytes) {
   recording_.rotation.StepIfDue();
-  encoder_.WriteInstant(recording_.apis.Id(api));
-}
-
-void Recorder::WriteBlock(uint32_t kind, Block block, Origin origin, uint64_t live_bytes, uint64_t reserved_bytes) {
-  recording_.rotation.StepIfDue();
+  recording_.blocks.Prefetch(block);
   test_.Note(lane_);
-  const StackIds stacks = stacks_.OfBlock(origin);
+  const StackIds stacks = stacks_.OfBlock(origin, kind == wire::Record::kBlockFreed);
   block.stack = stacks.native;
   block.python_stack = stacks.python;
   const bool retained = recording_.settings.max_size != 0 && kind != wire::Record::kBlockRefused;
@@ -159,12 +181,14 @@ void Recorder::WriteBlock(uint32_t kind, Block block, Origin origin, uint64_t li
   });
 }
 
-void Recorder::DescribeKernel(const Arguments& launch, const char* name) {
+[[gnu::always_inline]] inline void Recorder::DescribeKernel(const Arguments& launch, const char* name) {
   call_.kernel_handle = launch.function;
   call_.kernel = recording_.kernels.Find(launch.function, name);
-  if (call_.kernel != nullptr) encoder_.WriteKernel(call_, launch);
+  if (call_.kernel != nullptr) [[likely]]
+    encoder_.WriteKernel(call_, launch);
   // A launch that blocks returns only after its own fault.
-  if (call_.can_block && recording_.launches_block.load(std::memory_order_relaxed)) NoteCode();
+  if (call_.can_block && recording_.launches_block.load(std::memory_order_relaxed)) [[unlikely]]
+    NoteCode();
 }
 
 }  // namespace culprit::shim

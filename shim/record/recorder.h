@@ -37,11 +37,14 @@ struct CallView {
 
 class Recorder {
  public:
-  Recorder(Recording& recording, Lane& lane, uint32_t thread);
+  Recorder(Recording& recording, Lane& lane, uint32_t thread, std::string_view thread_name);
 
   // Whether a call whose frame is at this address runs inside the one being recorded. If it is not deeper in the stack,
-  // that one was left without our seeing it.
-  [[nodiscard]] bool IsNested(const void* frame) const { return call_.api != nullptr && frame < call_.frame; }
+  // that one was left without our seeing it; and so may a getter have been, whose callback was dropped meanwhile.
+  [[nodiscard]] bool IsNested(const void* frame) const {
+    return call_.api != nullptr && frame < call_.frame &&
+           !((call_.api->getter || call_.api->late_getter) && getters_are_hot.load(std::memory_order_relaxed));
+  }
   [[nodiscard]] bool IsOpen(const CallView& view) const {
     return call_.api == &view.api && call_.frame == view.origin.frame;
   }
@@ -54,9 +57,6 @@ class Recorder {
       ReadNested(view);
   }
   void Exit(const CallView& view, uint32_t result);
-
-  // In place of Enter and Exit, for a getter that has succeeded.
-  void WriteInstant(const Api& api);
 
   // `kind` is one of the three records of a block. The counts are the pool's own, if it has any.
   void WriteBlock(uint32_t kind, Block block, Origin origin, uint64_t live_bytes = 0, uint64_t reserved_bytes = 0);
@@ -90,11 +90,12 @@ class Recorder {
   StreamIdentity streams_;
   MarkerPolicy markers_{recording_, lane_, streams_.thread()};
   FailureNotes failures_;
+  UnreadFailures unread_{recording_.getters};
   CallRetainer retainer_{recording_, lane_};
-  CallStacks stacks_{recording_.native_stacks, recording_.python_stacks};
   WaitWatch waits_{recording_};
   SourceWatch sources_{recording_, lane_};
   CurrentTest test_;
+  CallStacks stacks_;  // last, because it is large
 };
 
 }  // namespace culprit::shim

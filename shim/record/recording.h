@@ -7,6 +7,7 @@
 #include "shim/progress/streams.h"
 #include "shim/record/apis.h"
 #include "shim/record/fingerprint_budget.h"
+#include "shim/record/getters.h"
 #include "shim/record/kernels.h"
 #include "shim/record/loaded_code.h"
 #include "shim/retention/rotation.h"
@@ -33,6 +34,7 @@ struct Recording {
   LiveBlocks blocks;
   Rotation rotation{settings.max_size, folder, definitions, lanes, retained, blocks};
   FingerprintBudget fingerprints{definitions};
+  Getters getters;
   std::atomic<bool> uses_pools = false;  // stream-ordered allocations, whose cudaFree does not wait
   std::atomic<bool> launches_block = false;
 };

@@ -40,7 +40,7 @@ class SourceWatch {
 
   [[nodiscard]] bool IsQueued(const Upload& upload) const;
   std::optional<uint32_t> Checksum(const Upload& upload);
-  void ReadAgain(const OpenCall& call);
+  [[gnu::cold]] void ReadAgain(const OpenCall& call);
 
   Recording& recording_;
   Lane& lane_;

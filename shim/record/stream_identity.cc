@@ -9,12 +9,15 @@ StreamName StreamIdentity::NameOf(const Api& api, Context* context, uint64_t han
   return {handle != 0 ? reinterpret_cast<CUstream>(handle) : default_stream, context, thread_};
 }
 
-void StreamIdentity::Enter(OpenCall& call) {
-  if (call.api->op == Op::kBeginCapture) streams_.CountCapture(1);
+[[gnu::hot]] void StreamIdentity::Enter(OpenCall& call) {
+  if (call.api->op == Op::kBeginCapture) [[unlikely]]
+    streams_.CountCapture(1);
   Stream* const real = streams_.Find(NameOf(*call.api, call.context, call.arguments.stream));
-  if (real == nullptr) return;
+  if (real == nullptr) [[unlikely]]
+    return;
   call.stream = streams_.ThroughCapture(*real);
-  if (call.api->op == Op::kEndCapture && call.stream != real) streams_.RewindCapture(*call.stream);
+  if (call.api->op == Op::kEndCapture && call.stream != real) [[unlikely]]
+    streams_.RewindCapture(*call.stream);
 }
 
 void StreamIdentity::Forget(OpenCall& call) {

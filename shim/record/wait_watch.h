@@ -17,6 +17,8 @@ class WaitWatch {
   // Ask once for each call: a kernel is used for the first time only once.
   bool CanBlock(const OpenCall& call) {
     const Api& api = *call.api;
+    if (api.waits == Waits::kFirstUse) [[likely]]
+      return recording_.kernels.IsFirstUse(call.arguments.function, api.op == Op::kLaunch, call.ContextId());
     if (api.waits == Waits::kNever) return false;
     switch (api.traits().blocks) {
       case protocol::Blocks::kNever:
@@ -30,21 +32,28 @@ class WaitWatch {
       case protocol::Blocks::kByFunction:
         break;
     }
-    return api.waits != Waits::kFirstUse ||
-           recording_.kernels.IsFirstUse(call.arguments.function, api.op == Op::kLaunch, call.ContextId());
+    return true;
   }
 
   // Each sample is good until the next, and null where the call needs none.
-  const Sample* SampleBefore(const OpenCall& call) { return call.can_block ? Take(Sample::Depth::kLook) : nullptr; }
+  const Sample* SampleBefore(const OpenCall& call) {
+    if (call.can_block) [[unlikely]]
+      return Take(Sample::Depth::kLook);
+    return nullptr;
+  }
 
   const Sample* SampleAfter(const OpenCall& call, uint32_t result, uint64_t now) {
     constexpr uint64_t kSlowCallNs = 500'000;
     constexpr uint64_t kTicketsBetweenSamples = 64;  // lets the collector forget finished work
-    if (protocol::IsSticky(result)) return Take(Sample::Depth::kFault);
+    if (protocol::IsSticky(result)) [[unlikely]]
+      return Take(Sample::Depth::kFault);
     const bool wanted = call.can_block || protocol::IsFailure(result) || now - call.entered_ns > kSlowCallNs ||
                         (call.api->op == Op::kRelease && call.api->resource != Resource::kEvent);
-    if (wanted) return Take(Sample::Depth::kLook);
-    return call.ticket != 0 && call.ticket % kTicketsBetweenSamples == 0 ? Take(Sample::Depth::kGlance) : nullptr;
+    if (wanted) [[unlikely]]
+      return Take(Sample::Depth::kLook);
+    if (call.ticket % kTicketsBetweenSamples == 0 && call.ticket != 0) [[unlikely]]
+      return Take(Sample::Depth::kGlance);
+    return nullptr;
   }
 
   // A free or a module load can take milliseconds of its own, which says nothing of how long it waited. So this

@@ -13,12 +13,14 @@ size_t LiveBlocks::Find(const Block& block) {
   }
 }
 
-uint64_t LiveBlocks::Add(const Block& block, uint32_t tid) {
+[[gnu::hot]] uint64_t LiveBlocks::Add(const Block& block, uint32_t tid) {
   const std::lock_guard lock(mutex_);
-  if (2 * live_ >= entries_.size()) {
+  if (2 * live_ >= entries_.size()) [[unlikely]] {
     for (const Entry& entry : std::exchange(entries_, std::vector<Entry>(2 * entries_.size()))) {
       if (entry.time != 0) entries_[Find(entry.block)] = entry;
     }
+    start_ = reinterpret_cast<uintptr_t>(entries_.data());
+    mask_ = entries_.size() - 1;
   }
   Entry& entry = entries_[Find(block)];
   if (entry.time == 0) ++live_;
@@ -26,7 +28,7 @@ uint64_t LiveBlocks::Add(const Block& block, uint32_t tid) {
   return entry.time;
 }
 
-uint64_t LiveBlocks::Remove(const Block& block) {
+[[gnu::hot]] uint64_t LiveBlocks::Remove(const Block& block) {
   const std::lock_guard lock(mutex_);
   const size_t mask = entries_.size() - 1;
   size_t gap = Find(block);

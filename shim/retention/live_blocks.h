@@ -2,6 +2,7 @@
 // them.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <mutex>
 #include <vector>
@@ -33,6 +34,13 @@ struct Block {
 
 class LiveBlocks {
  public:
+  // Ahead of Add or Remove. It takes no lock, so the place may be out of date; it is not read.
+  void Prefetch(const Block& block) const {
+    const size_t home = MixHash(0, block.address) & mask_.load(std::memory_order_relaxed);
+    const uintptr_t place = start_.load(std::memory_order_relaxed) + home * sizeof(Entry);
+    for (const uintptr_t line : {0, 64, 128}) __builtin_prefetch(reinterpret_cast<void*>(place + line), 1);
+  }
+
   // These two return the time of the change, so that each lies wholly before or after a checkpoint.
   uint64_t Add(const Block& block, uint32_t tid);
   uint64_t Remove(const Block& block);
@@ -55,6 +63,8 @@ class LiveBlocks {
   // misses.
   std::vector<Entry> entries_ = std::vector<Entry>(256);
   size_t live_ = 0;
+  std::atomic<uintptr_t> start_ = reinterpret_cast<uintptr_t>(entries_.data());
+  std::atomic<size_t> mask_ = entries_.size() - 1;
 };
 
 }  // namespace culprit::shim

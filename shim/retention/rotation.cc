@@ -18,7 +18,10 @@ Rotation::Rotation(uint64_t max_size, Folder& folder, Definitions& definitions, 
       retained_(retained),
       blocks_(blocks),
       limit_(std::max(max_size, protocol::kSmallestMaxSize)),
-      due_at_(max_size != 0 ? limit_ / kStepsPerLimit : UINT64_MAX) {}
+      due_at_(max_size != 0 ? limit_ / kStepsPerLimit : UINT64_MAX) {
+  // The oldest calls go a chunk at a time.
+  if (max_size == 0 || max_size >= 256 * protocol::kMaxChunkBytes) folder_.AllowLargeChunks();
+}
 
 void Rotation::TakeCheckpoint() {
   Checkpoint& checkpoint = checkpoints_.emplace_back(Checkpoint{++last_lane_});

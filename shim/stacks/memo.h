@@ -1,7 +1,8 @@
 // Recognises a stack that the thread has unwound before, without unwinding it.
 //
 // Unwinding is a chain of dependent table lookups. Its result is decided by where it starts and by the few words of the
-// stack that it reads, so if those are as they were, so is the result; and they can be compared independently.
+// stack that it reads, so if those are as they were, so is the result; and they can be read independently. Only
+// their places and a 64-bit hash are kept: the words of a PyTorch step would push much of PyTorch out of the cache.
 #pragma once
 
 #include <array>
@@ -21,7 +22,7 @@ class StackMemo {
     bool operator==(const Start&) const = default;
   };
 
-  // The words that one unwinding has read.
+  // The words that one unwinding has read, each by its distance from the one before it.
   class Words {
    public:
     void Restart(uintptr_t sp) {
@@ -31,13 +32,11 @@ class StackMemo {
       usable_ = true;
     }
 
-    void Add(uintptr_t address, uintptr_t value) {
-      // A word takes eight bytes: the distance from the one before it, and a value of 47 bits, as addresses are.
+    void Add(uintptr_t address) {
       const auto step = static_cast<int64_t>(address - sp_) / 8 - position_;
       position_ += step;
-      if (size_ == packed_.size() || step != static_cast<int16_t>(step) || value > kValueMask || address % 8 != 0)
-        return Spoil();
-      packed_[size_++] = static_cast<uint64_t>(step) << kValueBits | value;
+      if (size_ == steps_.size() || step != static_cast<int16_t>(step) || address % 8 != 0) return Spoil();
+      steps_[size_++] = static_cast<int16_t>(step);
     }
     void Spoil() { usable_ = false; }
 
@@ -47,7 +46,7 @@ class StackMemo {
     int64_t position_ = 0;
     size_t size_ = 0;
     bool usable_ = true;
-    std::array<uint64_t, 2 * protocol::kMaxStackDepth> packed_;
+    std::array<int16_t, 2 * protocol::kMaxStackDepth> steps_;
   };
 
   // Room for one unwinding. It is here because the thread's stack may be small.
@@ -62,26 +61,30 @@ class StackMemo {
   void Add(const Start& start, const Words& words, uint32_t id);
 
  private:
-  static constexpr int kValueBits = 48;
-  static constexpr uint64_t kValueMask = (uint64_t{1} << kValueBits) - 1;
   static constexpr size_t kBuckets = 512;
 
-  struct Entry {
+  // The links are an index plus one.
+  struct alignas(64) Entry {
     Start start;
+    uint64_t hash;
     uint32_t id;
-    uint32_t first_word;
-    uint32_t words;
-    uint32_t next;  // in its bucket; like the buckets, an index plus one
+    uint32_t first_step;
+    uint32_t steps;
+    uint32_t next;       // in its bucket
+    uint32_t successor;  // the stack that followed it last time, as it will again in a loop
   };
 
   static size_t BucketOf(const Start& start) { return start.sp / 16 * 0x9e3779b97f4a7c15 >> 55; }
-  [[nodiscard]] bool Matches(const Entry& entry) const;
+  [[nodiscard]] uint64_t HashNow(const Entry& entry) const;
+  [[nodiscard]] bool Matches(uint32_t link, const Start& start) const;
+  uint32_t MoveTo(uint32_t link);
   void Clear();
 
-  std::array<uint32_t, kBuckets> buckets_{};
   std::vector<Entry> entries_;
-  std::vector<uint64_t> words_;
+  std::vector<int16_t> steps_;
+  uint32_t last_ = 0;
   uint32_t generation_ = 0;
+  std::array<uint32_t, kBuckets> buckets_{};
   Scratch scratch_;
 };
 

@@ -3,6 +3,7 @@
 
 #include <link.h>
 
+#include <atomic>
 #include <cstdint>
 #include <vector>
 
@@ -18,6 +19,9 @@ class Modules {
   // have a new meaning. Callers exclude each other.
   bool Refresh();
 
+  // How many objects the process had loaded at the last Refresh. Any thread may ask.
+  [[nodiscard]] uint64_t loads() const { return loads_; }
+
   // How many objects the process has unloaded so far.
   static uint64_t Unloads();
 
@@ -25,7 +29,7 @@ class Modules {
   void Define(const dl_phdr_info& object);
 
   Definitions& definitions_;
-  uint64_t loads_ = 0;
+  std::atomic<uint64_t> loads_ = 0;
   uint64_t unloads_ = 0;
   std::vector<uint64_t> known_;  // sorted hashes of name and address
 };

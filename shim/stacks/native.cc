@@ -43,7 +43,7 @@ StackBounds StackBounds::OfThisThread() {
   return {reinterpret_cast<uintptr_t>(low), reinterpret_cast<uintptr_t>(low) + size};
 }
 
-[[gnu::noinline]] uint32_t NativeStacks::Capture(const StackBounds& bounds, Origin origin, StackMemo& memo) {
+[[gnu::noinline, gnu::hot]] uint32_t NativeStacks::Capture(const StackBounds& bounds, Origin origin, StackMemo& memo) {
   uintptr_t pc = 0;
   uintptr_t sp = 0;
   uintptr_t fp = 0;
@@ -55,7 +55,8 @@ StackBounds StackBounds::OfThisThread() {
 
   const StackMemo::Start start{sp, first_frame, reinterpret_cast<uintptr_t>(origin.function)};
   const uint32_t generation = generation_.load(std::memory_order_acquire);
-  if (const uint32_t id = own_stack ? memo.Find(start, generation) : 0) return id;
+  if (const uint32_t id = own_stack ? memo.Find(start, generation) : 0) [[likely]]
+    return id;
   StackMemo::Words& words = memo.scratch().words;
   auto& pcs = memo.scratch().pcs;
   words.Restart(sp);
@@ -74,16 +75,17 @@ StackBounds StackBounds::OfThisThread() {
     const FrameRule rule = cached != 0 ? std::bit_cast<FrameRule>(cached) : LearnRule(pc);
     uintptr_t caller_sp = (rule.base == FrameRule::kStackPointer ? sp : fp) + static_cast<uintptr_t>(rule.offset);
     bool goes_on = rule.base != FrameRule::kEnd;
-    if (goes_on && rule.base != FrameRule::kStackPointer && fp_slot != 0) words.Add(fp_slot, fp);
+    if (goes_on && rule.base != FrameRule::kStackPointer && fp_slot != 0) words.Add(fp_slot);
     if (rule.base == FrameRule::kSavedAtFramePointer) [[unlikely]] {
-      words.Spoil();
-      goes_on = stack.Read(caller_sp, caller_sp) && stack.Read(fp, fp);
+      const uintptr_t saved_at = caller_sp;
+      goes_on = stack.Read(saved_at, caller_sp) && stack.Read(fp_slot = fp, fp);
+      goes_on ? words.Add(saved_at) : words.Spoil();
     } else if (goes_on && rule.saved_frame_pointer != 0) {
       goes_on = stack.Read(fp_slot = caller_sp + static_cast<uintptr_t>(rule.saved_frame_pointer), fp);
     }
     if (!rule.own && (caller_sp > first_frame || !goes_on)) keep(pc);
     if (!goes_on || caller_sp <= sp || !stack.Read(caller_sp - sizeof pc, pc) || pc == 0) break;
-    words.Add(caller_sp - sizeof pc, pc);
+    words.Add(caller_sp - sizeof pc);
     sp = caller_sp;
   }
 

@@ -35,9 +35,12 @@ class NativeStacks {
   // Another library may take the addresses of one that has gone, and a known address is not looked at again.
   void OnUnload();
 
+  // It has changed once a stack has passed through a newly loaded object.
+  [[nodiscard]] uint64_t loads_seen() const { return modules_.loads(); }
+
  private:
-  FrameRule LearnRule(uintptr_t pc);
-  uint32_t Define(uint64_t hash, const uintptr_t* pcs, size_t depth);
+  [[gnu::cold]] FrameRule LearnRule(uintptr_t pc);
+  [[gnu::cold]] uint32_t Define(uint64_t hash, const uintptr_t* pcs, size_t depth);
   void RefreshModules();
 
   Definitions& definitions_;

@@ -100,7 +100,7 @@ void PythonStacks::Discover() {
   });
 }
 
-uint32_t PythonStacks::Walk(const PythonLayout& layout, Frames& frames) {
+[[gnu::hot]] uint32_t PythonStacks::Walk(const PythonLayout& layout, Frames& frames) {
   // Finalization frees the frames of daemon threads under their feet.
   const char* thread = layout.is_finalizing() != 0 ? nullptr : layout.thread_state();
   if (thread == nullptr) return 0;

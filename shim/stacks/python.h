@@ -28,15 +28,17 @@ class PythonStacks {
   // Looks for an interpreter, if none is known yet. Takes the loader's lock.
   void Discover();
 
-  // Zero if the thread has no Python frames.
-  uint32_t Capture(Frames& frames) {
+  [[nodiscard]] bool found() const {
     const PythonLayout* layout = layout_.load(std::memory_order_acquire);
-    return layout != nullptr && layout->supported ? Walk(*layout, frames) : 0;
+    return layout != nullptr && layout->supported;
   }
+
+  // Zero if the thread has no Python frames.
+  uint32_t Capture(Frames& frames) { return found() ? Walk(*layout_.load(std::memory_order_relaxed), frames) : 0; }
 
  private:
   uint32_t Walk(const PythonLayout& layout, Frames& frames);
-  uint32_t Define(const PythonLayout& layout, uint64_t hash, const Frame* frames, size_t depth);
+  [[gnu::cold]] uint32_t Define(const PythonLayout& layout, uint64_t hash, const Frame* frames, size_t depth);
   uint32_t CodeId(const PythonLayout& layout, const Frame& frame);
 
   Definitions& definitions_;

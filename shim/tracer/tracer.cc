@@ -124,8 +124,9 @@ Recorder* StartRecorder() {
     if (StartTracer() == nullptr) return;
     tracer->python_stacks.Discover();
     Lane& lane = tracer->lanes.Take();
-    lane.BeginThread(static_cast<uint32_t>(syscall(SYS_gettid)), ThreadName());
-    thread_recorder = new Recorder(*tracer, lane, ++tracer->last_thread);
+    const std::string name = ThreadName();
+    lane.BeginThread(static_cast<uint32_t>(syscall(SYS_gettid)), name);
+    thread_recorder = new Recorder(*tracer, lane, ++tracer->last_thread, name);
     if (has_thread_key) pthread_setspecific(thread_key, thread_recorder);
     WriteEarlyRanges(lane, tracer->definitions);
   });

@@ -28,7 +28,7 @@ Tracer* RunningTracer();
 
 inline thread_local Recorder* thread_recorder = nullptr;
 
-Recorder* StartRecorder();
+[[gnu::cold]] Recorder* StartRecorder();
 inline Recorder* ThisRecorder() { return thread_recorder != nullptr ? thread_recorder : StartRecorder(); }
 
 // In a forked child: lets go of the parent's state without touching it.

@@ -1,6 +1,7 @@
 // Writes protobuf fields straight into memory that the caller has sized. Zero and empty values are left out.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <protozero/varint.hpp>
@@ -16,16 +17,25 @@ class Encoder {
 
   [[nodiscard]] char* cursor() const { return cursor_; }
 
-  void Varint(uint64_t value) { cursor_ += protozero::add_varint_to_buffer(cursor_, value); }
+  // These may put zeros into the seven bytes that follow.
+  void Varint(uint64_t value) { cursor_ = PutVarint(cursor_, value); }
 
   void Always(uint32_t field, uint64_t value) {
-    Varint(field << 3);
+    Tag(field << 3);
     Varint(value);
   }
 
   template <typename Value>
   void Number(uint32_t field, Value value) {
-    if (static_cast<uint64_t>(value) != 0) Always(field, static_cast<uint64_t>(value));
+    if (static_cast<uint64_t>(value) != 0) [[likely]]
+      Always(field, static_cast<uint64_t>(value));
+  }
+
+  // As Number, for what a launch seldom has.
+  template <typename Value>
+  void Rare(uint32_t field, Value value) {
+    if (static_cast<uint64_t>(value) != 0) [[unlikely]]
+      Always(field, static_cast<uint64_t>(value));
   }
 
   void Text(uint32_t field, std::string_view text) {
@@ -34,7 +44,7 @@ class Encoder {
 
   // An element of a repeated field, which counts even when it is empty.
   void Element(uint32_t field, std::string_view text) {
-    Varint(field << 3 | 2);
+    Tag(field << 3 | 2);
     Varint(text.size());
     Raw(text);
   }
@@ -47,27 +57,54 @@ class Encoder {
   // `body` writes the contents. One byte is set aside for the length; the rare longer message is moved up.
   template <typename Body>
   void Message(uint32_t field, Body&& body) {
-    Varint(field << 3 | 2);
+    Tag(field << 3 | 2);
     char* const length = cursor_++;
     body();
     const auto size = static_cast<size_t>(cursor_ - length - 1);
-    if (size >= 0x80) [[unlikely]] {
-      const int length_bytes = protozero::length_of_varint(size);
-      std::memmove(length + length_bytes, length + 1, size);
-      cursor_ += length_bytes - 1;
-    }
-    protozero::add_varint_to_buffer(length, size);
+    *length = static_cast<char>(size);
+    if (size >= 0x80) [[unlikely]]
+      cursor_ = WidenLength(length, size);
   }
 
   template <typename Values>
   void Packed(uint32_t field, const Values& values) {
-    if (values.empty()) return;
-    Message(field, [&] {
-      for (const auto value : values) Varint(value);
-    });
+    if (!values.empty()) [[likely]]
+      Message(field, [&] { cursor_ = PutVarints(cursor_, values.data(), values.size()); });
   }
 
  private:
+  // The field is a constant, so this is one store.
+  [[gnu::always_inline]] void Tag(uint32_t tag) { cursor_ = Spread(cursor_, tag); }
+
+  // Without a loop, whose length no branch predictor knows.
+  [[gnu::always_inline]] static char* Spread(char* at, uint64_t value) {
+    if (value >> 56 != 0) [[unlikely]]
+      return at + protozero::add_varint_to_buffer(at, value);
+    const auto last = static_cast<unsigned>(std::bit_width(value | 1) - 1) * 37 / 256;  // over 7
+    value = (value & 0x0000'0000'0fff'ffff) | (value & 0x00ff'ffff'f000'0000) << 4;
+    value = (value & 0x0000'3fff'0000'3fff) | (value & 0x0fff'c000'0fff'c000) << 2;
+    value = (value & 0x007f'007f'007f'007f) | (value & 0x3f80'3f80'3f80'3f80) << 1;
+    value |= 0x0080'8080'8080'8080 >> (56 - 8 * last);
+    std::memcpy(at, &value, sizeof value);
+    return at + last + 1;
+  }
+
+  // Out of line, since a framework has pushed our code out of the cache by its next call.
+  [[gnu::noinline, gnu::hot]] static char* PutVarint(char* at, uint64_t value) { return Spread(at, value); }
+
+  template <typename Value>
+  [[gnu::noinline, gnu::hot]] static char* PutVarints(char* at, const Value* values, size_t count) {
+    for (size_t i = 0; i < count; ++i) at = Spread(at, values[i]);
+    return at;
+  }
+
+  [[gnu::noinline]] static char* WidenLength(char* length, size_t size) {
+    char* const body = length + protozero::length_of_varint(size);
+    std::memmove(body, length + 1, size);
+    protozero::add_varint_to_buffer(length, size);
+    return body + size;
+  }
+
   char* cursor_;
 };
 

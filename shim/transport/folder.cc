@@ -36,6 +36,16 @@ bool SafeToMap(const std::string& path) {
   return std::ranges::find(kLocal, status.f_type) != kLocal.end();
 }
 
+// Pages that a write has put into the cache come in large folios, which are mapped in a tenth of the time (ext4 from
+// Linux 6.16 on). Larger writes give folios that some kernels map far more slowly. If it fails, mapping merely takes
+// longer.
+void FillCache(int fd, size_t bytes) {
+  static std::array<char, protocol::kUsualChunkBytes> zeros;  // never written, so it takes no memory
+  for (size_t at = 0; at < bytes; at += zeros.size()) {
+    if (pwrite(fd, zeros.data(), std::min(bytes - at, zeros.size()), static_cast<off_t>(at)) < 0) return;
+  }
+}
+
 }  // namespace
 
 int MoveHigh(int fd) {
@@ -66,6 +76,7 @@ bool MappedFile::Create(const std::string& path, size_t bytes, bool map) {
   if (!map) {
     memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   } else if (reserved == 0) {
+    FillCache(fd, bytes);
     memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
   }
   if (memory == MAP_FAILED) {

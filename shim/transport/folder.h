@@ -34,7 +34,7 @@ class MappedFile {
  private:
   [[nodiscard]] bool StillOurs() const;
   void LetGo();
-  bool WriteOut(size_t offset, size_t bytes);
+  [[gnu::cold]] bool WriteOut(size_t offset, size_t bytes);
 
   char* data_ = nullptr;
   size_t size_ = 0;
@@ -68,6 +68,10 @@ class Folder {
     return file.Create(path_ + '/' + name, bytes, map_);
   }
 
+  // Fewer files cost a busy thread less time, but more memory, so only a few lanes may have chunks of the largest size.
+  void AllowLargeChunks() { large_lanes_left_ = 4; }
+  bool TakeLargeChunks() { return large_lanes_left_-- > 0; }
+
   void CountLoss(protocol::Loss loss, int error);
 
   [[nodiscard]] uint64_t bytes_made() const { return bytes_made_.load(std::memory_order_relaxed); }
@@ -84,6 +88,7 @@ class Folder {
   MappedFile losses_;
   std::atomic<uint64_t> bytes_made_ = 0;
   std::atomic<bool> sealed_ = false;
+  std::atomic<int64_t> large_lanes_left_ = 0;
 };
 
 }  // namespace culprit::shim

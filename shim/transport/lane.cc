@@ -9,13 +9,15 @@ namespace culprit::shim {
 
 bool Lane::StartChunk(uint32_t kind, size_t needed) {
   constexpr uint64_t kRetryNs = 100'000'000;
+  constexpr uint32_t kChunksOfABusyLane = 12;
   errno = error_;
   if (folder_.sealed() && id_ != protocol::kDefinitionsLane) return false;
   if (needed > protocol::kMaxRecordBytes || protocol::ClockNs() < retry_at_) return false;
   // After a gap, the end of one call would be read as that of an earlier one.
   if (capacity_ == 0 && (kind == wire::Record::kExit || kind == wire::Record::kDetail)) return false;
 
-  size_t bytes = std::clamp(2 * file_.size(), protocol::kFirstChunkBytes, protocol::kMaxChunkBytes);
+  if (chunks_ == kChunksOfABusyLane && folder_.TakeLargeChunks()) largest_chunk_ = protocol::kMaxChunkBytes;
+  size_t bytes = std::clamp(2 * file_.size(), protocol::kFirstChunkBytes, largest_chunk_);
   while (bytes < needed + sizeof(protocol::ChunkHeader)) bytes *= 2;
   MappedFile next;
   if (!folder_.CreateFile(next, protocol::ChunkName(id_, chunks_), bytes)) {

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "shim/protocol/layout.h"
@@ -28,7 +29,7 @@ class Lane {
   // Writes a record of the given kind. `fields(encoder)` may write `variable_bytes` beside its fixed fields.
   // Returns false, and counts the loss, if there is nowhere to write.
   template <typename Fields>
-  bool Write(uint32_t kind, size_t variable_bytes, Fields&& fields) {
+  [[gnu::always_inline]] bool Write(uint32_t kind, size_t variable_bytes, Fields&& fields) {
     constexpr size_t kFixedBytes = 512;
     if (used_ + variable_bytes + kFixedBytes > capacity_ && !StartChunk(kind, variable_bytes + kFixedBytes))
         [[unlikely]] {
@@ -59,10 +60,10 @@ class Lane {
 
   // As Write, for the kinds whose first field is delta_ns.
   template <typename Fields>
-  bool WriteTimed(uint32_t kind, uint64_t time, size_t variable_bytes, Fields&& fields) {
+  [[gnu::always_inline]] bool WriteTimed(uint32_t kind, uint64_t time, size_t variable_bytes, Fields&& fields) {
     return Write(kind, variable_bytes, [&](Encoder& encoder) {
-      encoder.Always(1, time > time_ ? time - time_ : 0);
-      time_ = time > time_ ? time : time_;
+      const uint64_t before = std::exchange(time_, std::max(time, time_));
+      encoder.Always(1, time_ - before);
       fields(encoder);
     });
   }
@@ -83,7 +84,7 @@ class Lane {
  private:
   void Copy(uint32_t kind, const char* start, const char* end);
 
-  bool Commit(const char* end) {
+  [[gnu::noinline, gnu::hot]] bool Commit(const char* end) {
     constexpr size_t kPrefetchBytes = 192;  // or the next record's first atomic waits for memory that is in no cache
     const size_t start = used_;
     used_ = static_cast<size_t>(end - payload_);
@@ -99,7 +100,7 @@ class Lane {
   }
 
   [[nodiscard]] protocol::ChunkHeader* header() const { return reinterpret_cast<protocol::ChunkHeader*>(file_.data()); }
-  bool StartChunk(uint32_t kind, size_t needed);
+  [[gnu::cold]] bool StartChunk(uint32_t kind, size_t needed);
   bool Lose();
 
   Folder& folder_;
@@ -115,6 +116,7 @@ class Lane {
   std::atomic<uint32_t> tid_ = 0;
   Tape* tape_ = nullptr;
   uint64_t retry_at_ = 0;
+  size_t largest_chunk_ = protocol::kUsualChunkBytes;
   int error_ = 0;
 };
 

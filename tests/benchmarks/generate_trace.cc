@@ -27,7 +27,7 @@ class LaneFile {
 
   // Makes room for the next few records. Times start afresh in each chunk.
   void Reserve() {
-    if (payload_.size() < protocol::kMaxChunkBytes - 4096) return;
+    if (payload_.size() < protocol::kUsualChunkBytes - 4096) return;
     Add([](pb::Record& record) { record.set_next_chunk(""); });
     Flush();
     time_ = 0;

@@ -6,7 +6,7 @@
 namespace {
 
 void WithoutStack(benchmark::State& state) {
-  for ([[maybe_unused]] auto round : state) benchmark::DoNotOptimize(cudaGetLastError());
+  for ([[maybe_unused]] auto round : state) benchmark::DoNotOptimize(cudaPeekAtLastError());
 }
 
 void HotGetter(benchmark::State& state) {

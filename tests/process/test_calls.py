@@ -182,10 +182,6 @@ class CallsTest(Case):
                 self.assertEqual(kinds, ["STREAM_KIND_CAPTURE"] * 2 + [None])
                 self.assertEqual(len([marker for marker in process["markers"] if "value" in marker]), markers)
 
-    def test_hot_getter_is_recorded_once_a_call(self):
-        process = self.traced("int main() { for (int i = 0, device; i < 3000; ++i) OK(cudaGetDevice(&device)); }")
-        self.assertEqual([call["api"] for call in process["calls"]], ["cudaGetDevice"] * 3000)
-
     def test_real_runtime_without_a_driver(self):
         program = self.compile(
             """

@@ -15,7 +15,7 @@ COUNTING = """
     #include <sys/mman.h>
     volatile long* shared;
     void* Launch(void*) { for (;; shared[1] = shared[1] + 1) OK(LAUNCH(kEmpty, nullptr)); }
-    void* Get(void*) { for (int device;; shared[2] = shared[2] + 1) OK(cudaGetDevice(&device)); }
+    void* Get(void*) { for (;; shared[2] = shared[2] + 1) OK(cudaPeekAtLastError()); }
     int main() {
       alarm(60);
       shared = (long*)mmap(nullptr, 24, PROT_READ | PROT_WRITE, MAP_SHARED, open("counts", O_RDWR), 0);
@@ -69,7 +69,7 @@ class KillsTest(Case):
             with self.subTest(index=index, victim=victim, delay=delay):
                 self.kill_once(program, victim, delay)
                 threads = [thread for process in self.records(counts=True) for thread in process["counts"]]
-                for api, returned in zip(("cudaLaunchKernel", "cudaGetDevice"), self.shared()[1:], strict=True):
+                for api, returned in zip(("cudaLaunchKernel", "cudaPeekAtLastError"), self.shared()[1:], strict=True):
                     self.assertIn(sum(thread.get(api, 0) for thread in threads) - returned, (0, 1), api)
                 report = self.report()
                 self.assertEqual([finding for finding in report["findings"] if finding["severity"] != "note"], [])

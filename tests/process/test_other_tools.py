@@ -54,7 +54,7 @@ class CuptiTest(Case):
                     self.assertEqual(traced.stdout, self.execute(program, *late).stdout)
                     (process,) = self.records(trace)
                     self.assertEqual(names(process).count("cudaLaunchKernel"), 6)
-                    self.assertEqual(names(process).count("cudaGetDevice"), 3000)
+                    self.assertEqual(names(process).count("cudaGetDevice"), 1000 if link == SHARED else 3000)
                     self.assertEqual(len(process["markers"]), 6)
 
     def check_interposed(self, state, calls=WORK_CALLS):

@@ -28,6 +28,15 @@ TRAINING = """
     print(ctypes.c_int64.in_dll(pool, "profiled_events").value)
 """
 
+ON_THREAD = """
+    #include <thread>
+    extern "C" void OnThread(const char* name, void* (*allocate)(size_t, size_t), void (*free)(void*, size_t)) {
+      std::thread([=] {
+        pthread_setname_np(pthread_self(), name);
+        free(allocate(64 << 20, 512), 512);
+      }).join();
+    }"""
+
 NVTX_POOL = """
     #include <nvtx3/nvToolsExtMemCudaRt.h>
 
@@ -85,6 +94,14 @@ class PoolTest(BackgroundCase):
                 self.assertEqual(self.run_traced(*self.with_pytorch(TRAINING, version), flags=flags).stdout, "11\n")
                 self.assertEqual([line["held_as"] for line in self.memory()["peak"]["lines"]], ["unseen-pool"])
                 self.assertIn(says, " ".join(self.culprit("report", self.trace).stdout.split()))
+
+    def test_only_the_autograd_threads_frees_go_without_a_stack_of_their_own(self):
+        helper = self.compile(ON_THREAD, "helper.so", flags=["-shared", "-fPIC"])
+        threads = f"""
+    for name in (b"pt_autograd_0", b"loader"):
+        ctypes.CDLL("{helper}").OnThread(name, pool.Allocate, pool.Free)"""
+        self.run_preloaded(*self.with_pytorch(TRAINING + threads))
+        self.assertEqual(["stack" in block for block in self.records()[0]["blocks"][-4:]], [True, False, True, True])
 
     def test_the_shim_defines_none_of_pytorchs_names(self):
         names = [line.split()[-1] for line in self.execute("nm", "-D", paths.SHIM).stdout.splitlines()]

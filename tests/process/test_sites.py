@@ -14,6 +14,23 @@ LEAKS = """
       OK(cudaEventCreate(&event));
     }"""
 
+# The stack is the same below Make, whose frame is found through a word that it has saved.
+REALIGNED = """
+    [[gnu::noinline]] void Make(int bytes) {
+      alignas(128) volatile char aligned[128];
+      static_cast<volatile char*>(__builtin_alloca(bytes))[0] = aligned[0] = 0;
+      cudaEvent_t event;
+      OK(cudaEventCreate(&event));
+    }
+
+    int main(int count, char**) {
+      OK(cudaFree(nullptr));
+      for (int i = 0; i < count + 2; ++i) {
+        Make(count);
+        Make(count);
+      }
+    }"""
+
 
 class SiteTest(Case):
     def leaks(self, *options):
@@ -34,6 +51,13 @@ class SiteTest(Case):
             [line for _, line in own], [self.line_of(program, "// inlined"), self.line_of(program, "// caller")]
         )
         self.assertIn("MakeEvent", own[0][0])
+
+    def test_callers_of_a_realigned_frame_stay_apart(self):
+        self.run_preloaded(self.compile(REALIGNED, flags=["-O1", "-mforce-drap"]))
+        calls = [call for call in self.records()[0]["calls"] if call["api"] == "cudaEventCreate"]
+        stacks = [call["stack"] for call in calls]
+        self.assertEqual(stacks, stacks[:2] * 3)
+        self.assertNotEqual(stacks[0], stacks[1])
 
     def test_a_stripped_binary_keeps_its_sites_apart(self):
         program = self.compile(LEAKS, flags=["-O2", "-s"])

@@ -111,7 +111,7 @@ class SizeLimitTest(Case):
                 DRIVER_CALL(cuGraphExecEventWaitNodeSetEvent, {executable, nullptr, (CUevent)8});
                 DRIVER_CALL(cuGraphNodeSetEnabled, {executable});
               }
-              for (int i = 0; i < 800'000; ++i) cudaGetLastError();
+              for (int i = 0; i < 800'000; ++i) cudaPeekAtLastError();
             }""",
             link=["-lcudart", "-lcuda"],
         )

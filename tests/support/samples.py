@@ -53,7 +53,7 @@ LONG_RUN = """
       void* data;
       OK(cudaMalloc(&data, 4096));
       for (int i = 0, calls = atoi(argv[1]); i < calls; ++i) {
-        cudaGetLastError();
+        cudaPeekAtLastError();
         if (i != calls / 3) continue;
         OK(LAUNCH(kSpin, nullptr));
         OK(cudaFree(data));

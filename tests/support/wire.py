@@ -44,7 +44,7 @@ _CRC = [_crc_entry(byte) for byte in range(256)]
 
 
 def write_lane(folder, lane, records):
-    """One chunk, so at most 256 KiB."""
+    """One chunk, so at most 1 MiB."""
     payload = b"".join(encode("Record", record) for record in records)
     checksum = 0xFFFFFFFF
     for byte in payload:

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <protozero/buffer_string.hpp>
 
 #include "collector/ingest/lane_reader.h"
 #include "shim/protocol/trace.pb.h"
@@ -89,6 +90,48 @@ RC_GTEST_PROP(Transport, TheEncoderWritesWhatProtobufWould,
     out.Text(wire::Call::kDriverLog, log);
   });
   RC_ASSERT(std::string(bytes.data(), out.cursor()) == expected.SerializeAsString());
+}
+
+TEST(Transport, NumbersOfEachLengthAreProtobufs) {
+  for (int bits = 0; bits < 64; ++bits) {
+    for (const uint64_t value :
+         {(uint64_t{1} << bits) - 1, uint64_t{1} << bits, UINT64_C(0xdead'beef'cafe'f00d) >> bits}) {
+      std::string expected;
+      protozero::add_varint_to_buffer(&expected, value);
+      std::string bytes(shim::Encoder::kMaxNumberBytes, '\0');
+      shim::Encoder out(bytes.data());
+      out.Varint(value);
+      EXPECT_EQ(std::string(bytes.data(), out.cursor()), expected) << value;
+    }
+  }
+}
+
+TEST(Transport, TheChecksumIsCrc32cHoweverItsBytesAreSplit) {
+  const std::string_view check = "123456789";
+  for (size_t cut = 0; cut <= check.size(); ++cut) {
+    const uint32_t first = protocol::ExtendChecksum(UINT32_MAX, check.data(), cut);
+    EXPECT_EQ(~protocol::ExtendChecksum(first, check.substr(cut).data(), check.size() - cut), 0xe3069283) << cut;
+  }
+}
+
+TEST(Transport, OnlyFourBusyLanesGetTheLargestChunks) {
+  Scratch scratch(true);
+  scratch.folder.AllowLargeChunks();
+  const std::string name(100'000, 'x');
+  for (uint32_t id = 1; id <= 5; ++id) {
+    shim::Lane lane(scratch.folder, id);
+    int written = 0;
+    for (; lane.chunk() < 14; ++written) {
+      ASSERT_TRUE(lane.Write(wire::Record::kTest, name.size(), [&](auto& out) { out.Text(wire::Range::kName, name); }));
+    }
+    lane.Close();
+    EXPECT_EQ(fs::file_size(scratch.Path() / protocol::ChunkName(id, 13)),
+              id <= 4 ? protocol::kMaxChunkBytes : protocol::kUsualChunkBytes);
+    std::vector<std::string> damage;
+    for (LaneReader reader(scratch.Path(), id, false, damage); reader.Peek() != nullptr; reader.Pop()) --written;
+    EXPECT_EQ(written, 0);
+    EXPECT_TRUE(damage.empty());
+  }
 }
 
 TEST(Transport, NoCallEndsAfterAGapInWhichItBegan) {

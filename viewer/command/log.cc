@@ -71,6 +71,7 @@ class LogCommand final : public Command {
     if (std::ranges::count(report.remarks, Remark::Type::kStoredFindings, &Remark::type) != 0) {
       LogNotice("the oldest calls were dropped to stay within --max-size");
     }
+    if (log.lacks_getters()) LogNotice("most getters that succeeded were not recorded; run with --all-calls for those");
     if (written == 0 && report.saw_cuda()) LogNotice("no call passes the filters");
     return 0;
   }

@@ -72,6 +72,12 @@ void CallLog::OnCall(const ProcessView& process, const Call& call) {
 }
 
 void CallLog::OnProcessEnd(const ProcessView& process) {
+  const auto wanted = [&](const char* getter) {
+    return filter_.apis.empty() ? filter_.getters : Allows(filter_.apis, getter);
+  };
+  if (process.definitions.sources.getters_left_out() && !filter_.failed &&
+      (wanted("cudaGetDevice") || wanted("cudaGetLastError")))
+    lacks_getters_ = true;
   if (filter_.around) tail_.clear();
   for (const Entry& entry : std::exchange(tail_, {})) Write(process, entry.call, entry.wait);
 }

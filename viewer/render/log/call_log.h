@@ -50,6 +50,9 @@ class CallLog final : public Observer {
     return written_;
   }
 
+  // Whether the filter would have passed getters that the shim left out.
+  [[nodiscard]] bool lacks_getters() const { return lacks_getters_; }
+
  private:
   struct Entry {
     Call call;
@@ -64,6 +67,7 @@ class CallLog final : public Observer {
   LogFilter filter_;
   bool stacks_;
   uint64_t written_ = 0;
+  bool lacks_getters_ = false;
   std::optional<Progress> progress_{"looking for calls"};  // until the first line
 
   // Of the current process.

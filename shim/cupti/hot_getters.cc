@@ -1,0 +1,41 @@
+#include "shim/cupti/hot_getters.h"
+
+#include <utility>
+
+#include "shim/cupti/subscriber.h"
+#include "shim/tracer/tracer.h"
+
+namespace culprit::shim {
+
+void CountGetter(const Api& api) {
+  constexpr uint32_t kHotCalls = 1000;
+  Tracer* const tracer = RunningTracer();
+  if (tracer == nullptr || tracer->settings.all_calls) return;
+  Getters& getters = tracer->getters;
+  const bool check = api.traits().reads_last_error;
+  const auto needed = [&] { return check && getters.unread_failures != 0; };
+  if (needed() || ++getters.calls <= kHotCalls) return;
+  const KeepErrno keep_errno;
+  const std::lock_guard lock(getters.mutex);
+  if (needed()) return;
+  if (!getters_are_hot.exchange(true)) {
+    tracer->definitions.Write(wire::Record::kSources, 0,
+                              [](Encoder& out) { out.Number(wire::Sources::kGettersLeftOut, true); });
+    for (const Api& each : AllApis()) {
+      if (each.late_getter) DropCallback(each);
+    }
+  }
+  DropCallback(api);
+  if (check) getters.dropped_check = &api;
+}
+
+void RestoreErrorChecks() {
+  Getters& getters = RunningTracer()->getters;
+  const std::lock_guard lock(getters.mutex);
+  if (const Api* check = std::exchange(getters.dropped_check, nullptr)) {
+    getters.calls = 0;
+    RestoreCallback(*check);
+  }
+}
+
+}  // namespace culprit::shim

@@ -1,0 +1,42 @@
+"""Getters that a program calls all the time are left out of its trace, unless they tell something."""
+
+from support.case import SHARED, STATIC, Case
+
+HEAT = "void Heat() { for (int i = 0, device; i < 1500; ++i) OK(cudaGetDevice(&device) || cudaGetLastError()); }\n"
+BAD_DEVICE = 101
+
+
+class HotGettersTest(Case):
+    def calls(self, body, link=SHARED, env=None):
+        self.run_preloaded(self.compile(HEAT + body, link=link), env=env)
+        (process,) = self.records()
+        return [(call["api"], call["result"]) for call in process["calls"] if call["api"].startswith("cuda")]
+
+    def test_the_first_thousand_are_recorded_and_the_log_says_so(self):
+        for cupti in (None, "off"):
+            with self.subTest(cupti):
+                self.trace = self.folder / f"trace-{cupti}"
+                calls = self.calls("int main() { OK(cudaFree(nullptr)); Heat(); }", env={"CULPRIT_CUPTI": cupti})
+                self.assertEqual(calls[1:], [("cudaGetDevice", 0), ("cudaGetLastError", 0)] * 500)
+                for flags in (["--all"], ["--api", "cudaGet*"]):
+                    self.assertIn("--all-calls", self.culprit("log", self.trace, *flags).stderr)
+                self.assertNotIn("--all-calls", self.culprit("log", self.trace).stderr)
+
+    def test_all_calls_keeps_them(self):
+        self.assertEqual(len(self.calls("int main() { Heat(); }", env={"CULPRIT_ALL_CALLS": 1})), 3000)
+        self.assertEqual(self.culprit("log", self.trace, "--all").stderr, "")
+
+    def test_one_that_fails_is_recorded(self):
+        calls = self.calls("int main() { Heat(); REQUIRE(cudaGetDevice(nullptr) == cudaErrorInvalidValue); }")
+        self.assertEqual((calls[-1], calls.count(("cudaGetLastError", 0))), (("cudaGetDevice", 1), 500))
+
+    def test_the_reading_of_an_error_is_recorded_in_either_runtime(self):
+        fail = f"cudaSetDevice(9); REQUIRE(cudaGetLastError() == {BAD_DEVICE});"
+        library = self.compile(
+            f'extern "C" void Fail() {{ {fail} }}', "libclosed.so", STATIC, ["-shared", "-fPIC", "-Wl,--exclude-libs,ALL"]
+        )
+        body = f'extern "C" void Fail(); int main() {{ Heat(); Fail(); Heat(); {fail} Heat(); Fail(); Heat(); }}'
+        calls = self.calls(body, [library, *SHARED])
+        failure = [("cudaSetDevice", BAD_DEVICE), ("cudaGetLastError", BAD_DEVICE)]
+        self.assertEqual([call for call in calls if call[1] != 0], failure * 3)
+        self.assertEqual(calls.count(("cudaGetLastError", 0)), 500 + 3 * 1000)
