@@ -2,12 +2,10 @@
 
 #include <algorithm>
 
-#include "collector/report/merge.h"
-
 namespace culprit {
 
-Report AssembleReport(const std::vector<fs::path>& traces, std::vector<Report> parts) {
-  Report report = Merge(std::move(parts));
+Report AssembleReport(const std::vector<fs::path>& traces, Merger parts) {
+  Report report = std::move(parts).Finish();
   for (const fs::path& trace : traces) report.traces.push_back(trace.string());
   const auto idle = [](const ProcessSummary& process) { return process.calls == 0; };
   // A GPU dump shows a fault even where no call could be seen.

@@ -4,11 +4,11 @@
 #include <vector>
 
 #include "collector/ingest/files.h"
-#include "collector/report/report.h"
+#include "collector/report/merge.h"
 
 namespace culprit {
 
 // Joins the parts that ProcessAnalysis::Conclude gave, judges the run as a whole, and ranks the findings.
-Report AssembleReport(const std::vector<fs::path>& traces, std::vector<Report> parts);
+Report AssembleReport(const std::vector<fs::path>& traces, Merger parts);
 
 }  // namespace culprit

@@ -54,6 +54,8 @@ class ProcessAnalysis::Parts : public CallSink {
     if (observer_ != nullptr && !std::exchange(observed_, true)) observer_->OnProcessBegin(view_);
   }
 
+  [[nodiscard]] bool WantsGetters() const override { return observer_ != nullptr; }
+
   void OnEnter(const Call& call) override {
     if (!IsPlain(call)) Begin(call);
   }

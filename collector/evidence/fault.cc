@@ -119,9 +119,11 @@ void Rank(const FaultEvidence& evidence, FaultSuspects& suspects) {
       s.rank = {s.work.kernel != 0 ? 1U : 0U, suspicion, s.Enqueued().call.number};
     }
   }
-  // Among equals even the pointers from before an edit count, since most nodes keep theirs.
-  std::ranges::stable_sort(suspects.list, std::greater(),
-                           [](const Suspect& s) { return std::tuple(s.rank, s.nearness.grade, ~s.nearness.distance); });
+  // Among equals even the pointers from before an edit count, since most nodes keep theirs. Then a graph's nodes come
+  // first, since the finding is then put at their replay, which may hold several.
+  std::ranges::stable_sort(suspects.list, std::greater(), [](const Suspect& s) {
+    return std::tuple(s.rank, s.nearness.grade, s.replay.has_value(), ~s.nearness.distance);
+  });
   if (suspects.list.empty()) return;
   // A node that is in flight in several replays meets its fault in the first.
   for (Suspect& other : std::span(suspects.list).first(suspects.Tied())) {
@@ -132,6 +134,7 @@ void Rank(const FaultEvidence& evidence, FaultSuspects& suspects) {
   const bool nearest = by_address && suspects.list.front().rank[0] != Nearness::kNone;
   suspects.singled_out = (named && suspects.list.size() == 1) || (nearest && suspects.Tied() == 1);
   if (nearest) suspects.access = suspects.list.front().nearness;
+  if (by_address && !nearest && !comparable) suspects.access->access.set_pointers_unsure(true);
 }
 
 FaultSuspects WorkInFlight(const ProcessModel& model, const FaultEvidence& evidence) {

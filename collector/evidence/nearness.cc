@@ -12,10 +12,9 @@ namespace culprit {
 namespace {
 
 using fact::BadAccess;
+using protocol::kMappingBytes;
 
 constexpr uint64_t kPageBytes = 4096;
-// The driver maps memory in pieces of this size, so an overrun faults only at the end of one.
-constexpr uint64_t kMappingBytes = uint64_t{2} << 20;
 constexpr uint64_t kFarBytes = uint64_t{64} << 20;  // or the memory's own size, if that is more
 constexpr uint64_t kIndices = uint64_t{1} << 32;
 

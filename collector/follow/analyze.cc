@@ -84,13 +84,11 @@ Report Analyze(const std::vector<fs::path>& traces, const AnalysisOptions& optio
   SymbolStore symbols;
   for (const fs::path& trace : distinct) symbols.Load(trace);
   const Following following{options, symbols, nullptr, observer};
-  std::vector<Report> parts;
   std::vector<Sighting> sightings = Sight(distinct, following);
   const bool unfinished = HasLiveLauncher(sightings);
-  parts.reserve(sightings.size());
-  for (Sighting& sighting : sightings) {
-    parts.push_back(FollowOne(std::move(sighting), following, parts.size()));
-  }
+  Merger parts;
+  for (size_t index = 0; index < sightings.size(); ++index)
+    parts.Add(FollowOne(std::move(sightings[index]), following, index));
   Report report = AssembleReport(distinct, std::move(parts));
   for (const fs::path& trace : distinct) {
     AddUntracedCaveats(trace, report.caveats);

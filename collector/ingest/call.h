@@ -73,6 +73,8 @@ struct BlockEvent : CallRef {
 class CallSink {
  public:
   virtual ~CallSink() = default;
+  // Otherwise a getter that the shim has written as one record, since it succeeded, is only counted.
+  [[nodiscard]] virtual bool WantsGetters() const { return true; }
   virtual void OnEnter(const Call& call) = 0;
   virtual void OnExit(const Call& call) = 0;
   virtual void OnMarker(const pb::Marker& /*marker*/) {}

@@ -70,6 +70,7 @@ bool ProcessReader::WasDropped(uint32_t lane, uint32_t index) {
 bool ProcessReader::Read(CallSink& sink, uint64_t watermark, uint64_t budget) {
   ReadDefinitions();
   if (!std::exchange(started_, true) && definitions_.horizon) StartAtHorizon(pb::Horizon(*definitions_.horizon), sink);
+  const bool wants_getters = sink.WantsGetters();
   using Head = std::pair<uint64_t, size_t>;
   std::priority_queue<Head, std::vector<Head>, std::greater<>> heads;
   for (size_t i = 0; i < lanes_.size(); ++i) {
@@ -87,7 +88,12 @@ bool ProcessReader::Read(CallSink& sink, uint64_t watermark, uint64_t budget) {
       }
       if (budget-- == 0) return false;
       last_time_ = std::max(last_time_, record->time);
-      Deliver(lane, *record, sink);
+      if (record->kind == pb::Record::kInstant && !wants_getters) {
+        ++calls_;
+        lane.open = lane.marking = false;
+      } else {
+        Deliver(lane, *record, sink);
+      }
       lane.reader.Pop();
     }
   }

@@ -60,7 +60,8 @@ Report Supervision::Run() {
   const uint64_t ended_ns = protocol::ClockNs();
   AddLingerers(failures_);
   Discover(/*last=*/true);
-  std::vector<Report> parts = follower_.Finish();
+  Merger parts;
+  for (Report& part : follower_.Finish()) parts.Add(std::move(part));
   symbols_.Save(trace_);
   DebugLog(Format("reading the rest of the trace took {}", Duration(protocol::ClockNs() - ended_ns)));
   Report report = AssembleReport({trace_}, std::move(parts));
@@ -162,7 +163,9 @@ void Supervision::Discover(bool last) {
 // A server may linger after a fault, and its container may be gone by the time that it ends.
 void Supervision::ReportFirstFault(FollowedProcess& process) {
   if (!process.HasFaulted() || std::exchange(fault_reported_, true)) return;
-  const Report report = AssembleReport({trace_}, {process.Snapshot()});
+  Merger alone;
+  alone.Add(process.Snapshot());
+  const Report report = AssembleReport({trace_}, std::move(alone));
   symbols_.Save(trace_);
   if (options_.on_first_fault) options_.on_first_fault(report, trace_);
 }

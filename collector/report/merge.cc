@@ -1,8 +1,6 @@
 #include "collector/report/merge.h"
 
 #include <algorithm>
-#include <map>
-#include <tuple>
 #include <unordered_set>
 
 #include "collector/report/across_processes.h"
@@ -87,52 +85,49 @@ void Rank(std::vector<Finding>& findings) {
 
 }  // namespace
 
-Report Merge(std::vector<Report> parts) {
-  Report report;
-  std::map<std::pair<std::string, std::string>, size_t> syncs;
-  std::map<std::tuple<Kind, std::string, std::string>, size_t> findings;
-  for (Report& part : parts) {
-    const size_t index = report.processes.size();
-    report.processes.push_back(std::move(part.processes.front()));
-    AddOnce(report.caveats, part.caveats);
-    AddOnce(report.remarks, part.remarks);
-    std::ranges::move(part.checked_ranges, std::back_inserter(report.checked_ranges));
-    for (Sync& sync : part.syncs) {
-      const auto [entry, is_new] = syncs.try_emplace({sync.api, sync.site_key}, report.syncs.size());
-      if (is_new) {
-        report.syncs.push_back(std::move(sync));
-      } else {
-        report.syncs[entry->second].count += sync.count;
-        report.syncs[entry->second].waited_ns += sync.waited_ns;
-      }
-    }
-    for (Finding& finding : part.findings) {
-      finding.process = index;
-      finding.processes = {index};
-      const std::string library = finding.CostsTime() && finding.library_site
-                                      ? Format("\n{}:{}", finding.library_site->file, finding.library_site->line)
-                                      : "";
-      const auto [entry, is_new] =
-          findings.try_emplace({finding.kind, finding.api, finding.site_key + library}, report.findings.size());
-      if (is_new) {
-        report.findings.push_back(std::move(finding));
-      } else {
-        Combine(report.findings[entry->second], std::move(finding));
-      }
+void Merger::Add(Report part) {
+  const size_t index = report_.processes.size();
+  report_.processes.push_back(std::move(part.processes.front()));
+  AddOnce(report_.caveats, part.caveats);
+  AddOnce(report_.remarks, part.remarks);
+  std::ranges::move(part.checked_ranges, std::back_inserter(report_.checked_ranges));
+  for (Sync& sync : part.syncs) {
+    const auto [entry, is_new] = syncs_.try_emplace({sync.api, sync.site_key}, report_.syncs.size());
+    if (is_new) {
+      report_.syncs.push_back(std::move(sync));
+    } else {
+      report_.syncs[entry->second].count += sync.count;
+      report_.syncs[entry->second].waited_ns += sync.waited_ns;
     }
   }
+  for (Finding& finding : part.findings) {
+    finding.process = index;
+    finding.processes = {index};
+    const std::string library = finding.CostsTime() && finding.library_site
+                                    ? Format("\n{}:{}", finding.library_site->file, finding.library_site->line)
+                                    : "";
+    const auto [entry, is_new] =
+        findings_.try_emplace({finding.kind, finding.api, finding.site_key + library}, report_.findings.size());
+    if (is_new) {
+      report_.findings.push_back(std::move(finding));
+    } else {
+      Combine(report_.findings[entry->second], std::move(finding));
+    }
+  }
+}
 
-  DropRepeats(report.checked_ranges);
-  for (Finding& finding : report.findings) {
+Report Merger::Finish() && {
+  DropRepeats(report_.checked_ranges);
+  for (Finding& finding : report_.findings) {
     DropRepeats(finding.tests);
     std::ranges::sort(finding.processes);
     finding.processes.erase(std::unique(finding.processes.begin(), finding.processes.end()), finding.processes.end());
   }
-  LinkForks(report);
-  FoldVictims(report);
-  Rank(report.findings);
-  std::ranges::stable_sort(report.syncs, std::greater(), &Sync::waited_ns);
-  return report;
+  LinkForks(report_);
+  FoldVictims(report_);
+  Rank(report_.findings);
+  std::ranges::stable_sort(report_.syncs, std::greater(), &Sync::waited_ns);
+  return std::move(report_);
 }
 
 }  // namespace culprit

@@ -5,12 +5,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "shim/cupti/subscriber.h"
 #include "shim/driver/driver.h"
 #include "shim/guards/fork_guard.h"
 #include "shim/intercept/forward.h"
+#include "shim/loader/resolve.h"
 #include "shim/process/gpu_dump.h"
 #include "shim/protocol/host.h"
 #include "shim/tracer/announce.h"
@@ -51,6 +53,12 @@ int CloseLibrary(void* library) {
   return result;
 }
 
+// Asking the loader would make it search the disk, in every process that has no use for CUDA.
+bool MayHaveDriver() {
+  return std::ranges::any_of(LoadedObjects(),
+                             [](const std::string& path) { return path.find("libcuda") != std::string::npos; });
+}
+
 [[gnu::constructor]] void OnLoad() {
   const KeepErrno keep_errno;
   const bool injection_was_set = !protocol::Variable(protocol::kInjectionVariable).empty();
@@ -71,7 +79,7 @@ int CloseLibrary(void* library) {
   }
   at_quick_exit([] { WriteEnded(0); });
   // Another library's constructor may have started CUDA before this one could ask the driver to call us.
-  if (!injection_was_set) AttachIfDriverStarted();
+  if (!injection_was_set && MayHaveDriver()) AttachIfDriverStarted();
 }
 
 }  // namespace

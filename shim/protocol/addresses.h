@@ -8,6 +8,9 @@ namespace culprit::protocol {
 // x86-64 Linux gives out addresses above 47 bits only on request (the kernel's Documentation/arch/x86/x86_64/mm.rst).
 inline constexpr uint64_t kAddressLimit = uint64_t{1} << 47;
 
+// The driver maps memory in pieces of this size, so an overrun faults only at the end of one.
+inline constexpr uint64_t kMappingBytes = uint64_t{2} << 20;
+
 // Worth recording, and looking up among the allocations. The driver's lowest reservation starts at 8 GiB, as
 // /proc/PID/maps shows in any process that has a context.
 constexpr bool MayBeAddress(uint64_t value) { return value >= uint64_t{1} << 33 && value < kAddressLimit; }

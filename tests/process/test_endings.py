@@ -99,6 +99,7 @@ class ChildrenTest(Case):
         self.assertEqual((names(parent), parent["ended"]), (["cudaLaunchKernel", "cudaDeviceSynchronize"], {}))
         self.assertEqual((names(child), child["ended"]), (["cudaLaunchKernel", "cudaGetDevice"], {"status": 6}))
         self.assertEqual(child["parent_pid"], parent["pid"])
+        self.assertIn(parent["pid"], [process["parent_pid"] for process in self.report()["processes"]])
 
     def test_vfork_child_does_not_end_its_parent(self):
         program = self.compile("""

@@ -9,33 +9,22 @@
 namespace culprit::doctor {
 namespace {
 
-// As PTX, which the driver compiles for whatever GPU there is. `spin` takes 200 ms, and `brief` one.
-constexpr const char* kKernels = R"(
-.version 6.0
-.target sm_50
-.address_size 64
-.visible .entry spin() {
+// As PTX, which the driver compiles for whatever GPU there is.
+std::string Spinner(const char* name, int milliseconds) {
+  return std::string(".visible .entry ") + name + R"(() {
   .reg .u64 now, end;
   .reg .pred early;
   mov.u64 end, %globaltimer;
-  add.u64 end, end, 200000000;
+  add.u64 end, end, )" +
+         std::to_string(milliseconds) + R"(000000;
 again:
   mov.u64 now, %globaltimer;
   setp.lt.u64 early, now, end;
   @early bra again;
   ret;
 }
-.visible .entry brief() {
-  .reg .u64 now, end;
-  .reg .pred early;
-  mov.u64 end, %globaltimer;
-  add.u64 end, end, 1000000;
-again:
-  mov.u64 now, %globaltimer;
-  setp.lt.u64 early, now, end;
-  @early bra again;
-  ret;
-})";
+)";
+}
 
 constexpr int kNotFound = 500;
 
@@ -92,7 +81,9 @@ WorkloadResult RunWorkload() {
   uint64_t memory = 0;
   call("cuDevicePrimaryCtxRetain", &context, device);
   call("cuCtxSetCurrent", context);
-  call("cuModuleLoadData", &module, kKernels);
+  const std::string code =
+      ".version 6.0\n.target sm_50\n.address_size 64\n" + Spinner("spin", 200) + Spinner("brief", 1);
+  call("cuModuleLoadData", &module, code.c_str());
   call("cuModuleGetFunction", &kernel, module, "spin");
   call("cuStreamCreate", &stream, 0U);
   call("cuMemAlloc_v2", &memory, size_t{1} << 20);

@@ -1,12 +1,11 @@
 #include "viewer/wording/access_words.h"
 
+#include "shim/protocol/addresses.h"
+
 namespace culprit {
 namespace {
 
 using Access = fact::BadAccess;
-
-// The driver maps memory in pieces of this size, so a nearer fault may be that of the very first byte outside.
-constexpr uint64_t kJustOutsideBytes = uint64_t{2} << 20;
 
 std::string_view Verb(Access::Kind kind) {
   if (kind == Access::READ) return "read";
@@ -15,7 +14,7 @@ std::string_view Verb(Access::Kind kind) {
 }
 
 std::string HowFar(const Access& access) {
-  return access.distance() < kJustOutsideBytes ? "just" : Bytes(access.distance());
+  return access.distance() < protocol::kMappingBytes ? "just" : Bytes(access.distance());
 }
 
 std::string Where(const Access& access) {
@@ -88,6 +87,8 @@ std::string AccessEvidence(const fact::BadAccess& access, const std::string& who
   }
   if (access.has_memory() && access.has_pointer())
     return Format("the buffer is {}: {}; {}", pointer, Memory(access.memory(), draft), address);
+  if (access.pointers_unsure())
+    return access.has_memory() ? Format("the buffer is {}; {}", Memory(access.memory(), draft), address) : address;
   if (access.has_memory())
     return Format("the buffer is {}, which no argument points to; {}", Memory(access.memory(), draft), address);
   if (!access.has_pointer()) return Format("{}, and no argument points near it", address);

@@ -34,6 +34,13 @@ std::string CallAt(const std::string& api, const std::string& kernel, const Fram
   return what.empty() ? Place(site) : Format("{} at {}", what, Place(site));
 }
 
+std::vector<std::string> CallsAt(const std::vector<Related>& calls) {
+  std::vector<std::string> texts;
+  texts.reserve(calls.size());
+  for (const Related& call : calls) texts.push_back(CallAt(call.api, call.kernel, call.site));
+  return texts;
+}
+
 std::string NameProcesses(const Report& report, const std::vector<size_t>& indices) {
   std::vector<uint32_t> ranks;
   std::vector<std::string> others;

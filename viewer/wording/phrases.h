@@ -16,6 +16,7 @@ std::string Location(const Frame& frame);
 
 // "step(int*, int) at solver.cu:41"
 std::string CallAt(const std::string& api, const std::string& kernel, const Frame& site);
+std::vector<std::string> CallsAt(const std::vector<Related>& calls);
 
 // "ranks 0-63", "process 41", "12 processes"
 std::string NameProcesses(const Report& report, const std::vector<size_t>& indices);

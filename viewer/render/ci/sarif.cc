@@ -72,10 +72,7 @@ Json Result(const Finding& finding, const Ruling& ruling, const Verdict& verdict
   constexpr size_t kTests = 10;
   std::vector<std::string> lines = {finding.message};
   lines.insert(lines.end(), finding.evidence.begin(), finding.evidence.end());
-  std::vector<std::string> equals;
-  equals.reserve(finding.tied.size());
-  for (const Related& equal : finding.tied) equals.push_back(CallAt(equal.api, equal.kernel, equal.site));
-  if (!equals.empty()) lines.push_back("equally suspect: " + Sample(equals, kTests));
+  if (!finding.tied.empty()) lines.push_back("equally suspect: " + Sample(CallsAt(finding.tied), kTests));
   if (!finding.tests.empty()) lines.push_back("in " + Sample(finding.tests, kTests));
   if (!finding.advice.empty()) lines.push_back("next: " + finding.advice);
 

@@ -139,6 +139,7 @@ Json GpuJson(const Gpu& gpu) {
 
 Json ProcessJson(const ProcessSummary& process) {
   Json object = {{"pid", process.pid},
+                 {"parent_pid", process.parent_pid},
                  {"command", process.command},
                  {"calls", process.calls},
                  {"lost_records", process.lost_records},

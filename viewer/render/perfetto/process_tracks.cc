@@ -57,9 +57,7 @@ class ProcessTracks {
     for (size_t i = 0; i < verdict.report.findings.size(); ++i) {
       const Finding& finding = verdict.report.findings[i];
       if (finding.process != index_) continue;
-      std::vector<std::string> equals;
-      equals.reserve(finding.tied.size());
-      for (const Related& equal : finding.tied) equals.push_back(CallAt(equal.api, equal.kernel, equal.site));
+      const std::vector<std::string> equals = CallsAt(finding.tied);
       const std::string where = equals.empty() ? Place(finding.site) : Format("one of {} calls", equals.size());
       TrackEvent event{Printable(Format("{}[{}] at {}", Name(finding.severity), Name(finding.kind), where)), "finding"};
       if (!equals.empty()) event.Add("tied", Printable(Join(equals, "; ")));
