@@ -37,7 +37,8 @@ bool WordTrial::Note(Candidate& candidate, const void* root, const protocol::Mar
 bool WordTrial::Review(Candidate& candidate, uint64_t deadline) {
   while (!candidate.unfinished.empty()) {
     const Launch& launch = candidate.unfinished.front();
-    const bool passed = launch.slot->done >= launch.ticket;
+    const uint64_t done = launch.slot->done;
+    const bool passed = done >= launch.ticket;
     const auto now = protocol::ReadCarefully<uint32_t>(launch.word.address);
     const bool reached_before = launch.slot->done + 1 >= launch.ticket;
     if (launch.slot->stream != launch.stream) {
@@ -52,8 +53,9 @@ bool WordTrial::Review(Candidate& candidate, uint64_t deadline) {
       candidate.unfinished.pop_front();
       continue;
     }
-    candidate.seen_running = candidate.seen_running || (lead == -1 && launch.word_was_used);
-    if (candidate.seen_running || lead >= -1 || !launch.word_was_used || protocol::ClockNs() > deadline) break;
+    const bool has_turn = done + 1 == launch.ticket;
+    candidate.seen_running = candidate.seen_running || (lead == -1 && has_turn && launch.word_was_used);
+    if (candidate.seen_running || lead >= 0 || !launch.word_was_used || protocol::ClockNs() > deadline) break;
   }
   return true;
 }

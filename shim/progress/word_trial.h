@@ -3,8 +3,9 @@
 // A path is dropped at the first launch that contradicts it, and proven once all of these have been seen:
 //   - for many launches, the word had its value by the time that the marker behind the launch was passed;
 //   - it never had it before the marker ahead of the launch was passed;
-//   - it held the value less one, which no earlier launch had left there. So the GPU writes it twice for a launch, and
-//     the value is that of the end. A counter of starts fails this.
+//   - between those two markers it held the value less one, which no earlier launch had left there. So the GPU writes
+//     it twice for this very launch, and the value is that of the end. A counter of starts fails this, and so does the
+//     word of the launch before, or the driver's own note of a marker.
 #pragma once
 
 #include <atomic>

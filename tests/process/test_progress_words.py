@@ -57,7 +57,7 @@ class ProgressWordsTest(Case):
                 self.assertLess(self.markers(), 170)
 
     def test_every_launch_has_a_marker_where_no_word_is_proven(self):
-        for layout, flags in (("missing", ()), ("starts", ()), (None, ("--no-progress-words",))):
+        for layout, flags in (("missing", ()), ("starts", ()), ("lags", ()), (None, ("--no-progress-words",))):
             with self.subTest(layout=layout, flags=flags):
                 self.setUp()
                 self.assertTrue(self.traced(FAULT, layout=layout, flags=flags)["complete"])

@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "tests/standin/standin.h"
@@ -54,8 +55,12 @@ Semaphore LaunchDescriptor::Describe() {
   Semaphore semaphore{&words_[size_t{launch % kWords} * 4], (launch / kWords + 1) * 4 - 1, (launch / kWords + 1) * 4};
   if (Is("STANDIN_WORDS", "starts")) semaphore = {words_, launch + 1, launch + 1};
   uint32_t* const pair = &descriptor->at(moved ? 57 : 20);
-  Put(pair, reinterpret_cast<uintptr_t>(semaphore.word));
-  pair[2] = semaphore.at_end;
+  const Semaphore before = std::exchange(last_, semaphore);
+  const bool lags = Is("STANDIN_WORDS", "lags");
+  if (lags && launch % 2 == 0) return semaphore;
+  const Semaphore& shown = lags ? before : semaphore;
+  Put(pair, reinterpret_cast<uintptr_t>(shown.word));
+  pair[2] = shown.at_end;
   if (launch < kHonestLaunches) return semaphore;
   if (Is("STANDIN_WORDS", "early")) *semaphore.word = semaphore.at_end;
   if (Is("STANDIN_WORDS", "unmapped") && launch == kHonestLaunches) mprotect(words_, 4096, PROT_NONE);
