@@ -56,9 +56,14 @@ struct Arguments {
 // Reads a call's inputs before it runs, or its outputs once it has `returned` successfully.
 using Capture = void (*)(const void* parameters, bool returned, Arguments& out);
 
+// Generated; the first is null.
+extern const Capture kCaptures[];  // NOLINT(modernize-avoid-c-arrays): its size depends on the toolkit
+
+// The tables of functions hold no pointers, which the loader would have to fix in every process, with or without CUDA.
+using FunctionName = std::array<char, 64>;
+
 struct Api {
-  const char* name;
-  Capture capture;
+  uint16_t capture;  // an index into kCaptures
   uint16_t slot;
   Op op;
   Resource resource;
@@ -77,6 +82,7 @@ struct Api {
   bool loads_code;
   bool plain;  // unless it fails, only its name and times are recorded
   bool glue;   // called by compiler-generated code; what matters of it is reported under a public name
+  FunctionName name;
 
   [[nodiscard]] const protocol::OpTraits& traits() const { return protocol::TraitsOf(op); }
   [[nodiscard]] bool UsesStream() const { return takes_stream || default_stream; }

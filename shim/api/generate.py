@@ -186,7 +186,7 @@ def apply_rows(functions: list[Function], rows: list[Row]) -> list[str]:
     return unused
 
 
-def description(function: Function) -> str:
+def description(function: Function, capture: int) -> str:
     row = function.row
     flags = {
         "driver": function.driver,
@@ -197,12 +197,11 @@ def description(function: Function) -> str:
         "glue": function.variant.startswith("__"),
     }
     return (
-        f'{{.name = "{public_name(function.variant)}", '
-        f".capture = {'Capture_' + function.variant if function.capture else 'nullptr'}, .slot = {function.slot}, "
+        f"{{.capture = {capture}, .slot = {function.slot}, "
         f".op = Op::{constant(row.op)}, .resource = Resource::{constant(row.resource)}, "
         f".waits = Waits::{constant(row.waits)}, "
         + ", ".join(f".{name} = {str(value).lower()}" for name, value in flags.items())
-        + "}"
+        + f', .name = {{"{public_name(function.variant)}"}}}}'
     )
 
 
@@ -222,13 +221,18 @@ def table_source(functions: list[Function]) -> str:
         "namespace culprit::shim {",
         "namespace {",
     ]
+    captures = ["nullptr"]
+    apis = []
     for function in functions:
+        apis.append(description(function, len(captures) if function.capture else 0))
         if function.capture:
+            captures.append(f"Capture_{function.variant}")
             lines.append(
                 f"void Capture_{function.variant}(const void* raw, bool returned, Arguments& out) {{ "
                 f"[[maybe_unused]] const auto& p = *static_cast<const {function.variant}_params*>(raw); {function.capture} }}"
             )
-    lines += ["}", "constinit const Api kApis[] = {", *(description(f) + "," for f in functions), "};"]
+    lines += ["}", f"constinit const Capture kCaptures[] = {{{', '.join(captures)}}};"]
+    lines += ["constinit const Api kApis[] = {", *(api + "," for api in apis), "};"]
     position = {function.slot: index + 1 for index, function in enumerate(functions)}
     positions = ",".join(str(position.get(slot, 0)) for slot in range(max(position) + 1))
     lines.append(f"constinit const std::array<uint16_t, kApiSlots> kApiPositions = {{{positions}}};")
@@ -255,7 +259,7 @@ def describe_export(name: str, functions: list[Function]) -> Function:
 
 def wrapper(name: str, major: str, index: int, function: Function) -> str:
     own = f"culprit_{name}_{major}"
-    target = f'Target{{"{name}", "libcudart.so.{major}", {index}, {function.slot}}}'
+    target = f'Target{{{index}, {function.slot}, {{"{name}"}}, {{"libcudart.so.{major}"}}}}'
     if function.capture and function.parameters:
         declared = ", ".join(f"{kind} {member}" for kind, member in function.parameters)
         passed = ", ".join(member for _, member in function.parameters)

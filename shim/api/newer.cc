@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -21,8 +20,8 @@ std::string PublicName(std::string_view name) {
 
 // A new variant of a function with a row goes by that row, whatever patterns its name also fits.
 bool IsHarmless(const std::string& name) {
-  const auto matters = [&](const Api& api) { return api.op != Op::kOther && api.name == name; };
-  const auto is_other = [&](const Api& api) { return api.name == name; };
+  const auto matters = [&](const Api& api) { return api.op != Op::kOther && api.name.data() == name; };
+  const auto is_other = [&](const Api& api) { return api.name.data() == name; };
   const auto lists = [&](const char* pattern) { return fnmatch(pattern, name.c_str(), 0) == 0; };
   return std::ranges::none_of(AllApis(), matters) &&
          (std::ranges::any_of(AllApis(), is_other) || std::ranges::any_of(FunctionsWithoutRow(), lists));
@@ -34,7 +33,7 @@ const Api& DescribeNewer(uint32_t slot, const char* variant) {
   if (const Api* known = newer_apis[slot]) return *known;
   const std::string name = PublicName(variant != nullptr ? variant : "unknown");
   auto* api = new Api{};
-  api->name = strdup(name.c_str());
+  name.copy(api->name.data(), api->name.size() - 1);
   api->slot = static_cast<uint16_t>(slot);
   api->plain = IsHarmless(name);
   api->op = api->plain ? Op::kOther : Op::kUnknown;

@@ -19,7 +19,7 @@ cudaError_t NoRuntime() { return cudaErrorSharedObjectSymbolNotFound; }
 [[gnu::noinline, gnu::cold]] void* Bind(const Target& target, const void* caller, uint64_t key) {
   const KeepErrno keep_errno;
   void* real = nullptr;
-  WithRoomyStack([&] { real = ResolveFor(caller, target.name, target.version); });
+  WithRoomyStack([&] { real = ResolveFor(caller, target.name.data(), target.version.data()); });
   if (real == nullptr) return reinterpret_cast<void*>(&NoRuntime);
   const ForkGuard guard;
   if (bindings == nullptr) bindings = new InternTable;
@@ -76,7 +76,7 @@ void ForgetCallSites() {
   const KeepErrno keep_errno;
   // The driver is only asked for names where no other tool is watching it.
   const bool named = api_->op == Op::kLaunch && GetSettings().cupti == protocol::kCuptiOff &&
-                     std::string_view(target.name).starts_with("__");
+                     std::string_view(target.name.data()).starts_with("__");
   recorder->Enter({*api_, parameters_, {this, real_}, nullptr, 0, named});
   TapPyTorch(*api_);
 }

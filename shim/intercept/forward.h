@@ -21,10 +21,10 @@ struct StackWords {
 };
 
 struct Target {
-  const char* name;
-  const char* version;
   uint16_t index;  // unique to the wrapper
   uint16_t slot;
+  FunctionName name;
+  std::array<char, 16> version;
 };
 
 // After a library has been unloaded: the next one at its address may use another runtime.

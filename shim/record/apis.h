@@ -4,7 +4,6 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <cstring>
 #include <mutex>
 
 #include "shim/api/api.h"
@@ -25,9 +24,9 @@ class Apis {
   [[gnu::cold, gnu::noinline]] uint32_t Define(const Api& api) {
     const std::lock_guard lock(mutex_);
     if (ids_[api.slot] != 0) return ids_[api.slot];
-    const bool written = definitions_.Write(wire::Record::kApi, std::strlen(api.name), [&](Encoder& out) {
+    const bool written = definitions_.Write(wire::Record::kApi, api.name.size(), [&](Encoder& out) {
       out.Number(wire::Api::kId, ++last_id_);
-      out.Text(wire::Api::kName, api.name);
+      out.Text(wire::Api::kName, api.name.data());
       out.Number(wire::Api::kDriver, api.driver);
       out.Number(wire::Api::kOp, api.op);
       out.Number(wire::Api::kResource, api.resource);

@@ -29,7 +29,7 @@ Recorder::Recorder(Recording& recording, Lane& lane, uint32_t thread, std::strin
   std::construct_at(&call_.arguments)->list = &list_;  // in place: a copy would wait for its own stores
   call_.arguments.bytes_unknown = !view.HasArguments();
   if (view.HasArguments()) [[likely]]
-    api.capture(view.parameters, false, call_.arguments);
+    kCaptures[api.capture](view.parameters, false, call_.arguments);
   contexts_.Enter(call_);
   call_.can_block = waits_.CanBlock(call_);
   test_.Note(lane_);
@@ -70,7 +70,7 @@ Recorder::Recorder(Recording& recording, Lane& lane, uint32_t thread, std::strin
   if (!(for_kernel || for_extents || for_stream) || !view.HasArguments()) [[unlikely]]
     return;
   Arguments inner{.list = &list_};
-  api.capture(view.parameters, false, inner);
+  kCaptures[api.capture](view.parameters, false, inner);
   if (for_kernel && inner.function != 0) [[likely]] {
     if (call_.context == nullptr) contexts_.Meet(contexts_.Current(api));
     DescribeKernel(inner, view.kernel_name);
@@ -156,7 +156,7 @@ void Recorder::NoteCode() {
 void Recorder::ReadOutputs(const CallView& view) {
   Arguments& arguments = call_.arguments;
   arguments.list_kind = ListKind::kNone;  // the entry has that list
-  view.api.capture(view.parameters, true, arguments);
+  kCaptures[view.api.capture](view.parameters, true, arguments);
   if (view.api.sized_by_driver && arguments.bytes == 0 && arguments.handle != 0 && contexts_.has_cupti()) {
     arguments.bytes = BytesFrom(arguments.handle);
   }

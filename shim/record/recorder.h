@@ -32,7 +32,7 @@ struct CallView {
   uint32_t correlation = 0;
   bool has_kernel_handle = false;  // a runtime launch that names its kernel as the driver does
 
-  [[nodiscard]] bool HasArguments() const { return api.capture != nullptr && parameters != nullptr; }
+  [[nodiscard]] bool HasArguments() const { return api.capture != 0 && parameters != nullptr; }
 };
 
 class Recorder {

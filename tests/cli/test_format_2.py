@@ -7,6 +7,8 @@ from support.case import Case
 
 
 class FormatTest(RecordChecks, Case):
+    has_struct_offsets = False  # they are optional, and these traces lack them
+
     def process_of(self, name, _flags):
         trace = paths.SOURCE / f"tests/recorded/records_{name}"
         self.assertTrue((trace / "culprit-trace").read_text().startswith("culprit-trace 2\n"))

@@ -6,6 +6,8 @@ from collections import defaultdict
 class RecordChecks:
     """For a test case with `process_of(name, flags)`, which returns what print_records says of that program."""
 
+    has_struct_offsets = True
+
     def traced(self, name, *flags):
         """The process, and its calls by function."""
         process = self.process_of(name, flags)
@@ -23,7 +25,9 @@ class RecordChecks:
             calls[name] for name in ("cuMemcpyBatchAsync", "cudaLaunchKernel", "cuStreamWaitValue32")
         )
         self.assertEqual((batch["bytes"], batch["pieces"][2::5]), (48, [16, 32]))
-        self.assertEqual(launch["arguments"], [1, calls["cudaHostAlloc"][0]["handle"]] * 300)
+        keys, values = launch["arguments"][::2], launch["arguments"][1::2]
+        self.assertEqual(keys, [(word << 16 if self.has_struct_offsets else 0) | 1 for word in range(300)])
+        self.assertEqual(values, [calls["cudaHostAlloc"][0]["handle"]] * 300)
         marked = [marker["value"] for marker in process["markers"] if marker["stream"] == wait["stream"]["id"]]
         self.assertEqual(marked, [1, 2, 3, 4])
 
