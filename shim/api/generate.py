@@ -16,7 +16,7 @@ FLAGS = {*API_FLAGS, "cupti-only"}
 # A call of these means nothing without its stream.
 STREAM_OPS = {"launch", "copy", "memset", "graph-launch", "signal", "wait-signal", "host-function", "enqueue",
               "sync-stream", "query-stream", "begin-capture", "reorder"}  # fmt: skip
-PLAIN_OPS = {"other", "get-last-error"}
+PLAIN_OPS = {"other", "get-last-error", "peek-last-error"}
 PLAIN_EXPORTS = [
     "InitializeInjection",
     "InitializeInjectionNvtx2",

@@ -25,6 +25,13 @@ class Encoder {
     Varint(value);
   }
 
+  // As Always, for a value that is likely to fit one byte.
+  void Short(uint32_t field, uint64_t value) {
+    Tag(field << 3);
+    if (value >= 0x80) return Varint(value);
+    *cursor_++ = static_cast<char>(value);
+  }
+
   template <typename Value>
   void Number(uint32_t field, Value value) {
     if (static_cast<uint64_t>(value) != 0) [[likely]]
@@ -56,7 +63,7 @@ class Encoder {
 
   // `body` writes the contents. One byte is set aside for the length; the rare longer message is moved up.
   template <typename Body>
-  void Message(uint32_t field, Body&& body) {
+  [[gnu::always_inline]] void Message(uint32_t field, Body&& body) {
     Tag(field << 3 | 2);
     char* const length = cursor_++;
     body();
