@@ -140,8 +140,8 @@ def capture_body(function: Function, row: Row) -> str:
     entry: list[str] = []
     returned: list[str] = []
     helpers: list[str] = []
-    has_stream = function.stream and not {"getter", "late-getter"} & set(row.flags)
-    for key, expression in row.fields + ([("stream", function.stream)] if has_stream else []):
+    is_getter = "getter" in row.flags or "late-getter" in row.flags
+    for key, expression in row.fields + ([("stream", function.stream)] if function.stream and not is_getter else []):
         chosen = next((name for name in expression.split("|") if name in names), expression)
         if chosen.endswith("|"):
             continue

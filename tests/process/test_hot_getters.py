@@ -33,7 +33,10 @@ class HotGettersTest(Case):
     def test_the_reading_of_an_error_is_recorded_in_either_runtime(self):
         fail = f"cudaSetDevice(9); REQUIRE(cudaGetLastError() == {BAD_DEVICE});"
         library = self.compile(
-            f'extern "C" void Fail() {{ {fail} }}', "libclosed.so", STATIC, ["-shared", "-fPIC", "-Wl,--exclude-libs,ALL"]
+            f'extern "C" void Fail() {{ {fail} }}',
+            "libclosed.so",
+            STATIC,
+            ["-shared", "-fPIC", "-Wl,--exclude-libs,ALL"],
         )
         body = f'extern "C" void Fail(); int main() {{ Heat(); Fail(); Heat(); {fail} Heat(); Fail(); Heat(); }}'
         calls = self.calls(body, [library, *SHARED])

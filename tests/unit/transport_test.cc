@@ -107,10 +107,10 @@ TEST(Transport, NumbersOfEachLengthAreProtobufs) {
 }
 
 TEST(Transport, TheChecksumIsCrc32cHoweverItsBytesAreSplit) {
-  const std::string_view check = "123456789";
+  const std::string check = "123456789";
   for (size_t cut = 0; cut <= check.size(); ++cut) {
     const uint32_t first = protocol::ExtendChecksum(UINT32_MAX, check.data(), cut);
-    EXPECT_EQ(~protocol::ExtendChecksum(first, check.substr(cut).data(), check.size() - cut), 0xe3069283) << cut;
+    EXPECT_EQ(~protocol::ExtendChecksum(first, check.data() + cut, check.size() - cut), 0xe3069283) << cut;
   }
 }
 
