@@ -18,6 +18,8 @@ constexpr std::array<std::string_view, Facts::Cause_ARRAYSIZE> kCauseNames = {
     "free",          "free",         "free",        "limit",        "pageable-memory", "legacy-stream",
     "blocking-copy", "library-sync", "module-load", "first-launch", "full-queue",      "library-sync"};
 
+constexpr uint64_t kSlightWorkNs = 50'000;  // the most that a slight wait takes on a GPU of its own
+
 class HiddenSyncs : public Check {
  public:
   using Check::Check;
@@ -46,6 +48,7 @@ class HiddenSyncs : public Check {
     ++tally.waits;
     tally.repeated_launches += wait.repeated_launch ? 1 : 0;
     tally.for_own_work += !site.python && WaitedOnlyForItself(model_, wait, site) ? 1 : 0;
+    tally.slight += wait.slight ? 1 : 0;
     tally.waited_ns += wait.ns;
     tally.tests.Add(call, model_.sites);
     if (tally.waits > 1 && wait.ns <= tally.longest_ns) return;
@@ -84,8 +87,9 @@ class HiddenSyncs : public Check {
     fact::Stream stream;
     uint64_t calls = 0;
     uint64_t waits = 0;
-    uint64_t repeated_launches = 0;  // these two among the waits
+    uint64_t repeated_launches = 0;  // these three among the waits
     uint64_t for_own_work = 0;
+    uint64_t slight = 0;
     uint64_t waited_ns = 0;
     uint64_t longest_ns = 0;
     uint64_t unproven_ns = 0;
@@ -195,6 +199,9 @@ class HiddenSyncs : public Check {
       facts.set_excuse(*excuse);
     } else if (tally.waited_ns < Threshold()) {
       facts.set_excuse(Facts::NEGLIGIBLE);
+    } else if (tally.slight == tally.waits && tally.waits * kSlightWorkNs < Threshold() &&
+               !options_.sync_threshold_given) {
+      facts.set_excuse(Facts::SLIGHT_WORK);
     } else {
       finding.severity = Severity::kWarning;
     }

@@ -32,6 +32,18 @@ void KeepNewer(const Work*& kept, const Work& work) {
   if (kept == nullptr || kept->call.number < work.call.number) kept = &work;
 }
 
+// Some tens of microseconds over PCIe.
+constexpr uint64_t kSlightBytes = uint64_t{1} << 20;
+
+// What the work adds towards that. Starting a transfer takes about as long as moving 64 KiB.
+uint64_t Weight(const Work& work) {
+  if (work.nature != Nature::kTransfer || work.extents.empty()) return kSlightBytes;
+  uint64_t bytes = kSlightBytes / 16;
+  for (const Extent& extent : work.extents)
+    bytes += extent.bytes != 0 ? std::min(extent.bytes, kSlightBytes) : kSlightBytes;
+  return bytes;
+}
+
 }  // namespace
 
 pb::Direction DirectionOf(const Call& call, const AddressSpace& memory) {
@@ -72,6 +84,7 @@ Wait WaitJudge::Judge(const Call& call, Blocking blocking, const Position& targe
                       const std::vector<BusyStream>& busy) const {
   if (blocking == Blocking::kFullQueue) return JudgeFullQueue(call);
   Wait wait{blocking};
+  uint64_t slight_bytes = 0;
   for (const BusyStream& entry : busy) {
     const Stream* stream = streams_.Find(entry.stream);
     const Reach reach = target.Find(entry.stream);
@@ -84,11 +97,13 @@ Wait WaitJudge::Judge(const Call& call, Blocking blocking, const Position& targe
       if (work.call.op() == pb::OP_COPY && !work.call.api->asynchronous() && work.ticket <= stream->synced_) return;
       if (wait.oldest == nullptr || work.call.number < wait.oldest->call.number) wait.oldest = &work;
       KeepNewer(wait.newest, work);
+      slight_bytes += Weight(work);
       if (work.RunsCode()) KeepNewer(wait.kernel, work);
       if (work.ticket > needed_anyway) KeepNewer(wait.foreign, work);
     });
   }
   wait.waited = wait.newest != nullptr;
+  wait.slight = slight_bytes < kSlightBytes;
   wait.ns = call.fields.has_settled_ns() ? std::min(call.fields.settled_ns(), call.Took()) : call.Took();
   return wait;
 }

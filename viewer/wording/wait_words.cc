@@ -51,6 +51,8 @@ std::string_view WaitExcuse(Waits::Excuse excuse) {
       return "the kernel had been launched before, so the call was probably slow for reasons of its own";
     case Waits::ONE_TRANSFER:
       return "it waited once, and for no kernel";
+    case Waits::SLIGHT_WORK:
+      return "so little work cannot take so long, so the GPU was probably busy with another process";
     case Waits::OWN_WORK:
       return "the routine waited only for its own work";
     case Waits::NEGLIGIBLE:
