@@ -110,9 +110,8 @@ class ProcessAnalysis::Parts : public CallSink {
  private:
   // Most calls are getters, which mean nothing unless they fail.
   static bool IsPlain(const Call& call) {
-    return call.op() == pb::OP_GET_LAST_ERROR || call.op() == pb::OP_PEEK_LAST_ERROR ||
-           (call.op() == pb::OP_OTHER && call.api->waits() == pb::WAITS_NEVER && !call.api->asynchronous() &&
-            !call.api->peer_access());
+    return call.traits().reads_last_error || (call.op() == pb::OP_OTHER && call.api->waits() == pb::WAITS_NEVER &&
+                                              !call.api->asynchronous() && !call.api->peer_access());
   }
 
   // These two stay out of line, so that a plain call does not pay for their frames.
