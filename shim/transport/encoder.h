@@ -96,12 +96,21 @@ class Encoder {
     return at + last + 1;
   }
 
+  // Ids, dimensions and the time from one record to the next mostly fit two bytes, which take a third of the work.
+  [[gnu::always_inline]] static char* Put(char* at, uint64_t value) {
+    if (value >> 14 != 0) return Spread(at, value);
+    const uint64_t more = (value + 0x3f80) >> 14;
+    const auto bytes = static_cast<uint16_t>(value + (value & 0x3f80) + (more << 7));
+    std::memcpy(at, &bytes, sizeof bytes);
+    return at + more + 1;
+  }
+
   // Out of line, since a framework has pushed our code out of the cache by its next call.
-  [[gnu::noinline, gnu::hot]] static char* PutVarint(char* at, uint64_t value) { return Spread(at, value); }
+  [[gnu::noinline, gnu::hot]] static char* PutVarint(char* at, uint64_t value) { return Put(at, value); }
 
   template <typename Value>
   [[gnu::noinline, gnu::hot]] static char* PutVarints(char* at, const Value* values, size_t count) {
-    for (size_t i = 0; i < count; ++i) at = Spread(at, values[i]);
+    for (size_t i = 0; i < count; ++i) at = Put(at, values[i]);
     return at;
   }
 
