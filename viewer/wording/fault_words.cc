@@ -184,9 +184,11 @@ std::string FaultAdvice(const fact::Fault& facts, const std::string& kernel) {
     return "a GPU that drives a display ends kernels after a few seconds: split the work, or use another GPU";
   if (code == protocol::kHardwareStackError) return "limit the recursion, or raise cudaLimitStackSize";
   if (std::string advice = AccessAdvice(facts.access()); !advice.empty()) return advice;
+  const bool stray_pointer = facts.access().has_pointer() && !facts.access().has_memory();
   return (code == protocol::kMisalignedAddress
               ? "an access must be aligned to its own size, so check casts and byte offsets; "
-              : "check the indices against the buffers' sizes; ") +
+          : stray_pointer ? "check how that pointer was computed; "
+                          : "check the indices against the buffers' sizes; ") +
          Sanitizer(facts, kernel);
 }
 
