@@ -52,6 +52,7 @@ class Leaks : public Check {
       }
     }
     if (call.op() == pb::OP_RELEASE && call.Failed() && call.fields.result() != protocol::kUnloading) NoteRefusal(call);
+    if (call.op() == pb::OP_HOST_FUNCTION && !model_.sites.Of(call).installed()) host_function_ = call;
   }
 
   void Conclude(const Outcome& outcome, Report& report) const override {
@@ -148,6 +149,8 @@ class Leaks : public Check {
       *facts.mutable_refused_release() = Mention(model_, call);
       facts.set_refusal(ErrorName(result, call.api->driver()));
       finding.related.push_back(Relate(model_, Role::kRefusedRelease, call));
+    } else if (host_function_.number > first.creation.number) {
+      *facts.mutable_host_function() = Mention(model_, host_function_);
     }
     if (reclaimed != 0) {
       *facts.mutable_reset() = Mention(model_, reset_);
@@ -167,6 +170,7 @@ class Leaks : public Check {
   std::map<std::pair<uint32_t, const pb::Api*>, uint64_t> created_;  // by site
   std::map<Origin, Remains> reclaimed_;
   CallRef reset_;
+  CallRef host_function_;                                   // the last of the user's
   std::map<uint32_t, std::set<Origin>> freed_with_handle_;  // by site
   std::map<Origin, std::pair<CallRef, uint32_t>> refusals_;
 };

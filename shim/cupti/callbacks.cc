@@ -59,6 +59,7 @@ void OnApi(uint32_t slot, const CUpti_CallbackData& data) {
     if (code == 0) [[likely]]
       return;
     if (protocol::IsFailure(code) && !api.driver) RestoreErrorChecks();
+    if (code == protocol::kNotPermitted && !api.driver) refusal_had_callback = true;
     if (protocol::IsSticky(code)) FlushGpuTimesAtFault();
     return;
   }

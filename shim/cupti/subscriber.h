@@ -15,6 +15,10 @@ namespace culprit::shim {
 // For each API slot: whether a callback will record the call, so that its wrapper need not.
 extern std::array<std::atomic<bool>, kApiSlots> recorded_by_callback;
 
+// The runtime refuses a call in a host function before any callback, so only the wrapper sees that. Other refusals with
+// the same error set this, for their wrapper to clear.
+inline thread_local bool refusal_had_callback = false;
+
 struct Subscription {
   const CuptiLibrary* cupti = nullptr;
   CUpti_SubscriberHandle handle = nullptr;

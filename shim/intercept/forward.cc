@@ -1,5 +1,7 @@
 #include "shim/intercept/forward.h"
 
+#include <utility>
+
 #include "shim/containers/intern_table.h"
 #include "shim/cupti/hot_getters.h"
 #include "shim/cupti/subscriber.h"
@@ -45,9 +47,11 @@ bool IsLeftOut(const Target& getter) { return !HasCallback(getter) && getters_ar
   return result;
 }
 
-[[gnu::noinline, gnu::cold]] void RecordFailedGetter(const Target& target, const void* real, uint32_t result) {
+// Of a call that has returned unrecorded.
+[[gnu::noinline, gnu::cold]] void RecordFailure(const Target& target, const void* real, const void* parameters,
+                                                uint32_t result) {
   const KeepErrno keep_errno;
-  const CallView call{*FindApi(target.slot), nullptr, {&keep_errno, real}};
+  const CallView call{*FindApi(target.slot), parameters, {&keep_errno, real}};
   Recorder* const recorder = ThisRecorder();
   if (recorder == nullptr || recorder->IsNested(call.origin.frame)) return;
   recorder->Enter(call);
@@ -62,21 +66,20 @@ void ForgetCallSites() {
 }
 
 [[gnu::hot]] Interception::Interception(const Target& target, const void* caller, const void* parameters)
-    : real_(RealFunction(target, caller)) {
+    : target_(target), parameters_(parameters), real_(RealFunction(target, caller)) {
   if (!HasCallback(target)) [[unlikely]]
-    Begin(target, parameters);
+    Begin();
 }
 
-[[gnu::noinline]] void Interception::Begin(const Target& target, const void* parameters) {
+[[gnu::noinline]] void Interception::Begin() {
   Recorder* recorder = ThisRecorder();
   if (recorder == nullptr || recorder->IsNested(this)) return;
   recorder_ = recorder;
-  api_ = FindApi(target.slot);
-  parameters_ = parameters;
+  api_ = FindApi(target_.slot);
   const KeepErrno keep_errno;
   // The driver is only asked for names where no other tool is watching it.
   const bool named = api_->op == Op::kLaunch && GetSettings().cupti == protocol::kCuptiOff &&
-                     std::string_view(target.name.data()).starts_with("__");
+                     std::string_view(target_.name.data()).starts_with("__");
   recorder->Enter({*api_, parameters_, {this, real_}, nullptr, 0, named});
   TapPyTorch(*api_);
 }
@@ -91,6 +94,11 @@ void Interception::End(uint32_t result) {
   if (result == 0 && api_->op == Op::kCreate && !checked.exchange(true)) AttachIfDriverStarted();
 }
 
+void Interception::NoteRefusal() {
+  if (!std::exchange(refusal_had_callback, false) && !FindApi(target_.slot)->no_result)
+    RecordFailure(target_, real_, parameters_, protocol::kNotPermitted);
+}
+
 [[gnu::hot]] uint64_t ForwardGetter(const Target& target, const void* caller, uint64_t first, uint64_t second) {
   if (!IsLeftOut(target)) [[unlikely]] {
     CountGetter(*FindApi(target.slot));
@@ -98,7 +106,7 @@ void Interception::End(uint32_t result) {
   }
   void* const real = RealFunction(target, caller);
   const uint64_t result = reinterpret_cast<uint64_t (*)(uint64_t, uint64_t)>(real)(first, second);
-  if (const auto code = static_cast<uint32_t>(result)) RecordFailedGetter(target, real, code);
+  if (const auto code = static_cast<uint32_t>(result)) RecordFailure(target, real, nullptr, code);
   return result;
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 
+#include "shim/protocol/errors.h"
 #include "shim/record/recorder.h"
 
 // A function whose arguments we do not read needs no signature, which may differ between CUDA 12 and 13. None takes a
@@ -34,8 +35,11 @@ class Interception {
  public:
   Interception(const Target& target, const void* caller, const void* parameters);
   void Return(uint32_t result) {
-    if (recorder_ != nullptr) [[unlikely]]
+    if (recorder_ != nullptr) [[unlikely]] {
       End(result);
+    } else if (result == protocol::kNotPermitted) [[unlikely]] {
+      NoteRefusal();
+    }
   }
 
   template <typename Function>
@@ -44,13 +48,15 @@ class Interception {
   }
 
  private:
-  void Begin(const Target& target, const void* parameters);
+  void Begin();
   void End(uint32_t result);
+  [[gnu::cold]] void NoteRefusal();
 
+  const Target& target_;
+  const void* const parameters_;
   void* const real_;
   Recorder* recorder_ = nullptr;
-  const Api* api_ = nullptr;  // these two are set with it
-  const void* parameters_ = nullptr;
+  const Api* api_ = nullptr;  // set with it
 };
 
 // The whole result register is passed back, because a few functions return a pointer.

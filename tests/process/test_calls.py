@@ -200,6 +200,26 @@ class CallsTest(Case):
         self.assertEqual(len(calls), 4)
         self.assertEqual(calls[0]["modules"][1], "program")
 
+    def test_a_call_that_is_refused_in_a_host_function(self):
+        program = self.compile("""
+            void Release(void* buffer) {
+              REQUIRE(cudaFreeHost(buffer) == cudaErrorNotPermitted);  // refused
+            }
+            int main() {
+              void* buffer;
+              OK(cudaMallocHost(&buffer, 64) || cudaLaunchHostFunc(nullptr, Release, buffer) || cudaDeviceSynchronize());
+            }""")
+        self.run_traced(program)
+        (leak,) = [finding for finding in self.report()["findings"] if finding["kind"] == "leak"]
+        related = [(each["role"], each["site"]["line"]) for each in leak["related"]]
+        self.assertEqual(related, [("refused-release", self.line_of(program, "// refused"))])
+
+    def test_a_refusal_that_cupti_reports_is_recorded_once(self):
+        process = self.traced("""
+            const Kernel kRefused{"_Z7refusedv", 0, cudaErrorNotPermitted};
+            int main() { OK(LAUNCH(kRefused, nullptr)); REQUIRE(cudaDeviceSynchronize() == cudaErrorNotPermitted); }""")
+        self.assertEqual([call["api"] for call in runtime_calls(process)], ["cudaLaunchKernel", "cudaDeviceSynchronize"])
+
     def test_runtime_loaded_locally(self):
         host = self.compile(
             """

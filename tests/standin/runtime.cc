@@ -1,6 +1,7 @@
 // The stand-in runtime: a last-error slot, lazy start-up, and driver calls nested in each of its own.
 #include <array>
 #include <atomic>
+#include <memory>
 #include <mutex>
 #include <utility>
 
@@ -12,6 +13,7 @@ namespace {
 
 thread_local cudaError_t last_error = cudaSuccess;
 thread_local int current_device = 0;
+thread_local bool in_host_function = false;
 std::atomic<bool> unloading = false;
 
 CUdeviceptr Address(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
@@ -65,6 +67,7 @@ CUresult SetDevice(int device) {
 template <typename Parameters, typename Body>
 [[gnu::always_inline]] inline cudaError_t Call(const Function& function, const Parameters& parameters, Body body) {
   Start();
+  if (in_host_function) return last_error = cudaErrorNotPermitted;
   return Reported(function, &parameters, [&] {
     CUresult result = unloading ? CUDA_ERROR_DEINITIALIZED : UseContext();
     if (result == CUDA_SUCCESS) result = body();
@@ -77,6 +80,17 @@ CUresult Copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, CUs
   if (kind == cudaMemcpyHostToDevice) return cuMemcpyHtoDAsync_v2(Address(to), from, bytes, stream);
   if (kind == cudaMemcpyDeviceToHost) return cuMemcpyDtoHAsync_v2(to, Address(from), bytes, stream);
   return cuMemcpyDtoDAsync_v2(Address(to), Address(from), bytes, stream);
+}
+
+CUresult LaunchHostFunction(CUstream stream, cudaHostFn_t function, void* data) {
+  using Job = std::pair<cudaHostFn_t, void*>;
+  const auto run = [](void* kept) {
+    const std::unique_ptr<Job> job(static_cast<Job*>(kept));
+    in_host_function = true;
+    job->first(job->second);
+    in_host_function = false;
+  };
+  return cuLaunchHostFunc(stream, run, new Job(function, data));
 }
 
 template <typename Parameters>
@@ -157,7 +171,7 @@ DEFINE(cudaStreamQuery, v3020, (cudaStream_t stream), (stream), cuStreamQuery(st
 DEFINE(cudaStreamWaitEvent, v3020, (cudaStream_t stream, cudaEvent_t event, unsigned flags), (stream, event, flags),
        cuStreamWaitEvent(stream, event, flags))
 DEFINE(cudaLaunchHostFunc, v10000, (cudaStream_t stream, cudaHostFn_t function, void* data), (stream, function, data),
-       cuLaunchHostFunc(stream, function, data))
+       LaunchHostFunction(stream, function, data))
 
 DEFINE(cudaEventCreate, v3020, (cudaEvent_t* event), (event), cuEventCreate(event, 0))
 DEFINE(cudaEventCreateWithFlags, v3020, (cudaEvent_t* event, unsigned flags), (event, flags),

@@ -71,8 +71,12 @@ void WordLeak(const fact::Leak& facts, Draft& draft) {
       draft.Evidence("this site made {}, and the others were released", finding.count + facts.released());
     cure = Format("call {} on every path, best from a destructor", facts.driver() ? words.driver : words.runtime);
   }
-  if (facts.has_refused_release())
+  if (facts.has_refused_release()) {
     draft.Evidence("{} tried, and failed with {}", draft.CallAt(facts.refused_release()), facts.refusal());
+    cure = "make that release succeed, and check its result";
+  }
+  if (facts.has_host_function())
+    cure += Format("; CUDA refuses that inside the host function from {}", draft.CallAt(facts.host_function()));
   if (facts.has_reset())
     draft.Evidence("{} reclaimed {}", draft.CallAt(facts.reset()), facts.all_reclaimed() ? "what was left" : "some");
   if (facts.has_excuse()) return draft.Evidence(LeakExcuse(facts.excuse()));
