@@ -148,6 +148,7 @@ class Leaks : public Check {
       const auto& [call, result] = refusal->second;
       *facts.mutable_refused_release() = Mention(model_, call);
       facts.set_refusal(ErrorName(result, call.api->driver()));
+      facts.set_refused_in_host_function(result == protocol::kNotPermitted);
       finding.related.push_back(Relate(model_, Role::kRefusedRelease, call));
     } else if (host_function_.number > first.creation.number) {
       *facts.mutable_host_function() = Mention(model_, host_function_);

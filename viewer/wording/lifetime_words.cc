@@ -73,7 +73,8 @@ void WordLeak(const fact::Leak& facts, Draft& draft) {
   }
   if (facts.has_refused_release()) {
     draft.Evidence("{} tried, and failed with {}", draft.CallAt(facts.refused_release()), facts.refusal());
-    cure = "make that release succeed, and check its result";
+    cure = facts.refused_in_host_function() ? "CUDA refuses calls from a host function: release it on another thread"
+                                            : "make that release succeed, and check its result";
   }
   if (facts.has_host_function())
     cure += Format("; CUDA refuses that inside the host function from {}", draft.CallAt(facts.host_function()));
