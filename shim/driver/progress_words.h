@@ -8,6 +8,9 @@
 // The descriptor is the QMD of NVIDIA's open-gpu-doc (clcbc0qmd.h, RELEASE_SEMAPHORE0), and the word lies in memory
 // that the driver has mapped shared. None of these offsets is assumed: this file lists every path of that form, and
 // progress/word_trial.h proves one in the running process. It only reads.
+//
+// A copy on the device, and a memset of more than 4 KiB, leave a descriptor too. On an H100, for 4 bytes to 512 MiB,
+// aligned or not, the word of each was written less than a microsecond before a marker behind it.
 #pragma once
 
 #include <cstdint>

@@ -47,11 +47,18 @@ bool SoonHolds(Condition holds) {
 
   Cover cover = Cover::kWord;
   if (ticket >= own.next_look) [[unlikely]] {
-    Look(stream, slot);
+    const auto ring_has_room = [&] {
+      return ticket + kTicketsBetweenChecks - std::max(slot.done.load(), slot.word_done.load()) < WordRing::kEntries;
+    };
+    // As a rule the checks' own markers show enough progress, and only one word needs reading.
+    if (ring_has_room()) {
+      Compare(stream, slot, rings_[slot.ring - 1]);
+    } else {
+      Look(stream, slot);
+    }
     // Only a launch shows that they are not gone because the driver is shutting down.
     if (unreadable_) Withdraw("a stream's words could no longer be read");
-    const uint64_t done = std::max(slot.done.load(), slot.word_done.load());
-    if (stopped() || ticket + kTicketsBetweenChecks - done >= WordRing::kEntries) return Cover::kMarker;
+    if (stopped() || !ring_has_room()) return Cover::kMarker;
     own.next_look = ticket + kTicketsBetweenChecks;
   }
   if (may_mark && ticket >= own.next_check && own.checked.load(std::memory_order_relaxed) == 0) [[unlikely]] {

@@ -5,7 +5,8 @@
 // late marker must order nothing anew, so none is ever left for later across a change between the legacy stream and the
 // streams that it orders.
 //
-// With an interval of one, a kernel's progress word takes its marker's place where it can.
+// With an interval of one, a kernel's progress word takes its marker's place where it can. That includes the kernels
+// with which the driver does most memsets and copies on the device; one that it does otherwise leaves no new word.
 #pragma once
 
 #include <cstdint>
@@ -41,13 +42,17 @@ class MarkerPolicy {
   }
 
   // After TakeTicket. A first launch may run kernels of the driver's own, and a per-thread stream has no handle.
-  void BeforeLaunch(OpenCall& call) const {
-    if (!uses_words_ || call.ticket <= 1 || call.api->op != Op::kLaunch || call.can_block) [[unlikely]]
+  void BeforeWork(OpenCall& call) const {
+    if (!uses_words_ || call.ticket <= 1 || call.can_block) [[unlikely]]
+      return;
+    if (call.api->op != Op::kLaunch && !IsFlatTransfer(call)) [[unlikely]]
       return;
     const wire::StreamKind kind = call.stream->kind.load(std::memory_order_relaxed);
     if (kind == wire::StreamKind::kPerThread || kind == wire::StreamKind::kCapture) [[unlikely]]
       return;
-    call.may_use_word = call.stream->marked + 1 == call.ticket && !recording_.markers.words().stopped();
+    // A transfer may have no word, so it can prove none.
+    call.may_use_word = call.stream->marked + 1 == call.ticket && !recording_.markers.words().stopped() &&
+                        (call.api->op == Op::kLaunch || call.stream->words.trusted);
     if (call.may_use_word) [[likely]]
       call.word_before = Words::Peek(*call.stream);
   }
@@ -70,6 +75,13 @@ class MarkerPolicy {
   }
 
  private:
+  // Other transfers may be done in parts, of which the last kernel need not be the last.
+  static bool IsFlatTransfer(const OpenCall& call) {
+    const Arguments& arguments = call.arguments;
+    return call.api->traits().transfer && arguments.handle != 0 && !arguments.bytes_unknown &&
+           arguments.handle_span == 0 && arguments.source_span == 0 && arguments.list_kind == ListKind::kNone;
+  }
+
   [[nodiscard]] bool CanMark(const Stream& stream) const;
   [[nodiscard]] bool WantsMarker(const OpenCall& call) const;
   [[nodiscard]] bool NeedsOwnStream(const OpenCall& call) const;

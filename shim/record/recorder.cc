@@ -43,7 +43,7 @@ Recorder::Recorder(Recording& recording, Lane& lane, uint32_t thread, std::strin
   if (api.Releases(Resource::kStream)) [[unlikely]]
     markers_.BeforeDestruction(call_);
   MarkerPolicy::TakeTicket(call_);
-  markers_.BeforeLaunch(call_);
+  markers_.BeforeWork(call_);
   if (api.op == Op::kCreate && api.takes_stream) [[unlikely]]
     recording_.uses_pools.store(true, std::memory_order_relaxed);
   retainer_.Begin(call_);

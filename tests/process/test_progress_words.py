@@ -64,6 +64,15 @@ class ProgressWordsTest(Case):
                 self.assert_blames("device-fault")
                 self.assertEqual((self.uses_words, self.markers()), (False, 481))
 
+    def test_a_transfer_has_a_marker_unless_it_leaves_a_word(self):
+        self.traced(f"""
+            OK(cudaMemcpyAsync(data, (char*)data + 32, 32, cudaMemcpyDeviceToDevice, stream));
+            OK(cudaMemsetAsync(data, 0, 64, stream));
+            {FAULT}""")
+        self.assert_blames("device-fault")
+        transfers = [call for call in self.records()[0]["calls"] if call["api"].startswith("cudaMem")]
+        self.assertEqual([(c.get("by_word"), c.get("marking")) for c in transfers], [(True, None), (None, True)])
+
     def test_words_that_go_wrong_are_withdrawn(self):
         slowly = "for (int i = 0; i < 12; ++i) { Launches(100); OK(cudaStreamSynchronize(stream)); }"
         for layout in ("early", "never"):

@@ -30,13 +30,17 @@ CUresult Free(Driver& driver, CUdeviceptr address, bool on_device) {
   return CUDA_SUCCESS;
 }
 
-CUresult Transfer(Driver& driver, CUdeviceptr device, size_t bytes, CUstream stream, bool waits) {
+CUresult Transfer(Driver& driver, CUdeviceptr device, size_t bytes, CUstream stream, bool waits,
+                  bool by_kernel = false) {
   if (bytes == 0) return CUDA_SUCCESS;
   if (!driver.Holds(device, bytes, true)) {
     Log("The range is not inside one device allocation");
     return CUDA_ERROR_INVALID_VALUE;
   }
-  const CUresult result = driver.Submit(stream, {});
+  Work work;
+  if (const Stream* found = driver.FindStream(stream); by_kernel && found != nullptr && !found->Capturing())
+    work.semaphore = found->queue->descriptor.Describe();
+  const CUresult result = driver.Submit(stream, std::move(work));
   return result == CUDA_SUCCESS && waits ? driver.Drain(stream) : result;
 }
 
@@ -140,7 +144,8 @@ CUresult cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, size_t bytes, CUstream
 
 CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
   return Call(WITH(cuMemcpyDtoDAsync_v2, to, from, bytes, stream), [&](Driver& driver) {
-    return driver.Holds(from, bytes, true) ? Transfer(driver, to, bytes, stream, false) : CUDA_ERROR_INVALID_VALUE;
+    if (!driver.Holds(from, bytes, true)) return CUDA_ERROR_INVALID_VALUE;
+    return Transfer(driver, to, bytes, stream, false, /*by_kernel=*/true);
   });
 }
 
