@@ -76,6 +76,7 @@ SCENES = {
     "fault_before_reset": Scene([fault(device="// writes", says=["no call reported"])], source="fault-report"),
     "fault_ahead_of_host_function": Scene([{"kind": "device-fault", "suspect": "// blame"}]),
     "fault_by_word": Scene([fault()], source="progress-words"),
+    "fault_among_transfers": Scene([fault()], recorded=False, source="progress-words"),
     "hang_by_word": Scene(
         [{"kind": "hang", "at": "// blame", "exact": True}], ("--hang-timeout", "1500ms"), 143, source="progress-words"
     ),

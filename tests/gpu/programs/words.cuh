@@ -21,6 +21,22 @@ SCENE(fault_by_word) {
   REQUIRE(cudaDeviceSynchronize() == cudaErrorIllegalAddress);
 }
 
+SCENE(fault_among_transfers) {
+  constexpr size_t kBytes = 1 << 20;
+  const cudaStream_t stream = NewStream();
+  int* data = NewBuffer();
+  char* large = nullptr;
+  OK(cudaMalloc(&large, 2 * kBytes));
+  ShowProgress(stream, data);
+  for (int i = 0; i < 400 && cudaPeekAtLastError() == cudaSuccess; ++i) {
+    cudaMemsetAsync(large, 0, i % 2 == 0 ? 4 : kBytes - 1, stream);
+    cudaMemcpyAsync(large + kBytes, large, kBytes - i, cudaMemcpyDeviceToDevice, stream);
+    if (i == 300) store<<<1, 1, 0, stream>>>(data, kFarAway, 0);  // blame
+    if (i % 3 == 0) store<<<1, 1, 0, stream>>>(data, 0, 0);
+  }
+  REQUIRE(cudaStreamSynchronize(stream) == cudaErrorIllegalAddress);
+}
+
 SCENE(hang_by_word) {
   const cudaStream_t stream = NewStream();
   int* data = NewBuffer();
