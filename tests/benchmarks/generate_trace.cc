@@ -164,8 +164,10 @@ void WriteCalls(const fs::path& folder, uint64_t calls) {
     });
     enter(kLastError, {});
     leave(100, {});
-    for (uint32_t i = 0; i < kGettersPerLaunch; ++i)
-      lane.Add([](pb::Record& record) { record.mutable_instant()->set_api(kGetDevice); });
+    for (uint32_t i = 0; i < kGettersPerLaunch; ++i) {
+      enter(kGetDevice, {});
+      leave(50, {});
+    }
   }
 }
 
