@@ -218,7 +218,9 @@ class CallsTest(Case):
         process = self.traced("""
             const Kernel kRefused{"_Z7refusedv", 0, cudaErrorNotPermitted};
             int main() { OK(LAUNCH(kRefused, nullptr)); REQUIRE(cudaDeviceSynchronize() == cudaErrorNotPermitted); }""")
-        self.assertEqual([call["api"] for call in runtime_calls(process)], ["cudaLaunchKernel", "cudaDeviceSynchronize"])
+        self.assertEqual(
+            [call["api"] for call in runtime_calls(process)], ["cudaLaunchKernel", "cudaDeviceSynchronize"]
+        )
 
     def test_runtime_loaded_locally(self):
         host = self.compile(
