@@ -25,13 +25,6 @@ class Encoder {
     Varint(value);
   }
 
-  // As Always, for a value that is likely to fit one byte.
-  void Short(uint32_t field, uint64_t value) {
-    Tag(field << 3);
-    if (value >= 0x80) return Varint(value);
-    *cursor_++ = static_cast<char>(value);
-  }
-
   template <typename Value>
   void Number(uint32_t field, Value value) {
     if (static_cast<uint64_t>(value) != 0) [[likely]]

@@ -62,16 +62,9 @@ class Lane {
   template <typename Fields>
   [[gnu::always_inline]] bool WriteTimed(uint32_t kind, uint64_t time, size_t variable_bytes, Fields&& fields) {
     return Write(kind, variable_bytes, [&](Encoder& encoder) {
-      encoder.Always(1, Advance(time));
+      const uint64_t before = std::exchange(time_, std::max(time, time_));
+      encoder.Always(1, time_ - before);
       fields(encoder);
-    });
-  }
-
-  // As WriteTimed, for a record of one number.
-  [[gnu::always_inline]] void WriteShort(uint32_t kind, uint64_t time, uint32_t field, uint32_t value) {
-    Write(kind, 0, [&](Encoder& encoder) {
-      encoder.Short(1, Advance(time));
-      if (value != 0) encoder.Short(field, value);
     });
   }
 
@@ -89,11 +82,6 @@ class Lane {
   [[nodiscard]] uint32_t chunk() const { return std::max(chunks_.load(), 1U) - 1; }
 
  private:
-  uint64_t Advance(uint64_t time) {
-    const uint64_t before = std::exchange(time_, std::max(time, time_));
-    return time_ - before;
-  }
-
   void Copy(uint32_t kind, const char* start, const char* end);
 
   [[gnu::noinline, gnu::hot]] bool Commit(const char* end) {
