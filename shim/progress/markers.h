@@ -7,7 +7,6 @@
 // Behind most kernels, a progress word of the driver's stands in for the marker. Those who read progress here get both.
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <mutex>
@@ -87,9 +86,7 @@ class Markers {
   void DistrustRegistrations() { epoch_.fetch_add(1); }
 
  private:
-  [[nodiscard]] uint64_t DoneIn(uint32_t slot) const {
-    return slot == 0 ? 0 : std::max(slots_[slot].done.load(std::memory_order_acquire), slots_[slot].word_done.load());
-  }
+  [[nodiscard]] uint64_t DoneIn(uint32_t slot) const { return slot == 0 ? 0 : slots_[slot].Finished(); }
 
   void Watch(Stream& stream, uint64_t marked) {
     stream.marked = marked;

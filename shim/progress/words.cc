@@ -47,9 +47,7 @@ bool SoonHolds(Condition holds) {
 
   Cover cover = Cover::kWord;
   if (ticket >= own.next_look) [[unlikely]] {
-    const auto ring_has_room = [&] {
-      return ticket + kTicketsBetweenChecks - std::max(slot.done.load(), slot.word_done.load()) < WordRing::kEntries;
-    };
+    const auto ring_has_room = [&] { return ticket + kTicketsBetweenChecks - slot.Finished() < WordRing::kEntries; };
     // As a rule the checks' own markers show enough progress, and only one word needs reading.
     if (ring_has_room()) {
       Compare(stream, slot, rings_[slot.ring - 1]);

@@ -17,6 +17,7 @@
 
 #include <nmmintrin.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -89,6 +90,8 @@ struct alignas(64) MarkerSlot {
   std::atomic<uint32_t> ring;       // from 1; zero if the stream uses no progress words
   std::atomic<uint64_t> last_word;  // these two are tickets
   std::atomic<uint64_t> word_done;  // as of the shim's last look
+
+  [[nodiscard]] uint64_t Finished() const { return std::max(done.load(), word_done.load()); }
 };
 
 inline std::string ChunkName(uint32_t lane, uint32_t index) {
