@@ -28,8 +28,9 @@ add_library(culprit_shim SHARED
   process/gpu_dump.cc process/lifecycle.cc
   progress/markers.cc progress/streams.cc progress/word_trial.cc progress/words.cc
   record/call_encoder.cc record/call_retainer.cc record/context_identity.cc record/device.cc
-  record/device_code.cc record/failure_notes.cc record/fault_record.cc record/kernels.cc record/loaded_code.cc
-  record/marker_policy.cc record/recorder.cc record/source_watch.cc record/stream_identity.cc record/wait_watch.cc
+  record/device_code.cc record/failure_notes.cc record/fault_record.cc record/kernel_arguments.cc record/kernels.cc
+  record/loaded_code.cc record/marker_policy.cc record/recorder.cc record/source_watch.cc record/stream_identity.cc
+  record/wait_watch.cc
   retention/live_blocks.cc retention/retained_calls.cc retention/rotation.cc
   settings/settings.cc
   stacks/frame_rule.cc stacks/memo.cc stacks/modules.cc stacks/native.cc stacks/python.cc stacks/python_layout.cc
@@ -52,8 +53,8 @@ target_compile_options(culprit_shim PRIVATE $<$<CXX_COMPILER_ID:GNU>:-mstringop-
 if(CULPRIT_UNITY)
   set_source_files_properties(
     cupti/callbacks.cc progress/markers.cc progress/streams.cc progress/words.cc record/call_encoder.cc record/context_identity.cc
-    record/kernels.cc record/marker_policy.cc record/recorder.cc record/stream_identity.cc retention/live_blocks.cc
-    stacks/memo.cc stacks/native.cc stacks/python.cc
+    record/kernel_arguments.cc record/kernels.cc record/marker_policy.cc record/recorder.cc record/stream_identity.cc
+    retention/live_blocks.cc stacks/memo.cc stacks/native.cc stacks/python.cc
     PROPERTIES UNITY_GROUP launch)
   set_target_properties(culprit_shim PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 endif()

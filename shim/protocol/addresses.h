@@ -11,9 +11,11 @@ inline constexpr uint64_t kAddressLimit = uint64_t{1} << 47;
 // The driver maps memory in pieces of this size, so an overrun faults only at the end of one.
 inline constexpr uint64_t kMappingBytes = uint64_t{2} << 20;
 
-// Worth recording, and looking up among the allocations. The driver's lowest reservation starts at 8 GiB, as
-// /proc/PID/maps shows in any process that has a context.
-constexpr bool MayBeAddress(uint64_t value) { return value >= uint64_t{1} << 33 && value < kAddressLimit; }
+// The driver's lowest reservation starts here, as /proc/PID/maps shows in any process that has a context.
+inline constexpr uint64_t kLowestAddress = uint64_t{8} << 30;
+
+// Worth recording, and looking up among the allocations.
+constexpr bool MayBeAddress(uint64_t value) { return value >= kLowestAddress && value < kAddressLimit; }
 
 // An address even if no allocation confirms it: no count of elements or bytes on a GPU reaches a tebibyte.
 constexpr bool LooksLikeAddress(uint64_t value) { return MayBeAddress(value) && value >= uint64_t{1} << 40; }

@@ -5,6 +5,7 @@
 
 #include "shim/driver/driver.h"
 #include "shim/protocol/errors.h"
+#include "shim/record/kernel_arguments.h"
 
 namespace culprit::shim {
 namespace {

@@ -1,15 +1,12 @@
-// Names kernels by number, and reads a launch's arguments.
+// Names kernels by number.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <mutex>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "shim/api/api.h"
 #include "shim/containers/intern_table.h"
 #include "shim/record/device_code.h"
 #include "shim/transport/definitions.h"
@@ -29,26 +26,6 @@ struct Kernel {
   std::vector<Parameter> parameters;
   uint64_t name_hash = 0;
   std::string name;
-};
-
-// Reads a launch's arguments as in pb::Call, some at a time. Parameters of up to eight bytes are kept whole; of larger
-// ones, only what may be an address.
-class KernelArguments {
- public:
-  KernelArguments(const Kernel& kernel, const Arguments& launch);
-
-  // Good until the next call.
-  std::span<const uint64_t> Next();
-  [[nodiscard]] bool AtEnd() const { return index_ == count_; }
-
- private:
-  const Kernel& kernel_;
-  const char* const* pointers_;
-  std::string_view packed_;  // where there are no pointers
-  size_t count_;
-  size_t index_ = 0;
-  size_t offset_ = 0;  // within a large parameter
-  std::array<uint64_t, 128> numbers_;
 };
 
 class Kernels {

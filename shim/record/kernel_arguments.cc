@@ -1,0 +1,107 @@
+#include "shim/record/kernel_arguments.h"
+
+#include <cuda.h>
+#include <emmintrin.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "shim/protocol/addresses.h"
+#include "shim/protocol/argument_key.h"
+
+namespace culprit::shim {
+namespace {
+
+constexpr size_t kWordBytes = sizeof(uint64_t);
+constexpr size_t kWordsAtOnce = 32;
+
+std::string_view PackedParameters(uint64_t extra) {
+  const char* buffer = nullptr;
+  size_t size = 0;
+  for (auto* const* option = reinterpret_cast<void* const*>(extra); *option != CU_LAUNCH_PARAM_END; option += 2) {
+    if (*option == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = static_cast<const char*>(option[1]);
+    if (*option == CU_LAUNCH_PARAM_BUFFER_SIZE && option[1] != nullptr) size = *static_cast<const size_t*>(option[1]);
+  }
+  return {buffer, buffer != nullptr ? size : 0};
+}
+
+// The usual sizes need no call.
+uint64_t ReadSmall(const char* data, size_t size) {
+  uint64_t word = 0;
+  if (size == 8) {
+    std::memcpy(&word, data, 8);
+  } else if (size == 4) {
+    std::memcpy(&word, data, 4);
+  } else {
+    for (size_t i = 0; i < size; ++i) word |= uint64_t{static_cast<uint8_t>(data[i])} << 8 * i;
+  }
+  return word;
+}
+
+// A bit for each of the first words. A branch for each could not be predicted.
+uint32_t FindAddresses(const char* data, size_t words) {
+  constexpr size_t kLanes = 4;
+  uint32_t found = 0;
+  size_t left = std::min(words, kWordsAtOnce);
+  while (left % kLanes != 0)
+    found = 2 * found + (protocol::MayBeAddress(ReadSmall(data + --left * kWordBytes, kWordBytes)) ? 1 : 0);
+  // The upper half of a word decides.
+  static_assert(static_cast<uint32_t>(protocol::kLowestAddress | protocol::kAddressLimit) == 0);
+  const __m128i below = _mm_set1_epi32((protocol::kLowestAddress >> 32) - 1);
+  const __m128i above = _mm_set1_epi32(protocol::kAddressLimit >> 32);
+  while (left != 0) {
+    const auto* halves = reinterpret_cast<const float*>(data + (left -= kLanes) * kWordBytes);
+    const __m128i upper =
+        _mm_castps_si128(_mm_shuffle_ps(_mm_loadu_ps(halves), _mm_loadu_ps(halves + 4), _MM_SHUFFLE(3, 1, 3, 1)));
+    const __m128i within = _mm_and_si128(_mm_cmpgt_epi32(upper, below), _mm_cmplt_epi32(upper, above));
+    found = found << kLanes | static_cast<uint32_t>(_mm_movemask_ps(_mm_castsi128_ps(within)));
+  }
+  return found;
+}
+
+}  // namespace
+
+KernelArguments::KernelArguments(const Kernel& kernel, const Arguments& launch)
+    : kernel_(kernel),
+      pointers_(reinterpret_cast<const char* const*>(launch.parameters)),
+      count_(kernel.parameters.size()) {
+  if (pointers_ == nullptr && launch.extra != 0) packed_ = PackedParameters(launch.extra);
+}
+
+[[gnu::hot]] std::span<const uint64_t> KernelArguments::Next() {
+  size_t used = 0;
+  const auto add = [&](uint64_t position, uint64_t value) {
+    numbers_[used++] = position;
+    numbers_[used++] = value;
+  };
+  for (; index_ < count_ && used < numbers_.size(); ++index_) {
+    const size_t size = kernel_.parameters[index_].size;
+    const size_t start = kernel_.parameters[index_].offset;
+    const char* data = pointers_ != nullptr             ? pointers_[index_]
+                       : start + size <= packed_.size() ? &packed_[start]
+                                                        : nullptr;
+    if (data == nullptr) {
+      count_ = index_;
+      break;
+    }
+    if (size <= kWordBytes) {
+      add(protocol::KeyOfArgument(index_), ReadSmall(data, size));
+      continue;
+    }
+    for (size_t at = std::exchange(offset_, 0); at + kWordBytes <= size; at += kWordsAtOnce * kWordBytes) {
+      if (used + 2 * kWordsAtOnce > numbers_.size()) {
+        offset_ = at;
+        return {numbers_.data(), used};
+      }
+      for (uint32_t found = FindAddresses(data + at, (size - at) / kWordBytes); found != 0; found &= found - 1) {
+        const size_t place = at + kWordBytes * static_cast<size_t>(std::countr_zero(found));
+        add(protocol::KeyInStruct(index_, place), ReadSmall(data + place, kWordBytes));
+      }
+    }
+  }
+  return {numbers_.data(), used};
+}
+
+}  // namespace culprit::shim
