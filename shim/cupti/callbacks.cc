@@ -58,7 +58,7 @@ void OnApi(uint32_t slot, const CUpti_CallbackData& data) {
     recorder->Exit(call, code);
     if (code == 0) [[likely]]
       return;
-    if (protocol::IsFailure(code) && !api.driver) RestoreErrorChecks();
+    if (protocol::IsFailure(code)) RestoreErrorChecks(api);
     if (code == protocol::kNotPermitted && !api.driver) refusal_had_callback = true;
     if (protocol::IsSticky(code)) FlushGpuTimesAtFault();
     return;

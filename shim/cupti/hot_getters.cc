@@ -22,16 +22,22 @@ void CountGetter(const Api& api) {
     tracer->definitions.Write(wire::Record::kSources, 0,
                               [](Encoder& out) { out.Number(wire::Sources::kGettersLeftOut, true); });
     for (const Api& each : AllApis()) {
-      if (each.late_getter) DropCallback(each);
+      if (each.late_getter && !(each.op == Op::kDescribeError && getters.any_failure)) DropCallback(each);
     }
   }
   DropCallback(api);
   if (check) getters.dropped_check = &api;
 }
 
-void RestoreErrorChecks() {
+void RestoreErrorChecks(const Api& failed) {
   Getters& getters = RunningTracer()->getters;
   const std::lock_guard lock(getters.mutex);
+  if (!std::exchange(getters.any_failure, true) && getters_are_hot) {
+    for (const Api& each : AllApis()) {
+      if (each.late_getter && each.op == Op::kDescribeError) RestoreCallback(each);
+    }
+  }
+  if (failed.driver) return;
   if (const Api* check = std::exchange(getters.dropped_check, nullptr)) {
     getters.calls = 0;
     RestoreCallback(*check);

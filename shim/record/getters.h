@@ -17,7 +17,8 @@ struct Getters {
   std::atomic<uint32_t> calls = 0;  // since a callback was last restored
   std::atomic<uint64_t> unread_failures = 0;
   std::mutex mutex;
-  const Api* dropped_check = nullptr;  // guarded by it
+  const Api* dropped_check = nullptr;  // these two are guarded by it
+  bool any_failure = false;
 };
 
 // One thread's share of them. Each copy of the runtime has its own last error, so no failure is taken for overwritten.

@@ -43,3 +43,20 @@ class HotGettersTest(Case):
         failure = [("cudaSetDevice", BAD_DEVICE), ("cudaGetLastError", BAD_DEVICE)]
         self.assertEqual([call for call in calls if call[1] != 0], failure * 3)
         self.assertEqual(calls.count(("cudaGetLastError", 0)), 500 + 3 * 1000)
+
+    def test_the_drivers_description_of_an_error_is_recorded_once_a_call_has_failed(self):
+        prelude = """
+            #include "tests/standin/reported.h"
+            void Describe(int error) { DRIVER_CALL(cuGetErrorString, {(CUresult)error}); }
+            void Fail() { REQUIRE(cuMemFree(8) == CUDA_ERROR_INVALID_VALUE); }
+        """
+        for name, steps, described in (
+            ("never", "Describe(1); Heat(); Describe(2);", [1]),
+            ("when hot", "Heat(); Describe(2); Fail(); Describe(1); Heat(); Describe(3);", [1, 3]),
+            ("before", "Fail(); Heat(); Describe(1);", [1]),
+        ):
+            with self.subTest(name):
+                self.trace = self.folder / name
+                self.calls(f"{prelude} int main() {{ OK(cudaFree(nullptr)); {steps} }}", ["-lcudart", "-lcuda"])
+                calls = self.records()[0]["calls"]
+                self.assertEqual([call["value"] for call in calls if call["api"] == "cuGetErrorString"], described)
