@@ -192,7 +192,8 @@ void Markers::Sweep() {
     for (uint64_t bits = watched_[word]; bits != 0; bits &= bits - 1) {
       const uint32_t slot = word * 64 + static_cast<uint32_t>(std::countr_zero(bits));
       watched_[word] &= ~Bit(slot);  // first, so that a marker issued meanwhile either sets it again or is seen below
-      if (DoneIn(slot) < owners_[slot].load()->marked) watched_[word] |= Bit(slot);
+      const Stream& stream = *owners_[slot];
+      if (stream.turnstile.Occupied() || DoneIn(slot) < stream.marked) watched_[word] |= Bit(slot);
     }
   }
   ++sweeps_;

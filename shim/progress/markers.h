@@ -88,8 +88,9 @@ class Markers {
  private:
   [[nodiscard]] uint64_t DoneIn(uint32_t slot) const { return slot == 0 ? 0 : slots_[slot].Finished(); }
 
+  // The caller has entered the stream's turnstile, which keeps a sweep from passing the stream over.
   void Watch(Stream& stream, uint64_t marked) {
-    stream.marked = marked;
+    stream.marked.store(marked, std::memory_order_release);
     const uint32_t slot = stream.slot.load(std::memory_order_relaxed);
     if ((watched_[slot / 64] & Bit(slot)) == 0) watched_[slot / 64] |= Bit(slot);
   }

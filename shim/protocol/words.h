@@ -45,6 +45,7 @@ class WordRing {
     Entry& entry = entries_[ticket % kEntries];
     entry.address.store(word.address, std::memory_order_relaxed);
     entry.tagged.store(ticket << 32 | word.value, std::memory_order_release);
+    __builtin_prefetch(&entries_[(ticket + 1) % kEntries], 1);  // a lap of the ring outlasts the cache
   }
 
   [[nodiscard]] std::optional<Word> Find(uint64_t ticket) const {

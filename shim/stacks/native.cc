@@ -85,6 +85,8 @@ StackBounds StackBounds::OfThisThread() {
     }
     if (!rule.own && (caller_sp > first_frame || !goes_on)) keep(pc);
     if (!goes_on || caller_sp <= sp || !stack.Read(caller_sp - sizeof pc, pc) || pc == 0) break;
+    // CUPTI's and the driver's frames are left out, so of them only the way back into the CUDA function counts.
+    if (caller_sp <= first_frame) words.Restart(start.sp);
     words.Add(caller_sp - sizeof pc);
     sp = caller_sp;
   }
