@@ -9,3 +9,7 @@ target_link_libraries(shim_costs PRIVATE standin_runtime culprit_cuda_headers be
 add_executable(shapes shapes.cc)
 target_compile_options(shapes PRIVATE -g)
 target_link_libraries(shapes PRIVATE standin_runtime)
+
+# compare.py builds its own, against the CUPTI of the machine that has the GPU.
+add_library(idle_subscriber OBJECT idle_subscriber.cc)
+target_link_libraries(idle_subscriber PRIVATE culprit_cuda_headers)

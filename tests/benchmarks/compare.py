@@ -20,7 +20,7 @@ WORKLOADS = {"empty": 8, "threads": 2, "graph": 4, "launch-bound": 10, "gpu-boun
 TURNS = 5
 
 
-def prefixes(arguments, output):
+def prefixes(arguments, built, output):
     run = [arguments.culprit, "run", "-o", str(output)]
     return {
         "untraced": [],
@@ -32,6 +32,7 @@ def prefixes(arguments, output):
         "graph-markers": [*run, "--graph-markers", "--"],
         "graph-markers=16": [*run, "--graph-markers=16", "--"],
         "nsys": [arguments.nsys, "profile", "-t", "cuda", "-s", "none", "--cpuctxsw=none", "-o", str(output)],
+        "idle-cupti": ["env", f"CUDA_INJECTION64_PATH={built / 'idle_subscriber.so'}"],
         "blocking": ["env", "CUDA_LAUNCH_BLOCKING=1"],
         "sanitizer": ["compute-sanitizer"],
     }
@@ -46,12 +47,12 @@ def one_round(process):
     sys.exit(f"{process.args} failed")
 
 
-def measure(arguments, launches, workload, tools):
+def measure(arguments, built, workload, tools):
     """Each tool's median, from one set of processes."""
-    program = [sys.executable, HERE / "training.py"] if workload.endswith("bound") else [launches]
+    program = [sys.executable, HERE / "training.py"] if workload.endswith("bound") else [built / "launches"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
     with tempfile.TemporaryDirectory() as folder:
-        commands = {tool: [*prefixes(arguments, Path(folder, tool))[tool], *program, workload] for tool in tools}
+        commands = {tool: [*prefixes(arguments, built, Path(folder, tool))[tool], *program, workload] for tool in tools}
         processes = {tool: subprocess.Popen(command, **pipes) for tool, command in commands.items()}
         with ThreadPoolExecutor(len(tools)) as pool:
             list(pool.map(one_round, processes.values()))
@@ -80,13 +81,16 @@ def main():
     subprocess.run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"], check=True)
     print("| workload | " + " | ".join(tools) + " |\n" + "|---" * (len(tools) + 1) + "|")
     with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        subprocess.run(["nvcc", "-O2", "-arch=native", HERE / "launches.cu", "-o", scratch / "launches"], check=True)
+        built = Path(folder)
+        subprocess.run(["nvcc", "-O2", "-arch=native", HERE / "launches.cu", "-o", built / "launches"], check=True)
+        if "idle-cupti" in tools:
+            library = ["-shared", "-Xcompiler=-fPIC", "-cudart=none", "-o", built / "idle_subscriber.so"]
+            subprocess.run(["nvcc", "-O2", *library, HERE / "idle_subscriber.cc", "-lcupti"], check=True)
         for workload in arguments.workloads.split(","):
             fast = [tool for tool in tools if tool != "sanitizer"]
-            sets = [measure(arguments, scratch / "launches", workload, fast) for _ in range(arguments.repeats)]
+            sets = [measure(arguments, built, workload, fast) for _ in range(arguments.repeats)]
             if "sanitizer" in tools:  # apart from the others, which would leave it too little GPU memory
-                sets.append(measure(arguments, scratch / "launches", workload, ["untraced", "sanitizer"]))
+                sets.append(measure(arguments, built, workload, ["untraced", "sanitizer"]))
             cells = [f"{statistics.median(times['untraced'] for times in sets) / 1000:.2f} µs"]
             for tool in tools[1:]:
                 ratios = [times[tool] / times["untraced"] for times in sets if tool in times]

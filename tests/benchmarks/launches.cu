@@ -1,5 +1,6 @@
 // launches empty|threads|graph: for each line of input, does a round of work and prints the nanoseconds for one unit.
 #include <cuda_runtime.h>
+#include <sched.h>
 
 #include <chrono>
 #include <cstdio>
@@ -46,6 +47,14 @@ void Serve(int units, const std::function<void()>& round) {
   }
 }
 
+// Cores differ by more than the tools do, so each tool's process launches from the same one.
+void PinThisThread() {
+  cpu_set_t cores;
+  sched_getaffinity(0, sizeof cores, &cores);
+  for (int core = 0; CPU_COUNT(&cores) > 1; ++core) CPU_CLR(core, &cores);
+  sched_setaffinity(0, sizeof cores, &cores);
+}
+
 void ServeGraph(cudaStream_t stream) {
   float* values = nullptr;
   cudaGraph_t graph = nullptr;
@@ -78,6 +87,7 @@ int main(int argc, char** argv) {
       for (std::thread& thread : threads) thread.join();
     });
   } else {
+    PinThisThread();
     Serve(kLaunches, [&] { LaunchMany(streams[0]); });
   }
   for (cudaStream_t stream : streams) CHECK(cudaStreamDestroy(stream));
