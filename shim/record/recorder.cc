@@ -165,13 +165,15 @@ void Recorder::ReadOutputs(const CallView& view) {
 [[gnu::hot]] void Recorder::WriteBlock(uint32_t kind, Block block, Origin origin, uint64_t live_bytes,
                                        uint64_t reserved_bytes) {
   recording_.rotation.StepIfDue();
+  recording_.blocks.Prefetch(block);
   test_.Note(lane_);
   const StackIds stacks = stacks_.OfBlock(origin, kind == wire::Record::kBlockFreed);
   block.stack = stacks.native;
   block.python_stack = stacks.python;
   const bool retained = recording_.settings.max_size != 0 && kind != wire::Record::kBlockRefused;
-  const uint64_t time =
-      retained ? recording_.blocks.Note(block, kind == wire::Record::kBlockMade, lane_.tid()) : protocol::ClockNs();
+  const uint64_t time = !retained                          ? protocol::ClockNs()
+                        : kind == wire::Record::kBlockMade ? recording_.blocks.Add(block, lane_.tid())
+                                                           : recording_.blocks.Remove(block);
   lane_.WriteTimed(kind, time, 0, [&](Encoder& out) {
     block.Write(out);
     if (!block.described) out.Always(wire::Block::kLiveBytes, live_bytes);

@@ -1,7 +1,6 @@
 #include "shim/retention/live_blocks.h"
 
 #include <algorithm>
-#include <span>
 #include <utility>
 
 namespace culprit::shim {
@@ -14,36 +13,23 @@ size_t LiveBlocks::Find(const Block& block) {
   }
 }
 
-[[gnu::hot]] uint64_t LiveBlocks::Note(const Block& block, bool made, uint32_t tid) {
+[[gnu::hot]] uint64_t LiveBlocks::Add(const Block& block, uint32_t tid) {
   const std::lock_guard lock(mutex_);
-  if (waiting_ == changes_.size()) [[unlikely]]
-    ApplyChanges();
-  const uint64_t time = protocol::ClockNs();
-  changes_[waiting_++] = {block, made ? time : 0, tid};
-  return time;
-}
-
-[[gnu::noinline, gnu::flatten]] void LiveBlocks::ApplyChanges() {
-  const std::span changes(changes_.data(), std::exchange(waiting_, 0));
-  for (const Entry& change : changes) {
-    const size_t home = Home(change.block);
-    for (const size_t at : {home, (home + 1) & (entries_.size() - 1)}) __builtin_prefetch(&entries_[at].time, 1);
-  }
-  for (const Entry& change : changes) change.time != 0 ? Add(change) : Remove(change.block);
-}
-
-void LiveBlocks::Add(const Entry& entry) {
   if (2 * live_ >= entries_.size()) [[unlikely]] {
-    for (const Entry& old : std::exchange(entries_, std::vector<Entry>(2 * entries_.size()))) {
-      if (old.time != 0) entries_[Find(old.block)] = old;
+    for (const Entry& entry : std::exchange(entries_, std::vector<Entry>(2 * entries_.size()))) {
+      if (entry.time != 0) entries_[Find(entry.block)] = entry;
     }
+    start_ = reinterpret_cast<uintptr_t>(entries_.data());
+    mask_ = entries_.size() - 1;
   }
-  Entry& place = entries_[Find(entry.block)];
-  if (place.time == 0) ++live_;
-  place = entry;
+  Entry& entry = entries_[Find(block)];
+  if (entry.time == 0) ++live_;
+  entry = {block, protocol::ClockNs(), tid};
+  return entry.time;
 }
 
-void LiveBlocks::Remove(const Block& block) {
+[[gnu::hot]] uint64_t LiveBlocks::Remove(const Block& block) {
+  const std::lock_guard lock(mutex_);
   const size_t mask = entries_.size() - 1;
   size_t gap = Find(block);
   if (entries_[gap].time != 0) --live_;
@@ -53,11 +39,11 @@ void LiveBlocks::Remove(const Block& block) {
       entries_[std::exchange(gap, at)] = entries_[at];
   }
   entries_[gap].time = 0;
+  return protocol::ClockNs();
 }
 
 uint64_t LiveBlocks::WriteAfter(RetainedCalls& calls, Lane& lane) {
   const std::lock_guard lock(mutex_);
-  ApplyChanges();
   const uint64_t time = calls.WriteTo(lane);
   std::vector<const Entry*> oldest_first;
   oldest_first.reserve(live_);

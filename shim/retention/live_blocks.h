@@ -2,7 +2,7 @@
 // them.
 #pragma once
 
-#include <array>
+#include <atomic>
 #include <cstdint>
 #include <mutex>
 #include <vector>
@@ -34,8 +34,16 @@ struct Block {
 
 class LiveBlocks {
  public:
-  // Returns the time of the change, so that each lies wholly before or after a checkpoint.
-  uint64_t Note(const Block& block, bool made, uint32_t tid);
+  // Ahead of Add or Remove. It takes no lock, so the place may be out of date; it is not read.
+  void Prefetch(const Block& block) const {
+    const size_t home = MixHash(0, block.address) & mask_.load(std::memory_order_relaxed);
+    const uintptr_t place = start_.load(std::memory_order_relaxed) + home * sizeof(Entry);
+    for (const uintptr_t line : {0, 64, 128}) __builtin_prefetch(reinterpret_cast<void*>(place + line), 1);
+  }
+
+  // These two return the time of the change, so that each lies wholly before or after a checkpoint.
+  uint64_t Add(const Block& block, uint32_t tid);
+  uint64_t Remove(const Block& block);
 
   // Writes the retained calls and then the blocks, and returns the time at which both were so.
   uint64_t WriteAfter(RetainedCalls& calls, Lane& lane);
@@ -49,17 +57,14 @@ class LiveBlocks {
 
   [[nodiscard]] size_t Home(const Block& block) const { return MixHash(0, block.address) & (entries_.size() - 1); }
   size_t Find(const Block& block);  // its place, or the free one where it belongs
-  void Add(const Entry& entry);
-  void Remove(const Block& block);
-  void ApplyChanges();
 
-  // Between two tensors a framework has pushed the table out of the cache. So it is probed linearly, and changes are
-  // gathered until their places can be fetched side by side.
   std::mutex mutex_;
-  size_t waiting_ = 0;
-  std::array<Entry, 64> changes_;  // one without a time is a removal
+  // Probed linearly: between two tensors a framework has pushed this out of the cache, and a node would cost three
+  // misses.
   std::vector<Entry> entries_ = std::vector<Entry>(256);
   size_t live_ = 0;
+  std::atomic<uintptr_t> start_ = reinterpret_cast<uintptr_t>(entries_.data());
+  std::atomic<size_t> mask_ = entries_.size() - 1;
 };
 
 }  // namespace culprit::shim
