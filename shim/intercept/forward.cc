@@ -14,7 +14,7 @@
 namespace culprit::shim {
 namespace {
 
-std::atomic<InternTable*> bindings = nullptr;  // by the caller's page and wrapper; written under a ForkGuard
+std::atomic<InternTable*> bindings = nullptr;  // by call site and wrapper; written under a ForkGuard
 
 cudaError_t NoRuntime() { return cudaErrorSharedObjectSymbolNotFound; }
 
@@ -30,8 +30,7 @@ cudaError_t NoRuntime() { return cudaErrorSharedObjectSymbolNotFound; }
 }
 
 [[gnu::always_inline]] inline void* RealFunction(const Target& target, const void* caller) {
-  constexpr uint64_t kWithinPage = 4095;
-  const uint64_t key = reinterpret_cast<uintptr_t>(caller) | kWithinPage | uint64_t{target.index} << 48;
+  const uint64_t key = reinterpret_cast<uintptr_t>(caller) | uint64_t{target.index} << 48;
   const InternTable* const table = bindings.load(std::memory_order_acquire);
   void* const real = table != nullptr ? table->FindObject<void>(key) : nullptr;
   return real != nullptr ? real : Bind(target, caller, key);

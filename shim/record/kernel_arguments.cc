@@ -1,7 +1,6 @@
 #include "shim/record/kernel_arguments.h"
 
 #include <cuda.h>
-#include <emmintrin.h>
 
 #include <algorithm>
 #include <bit>
@@ -42,22 +41,9 @@ uint64_t ReadSmall(const char* data, size_t size) {
 
 // A bit for each of the first words. A branch for each could not be predicted.
 uint32_t FindAddresses(const char* data, size_t words) {
-  constexpr size_t kLanes = 4;
   uint32_t found = 0;
-  size_t left = std::min(words, kWordsAtOnce);
-  while (left % kLanes != 0)
-    found = 2 * found + (protocol::MayBeAddress(ReadSmall(data + --left * kWordBytes, kWordBytes)) ? 1 : 0);
-  // The upper half of a word decides.
-  static_assert(static_cast<uint32_t>(protocol::kLowestAddress | protocol::kAddressLimit) == 0);
-  const __m128i below = _mm_set1_epi32((protocol::kLowestAddress >> 32) - 1);
-  const __m128i above = _mm_set1_epi32(protocol::kAddressLimit >> 32);
-  while (left != 0) {
-    const auto* halves = reinterpret_cast<const float*>(data + (left -= kLanes) * kWordBytes);
-    const __m128i upper =
-        _mm_castps_si128(_mm_shuffle_ps(_mm_loadu_ps(halves), _mm_loadu_ps(halves + 4), _MM_SHUFFLE(3, 1, 3, 1)));
-    const __m128i within = _mm_and_si128(_mm_cmpgt_epi32(upper, below), _mm_cmplt_epi32(upper, above));
-    found = found << kLanes | static_cast<uint32_t>(_mm_movemask_ps(_mm_castsi128_ps(within)));
-  }
+  for (size_t i = std::min(words, kWordsAtOnce); i-- > 0;)
+    found = 2 * found + (protocol::MayBeAddress(ReadSmall(data + i * kWordBytes, kWordBytes)) ? 1 : 0);
   return found;
 }
 
