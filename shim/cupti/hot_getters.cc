@@ -22,7 +22,7 @@ void CountGetter(const Api& api) {
     tracer->definitions.Write(wire::Record::kSources, 0,
                               [](Encoder& out) { out.Number(wire::Sources::kGettersLeftOut, true); });
     for (const Api& each : AllApis()) {
-      if (each.late_getter && !(each.op == Op::kDescribeError && getters.any_failure)) DropCallback(each);
+      if (each.late_getter && (each.op != Op::kDescribeError || !getters.any_failure)) DropCallback(each);
     }
   }
   DropCallback(api);
