@@ -5,6 +5,7 @@ processes, with the least and the greatest; each process counts with the median 
 """
 
 import argparse
+import re
 import statistics
 import subprocess
 import sys
@@ -21,7 +22,7 @@ TURNS = 5
 
 
 def prefixes(arguments, built, output):
-    run = [arguments.culprit, "run", "-o", str(output)]
+    run = [arguments.culprit, "run", "--debug-log", "-o", str(output)]
     return {
         "untraced": [],
         "culprit": [*run, "--"],
@@ -44,16 +45,22 @@ def one_round(process):
     for line in process.stdout:
         if line.startswith("ns "):
             return float(line.split()[1])
-    sys.exit(f"{process.args} failed")
+    sys.exit(f"{process.args} failed:\n{process.log.read_text()[-2000:]}")
+
+
+def start(command, log):
+    with log.open("w") as file:
+        process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=file, text=True)
+    process.log = log
+    return process
 
 
 def measure(arguments, built, workload, tools):
     """Each tool's median, from one set of processes."""
     program = [sys.executable, HERE / "training.py"] if workload.endswith("bound") else [built / "launches"]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
     with tempfile.TemporaryDirectory() as folder:
         commands = {tool: [*prefixes(arguments, built, Path(folder, tool))[tool], *program, workload] for tool in tools}
-        processes = {tool: subprocess.Popen(command, **pipes) for tool, command in commands.items()}
+        processes = {tool: start(command, Path(folder, f"{tool}.log")) for tool, command in commands.items()}
         with ThreadPoolExecutor(len(tools)) as pool:
             list(pool.map(one_round, processes.values()))
         time.sleep(1)  # for the tools to digest the start-up
@@ -66,6 +73,9 @@ def measure(arguments, built, workload, tools):
                     times[tool] += [one_round(process) for _ in range(1 + WORKLOADS[workload])][1:]
         with ThreadPoolExecutor(len(tools)) as pool:
             list(pool.map(subprocess.Popen.communicate, processes.values()))
+        for tool, process in processes.items():  # a process with markers in their place costs twice as much
+            for trouble in set(re.findall("words (?:failed|withdrawn) [^;]*", process.log.read_text())):
+                print(f"{workload}, {tool}: progress {trouble}", file=sys.stderr)
     return {tool: statistics.median(values) for tool, values in times.items()}
 
 
