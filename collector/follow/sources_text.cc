@@ -40,7 +40,8 @@ std::string SourcesText(const Definitions& definitions) {
   } else if (sources.progress_words()) {
     parts.emplace_back("progress words");
   }
-  if (sources.has_words_not_found()) parts.push_back(Format("markers on some streams ({})", sources.words_not_found()));
+  if (sources.has_words_not_found())
+    parts.push_back(Format("a search for words failed ({})", sources.words_not_found()));
   if (sources.hears_fault_report()) parts.emplace_back("fault report");
   if (sources.has_tensors())
     parts.emplace_back(sources.tensors() == pb::TENSORS_RECORDED ? "tensors" : "PyTorch without tensors");

@@ -1,6 +1,7 @@
 #include "shim/progress/word_trial.h"
 
 #include <algorithm>
+#include <array>
 
 #include "shim/guards/spare_stack.h"
 #include "shim/protocol/careful_read.h"
@@ -8,9 +9,12 @@
 namespace culprit::shim {
 namespace {
 
-constexpr uint32_t kLaunchesBeforeSearch = 32;  // a program with fewer gains nothing by it
+// The launches to let pass before each attempt. A program with fewer than the first gains nothing by words.
+constexpr std::array<uint32_t, 4> kLaunchesBefore = {31, 2048, 16'384, 65'536};
+
+// These limits are for one attempt.
 constexpr uint32_t kMostSearches = 3;
-constexpr uint32_t kMostLaunches = 8192;
+constexpr uint32_t kMostLaunches = 4096;
 constexpr uint32_t kLaunchesForProof = 16;
 constexpr size_t kMostUnfinished = 64;
 
@@ -61,38 +65,42 @@ bool WordTrial::Review(Candidate& candidate, uint64_t deadline) {
 }
 
 void WordTrial::Advance(const void* root, const protocol::MarkerSlot& slot, uint64_t ticket) {
-  if (candidates_.empty()) {
-    if (searches_++ == kMostSearches) return GiveUp("the driver's objects hold no word that follows the launches");
-    for (const WordPath& path : FindWordPaths(root)) candidates_.push_back({path});
+  std::vector<Candidate>& candidates = attempt_.candidates;
+  if (candidates.empty()) {
+    if (attempt_.searches++ == kMostSearches)
+      return Fail("the driver's objects hold no word that follows the launches");
+    for (const WordPath& path : FindWordPaths(root)) candidates.push_back({path});
   }
-  std::erase_if(candidates_, [&](Candidate& candidate) { return !Note(candidate, root, slot, ticket); });
+  std::erase_if(candidates, [&](Candidate& candidate) { return !Note(candidate, root, slot, ticket); });
   const uint64_t start = protocol::ClockNs();
-  const uint64_t deadline = polled_ns_ < kAllPollsNs ? start + kPollNs : 0;
-  std::erase_if(candidates_, [&](Candidate& candidate) { return !Review(candidate, deadline); });
-  polled_ns_ += protocol::ClockNs() - start;
+  const uint64_t deadline = attempt_.polled_ns < kAllPollsNs ? start + kPollNs : 0;
+  std::erase_if(candidates, [&](Candidate& candidate) { return !Review(candidate, deadline); });
+  attempt_.polled_ns += std::min(protocol::ClockNs() - start, kPollNs);  // the thread may have lost its core meanwhile
 
   const auto proven = std::ranges::find_if(
-      candidates_, [](const Candidate& each) { return each.seen_running && each.agreed >= kLaunchesForProof; });
-  if (proven == candidates_.end()) {
-    if (launches_ >= kMostLaunches) GiveUp("no word was seen to tell a kernel's start from its end");
+      candidates, [](const Candidate& each) { return each.seen_running && each.agreed >= kLaunchesForProof; });
+  if (proven == candidates.end()) {
+    if (attempt_.launches >= kLaunchesBefore[failures_] + kMostLaunches)
+      Fail("no word was seen to tell a kernel's start from its end");
     return;
   }
   definitions_.Write(wire::Record::kSources, 0, [](Encoder& out) { out.Number(wire::Sources::kProgressWords, true); });
   proven_ = new WordPath(proven->path);
   over_ = true;
-  candidates_ = {};
+  attempt_ = {};
 }
 
 void WordTrial::Step(const void* root, const protocol::MarkerSlot& slot, uint64_t ticket) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
-  if (lock && !over() && ++launches_ >= kLaunchesBeforeSearch) WithRoomyStack([&] { Advance(root, slot, ticket); });
+  if (lock && !over() && ++attempt_.launches > kLaunchesBefore[failures_])
+    WithRoomyStack([&] { Advance(root, slot, ticket); });
 }
 
-void WordTrial::GiveUp(std::string_view reason) {
+void WordTrial::Fail(std::string_view reason) {
   definitions_.Write(wire::Record::kSources, reason.size(),
                      [&](Encoder& out) { out.Text(wire::Sources::kWordsNotFound, reason); });
-  over_ = true;
-  candidates_ = {};
+  attempt_ = {};
+  over_ = ++failures_ == kLaunchesBefore.size();
 }
 
 }  // namespace culprit::shim

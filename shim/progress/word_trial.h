@@ -6,6 +6,9 @@
 //   - between those two markers it held the value less one, which no earlier launch had left there. So the GPU writes
 //     it twice for this very launch, and the value is that of the end. A counter of starts fails this, and so does the
 //     word of the launch before, or the driver's own note of a marker.
+//
+// While other processes hold the GPU or the core, a short kernel may never be seen running. So an attempt that fails is
+// made again later.
 #pragma once
 
 #include <atomic>
@@ -50,20 +53,25 @@ class WordTrial {
     bool seen_running = false;
   };
 
+  struct Attempt {
+    uint32_t launches = 0;  // since the one before it ended
+    uint32_t searches = 0;
+    uint64_t polled_ns = 0;
+    std::vector<Candidate> candidates;
+  };
+
   // These return false to drop the candidate.
   static bool Note(Candidate& candidate, const void* root, const protocol::MarkerSlot& slot, uint64_t ticket);
   static bool Review(Candidate& candidate, uint64_t deadline);
   void Advance(const void* root, const protocol::MarkerSlot& slot, uint64_t ticket);
-  void GiveUp(std::string_view reason);
+  void Fail(std::string_view reason);
 
   Definitions& definitions_;
   std::atomic<const WordPath*> proven_ = nullptr;
   std::atomic<bool> over_ = false;
   std::mutex mutex_;
-  uint32_t launches_ = 0;
-  uint32_t searches_ = 0;
-  uint64_t polled_ns_ = 0;
-  std::vector<Candidate> candidates_;
+  uint32_t failures_ = 0;
+  Attempt attempt_;
 };
 
 }  // namespace culprit::shim

@@ -10,10 +10,7 @@ PROGRAM = """
     void Launches(int count) {
       for (int i = 0; i < count; ++i) OK(LAUNCH(kBrief, stream));
     }
-    int Body();
-    int main(int argc, char**) {
-      if (argc == 1) OK(cudaStreamCreate(&stream));
-      OK(cudaMalloc(&data, 64));
+    void ShowWords() {
       for (int round = 0; round < 40; ++round) {
         static Kernel kernel{"_Z5briefv", 5000};
         OK(LAUNCH(kernel, stream));
@@ -21,6 +18,12 @@ PROGRAM = """
         Launches(3);
         OK(cudaStreamSynchronize(stream));
       }
+    }
+    int Body();
+    int main(int argc, char**) {
+      if (argc == 1) OK(cudaStreamCreate(&stream));
+      OK(cudaMalloc(&data, 64));
+      ShowWords();
       return Body();
     }
 """
@@ -63,6 +66,17 @@ class ProgressWordsTest(Case):
                 self.assertTrue(self.traced(FAULT, layout=layout, flags=flags)["complete"])
                 self.assert_blames("device-fault")
                 self.assertEqual((self.uses_words, self.markers()), (False, 481))
+
+    def test_a_search_that_failed_is_made_again(self):
+        self.traced(f"Launches(1900); OK(cudaStreamSynchronize(stream)); ShowWords(); {FAULT}", layout="late")
+        self.assert_blames("device-fault")
+        self.assertTrue(self.uses_words)
+        self.assertIn(self.markers(), range(2048, 2300))
+
+    def test_the_debug_log_says_why_a_search_failed(self):
+        program = self.compile(f"{PROGRAM} int Body() {{ return 0; }}")
+        log = self.run_traced(program, env={"STANDIN_WORDS": "missing"}, flags=("--debug-log",)).stderr
+        self.assertIn("a search for words failed (the driver's objects hold no word that follows the launches)", log)
 
     def test_a_transfer_has_a_marker_unless_it_leaves_a_word(self):
         self.traced(f"""

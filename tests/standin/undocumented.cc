@@ -43,7 +43,9 @@ void Put(uint32_t* at, uint64_t value) { std::memcpy(at, &value, sizeof value); 
 Semaphore LaunchDescriptor::Describe() {
   constexpr uint32_t kWords = 8;
   constexpr uint32_t kHonestLaunches = 400;
-  if (Is("STANDIN_WORDS", "missing")) return {};
+  constexpr uint32_t kSilentLaunches = 100;
+  if (Is("STANDIN_WORDS", "missing") || (Is("STANDIN_WORDS", "late") && ++silent_launches_ < kSilentLaunches))
+    return {};
   const bool moved = Is("STANDIN_WORDS", "moved");
   auto& descriptor = descriptors_.at(moved ? 3 : 0);
   if (words_ == nullptr) {

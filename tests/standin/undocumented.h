@@ -26,6 +26,7 @@ class LaunchDescriptor {
   std::array<std::shared_ptr<std::array<uint32_t, 128>>, 4> descriptors_;
   std::atomic<uint32_t>* words_ = nullptr;
   uint32_t launches_ = 0;
+  uint32_t silent_launches_ = 0;
   Semaphore last_;
 };
 
