@@ -79,13 +79,20 @@ def measure(arguments, built, workload, tools):
     return {tool: statistics.median(values) for tool, values in times.items()}
 
 
+def sets_of(workload, tools, repeats):
+    """The tools of each set of processes. An 80 GB GPU holds three GPU-bound ones, and the sanitizer needs more room."""
+    fast = [tool for tool in tools if tool != "sanitizer"]
+    groups = [fast[i : i + 2] for i in range(0, len(fast), 2)] if workload == "gpu-bound" else [fast]
+    return [["untraced", *group] for group in groups * repeats + [["sanitizer"]] * ("sanitizer" in tools)]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--culprit", default="culprit")
     parser.add_argument("--nsys", default="nsys")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--workloads", default=",".join(WORKLOADS))
-    parser.add_argument("--tools", default="culprit,light,nsys,blocking,sanitizer")
+    parser.add_argument("--tools", default="culprit,nsys,light,blocking,sanitizer")
     arguments = parser.parse_args()
     tools = ["untraced", *arguments.tools.split(",")]
     subprocess.run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"], check=True)
@@ -97,10 +104,8 @@ def main():
             library = ["-shared", "-Xcompiler=-fPIC", "-cudart=none", "-o", built / "idle_subscriber.so"]
             subprocess.run(["nvcc", "-O2", *library, HERE / "idle_subscriber.cc", "-lcupti"], check=True)
         for workload in arguments.workloads.split(","):
-            fast = [tool for tool in tools if tool != "sanitizer"]
-            sets = [measure(arguments, built, workload, fast) for _ in range(arguments.repeats)]
-            if "sanitizer" in tools:  # apart from the others, which would leave it too little GPU memory
-                sets.append(measure(arguments, built, workload, ["untraced", "sanitizer"]))
+            planned = sets_of(workload, tools[1:], arguments.repeats)
+            sets = [measure(arguments, built, workload, each) for each in planned]
             cells = [f"{statistics.median(times['untraced'] for times in sets) / 1000:.2f} µs"]
             for tool in tools[1:]:
                 ratios = [times[tool] / times["untraced"] for times in sets if tool in times]
