@@ -171,7 +171,8 @@ def run(arguments):
         ]
     results = {seed: result for finished in runs for seed, result in finished.result().items()}
     offences = print_counts(results, options.untraced)
-    print_leads(programs, results)
+    if not options.untraced:
+        print_leads(programs, results)
     print(
         f"{len(results)} of {len(programs)} programs: built in {built - start:.0f} s, run in {time.monotonic() - built:.0f} s"
     )
