@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 
 #include "shim/guards/spare_stack.h"
 #include "shim/protocol/careful_read.h"
@@ -25,9 +26,13 @@ constexpr uint64_t kAllPollsNs = 20'000'000;
 }  // namespace
 
 bool WordTrial::Note(Candidate& candidate, const void* root, const protocol::MarkerSlot& slot, uint64_t ticket) {
-  std::optional<WordSource>& source = candidate.sources[slot.stream];
-  if (!source) source = WordSource::Open(root, candidate.path);
-  const std::optional<protocol::Word> word = source ? source->ReadCarefully() : std::nullopt;
+  const uint32_t stream = slot.stream;
+  if (!candidate.sources.contains(stream)) {
+    const std::optional<WordSource> source = WordSource::Open(root, candidate.path);
+    if (!source) return false;
+    candidate.sources.emplace(stream, *source);
+  }
+  const std::optional<protocol::Word> word = candidate.sources.at(stream).ReadCarefully();
   if (!word) return false;
   const auto [last, is_new] = candidate.last_values.try_emplace(word->address, word->value);
   if (!is_new && last->second == word->value) return true;  // this launch went another way
@@ -35,7 +40,7 @@ bool WordTrial::Note(Candidate& candidate, const void* root, const protocol::Mar
   last->second = word->value;
   candidate.moves = candidate.moves || !is_new;
   if (candidate.unfinished.size() < kMostUnfinished)
-    candidate.unfinished.push_back({&slot, slot.stream, ticket, *word, !is_new});
+    candidate.unfinished.push_back({&slot, stream, ticket, *word, !is_new});
   return true;
 }
 
@@ -66,9 +71,8 @@ bool WordTrial::Review(Candidate& candidate, uint64_t deadline) {
 }
 
 bool WordTrial::LeadsAsBefore(const Candidate& candidate, const void* root, uint32_t stream) {
-  const std::optional<WordSource>& before = candidate.sources.at(stream);
   const std::optional<WordSource> now = WordSource::Open(root, candidate.path);
-  return before && now && now->pair() == before->pair();
+  return now && now->pair() == candidate.sources.at(stream).pair();
 }
 
 // Each careful read is a system call, and an empty kernel is over within a few of them. So as few as possible come

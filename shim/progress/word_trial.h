@@ -15,7 +15,6 @@
 #include <cstdint>
 #include <deque>
 #include <mutex>
-#include <optional>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -48,8 +47,8 @@ class WordTrial {
   struct Candidate {
     WordPath path;
     std::deque<Launch> unfinished;
-    std::unordered_map<uint64_t, uint32_t> last_values;               // by the word's address
-    std::unordered_map<uint32_t, std::optional<WordSource>> sources;  // where the path led, by stream
+    std::unordered_map<uint64_t, uint32_t> last_values;  // by the word's address
+    std::unordered_map<uint32_t, WordSource> sources;    // where the path led, by stream
     uint32_t agreed = 0;
     bool moves = false;  // one of its words has been given a later value
     bool seen_running = false;
