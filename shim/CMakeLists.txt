@@ -18,8 +18,8 @@ add_library(culprit_protocol STATIC protocol/host.cc protocol/private_files.cc p
 add_library(culprit_api STATIC api/newer.cc "${generated}/api/table.cc")
 add_library(culprit_shim SHARED
   "${generated}/api/wrappers.cc"
-  cupti/callbacks.cc cupti/client.cc cupti/gpu_times.cc cupti/hot_getters.cc cupti/library.cc cupti/lookup.cc
-  cupti/search.cc cupti/subscriber.cc
+  cupti/callbacks.cc cupti/client.cc cupti/driver_launches.cc cupti/gpu_times.cc cupti/hot_getters.cc cupti/library.cc
+  cupti/lookup.cc cupti/search.cc cupti/subscriber.cc
   driver/assert_tap.cc driver/code_address.cc driver/driver.cc driver/fault_report.cc driver/progress_words.cc
   guards/spare_stack.cc
   intercept/dlsym.cc intercept/forward.cc intercept/nvtx.cc

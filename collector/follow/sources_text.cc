@@ -43,6 +43,7 @@ std::string SourcesText(const Definitions& definitions) {
   if (sources.has_words_not_found())
     parts.push_back(Format("a search for words failed ({})", sources.words_not_found()));
   if (sources.hears_fault_report()) parts.emplace_back("fault report");
+  if (sources.runtime_launches_only()) parts.emplace_back("launches by the runtime's callbacks alone");
   if (sources.has_tensors())
     parts.emplace_back(sources.tensors() == pb::TENSORS_RECORDED ? "tensors" : "PyTorch without tensors");
   if (const auto& python = definitions.interpreter) {

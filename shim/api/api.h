@@ -30,7 +30,7 @@ struct Arguments {
   uint64_t stream = 0;      // the raw handle
   uint64_t context = 0;     // the raw handle, if the call names one
   uint64_t function = 0;    // what a launch runs, or what a call may have to load
-  uint64_t parameters = 0;  // cuLaunchKernel's two ways to pass them
+  uint64_t parameters = 0;  // a launch's two ways to pass them
   uint64_t extra = 0;
   const char* kernel_name = nullptr;      // of the kernel that the call looks up
   std::vector<uint64_t>* list = nullptr;  // the caller's, so that its room is used again
@@ -80,6 +80,8 @@ struct Api {
   bool imported;
   bool sized_by_driver;
   bool loads_code;
+  bool starts_runtime;
+  bool gives_kernel;
   bool plain;  // unless it fails, only its name and times are recorded
   bool glue;   // called by compiler-generated code; what matters of it is reported under a public name
   FunctionName name;

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "shim/api/newer.h"
+#include "shim/cupti/driver_launches.h"
 #include "shim/cupti/gpu_times.h"
 #include "shim/cupti/hot_getters.h"
 #include "shim/cupti/subscriber.h"
@@ -65,21 +66,29 @@ CallView ViewOf(const Api& api, const CUpti_CallbackData& data) {
     if (api.MayEndContext()) [[unlikely]]
       FlushGpuTimes();
     recorder->Enter(call);
+    DriverLaunches::Enter(recorder->call(), known == nullptr);
     TapPyTorch(api);
   }
 }
 
 [[gnu::hot, gnu::noinline]] void EndOpenCall(Recorder& recorder, const CUpti_CallbackData& data) {
   const KeepErrno keep_errno;
-  const Api& api = *recorder.open_api();
+  const Api& api = *recorder.call().api;
   const auto* result = static_cast<const uint32_t*>(data.functionReturnValue);
   const uint32_t code = result == nullptr || api.no_result ? 0 : *result;
   recorder.Exit(ViewOf(api, data), code);
+  DriverLaunches::Exit(api, recorder.call().arguments);
   if (code == 0) [[likely]]
     return;
   if (protocol::IsFailure(code)) RestoreErrorChecks(api);
   if (code == protocol::kNotPermitted && !api.driver) refusal_had_callback = true;
   if (protocol::IsSticky(code)) FlushGpuTimesAtFault();
+}
+
+// The launch's entry has said all that such a call would show.
+bool IsInsideKnownLaunch(const CUpti_CallbackData& data) {
+  const Recorder* const recorder = thread_recorder;
+  return recorder != nullptr && recorder->call().kernel != nullptr && recorder->IsNested(FrameOf(data));
 }
 
 // Half of all exits are those of nested calls, so this much saves no register.
@@ -146,7 +155,8 @@ void OnModuleLoaded(Tracer& tracer, CUcontext handle, const CUpti_ModuleResource
   const auto& call = *static_cast<const CUpti_CallbackData*>(data);
   if (client_callback.load(std::memory_order_relaxed) != nullptr) [[unlikely]]
     return OnApiWithClient(domain, id, call);
-  call.callbackSite == CUPTI_API_ENTER ? OnEnter(ApiSlot(domain, id), call) : OnExit(ApiSlot(domain, id), call);
+  if (call.callbackSite != CUPTI_API_ENTER) return OnExit(ApiSlot(domain, id), call);
+  if (!IsInsideKnownLaunch(call)) OnEnter(ApiSlot(domain, id), call);
 }
 
 }  // namespace culprit::shim

@@ -16,7 +16,7 @@ void CountGetter(const Api& api) {
   const auto needed = [&] { return check && getters.unread_failures != 0; };
   if (needed() || ++getters.calls <= kHotCalls) return;
   const KeepErrno keep_errno;
-  const std::lock_guard lock(getters.mutex);
+  const std::lock_guard lock(tracer->switching_callbacks);
   if (needed()) return;
   if (!getters_are_hot.exchange(true)) {
     tracer->definitions.Write(wire::Record::kSources, 0,
@@ -30,8 +30,9 @@ void CountGetter(const Api& api) {
 }
 
 void RestoreErrorChecks(const Api& failed) {
-  Getters& getters = RunningTracer()->getters;
-  const std::lock_guard lock(getters.mutex);
+  Tracer& tracer = *RunningTracer();
+  Getters& getters = tracer.getters;
+  const std::lock_guard lock(tracer.switching_callbacks);
   if (!std::exchange(getters.any_failure, true) && getters_are_hot) {
     for (const Api& each : AllApis()) {
       if (each.late_getter && each.op == Op::kDescribeError) RestoreCallback(each);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "shim/cupti/callbacks.h"
+#include "shim/cupti/driver_launches.h"
 #include "shim/cupti/gpu_times.h"
 #include "shim/cupti/search.h"
 #include "shim/driver/assert_tap.h"
@@ -135,6 +136,7 @@ void StartWithDriver(CuptiState success) {
   if (tracer == nullptr) return;
   tracer->python_stacks.Discover();
   if (success == CuptiState::kLate) tracer->streams.CountCapture(1);  // one may have begun unseen
+  if (success == CuptiState::kLive && CuptiSeesAll() && !tracer->settings.all_calls) DriverLaunches::Watch();
   const OwnCalls own;
   int version = 0;
   driver.version(&version);

@@ -48,6 +48,7 @@ int CloseLibrary(void* library) {
   const KeepErrno keep_errno;
   if (const uint64_t unloads = Modules::Unloads(); known_unloads.exchange(unloads) != unloads) {
     tracer->native_stacks.OnUnload();
+    tracer->kernels.ForgetLaunches();
     ForgetCallSites();
   }
   return result;

@@ -5,7 +5,6 @@
 
 #include "shim/driver/driver.h"
 #include "shim/protocol/errors.h"
-#include "shim/record/kernel_arguments.h"
 
 namespace culprit::shim {
 namespace {
@@ -88,6 +87,10 @@ void WriteArguments(Encoder& out, const OpenCall& call) {
     out.Number(Field::kStreamHandle, arguments.stream);
 }
 
+void WriteSome(Encoder& out, KernelArguments& arguments) {
+  if (!arguments.AtEnd()) out.Message<2>(Field::kArguments, [&] { arguments.WriteSome(out); });
+}
+
 [[gnu::noinline, gnu::cold]] Encoder WithFailure(Encoder out, const OpenCall& call, const CallExit& exit) {
   out.Text(Field::kDriverLog, exit.driver_log);
   out.Number(Field::kRepeatsFailure, exit.repeats_failure);
@@ -108,8 +111,10 @@ void WriteArguments(Encoder& out, const OpenCall& call) {
                                                         const Sample* before) {
   written_ = {call.context, call.stream, call.ticket, call.arguments.handle};
   const std::span<const uint64_t> list = ListPart(call.arguments, 0);
-  const size_t bytes = BytesOf(before) + list.size() * Encoder::kMaxNumberBytes;
-  lane_.WriteTimed(wire::Record::kEnter, call.entered_ns, bytes, [&](Encoder& out) {
+  const size_t bytes = BytesOf(before) + list.size() * Encoder::kMaxNumberBytes +
+                       (call.kernel != nullptr ? KernelArguments::kMostBytes : 0);
+  KernelArguments arguments(call.kernel, call.arguments);
+  const bool written = lane_.WriteTimed<2>(wire::Record::kEnter, call.entered_ns, bytes, [&](Encoder& out) {
     out.Number<1>(Field::kApi, api);
     out.Number<2>(Field::kStack, stacks.native);
     out.Number<2>(Field::kPythonStack, stacks.python);
@@ -117,6 +122,10 @@ void WriteArguments(Encoder& out, const OpenCall& call) {
     out.Number<1>(Field::kStream, call.StreamId());
     out.Number<4>(Field::kTicket, call.ticket);
     WriteArguments(out, call);
+    if (call.kernel != nullptr) [[likely]] {
+      out.Number<2>(Field::kKernel, call.kernel->id);
+      WriteSome(out, arguments);
+    }
     if (!list.empty()) [[unlikely]]
       out.Packed(FieldOf(call.arguments.list_kind), list);
     if (before != nullptr) [[unlikely]]
@@ -124,6 +133,8 @@ void WriteArguments(Encoder& out, const OpenCall& call) {
   });
   if (!list.empty()) [[unlikely]]
     WriteList(call.arguments, list.size());
+  if (written && !arguments.AtEnd()) [[unlikely]]
+    WriteRest(arguments);
 }
 
 [[gnu::noinline]] void CallEncoder::WriteList(const Arguments& arguments, size_t from) {
@@ -133,17 +144,17 @@ void WriteArguments(Encoder& out, const OpenCall& call) {
   }
 }
 
-[[gnu::hot, gnu::flatten]] void CallEncoder::WriteKernel(const OpenCall& call, const Arguments& launch) {
-  KernelArguments arguments(*call.kernel, launch);
-  for (bool first = true; first || !arguments.AtEnd(); first = false) {
-    const bool written = lane_.Write<2>(wire::Record::kDetail, KernelArguments::kMostBytes, [&](Encoder& out) {
-      if (first) out.Number<2>(Field::kKernel, call.kernel->id);
-      if (first && call.api->op == Op::kAddNode) [[unlikely]]
-        out.Packed(Field::kShape, launch.shape);
-      if (!arguments.AtEnd()) out.Message<2>(Field::kArguments, [&] { arguments.WriteSome(out); });
-    });
-    if (!written) [[unlikely]]
-      return;
+void CallEncoder::WriteKernel(const OpenCall& call, const Arguments& launch) {
+  const bool written = lane_.Write(wire::Record::kDetail, 0, [&](Encoder& out) {
+    out.Number(Field::kKernel, call.kernel->id);
+    if (call.api->op == Op::kAddNode) out.Packed(Field::kShape, launch.shape);
+  });
+  if (written) WriteRest({call.kernel, launch});
+}
+
+[[gnu::noinline]] void CallEncoder::WriteRest(KernelArguments arguments) {
+  const auto fields = [&](Encoder& out) { WriteSome(out, arguments); };
+  while (!arguments.AtEnd() && lane_.Write<2>(wire::Record::kDetail, KernelArguments::kMostBytes, fields)) {
   }
 }
 

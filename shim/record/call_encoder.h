@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "shim/progress/markers.h"
+#include "shim/record/kernel_arguments.h"
 #include "shim/record/open_call.h"
 #include "shim/transport/lane.h"
 
@@ -38,9 +39,10 @@ class CallEncoder {
     lane_.WriteTimed(wire::Record::kExit, time_ns, 0, [&](Encoder& out) { out.Rare(wire::Call::kResult, result); });
   }
 
+  // With the kernel and its arguments, if the kernel is known by now.
   void WriteEnter(const OpenCall& call, uint32_t api, StackIds stacks, const Sample* before);
 
-  // `launch` holds the arguments of the call, or of the driver's call inside it.
+  // For one that is not. `launch` holds the arguments of the call, or of the driver's call inside it.
   void WriteKernel(const OpenCall& call, const Arguments& launch);
 
   // Of a copy whose size only the driver's call inside it shows.
@@ -57,6 +59,7 @@ class CallEncoder {
   };
 
   void WriteList(const Arguments& arguments, size_t from);
+  void WriteRest(KernelArguments arguments);
 
   Lane& lane_;
   Written written_;

@@ -4,7 +4,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <mutex>
 
 #include "shim/api/api.h"
 
@@ -16,8 +15,7 @@ inline std::atomic<bool> getters_are_hot = false;
 struct Getters {
   std::atomic<uint32_t> calls = 0;  // since a callback was last restored
   std::atomic<uint64_t> unread_failures = 0;
-  std::mutex mutex;
-  const Api* dropped_check = nullptr;  // these two are guarded by it
+  const Api* dropped_check = nullptr;  // these two are guarded by Tracer::switching_callbacks
   bool any_failure = false;
 };
 

@@ -49,23 +49,23 @@ uint32_t FindAddresses(const char* data, size_t words) {
 
 }  // namespace
 
-KernelArguments::KernelArguments(const Kernel& kernel, const Arguments& launch)
-    : kernel_(kernel),
-      pointers_(reinterpret_cast<const char* const*>(launch.parameters)),
-      count_(kernel.parameters.size()) {
+KernelArguments::KernelArguments(const Kernel* kernel, const Arguments& launch)
+    : pointers_(reinterpret_cast<const char* const*>(launch.parameters)) {
+  if (kernel == nullptr) return;
+  parameters_ = kernel->parameters;
   if (pointers_ == nullptr && launch.extra != 0) packed_ = PackedParameters(launch.extra);
 }
 
 [[gnu::hot]] void KernelArguments::WriteSome(Encoder& out) {
   const char* const last_start = out.cursor() + kMostBytes - 2 * kWordsAtOnce * Encoder::kMaxNumberBytes;
-  for (; index_ < count_ && out.cursor() <= last_start; ++index_) {
-    const size_t size = kernel_.parameters[index_].size;
-    const size_t start = kernel_.parameters[index_].offset;
+  for (; !AtEnd() && out.cursor() <= last_start; ++index_) {
+    const size_t size = parameters_[index_].size;
+    const size_t start = parameters_[index_].offset;
     const char* data = pointers_ != nullptr             ? pointers_[index_]
                        : start + size <= packed_.size() ? &packed_[start]
                                                         : nullptr;
     if (data == nullptr) {
-      count_ = index_;
+      parameters_ = parameters_.first(index_);
       break;
     }
     if (size <= kWordBytes) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "shim/api/api.h"
@@ -13,17 +14,17 @@ namespace culprit::shim {
 
 class KernelArguments {
  public:
-  KernelArguments(const Kernel& kernel, const Arguments& launch);
+  // Without a kernel there are none.
+  KernelArguments(const Kernel* kernel, const Arguments& launch);
 
   static constexpr size_t kMostBytes = 2048;  // that one call writes
   void WriteSome(Encoder& out);
-  [[nodiscard]] bool AtEnd() const { return index_ == count_; }
+  [[nodiscard]] bool AtEnd() const { return index_ == parameters_.size(); }
 
  private:
-  const Kernel& kernel_;
+  std::span<const Kernel::Parameter> parameters_;
   const char* const* pointers_;
   std::string_view packed_;  // where there are no pointers
-  size_t count_;
   size_t index_ = 0;
   size_t offset_ = 0;  // within a large parameter
 };

@@ -58,6 +58,13 @@ bool Kernels::NoteUse(uint64_t key) {
   return true;
 }
 
+void Kernels::NoteLaunch(uint64_t function, uint32_t context, const Kernel& kernel, uint64_t handle) {
+  const uint64_t key = KeyOf(function, true, context);
+  const std::lock_guard lock(mutex_);
+  launched_handles_.Set(key, handle);
+  launched_.SetObject(key, &kernel);
+}
+
 void Kernels::OnModuleLoaded(const DeviceCode& code) {
   const std::lock_guard lock(mutex_);
   for (const std::string_view name : code.triggering_kernels) triggering_.Set(NameHash(name), 1);
@@ -67,9 +74,16 @@ void Kernels::OnModuleLoaded(const DeviceCode& code) {
 }
 
 void Kernels::ForgetHandles() {
+  ForgetLaunches();
   const std::lock_guard lock(mutex_);
   by_handle_.Clear();
   used_.Clear();
+}
+
+void Kernels::ForgetLaunches() {
+  const std::lock_guard lock(mutex_);
+  launched_.Clear();
+  launched_handles_.Clear();
 }
 
 void WriteLaunchLimits(uint64_t handle, Encoder& out) {

@@ -43,14 +43,28 @@ class Kernels {
 
   // True once for each function and context, and once more for its launch: when a module may have to be loaded.
   bool IsFirstUse(uint64_t function, bool launch, uint32_t context) {
-    const uint64_t key = MixHash(function, uint64_t{context} << 48 | uint64_t{launch ? 1U : 0U} << 47) | 1;
+    const uint64_t key = KeyOf(function, launch, context);
     return function == 0 || (used_.Find(key) == 0 && NoteUse(key));
   }
 
+  // What an earlier launch of `function` ran in this context, if the driver has shown it, and the driver's handle.
+  [[nodiscard]] const Kernel* Launched(uint64_t function, uint32_t context) const {
+    return launched_.FindObject<const Kernel>(KeyOf(function, true, context));
+  }
+  [[nodiscard]] uint64_t LaunchedHandle(uint64_t function, uint32_t context) const {
+    return launched_handles_.Find(KeyOf(function, true, context));
+  }
+  [[gnu::cold]] void NoteLaunch(uint64_t function, uint32_t context, const Kernel& kernel, uint64_t handle);
+
   void OnModuleLoaded(const DeviceCode& code);
   void ForgetHandles();
+  void ForgetLaunches();  // once a library is gone, another's functions may take its addresses
 
  private:
+  static uint64_t KeyOf(uint64_t function, bool launch, uint32_t context) {
+    return MixHash(function, uint64_t{context} << 48 | uint64_t{launch ? 1U : 0U} << 47) | 1;
+  }
+
   [[gnu::cold]] const Kernel* Learn(uint64_t handle, const char* name);
   const Kernel* Intern(std::string_view name, Kernel kernel);
   [[gnu::cold]] bool NoteUse(uint64_t key);
@@ -58,6 +72,8 @@ class Kernels {
   Definitions& definitions_;
   InternTable by_handle_;
   InternTable used_;
+  InternTable launched_;
+  InternTable launched_handles_;
   std::mutex mutex_;
   InternTable by_signature_;
   InternTable triggering_;  // by the hash of the name

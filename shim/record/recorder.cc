@@ -31,7 +31,10 @@ Recorder::Recorder(Recording& recording, Lane& lane, uint32_t thread, std::strin
   if (view.HasArguments()) [[likely]]
     kCaptures[api.capture](view.parameters, false, call_.arguments);
   contexts_.Enter(call_);
-  call_.can_block = waits_.CanBlock(call_);
+  if (api.op == Op::kLaunch) [[likely]]
+    call_.kernel = recording_.kernels.Launched(call_.arguments.function, call_.ContextId());
+  if (call_.kernel == nullptr) [[unlikely]]
+    call_.can_block = waits_.CanBlock(call_);
   test_.Note(lane_);
   sources_.Enter(call_);
   const StackIds stacks = stacks_.AtEntry(call_, view.origin);
@@ -55,16 +58,16 @@ Recorder::Recorder(Recording& recording, Lane& lane, uint32_t thread, std::strin
     waits_.Settle(call_, *before);
   if (api.Releases(Resource::kStream)) [[unlikely]]
     streams_.Forget(call_);
-  if ((api.driver || view.has_kernel_handle) && call_.arguments.function != 0 && api.traits().names_kernel) {
+  if (call_.kernel == nullptr && (api.driver || view.has_kernel_handle) && call_.arguments.function != 0 &&
+      api.traits().names_kernel) [[unlikely]]
     DescribeKernel(call_.arguments, view.kernel_name);
-  }
 }
 
 // The driver's call inside the runtime's shows what that one's arguments do not.
-[[gnu::hot]] void Recorder::ReadNested(const CallView& view) {
+void Recorder::ReadNested(const CallView& view) {
   const Api& api = view.api;
   const Op outer = call_.api->op;
-  const bool for_kernel = api.op == outer && api.traits().names_kernel && call_.kernel == nullptr;
+  const bool for_kernel = api.op == outer && api.traits().names_kernel;
   const bool for_extents = api.op == outer && api.traits().transfer && call_.arguments.bytes_unknown;
   const bool for_stream = outer == Op::kUnknown && call_.stream == nullptr && api.traits().work && api.UsesStream();
   if (!(for_kernel || for_extents || for_stream) || !view.HasArguments()) [[unlikely]]
@@ -97,6 +100,8 @@ Recorder::Recorder(Recording& recording, Lane& lane, uint32_t thread, std::strin
   const bool failed = protocol::IsFailure(result);
   if (failed && protocol::IsSticky(result)) [[unlikely]]
     recording_.rotation.KeepThePast();
+  if ((failed || call_.loaded_module) && call_.kernel != nullptr && call_.kernel_handle == 0) [[unlikely]]
+    call_.kernel_handle = recording_.kernels.LaunchedHandle(call_.arguments.function, call_.ContextId());
   CallExit exit{.result = result};
   exit.has_outputs = result == 0 && api.traits().outputs && view.HasArguments();
   if (exit.has_outputs) [[unlikely]]
@@ -181,11 +186,13 @@ void Recorder::ReadOutputs(const CallView& view) {
   });
 }
 
-[[gnu::always_inline]] inline void Recorder::DescribeKernel(const Arguments& launch, const char* name) {
+void Recorder::DescribeKernel(const Arguments& launch, const char* name) {
   call_.kernel_handle = launch.function;
   call_.kernel = recording_.kernels.Find(launch.function, name);
-  if (call_.kernel != nullptr) [[likely]]
-    encoder_.WriteKernel(call_, launch);
+  if (call_.kernel == nullptr) return;
+  encoder_.WriteKernel(call_, launch);
+  if (call_.api->op == Op::kLaunch && call_.context != nullptr && call_.arguments.function != 0)
+    recording_.kernels.NoteLaunch(call_.arguments.function, call_.context->id, *call_.kernel, launch.function);
   // A launch that blocks returns only after its own fault.
   if (call_.can_block && recording_.launches_block.load(std::memory_order_relaxed)) [[unlikely]]
     NoteCode();

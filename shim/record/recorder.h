@@ -52,7 +52,7 @@ class Recorder {
   void Enter(const CallView& view);
   void EnterNested(const CallView& view) {
     const Op outer = call_.api->op;
-    if (view.api.driver &&
+    if (view.api.driver && call_.kernel == nullptr &&
         (view.api.op == outer ? view.api.traits().names_kernel || view.api.traits().transfer : outer == Op::kUnknown))
       ReadNested(view);
   }
@@ -68,17 +68,18 @@ class Recorder {
     if (call_.api != nullptr) failures_.AddToLog(message);
   }
 
-  [[nodiscard]] const Api* open_api() const { return call_.api; }
+  // The open call; or the last one, without its `api`.
+  [[nodiscard]] const OpenCall& call() const { return call_; }
   [[nodiscard]] Lane& lane() const { return lane_; }
   [[nodiscard]] uint32_t thread() const { return streams_.thread(); }
 
  private:
   void EnterInFull(const CallView& view, uint32_t api_id);
   void ExitInFull(const CallView& view, uint32_t result);
-  void ReadNested(const CallView& view);
+  [[gnu::noinline]] void ReadNested(const CallView& view);
   void ReadOutputs(const CallView& view);
   void NoteCode();
-  void DescribeKernel(const Arguments& launch, const char* name);
+  [[gnu::noinline]] void DescribeKernel(const Arguments& launch, const char* name);
 
   Recording& recording_;
   Lane& lane_;

@@ -22,7 +22,7 @@ void NoteCudaStart(Tracer& tracer, bool now) {
   starter_ticks = protocol::ReadProcessStatus(tracer.pid).value_or(protocol::ProcessStatus{}).start_ticks;
   starter_pid = tracer.pid;
   if (!now) return;
-  const Api* open = thread_recorder != nullptr ? thread_recorder->open_api() : nullptr;
+  const Api* open = thread_recorder != nullptr ? thread_recorder->call().api : nullptr;
   const uint32_t api =
       tracer.apis.Id(open != nullptr ? *open : *FindApi(kCallbackIds + CUPTI_DRIVER_TRACE_CBID_cuInit));
   const uint32_t stack = tracer.native_stacks.Capture(StackBounds::OfThisThread(), {}, *std::make_unique<StackMemo>());

@@ -30,6 +30,11 @@ bool CuptiIsLive() {
          (now->state == CuptiState::kLive || now->state == CuptiState::kLate || now->state == CuptiState::kOld);
 }
 
+bool CuptiSeesAll() {
+  const Status* now = status;
+  return now != nullptr && now->state == CuptiState::kLive;
+}
+
 void WriteCuptiStatus(Definitions& definitions) {
   const Status* now = status;
   const Status other{CuptiState::kTaken, OtherInjection()};

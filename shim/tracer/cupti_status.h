@@ -11,6 +11,7 @@ namespace culprit::shim {
 // `detail` is as in pb::Sources.
 void SetCuptiStatus(wire::CuptiState state, std::string detail);
 bool CuptiIsLive();
+bool CuptiSeesAll();  // it is neither late nor older than the driver
 
 void WriteCuptiStatus(Definitions& definitions);
 

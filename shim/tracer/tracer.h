@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <mutex>
 #include <string>
 
 #include "shim/guards/keep_errno.h"
@@ -15,6 +16,7 @@ struct Tracer : Recording {
   std::string trace_folder;
   uint32_t pid = 0;
   std::atomic<uint32_t> last_thread = 0;
+  std::mutex switching_callbacks;  // CUPTI leaves it to its subscriber to do that one at a time
 };
 
 // Writes a line to the program's standard error.

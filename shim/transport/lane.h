@@ -59,9 +59,9 @@ class Lane {
   }
 
   // As Write, for the kinds whose first field is delta_ns.
-  template <typename Fields>
+  template <int kLengthBytes = 1, typename Fields>
   [[gnu::always_inline]] bool WriteTimed(uint32_t kind, uint64_t time, size_t variable_bytes, Fields&& fields) {
-    return Write(kind, variable_bytes, [&](Encoder& encoder) {
+    return Write<kLengthBytes>(kind, variable_bytes, [&](Encoder& encoder) {
       const uint64_t before = std::exchange(time_, std::max(time, time_));
       encoder.Always<3>(1, time_ - before);
       fields(encoder);

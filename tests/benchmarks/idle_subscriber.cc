@@ -1,4 +1,4 @@
-// The least that any tool built on CUPTI's callbacks costs: it asks for those of launches, and does nothing in them.
+// What CUPTI itself costs a tool that sees every launch: it asks for their callbacks, and does nothing in them.
 #include <cupti.h>
 
 #include <cstdlib>

@@ -21,7 +21,7 @@ Numbers Read(const Numbers& words) {
   std::vector<char> memory(1 + bytes);
   const char* const parameter = static_cast<char*>(std::memcpy(&memory[1], words.data(), bytes));
   const Kernel kernel{.parameters = {{0, bytes}}};
-  KernelArguments arguments(kernel, {.parameters = reinterpret_cast<uintptr_t>(&parameter)});
+  KernelArguments arguments(&kernel, {.parameters = reinterpret_cast<uintptr_t>(&parameter)});
   Numbers all;
   while (!arguments.AtEnd()) {
     std::vector<char> room(2 * KernelArguments::kMostBytes);
