@@ -59,6 +59,13 @@ class TableTest(unittest.TestCase):
 
         self.on_each_toolkit(check)
 
+    def test_the_runtimes_readers_of_a_kernel_node_give_a_kernel(self):
+        def check(functions):
+            readers = [f for f in functions if matches(f, ("cudaGraphKernelNodeGetParams", "cudaGraphNodeGetParams"))]
+            self.assertEqual({"gives-kernel" in f.row.flags for f in readers}, {True})
+
+        self.on_each_toolkit(check)
+
     def test_other_toolkits_variants_agree_with_the_headers(self):
         compared = 0
         for include in TOOLKITS:
