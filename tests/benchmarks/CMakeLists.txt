@@ -8,7 +8,7 @@ target_link_libraries(shim_costs PRIVATE standin_runtime culprit_cuda_headers be
 
 add_executable(shapes shapes.cc)
 target_compile_options(shapes PRIVATE -g)
-target_link_libraries(shapes PRIVATE standin_runtime)
+target_link_libraries(shapes PRIVATE standin_runtime standin_c10_cuda_KNOWN)
 
 # compare.py builds its own, against the CUPTI of the machine that has the GPU.
 add_library(idle_subscriber OBJECT idle_subscriber.cc)

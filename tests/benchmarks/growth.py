@@ -16,7 +16,15 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from support import paths
 
-SIZES = {"copies": 20_000, "fork-join": 100, "live-streams": 1_000, "destroyed-streams": 5_000, "findings": 1_000}
+SIZES = {
+    "copies": 20_000,
+    "fork-join": 100,
+    "live-streams": 1_000,
+    "destroyed-streams": 5_000,
+    "reused-tensors": 100_000,
+    "live-tensors": 10_000,
+    "findings": 1_000,
+}
 GATE_FAILED = 86
 
 

@@ -1,9 +1,14 @@
 // Programs whose shape has made the collector slow or large, for growth.py to trace: shapes NAME SIZE
 #include <map>
+#include <ranges>
 #include <string_view>
 #include <vector>
 
 #include "tests/standin/standin.h"
+
+// The stand-in for PyTorch's allocator.
+extern "C" void* Allocate(size_t offset, size_t bytes);
+extern "C" void Free(void* block, size_t bytes);
 
 namespace {
 
@@ -79,13 +84,45 @@ void DestroyedStreams(size_t count, cudaEvent_t event) {
   }
 }
 
+constexpr size_t kTensorBytes = 512;
+
+// Each kernel reads the tensor before its own. They are freed in reverse, as by a backward pass.
+void Step(size_t count, cudaStream_t stream, size_t first = 0) {
+  static constexpr Kernel kLayer{"_Z5layerPfS_", 0, cudaSuccess, 2};
+  std::vector<void*> tensors(count);
+  for (size_t i = 0; i < count; ++i) {
+    tensors[i] = Allocate((first + i) * kTensorBytes, kTensorBytes);
+    REQUIRE(tensors[i] != nullptr);
+    OK(LAUNCH(kLayer, stream, &tensors[i], &tensors[i == 0 ? 0 : i - 1]));
+  }
+  for (void* tensor : std::views::reverse(tensors)) Free(tensor, kTensorBytes);
+}
+
+// Two streams take turns with the same blocks, and the host never waits.
+void ReusedTensors(size_t count, cudaEvent_t event) {
+  constexpr size_t kLaunchesPerStep = 400;
+  const Streams streams(2);
+  for (size_t step = 0; step < count / kLaunchesPerStep; ++step) {
+    Step(kLaunchesPerStep, streams.all[step % 2]);
+    Order(streams.all[step % 2], streams.all[1 - step % 2], event);
+  }
+}
+
+// Two streams that nothing orders, so the race check can forget no tensor.
+void LiveTensors(size_t count, cudaEvent_t /*event*/) {
+  const Streams streams(2);
+  for (size_t i = 0; i < 2; ++i) Step(count / 2, streams.all[i], i * count / 2);
+}
+
 }  // namespace
 
 int main(int count, char** words) {
   const std::map<std::string_view, void (*)(size_t, cudaEvent_t)> shapes = {{"copies", Copies},
                                                                             {"fork-join", ForkAndJoin},
                                                                             {"live-streams", LiveStreams},
-                                                                            {"destroyed-streams", DestroyedStreams}};
+                                                                            {"destroyed-streams", DestroyedStreams},
+                                                                            {"reused-tensors", ReusedTensors},
+                                                                            {"live-tensors", LiveTensors}};
   REQUIRE(count == 3 && shapes.contains(words[1]));
   cudaEvent_t event = nullptr;
   OK(cudaEventCreate(&event));
