@@ -85,12 +85,6 @@ CallView ViewOf(const Api& api, const CUpti_CallbackData& data) {
   if (protocol::IsSticky(code)) FlushGpuTimesAtFault();
 }
 
-// The launch's entry has said all that such a call would show.
-bool IsInsideKnownLaunch(const CUpti_CallbackData& data) {
-  const Recorder* const recorder = thread_recorder;
-  return recorder != nullptr && recorder->call().kernel != nullptr && recorder->IsNested(FrameOf(data));
-}
-
 // Half of all exits are those of nested calls, so this much saves no register.
 [[gnu::always_inline]] inline void OnExit(uint32_t slot, const CUpti_CallbackData& data) {
   Recorder* const recorder = thread_recorder;
@@ -156,7 +150,7 @@ void OnModuleLoaded(Tracer& tracer, CUcontext handle, const CUpti_ModuleResource
   if (client_callback.load(std::memory_order_relaxed) != nullptr) [[unlikely]]
     return OnApiWithClient(domain, id, call);
   if (call.callbackSite != CUPTI_API_ENTER) return OnExit(ApiSlot(domain, id), call);
-  if (!IsInsideKnownLaunch(call)) OnEnter(ApiSlot(domain, id), call);
+  OnEnter(ApiSlot(domain, id), call);
 }
 
 }  // namespace culprit::shim

@@ -1,6 +1,7 @@
 #include "shim/tracer/cupti_status.h"
 
 #include <atomic>
+#include <concepts>
 #include <utility>
 
 #include "shim/tracer/tracer.h"
@@ -17,6 +18,11 @@ struct Status {
 
 std::atomic<const Status*> status = nullptr;
 
+bool StateIs(std::same_as<CuptiState> auto... states) {
+  const Status* now = status;
+  return now != nullptr && ((now->state == states) || ...);
+}
+
 }  // namespace
 
 void SetCuptiStatus(CuptiState state, std::string detail) {
@@ -24,16 +30,8 @@ void SetCuptiStatus(CuptiState state, std::string detail) {
   if (Tracer* tracer = RunningTracer()) WriteCuptiStatus(tracer->definitions);
 }
 
-bool CuptiIsLive() {
-  const Status* now = status;
-  return now != nullptr &&
-         (now->state == CuptiState::kLive || now->state == CuptiState::kLate || now->state == CuptiState::kOld);
-}
-
-bool CuptiSeesAll() {
-  const Status* now = status;
-  return now != nullptr && now->state == CuptiState::kLive;
-}
+bool CuptiIsLive() { return StateIs(CuptiState::kLive, CuptiState::kLate, CuptiState::kOld); }
+bool CuptiSeesAll() { return StateIs(CuptiState::kLive); }
 
 void WriteCuptiStatus(Definitions& definitions) {
   const Status* now = status;

@@ -25,9 +25,12 @@ void Repeat(cudaStream_t stream = nullptr) {
 template <int... kThread>
 void RunThreads(std::integer_sequence<int, kThread...>) {
   std::thread threads[] = {std::thread([] {
-    Repeat<10 + kThread>(cudaStreamPerThread);
-    Repeat<20 + kThread>(cudaStreamPerThread);
-    Repeat<30 + kThread>(cudaStreamPerThread);
+    cudaStream_t stream = nullptr;
+    OK(cudaStreamCreate(&stream));
+    Repeat<10 + kThread>(stream);
+    Repeat<20 + kThread>(stream);
+    Repeat<30 + kThread>(stream);
+    OK(cudaStreamDestroy(stream));
   })...};
   for (std::thread& thread : threads) thread.join();
 }
