@@ -1,10 +1,11 @@
 """Times workloads on a GPU, untraced and under each tool, and prints each time over the untraced one.
 
-One process for each tool is started, and they take turns of a few rounds. A cell is the median over several such sets of
-processes, with the least and the greatest; each process counts with the median of its rounds.
+One process for each tool is started, and they take turns of a few rounds, in random order. A cell is the median over
+several such sets of processes, with the least and the greatest; each process counts with the median of its rounds.
 """
 
 import argparse
+import random
 import re
 import statistics
 import subprocess
@@ -16,9 +17,8 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 
-# The rounds in one turn.
-WORKLOADS = {"empty": 8, "threads": 2, "graph": 4, "launch-bound": 10, "gpu-bound": 3}
-TURNS = 5
+# The turns, and the rounds in each. A shared host's speed drifts within a second, so launch-bound turns are short.
+WORKLOADS = {"empty": (10, 8), "threads": (5, 2), "graph": (5, 4), "launch-bound": (40, 2), "gpu-bound": (5, 3)}
 
 
 def prefixes(arguments, built, output):
@@ -65,12 +65,13 @@ def measure(arguments, built, workload, tools):
             list(pool.map(one_round, processes.values()))
         time.sleep(1)  # for the tools to digest the start-up
         times = {tool: [] for tool in tools}
-        for turn in range(TURNS):
-            for tool, process in processes.items():
+        turns, rounds = WORKLOADS[workload]
+        for turn in range(turns):
+            for tool, process in random.sample(list(processes.items()), len(processes)):
                 if tool == "sanitizer":  # it is slow, and its ratio dwarfs any spread
                     times[tool] += [one_round(process)] if turn == 0 else []
                 else:  # the first round of a turn finds the caches and the clocks cold
-                    times[tool] += [one_round(process) for _ in range(1 + WORKLOADS[workload])][1:]
+                    times[tool] += [one_round(process) for _ in range(1 + rounds)][1:]
         with ThreadPoolExecutor(len(tools)) as pool:
             list(pool.map(subprocess.Popen.communicate, processes.values()))
         for tool, process in processes.items():  # a process with markers in their place costs twice as much
