@@ -87,6 +87,7 @@ def try_process(programs, binary, options):
     if not options.untraced:
         result = execute(CULPRIT, "report", trace, "--format", "json")
         report = json.loads(result.stdout) if result.returncode == 0 else {"complete": False, "findings": []}
+        words += report.get("caveats", [result.stderr.strip()])
         words += dict.fromkeys(f"{f['kind']} {f['api']}" for f in report["findings"] if f["severity"] != "note")
     verdicts = judge(programs, status, report)
     for holds in verdicts.values():
@@ -94,7 +95,7 @@ def try_process(programs, binary, options):
             holds.add(HUNG_ONCE)
         if {"--light", "--no-markers"} & set(options.flags):
             holds.discard("simple but not exact")
-    return {seed: Result(holds, name, "; ".join(words)[:200]) for seed, holds in verdicts.items()}
+    return {seed: Result(holds, name, "; ".join(words)[:400]) for seed, holds in verdicts.items()}
 
 
 def archive(path, results):
