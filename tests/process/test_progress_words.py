@@ -1,9 +1,12 @@
 """The driver's progress words: found wherever they lie, trusted only once proven, and withdrawn when they go wrong."""
 
-from support.case import Case
+import unittest
+
+from support.case import SHARED, Case
 
 # Short kernels on `stream`, until its words are in use.
 PROGRAM = """
+    #include <thread>
     const Kernel kBrief{"_Z5briefv", 300};
     cudaStream_t stream;
     void* data;
@@ -36,7 +39,7 @@ FAULT = """
 
 class ProgressWordsTest(Case):
     def traced(self, body, *arguments, layout=None, **options):
-        self.program = self.compile(f"{PROGRAM} int Body() {{ {body}; return 0; }}")
+        self.program = self.compile(f"{PROGRAM} int Body() {{ {body}; return 0; }}", link=(*SHARED, "-lcuda"))
         self.run_traced(self.program, *arguments, env={"STANDIN_WORDS": layout}, **options)
         report = self.report()
         self.uses_words = "progress-words" in report["processes"][0]["sources"]
@@ -112,6 +115,28 @@ class ProgressWordsTest(Case):
                 self.assertEqual(
                     (fault["site"]["line"], fault["exact"]), (self.line_of(self.program, "// blame"), False)
                 )
+
+    @unittest.expectedFailure  # the limit under "Undocumented interfaces" in docs/reliability.md
+    def test_launches_that_overtake_a_checking_marker_withdraw_nothing(self):
+        report = self.traced("""
+            static Kernel kernel{"_Z6kernelv"};
+            OK(LAUNCH(kernel, stream) || cudaStreamSynchronize(stream));
+            Launches(20);
+            StandinBeforeNextWrite([] {
+              std::thread([] {
+                OK(cudaSetDevice(0));
+                Launches(1);
+                kernel.fault = cudaErrorIllegalAddress;
+                OK(LAUNCH(kernel, stream));  // blame
+              }).join();
+            });
+            Launches(300);
+            REQUIRE(cudaStreamSynchronize(stream) == cudaErrorIllegalAddress)""")
+        self.assertEqual((report["caveats"], self.uses_words), ([], True))
+        (fault,) = self.loud
+        suspects = [fault, *(entry for entry in fault["related"] if entry["role"] == "suspect")]
+        self.assertIn(self.line_of(self.program, "// blame"), [entry["site"]["line"] for entry in suspects])
+        self.assertFalse(fault["exact"])
 
     def test_words_that_vanish_crash_nothing(self):
         body = "OK(cudaStreamSynchronize(stream)); " + "for (int i = 0; i < 900; ++i) OK(LAUNCH(kEmpty, stream));"

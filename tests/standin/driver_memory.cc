@@ -1,12 +1,16 @@
 // Allocations, copies and memsets. No bytes are moved, and the host cannot read device memory.
 #include <sys/mman.h>
 
+#include <atomic>
+
 #include "tests/standin/driver.h"
 
 namespace standin {
 namespace {
 
 constexpr size_t kStagingBytes = size_t{2} << 20;  // a pageable upload of up to this much does not wait
+
+std::atomic<void (*)()> before_next_write = nullptr;
 
 CUdeviceptr Address(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
 
@@ -174,7 +178,10 @@ CUresult cuMemGetAddressRange_v2(CUdeviceptr* base, size_t* bytes, CUdeviceptr a
   });
 }
 
+void StandinBeforeNextWrite(void (*action)()) { before_next_write = action; }
+
 CUresult cuStreamWriteValue64_v2(CUstream stream, CUdeviceptr address, cuuint64_t value, unsigned flags) {
+  if (auto* const action = before_next_write.exchange(nullptr)) action();
   return Call(WITH(cuStreamWriteValue64_v2, stream, address, value, flags), [&](Driver& driver) {
     if (!driver.Holds(address, sizeof value, false)) return CUDA_ERROR_INVALID_VALUE;
     const auto write = [=] { __atomic_store_n(reinterpret_cast<cuuint64_t*>(address), value, __ATOMIC_RELEASE); };

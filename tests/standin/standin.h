@@ -34,6 +34,9 @@ inline constexpr Kernel kFault{"_Z5faultv", 1'000, cudaErrorIllegalAddress};
 inline constexpr Kernel kNoImage{"_Z7foreignv", 0, cudaErrorNoKernelImageForDevice};  // it cannot be loaded
 inline constexpr Kernel kAssert{"_Z5checkv", 1'000, cudaErrorAssert};
 
+// Runs the action once, just before the next stream write, such as a marker, is enqueued. Needs -lcuda.
+extern "C" void StandinBeforeNextWrite(void (*action)());
+
 // Macros, so that the call is made from the line that names it. The arguments are the addresses of pointers.
 #define LAUNCH(kernel, stream, ...)                                                 \
   __extension__({                                                                   \
