@@ -64,6 +64,8 @@ struct Stream {
   [[nodiscard]] bool Capturing() const { return capture != nullptr && !capture->ended; }
   [[nodiscard]] int Device() const { return queue->device; }
 
+  std::unique_ptr<LaunchDescriptor> descriptor = std::make_unique<LaunchDescriptor>();
+  Moat moat{};
   std::shared_ptr<Queue> queue = std::make_shared<Queue>();
   std::shared_ptr<Capture> capture;
 };

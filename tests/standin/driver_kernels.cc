@@ -53,7 +53,7 @@ CUresult Launch(Driver& driver, const Kernel& kernel, const CUlaunchConfig& laun
   }
   Work work{std::chrono::microseconds(kernel.microseconds), static_cast<CUresult>(kernel.fault)};
   work.kernel = &kernel;
-  if (!stream->Capturing()) work.semaphore = stream->queue->descriptor.Describe();
+  if (!stream->Capturing()) work.semaphore = stream->descriptor->Describe();
   return driver.Submit(launch.hStream, std::move(work));
 }
 

@@ -43,7 +43,7 @@ CUresult Transfer(Driver& driver, CUdeviceptr device, size_t bytes, CUstream str
   }
   Work work;
   if (const Stream* found = driver.FindStream(stream); by_kernel && found != nullptr && !found->Capturing())
-    work.semaphore = found->queue->descriptor.Describe();
+    work.semaphore = found->descriptor->Describe();
   const CUresult result = driver.Submit(stream, std::move(work));
   return result == CUDA_SUCCESS && waits ? driver.Drain(stream) : result;
 }

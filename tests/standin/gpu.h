@@ -46,7 +46,6 @@ struct Queue {
   uint64_t issued = 0;
   uint64_t done = 0;
   std::optional<std::chrono::steady_clock::time_point> front_ends;
-  LaunchDescriptor descriptor;
 };
 
 // Callers hold `mutex`.

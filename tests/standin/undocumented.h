@@ -17,6 +17,9 @@ struct Semaphore {
   uint32_t at_end = 0;
 };
 
+// Zeros, as far as the shim searches an object. Queued work on the heap looks like words, and differs in every run.
+using Moat = std::array<char, 2048>;
+
 // The part of a stream's object that leads to its last launch's word.
 class LaunchDescriptor {
  public:
@@ -28,6 +31,7 @@ class LaunchDescriptor {
   uint32_t launches_ = 0;
   uint32_t silent_launches_ = 0;
   Semaphore last_;
+  [[maybe_unused]] Moat moat_{};
 };
 
 // Asks the kernel module, as the driver does when it learns of a fault.
