@@ -86,8 +86,9 @@ def try_process(programs, binary, options):
     report = None
     if not options.untraced:
         result = execute(CULPRIT, "report", trace, "--format", "json")
-        report = json.loads(result.stdout) if result.returncode == 0 else {"complete": False, "findings": []}
-        words += report.get("caveats", [result.stderr.strip()])
+        unread = {"complete": False, "caveats": [result.stderr.strip()], "findings": []}
+        report = json.loads(result.stdout) if result.returncode == 0 else unread
+        words += report["caveats"]
         words += dict.fromkeys(f"{f['kind']} {f['api']}" for f in report["findings"] if f["severity"] != "note")
     verdicts = judge(programs, status, report)
     for holds in verdicts.values():
