@@ -1,6 +1,6 @@
 """What the records say of copies, graphs' nodes, contexts and functions that the shim does not understand."""
 
-from support.case import Case
+from support.case import SHARED_AND_DRIVER, Case
 
 PRELUDE = """
     #include <vector>
@@ -16,7 +16,7 @@ class ArgumentsTest(Case):
     def calls(self, body, env=None):
         """The calls that the body makes."""
         self.run_preloaded(
-            self.compile(f"{PRELUDE} int Body() {{ {body}; return 0; }}", link=["-lcudart", "-lcuda"]), env=env
+            self.compile(f"{PRELUDE} int Body() {{ {body}; return 0; }}", link=SHARED_AND_DRIVER), env=env
         )
         (self.process,) = self.records()
         self.assertEqual((self.process["damage"], self.process["lost"]), ([], 0))

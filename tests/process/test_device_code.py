@@ -3,7 +3,7 @@
 import unittest
 
 from support import paths
-from support.case import Case
+from support.case import SHARED_AND_DRIVER, Case
 
 CUBINS = sorted(paths.STANDIN.parent.glob("sm_*.cubin"))
 
@@ -31,7 +31,7 @@ PROGRAM = """
 class DeviceCodeTest(Case):
     def setUp(self):
         super().setUp()
-        self.program = self.compile(PROGRAM, link=["-lcudart", "-lcuda"])
+        self.program = self.compile(PROGRAM, link=SHARED_AND_DRIVER)
         self.first, self.second = (self.line_of(self.program, f"// {word} launch") for word in ("first", "second"))
 
     def traced(self, cubin, kernel, programmatic):

@@ -3,7 +3,7 @@
 from itertools import takewhile
 
 from support import paths
-from support.case import SHARED, STATIC, Case
+from support.case import SHARED_AND_DRIVER, STATIC, Case
 
 PRELUDE = """
     #include <thread>
@@ -54,7 +54,7 @@ class DriverLaunchesTest(Case):
             int main() {
               for (uintptr_t i = 1; i <= 1500; ++i) OK(LAUNCH(kStore, nullptr, &i));
             }"""
-        for link in (STATIC, [*SHARED, "-lcuda"]):
+        for link in (STATIC, SHARED_AND_DRIVER):
             with self.subTest(link[0]):
                 calls, off = self.launches(body, link)
                 self.assertTrue(off)

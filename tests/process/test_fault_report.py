@@ -3,11 +3,10 @@
 import unittest
 
 from support import paths
-from support.case import Case
+from support.case import SHARED_AND_DRIVER, Case
 
 CUBINS = sorted(paths.STANDIN.parent.glob("sm_*.cubin"))
 KERNELS = paths.SOURCE / "tests/standin/kernels.cu"
-LINK = ("-lcudart", "-lcuda")
 
 # An innocent kernel is in flight on another stream, with a buffer of its own.
 PROGRAM = """
@@ -45,7 +44,7 @@ PAGE_FAULT = """
 
 class FaultReportTest(Case):
     def fault(self, body, *arguments, **options):
-        self.program = self.compile(PROGRAM.replace("BODY", body), link=LINK)
+        self.program = self.compile(PROGRAM.replace("BODY", body), link=SHARED_AND_DRIVER)
         return self.rerun(*arguments, **options)
 
     def rerun(self, *arguments, **options):

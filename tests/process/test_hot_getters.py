@@ -1,6 +1,6 @@
 """Getters that a program calls all the time are left out of its trace, unless they tell something."""
 
-from support.case import SHARED, STATIC, Case
+from support.case import SHARED, SHARED_AND_DRIVER, STATIC, Case
 
 HEAT = "void Heat() { for (int i = 0, device; i < 1500; ++i) OK(cudaGetDevice(&device) || cudaGetLastError()); }\n"
 BAD_DEVICE = 101
@@ -57,6 +57,6 @@ class HotGettersTest(Case):
         ):
             with self.subTest(name):
                 self.trace = self.folder / name
-                self.calls(f"{prelude} int main() {{ OK(cudaFree(nullptr)); {steps} }}", ["-lcudart", "-lcuda"])
+                self.calls(f"{prelude} int main() {{ OK(cudaFree(nullptr)); {steps} }}", SHARED_AND_DRIVER)
                 calls = self.records()[0]["calls"]
                 self.assertEqual([call["value"] for call in calls if call["api"] == "cuGetErrorString"], described)

@@ -2,7 +2,7 @@
 
 import unittest
 
-from support.case import SHARED, Case
+from support.case import SHARED_AND_DRIVER, Case
 
 # Short kernels on `stream`, until its words are in use.
 PROGRAM = """
@@ -39,7 +39,7 @@ FAULT = """
 
 class ProgressWordsTest(Case):
     def traced(self, body, *arguments, layout=None, **options):
-        self.program = self.compile(f"{PROGRAM} int Body() {{ {body}; return 0; }}", link=(*SHARED, "-lcuda"))
+        self.program = self.compile(f"{PROGRAM} int Body() {{ {body}; return 0; }}", link=SHARED_AND_DRIVER)
         self.run_traced(self.program, *arguments, env={"STANDIN_WORDS": layout}, **options)
         report = self.report()
         self.uses_words = "progress-words" in report["processes"][0]["sources"]

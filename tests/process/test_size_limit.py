@@ -2,7 +2,7 @@
 
 import json
 
-from support.case import Case
+from support.case import SHARED_AND_DRIVER, Case
 
 LIMIT = 4 << 20
 
@@ -113,7 +113,7 @@ class SizeLimitTest(Case):
               }
               for (int i = 0; i < 800'000; ++i) cudaPeekAtLastError();
             }""",
-            link=["-lcudart", "-lcuda"],
+            link=SHARED_AND_DRIVER,
         )
         self.run_preloaded(program, env={"CULPRIT_MAX_SIZE": LIMIT})
         kept = self.culprit("log", self.trace, "--api", "cu*Graph*,cudaLaunchKernel").stdout

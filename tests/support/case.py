@@ -17,6 +17,7 @@ _STEERING = ("CULPRIT_", "SLURM_", "PMI", "OMPI_", "TORCHELASTIC_", "CUDA_INJECT
 
 # Ways to link a test program. One that is linked SHARED runs on the real runtime with LD_LIBRARY_PATH set to REAL.
 SHARED = ("-lcudart",)
+SHARED_AND_DRIVER = (*SHARED, "-lcuda")
 STATIC = ("-lcudart_static", "-lcuda")
 REAL = {"LD_LIBRARY_PATH": paths.REAL_RUNTIME.parent}
 
