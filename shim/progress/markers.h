@@ -55,11 +55,12 @@ class Markers {
   // Enqueues a marker. The caller is alone in the stream.
   bool Issue(Stream& stream, uint64_t value);
 
-  // As Words::Adopt. Unless the answer is kMarker, samples count the launch as marked from now on.
+  // As Words::Adopt. With kWord, the launch counts as marked from now on. With a marker too, it does so only once that
+  // is enqueued: a launch that another thread puts ahead of the marker must get no word, or the check would fail.
   Cover CoverByWord(Stream& stream, uint64_t ticket, protocol::Word before, bool may_mark) {
     const Cover cover =
         words_.Adopt(stream, slots_[stream.slot.load(std::memory_order_relaxed)], ticket, before, may_mark);
-    if (cover != Cover::kMarker) Watch(stream, ticket);
+    if (cover == Cover::kWord) Watch(stream, ticket);
     return cover;
   }
   Words& words() { return words_; }

@@ -1,7 +1,5 @@
 """The driver's progress words: found wherever they lie, trusted only once proven, and withdrawn when they go wrong."""
 
-import unittest
-
 from support.case import SHARED_AND_DRIVER, Case
 
 # Short kernels on `stream`, until its words are in use.
@@ -116,7 +114,6 @@ class ProgressWordsTest(Case):
                     (fault["site"]["line"], fault["exact"]), (self.line_of(self.program, "// blame"), False)
                 )
 
-    @unittest.expectedFailure  # the limit under "Undocumented interfaces" in docs/reliability.md
     def test_launches_that_overtake_a_checking_marker_withdraw_nothing(self):
         report = self.traced("""
             static Kernel kernel{"_Z6kernelv"};
