@@ -3,11 +3,13 @@
 import shutil
 import sys
 import unittest
+from unittest import mock
 
 from support import paths
 from support.case import Case
 
 sys.path.insert(0, str(paths.SOURCE / "tests/gpu"))
+import seeded_faults
 from seeded.program import Program, main_file
 from seeded.verdict import FAULTED, OFFENCES, RIGHT, judge
 
@@ -54,3 +56,7 @@ class SeededProgramsTest(Case):
         report = {"complete": True, "findings": [at(clean[1], 1, severity="warning"), at(clean[0], 1, severity="note")]}
         self.assertEqual(list(judge(clean, RIGHT, report).values()), [set(), {"warning where nothing was planted"}])
         self.assertEqual(list(judge(clean, FAULTED, report).values()), [{"wrong exit status"}] * 2)
+
+    def test_programs_that_never_ran_are_no_pass(self):
+        with mock.patch.object(seeded_faults, "build_batch"):
+            self.assertEqual(seeded_faults.run(["--programs=2", "--seconds=0"]), {seeded_faults.NOT_RUN: [0, 1]})

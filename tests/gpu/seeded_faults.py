@@ -27,6 +27,7 @@ FOLDER = WORK / "seeded"
 
 # Shown but no offence: with driver 580, an untraced program that faults beside others has hung too.
 HUNG_ONCE = "hung, and was run again"
+NOT_RUN = "not started in time"
 
 
 class Result(NamedTuple):
@@ -145,7 +146,7 @@ def run(arguments):
     parser.add_argument("--alike", action="store_true", help="two kernels and one buffer, instead of sixteen of each")
     parser.add_argument("--jobs", type=int, default=8, help="processes that share the GPU")
     parser.add_argument("--together", type=int, default=12, help="programs without a fault in one process")
-    parser.add_argument("--seconds", type=float, default=float("inf"), help="start no program after this long")
+    parser.add_argument("--seconds", type=float, default=float("inf"), help="fail what has not started by then")
     parser.add_argument("--untraced", action="store_true", help="check only that the programs themselves are right")
     parser.add_argument(
         "--archive", type=Path, help="a .tar.gz for the sources and traces of offences and missed leads"
@@ -181,7 +182,8 @@ def run(arguments):
     if options.archive:
         missed = {seed for seed, r in results.items() if "planted" in r.holds and "true launch leads" not in r.holds}
         archive(options.archive, {s: r for s, r in results.items() if s in missed or r.holds & {*OFFENCES, HUNG_ONCE}})
-    return offences
+    left_out = [program.seed for program in programs if program.seed not in results]
+    return offences | ({NOT_RUN: left_out} if left_out else {})
 
 
 if __name__ == "__main__":
