@@ -24,10 +24,10 @@ from seeded.verdict import OFFENCES, SCORES, judge
 PROGRAMS_IN_A_BUILD = 32
 TIMEOUT_S = 20
 FOLDER = WORK / "seeded"
+NOT_RUN = "not started in time"
 
 # Shown but no offence: with driver 580, an untraced program that faults beside others has hung too.
 HUNG_ONCE = "hung, and was run again"
-NOT_RUN = "not started in time"
 
 
 class Result(NamedTuple):
