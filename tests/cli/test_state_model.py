@@ -4,7 +4,7 @@ import os
 import random
 import shutil
 
-from support.case import Case
+from support.case import Case, suspect_lines
 from support.text_trace import write_trace
 
 SEEDS = range(int(os.environ.get("CULPRIT_SEEDS", "50")))
@@ -68,8 +68,7 @@ class StateModelTest(Case):
                 continue
             ending = f"cudaDeviceSynchronize until={model.progress(finished)} error=cudaErrorIllegalAddress"
             (fault,), names = self.findings([*model.lines, ending], "device-fault")
-            suspects = [fault, *(related for related in fault["related"] if related["role"] == "suspect")]
-            self.assertEqual({names[suspect["site"]["line"]] for suspect in suspects}, running, f"seed {seed}")
+            self.assertEqual({names[line] for line in suspect_lines(fault)}, running, f"seed {seed}")
             self.assertEqual(fault["exact"], len(running) == 1, f"seed {seed}")
 
     def test_the_races_are_exactly_the_writes_that_some_earlier_one_does_not_precede(self):

@@ -3,7 +3,7 @@
 import unittest
 
 from support import paths
-from support.case import SHARED_AND_DRIVER, Case
+from support.case import SHARED_AND_DRIVER, Case, suspect_lines
 
 CUBINS = sorted(paths.STANDIN.parent.glob("sm_*.cubin"))
 
@@ -41,8 +41,7 @@ class DeviceCodeTest(Case):
 
     def suspects(self, *arguments):
         (fault,) = [finding for finding in self.traced(*arguments)["findings"] if finding["kind"] == "device-fault"]
-        others = [related["site"]["line"] for related in fault["related"] if related["role"] == "suspect"]
-        return sorted([fault["site"]["line"], *others]), fault["exact"]
+        return sorted(suspect_lines(fault)), fault["exact"]
 
     def test_no_marker_parts_a_trigger_from_its_dependent_launch(self):
         for cubin in CUBINS:

@@ -1,6 +1,6 @@
 """The driver's progress words: found wherever they lie, trusted only once proven, and withdrawn when they go wrong."""
 
-from support.case import SHARED_AND_DRIVER, Case
+from support.case import SHARED_AND_DRIVER, Case, suspect_lines
 
 # Short kernels on `stream`, until its words are in use.
 PROGRAM = """
@@ -131,8 +131,7 @@ class ProgressWordsTest(Case):
             REQUIRE(cudaStreamSynchronize(stream) == cudaErrorIllegalAddress)""")
         self.assertEqual((report["caveats"], self.uses_words), ([], True))
         (fault,) = self.loud
-        suspects = [fault, *(entry for entry in fault["related"] if entry["role"] == "suspect")]
-        self.assertIn(self.line_of(self.program, "// blame"), [entry["site"]["line"] for entry in suspects])
+        self.assertIn(self.line_of(self.program, "// blame"), suspect_lines(fault))
         self.assertFalse(fault["exact"])
 
     def test_words_that_vanish_crash_nothing(self):

@@ -29,6 +29,12 @@ def repetitions(usual, full):
     return full if os.environ.get("CULPRIT_FULL_COUNTS") == "1" else usual
 
 
+def suspect_lines(fault):
+    """The lines of a device fault's site and of its other suspects."""
+    others = [related for related in fault["related"] if related["role"] == "suspect"]
+    return [suspect["site"]["line"] for suspect in (fault, *others)]
+
+
 class Case(unittest.TestCase):
     def setUp(self):
         scratch = tempfile.TemporaryDirectory(prefix="culprit-test-")
