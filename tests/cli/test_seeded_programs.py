@@ -60,3 +60,13 @@ class SeededProgramsTest(Case):
     def test_programs_that_never_ran_are_no_pass(self):
         with mock.patch.object(seeded_faults, "build_batch"):
             self.assertEqual(seeded_faults.run(["--programs=2", "--seconds=0"]), {seeded_faults.NOT_RUN: [0, 1]})
+
+    def test_no_program_is_started_once_the_gpu_is_gone(self):
+        ending = (3, "seeded: error 100 from cudaMalloc(&device, sizeof results)\n")
+        with (
+            mock.patch.object(seeded_faults, "build_batch"),
+            mock.patch.object(seeded_faults, "run_to_its_end", return_value=ending),
+        ):
+            seeded_faults.FOLDER.mkdir(exist_ok=True)
+            found = seeded_faults.run(["--planted", "--programs=3", "--untraced"])
+        self.assertEqual(found, {"wrong exit status": [0], seeded_faults.NOT_RUN: [1, 2]})

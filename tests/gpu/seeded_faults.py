@@ -11,6 +11,7 @@ import signal
 import subprocess
 import sys
 import tarfile
+import threading
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -24,7 +25,8 @@ from seeded.verdict import OFFENCES, SCORES, judge
 PROGRAMS_IN_A_BUILD = 32
 TIMEOUT_S = 20
 FOLDER = WORK / "seeded"
-NOT_RUN = "not started in time"
+NOT_RUN = "not started"
+NO_DEVICE = "seeded: error 100 "  # cudaErrorNoDevice
 
 # Shown but no offence: with driver 580, an untraced program that faults beside others has hung too.
 HUNG_ONCE = "hung, and was run again"
@@ -144,7 +146,7 @@ def run(arguments):
     only.add_argument("--planted", action="store_true", help="only programs with a fault, as many as --programs")
     only.add_argument("--clean", action="store_true", help="only programs without one")
     parser.add_argument("--alike", action="store_true", help="two kernels and one buffer, instead of sixteen of each")
-    parser.add_argument("--jobs", type=int, default=8, help="processes that share the GPU")
+    parser.add_argument("--jobs", type=int, default=1, help="processes at once; faults side by side can disable a GPU")
     parser.add_argument("--together", type=int, default=12, help="programs without a fault in one process")
     parser.add_argument("--seconds", type=float, default=float("inf"), help="fail what has not started by then")
     parser.add_argument("--untraced", action="store_true", help="check only that the programs themselves are right")
@@ -163,12 +165,19 @@ def run(arguments):
         binaries = list(pool.map(build_batch, batches))
     built = time.monotonic()
 
-    def in_time(programs, binary):
-        return try_process(programs, binary, options) if time.monotonic() - start < options.seconds else {}
+    gpu_is_gone = threading.Event()
+
+    def unless_over(programs, binary):
+        if gpu_is_gone.is_set() or time.monotonic() - start >= options.seconds:
+            return {}
+        results = try_process(programs, binary, options)
+        if any(NO_DEVICE in result.words for result in results.values()):
+            gpu_is_gone.set()
+        return results
 
     with ThreadPoolExecutor(options.jobs) as pool:
         runs = [
-            pool.submit(in_time, group, binary)
+            pool.submit(unless_over, group, binary)
             for batch, binary in zip(batches, binaries, strict=True)
             for group in processes_for(batch, options.together)
         ]
@@ -179,6 +188,8 @@ def run(arguments):
     print(
         f"{len(results)} of {len(programs)} programs: built in {built - start:.0f} s, run in {time.monotonic() - built:.0f} s"
     )
+    if gpu_is_gone.is_set():
+        print("A program found no GPU, so no more were started. Look for an Xid in the kernel's log.")
     if options.archive:
         missed = {seed for seed, r in results.items() if "planted" in r.holds and "true launch leads" not in r.holds}
         archive(options.archive, {s: r for s, r in results.items() if s in missed or r.holds & {*OFFENCES, HUNG_ONCE}})
