@@ -67,6 +67,5 @@ class SeededProgramsTest(Case):
             mock.patch.object(seeded_faults, "build_batch"),
             mock.patch.object(seeded_faults, "run_to_its_end", return_value=ending),
         ):
-            seeded_faults.FOLDER.mkdir(exist_ok=True)
             found = seeded_faults.run(["--planted", "--programs=3", "--untraced"])
         self.assertEqual(found, {"wrong exit status": [0], seeded_faults.NOT_RUN: [1, 2]})

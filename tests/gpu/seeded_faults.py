@@ -43,7 +43,6 @@ def in_groups(items, size):
 
 
 def build_batch(programs, *flags):
-    FOLDER.mkdir(exist_ok=True)
     for program in programs:
         (FOLDER / program.file_name).write_text("\n".join(program.lines) + "\n")
     source = FOLDER / f"seeded{programs[0].seed}.cu"
@@ -160,6 +159,7 @@ def run(arguments):
     drawn = (Program(seed, options.alike) for seed in options.seeds or itertools.count(options.first_seed))
     wanted = (program for program in drawn if not (options.clean if program.planted else options.planted))
     programs = list(itertools.islice(wanted, None if options.seeds else options.programs))
+    FOLDER.mkdir(exist_ok=True)
     batches = in_groups(programs, PROGRAMS_IN_A_BUILD)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         binaries = list(pool.map(build_batch, batches))
