@@ -9,6 +9,7 @@
 
 #include "collector/symbols/elf_file.h"
 #include "collector/symbols/libraries.h"
+#include "shim/protocol/gpu_launches.h"
 
 namespace culprit {
 namespace {
@@ -91,11 +92,12 @@ void Cubin::ReadFunctions(Elf_Scn* table, size_t names) {
   Elf_Data* data = elf_getdata(table, nullptr);
   GElf_Sym symbol{};
   for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
+    const char* name = elf_strptr(elf_, names, symbol.st_name);
+    if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || name == nullptr) continue;
+    if (protocol::NamesGpuLaunch(name)) launches_kernels_ = true;
     // A function that lazy loading has not come to yet stays at address zero.
-    if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_value == 0) continue;
-    if (const char* name = elf_strptr(elf_, names, symbol.st_name)) {
+    if (symbol.st_value != 0)
       functions_.push_back({name, symbol.st_value, symbol.st_size, (symbol.st_other & kKernelFlag) != 0});
-    }
   }
 }
 

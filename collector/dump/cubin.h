@@ -27,6 +27,8 @@ class Cubin {
   // The mangled name of the kernel whose code, with its private copies of device functions, holds the address.
   [[nodiscard]] std::string KernelAt(uint64_t address) const;
 
+  [[nodiscard]] bool launches_kernels() const { return launches_kernels_; }  // from the GPU
+
   // The innermost frame of the user's own code, or the best there is. Nothing if the address lies elsewhere.
   [[nodiscard]] std::optional<Frame> Locate(uint64_t address) const;
 
@@ -47,6 +49,7 @@ class Cubin {
   Elf* elf_ = nullptr;
   std::vector<Function> functions_;
   bool plain_debug_info_ = true;
+  bool launches_kernels_ = false;
 };
 
 // Gives the functions of an image that was never loaded addresses, as the driver would.

@@ -130,6 +130,7 @@ void AddCode(const dump::File& file, Evidence& evidence) {
   for (const uint32_t section : file.Find(dump::Table::kCubin)) {
     const Cubin cubin(file.Bytes(section));
     if (evidence.fault.kernel.empty()) evidence.fault.kernel = cubin.KernelAt(in_kernel);
+    if (cubin.launches_kernels()) evidence.fault.gpu_launches = true;
     for (size_t i = 0; i < stack.size(); ++i) {
       if (!frames[i]) frames[i] = cubin.Locate(stack[i]);
     }

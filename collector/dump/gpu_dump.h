@@ -18,7 +18,8 @@ struct DumpedFault {
   DeviceSite where;
   std::optional<std::array<uint32_t, 3>> grid_shape;
   std::optional<std::array<uint32_t, 3>> block_shape;
-  std::string parameters;  // the launch's argument bytes
+  std::string parameters;     // the launch's argument bytes
+  bool gpu_launches = false;  // some code image can launch kernels or graphs itself
 };
 
 // Nothing if the file is missing, damaged, or shows no fault.

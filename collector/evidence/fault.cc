@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "collector/evidence/assertion.h"
 #include "collector/evidence/blame.h"
 #include "collector/evidence/driver_report.h"
 #include "collector/evidence/neighbours.h"
@@ -11,13 +12,6 @@
 
 namespace culprit {
 namespace {
-
-// The function in "FILE:LINE: FUNCTION: block: [..], thread: [..] Assertion `..` failed."
-std::string AssertingFunction(const std::string& text) {
-  const size_t end = text.find(": block: [");
-  const size_t start = text.find(": ");
-  return end == std::string::npos || start >= end ? "" : text.substr(start + 2, end - start - 2);
-}
 
 bool HasDumpedShape(const Work& work, const DumpedFault& dump) {
   return (!dump.grid_shape || std::ranges::equal(std::span(work.shape).first(3), *dump.grid_shape)) &&
@@ -68,7 +62,9 @@ bool RunsKernel(const ProcessModel& model, const Work& work, uint32_t kernel) {
 void FollowPc(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspects& suspects) {
   const uint32_t kernel = evidence.driver ? evidence.driver->kernel() : 0;
   const auto fits = [&](const Suspect& s) { return RunsKernel(model, s.work, kernel); };
-  const auto may_fit = [&](const Suspect& s) { return s.work.kernel == 0 && s.work.nature != Nature::kTransfer; };
+  const auto may_fit = [&](const Suspect& s) {
+    return (s.work.kernel == 0 || suspects.gpu_launches) && s.work.nature != Nature::kTransfer;
+  };
   if (kernel == 0 || std::ranges::any_of(suspects.list, fits) || std::ranges::any_of(suspects.list, may_fit)) return;
   Suspects earlier;
   for (const Stream* stream : AllStreams(model.state.streams()))
@@ -92,6 +88,14 @@ void FollowAddress(const ProcessModel& model, const FaultEvidence& evidence, Fau
     suspect.nearness = NearestPointer(model, suspect.work, access, evidence.driver->on_host());
 }
 
+// It is no proof: the launch of a kernel with __block_size__ counts clusters, and gives no block's size.
+void FollowAssertedThread(const Assertion& assertion, FaultSuspects& suspects) {
+  const auto outside = [&](const Suspect& s) { return s.current_arguments && assertion.LiesOutside(s.work); };
+  const auto inside = [&](const Suspect& s) { return s.work.nature == Nature::kKernel && !outside(s); };
+  if (suspects.gpu_launches || std::ranges::none_of(suspects.list, inside)) return;
+  for (Suspect& suspect : suspects.list) suspect.outside_assertion = outside(suspect);
+}
+
 void Rank(const FaultEvidence& evidence, FaultSuspects& suspects) {
   // One whose pointers are not known may be as near as any.
   const auto known = [](const Suspect& s) {
@@ -113,7 +117,7 @@ void Rank(const FaultEvidence& evidence, FaultSuspects& suspects) {
       const uint64_t distance = nothing_near ? UINT64_MAX : by_distance ? s.nearness.distance : 0;
       s.rank = {counts ? s.nearness.grade : Nearness::kNone, ~distance, code};
     } else if (evidence.report || evidence.driver) {
-      s.rank = {suspicion, code};
+      s.rank = {s.outside_assertion ? 0U : 1U, suspicion, code};
     } else {
       // A dump ends the process soon after the fault, so without a report the newest work is the likeliest.
       s.rank = {s.work.kernel != 0 ? 1U : 0U, suspicion, s.Enqueued().call.number};
@@ -132,7 +136,9 @@ void Rank(const FaultEvidence& evidence, FaultSuspects& suspects) {
       std::swap(first, other);
   }
   const bool nearest = by_address && suspects.list.front().rank[0] != Nearness::kNone;
-  suspects.singled_out = (named && suspects.list.size() == 1) || (nearest && suspects.Tied() == 1);
+  const uint64_t outside = suspects.OutsideAssertion();
+  const bool by_kernel = (named || outside != 0) && suspects.list.size() == outside + 1;
+  suspects.singled_out = by_kernel || (nearest && suspects.Tied() == 1);
   if (nearest) suspects.access = suspects.list.front().nearness;
   if (by_address && !nearest && !comparable) suspects.access->access.set_pointers_unsure(true);
 }
@@ -179,6 +185,7 @@ bool ComesFromOutside(uint32_t code) {
 FaultSuspects GatherSuspects(const ProcessModel& model, const FaultEvidence& evidence) {
   constexpr size_t kMostVictims = 8;
   FaultSuspects suspects = WorkInFlight(model, evidence);
+  suspects.gpu_launches = model.definitions.sources.gpu_launches();
   FollowPc(model, evidence, suspects);
   FollowAddress(model, evidence, suspects);
   if (evidence.code() != protocol::kAssert || suspects.list.size() > kMostVictims) return suspects;
@@ -190,10 +197,14 @@ FaultSuspects GatherSuspects(const ProcessModel& model, const FaultEvidence& evi
 }
 
 void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspects& suspects) {
-  // The proof is of a kernel, so it clears copies and memsets, and the kernels that it `clears`.
-  const auto apply = [&](fact::Fault::Proof proof, auto clears) {
-    const auto cleared = [&](const Suspect& s) { return s.work.nature == Nature::kTransfer || clears(s.work); };
-    if (std::erase_if(suspects.list, cleared) != 0) suspects.proofs.push_back(proof);
+  if (evidence.dump && evidence.dump->gpu_launches) suspects.gpu_launches = true;
+  // The proof is of a kernel, so it clears copies and memsets; and the other kernels, unless they may have launched it.
+  const auto apply = [&](fact::Fault::Proof proof, auto is_other) {
+    const auto cleared = [&](const Suspect& s) {
+      return s.work.nature == Nature::kTransfer || (!suspects.gpu_launches && is_other(s.work));
+    };
+    if (std::erase_if(suspects.list, cleared) != 0)
+      suspects.proofs.push_back(suspects.gpu_launches ? fact::Fault::ONLY_KERNELS_CAUSE_IT : proof);
   };
   const auto any_kernel = [&](auto fits) {
     return std::ranges::any_of(suspects.list, [&](const Suspect& s) { return s.work.kernel != 0 && fits(s.work); });
@@ -207,7 +218,8 @@ void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspe
     apply(fact::Fault::ONLY_KERNELS_CAUSE_IT, [](const Work&) { return false; });
   }
   // The function that asserted may be one that a kernel called, and then it clears nobody.
-  const std::string function = BareName(AssertingFunction(evidence.assertion));
+  const Assertion assertion(evidence.assertion);
+  const std::string function = BareName(assertion.function);
   const auto asserted = [&](const Work& work) { return BareName(KernelName(model, work.kernel)) == function; };
   if (!function.empty() && any_kernel(asserted)) {
     apply(fact::Fault::ASSERTION_NAMES_KERNEL, [&](const Work& work) { return work.kernel != 0 && !asserted(work); });
@@ -229,6 +241,7 @@ void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspe
     }
   }
 
+  if (evidence.report && !evidence.driver) FollowAssertedThread(assertion, suspects);
   Rank(evidence, suspects);
   if (BlamesHardware(code) || ComesFromOutside(code)) suspects.doubts.push_back(fact::Fault::HARDWARE);
   if (code == protocol::kContained) suspects.doubts.push_back(fact::Fault::PERHAPS_HARDWARE);

@@ -1,6 +1,7 @@
 // All that is known of one device fault, and the one pass that narrows its suspects with that.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -32,13 +33,19 @@ struct FaultSuspects : Suspects {
   std::vector<fact::Fault::Proof> proofs;
   std::vector<fact::Fault::Doubt> doubts;
   std::optional<Nearness> access;  // of the driver's report, whoever made it
+  bool gpu_launches = false;       // the kernel that faulted may be one that any of them launched
   std::optional<Work> neighbour;   // of an assertion in installed code: what may have damaged its input
+
+  [[nodiscard]] uint64_t OutsideAssertion() const {
+    return static_cast<uint64_t>(std::ranges::count_if(list, &Suspect::outside_assertion));
+  }
 };
 
 // The work that can have been running. It must be asked for while the state still shows the moment of the fault.
 FaultSuspects GatherSuspects(const ProcessModel& model, const FaultEvidence& evidence);
 
-// Only proof removes a suspect. Pointers that are near the address, or odd, merely move one to the front.
+// Only proof removes a suspect. Pointers that are near the address, or odd, and an assertion's block and thread merely
+// change the order.
 void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspects& suspects);
 
 // Errors for which the work that was running cannot be to blame.

@@ -18,6 +18,7 @@ struct Suspect {
   bool marked = false;         // its graph has progress markers
   PointerVerdict pointers;
   bool current_arguments = true;   // false in a graph that was edited
+  bool outside_assertion = false;  // it has no such block or thread, which another suspect has
   Nearness nearness;               // by the recorded arguments, current or not
   std::array<uint64_t, 3> rank{};  // the higher, the likelier; nothing tells equal ones apart
 

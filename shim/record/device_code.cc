@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "shim/protocol/gpu_launches.h"
+
 namespace culprit::shim {
 namespace {
 
@@ -88,8 +90,7 @@ DeviceCode InspectDeviceCode(std::string_view cubin) {
     }
     if (name.starts_with(".nv.constant0.")) ++result.kernels;  // it holds the parameters
     if (name == ".debug_line") result.has_lines = true;
-    // The device runtime's cudaLaunchDevice, under any of its names.
-    if (name == ".strtab" && contents.find("LaunchDevice") != std::string_view::npos) result.launches_kernels = true;
+    if (name == ".strtab" && protocol::NamesGpuLaunch(contents)) result.launches_kernels = true;
     if (name == ".note.nv.tkinfo") {
       constexpr std::string_view kRelease = "release ";
       if (const size_t at = contents.find(kRelease); at != std::string_view::npos) {

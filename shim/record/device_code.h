@@ -21,7 +21,7 @@ struct DeviceCode {
   std::vector<std::string_view> triggering_kernels;
   std::string_view toolkit_version;
   bool has_lines = false;
-  bool launches_kernels = false;  // from the GPU; a kernel's own end is then not the end of its work
+  bool launches_kernels = false;  // from the GPU (protocol/gpu_launches.h)
 };
 
 // The result points into `cubin`.

@@ -68,6 +68,8 @@ void Kernels::NoteLaunch(uint64_t function, uint32_t context, const Kernel& kern
 void Kernels::OnModuleLoaded(const DeviceCode& code) {
   const std::lock_guard lock(mutex_);
   for (const std::string_view name : code.triggering_kernels) triggering_.Set(NameHash(name), 1);
+  if (code.launches_kernels)
+    definitions_.Write(wire::Record::kSources, 0, [](Encoder& out) { out.Number(wire::Sources::kGpuLaunches, true); });
   if (version_written_ || code.toolkit_version.empty()) return;
   version_written_ = definitions_.Write(
       wire::Record::kSources, 0, [&](Encoder& out) { out.Text(wire::Sources::kToolkitVersion, code.toolkit_version); });

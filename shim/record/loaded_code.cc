@@ -16,7 +16,6 @@ thread_local uint32_t last_loaded = 0;
 
 void LoadedCode::OnLoad(uint32_t context, uint32_t id, std::string_view cubin, const DeviceCode& code) {
   last_loaded = id;
-  if (code.launches_kernels) return;  // a PC in one of its kernels does not tell which one the host launched
   const auto image = std::make_shared<Image>();
   image->context = context;
   image->has_callees = code.functions.size() > code.kernels;

@@ -44,6 +44,7 @@ SCENES = {
     "fault_in_green_context": Scene([fault()], recorded=False),
     "fault_in_dependent_launch": Scene([{"kind": "device-fault", "exact": False, "suspect": "// dependent launch"}]),
     "assert_beside_other_work": Scene([fault(error="cudaErrorAssert", says=["index < 4"])]),
+    "assert_in_larger_grid": Scene([fault(exact=False, says=["most likely", "outside 1 of the 2"])]),
     "fault_beside_other_work": Scene([{"kind": "device-fault", "exact": False, "suspect": "// blame"}]),
     "fault_before_event": Scene([fault()]),
     "fault_in_forked_graph": Scene([fault(at="// replay", exact=False, related={"captured": "// blame"})]),

@@ -1,4 +1,4 @@
-"""What the shim reads from real cubins: their toolkit, and which kernels trigger a dependent launch."""
+"""What the shim reads from real cubins: their toolkit, which kernels trigger a dependent launch, and GPU launches."""
 
 import unittest
 
@@ -55,6 +55,12 @@ class DeviceCodeTest(Case):
 
     def test_the_marker_is_made_up_for_before_an_ordinary_launch(self):
         self.assertEqual(self.suspects(CUBINS[0], "triggers", False), ([self.second], True))
+
+    def test_code_that_launches_work_itself_is_known(self):
+        for cubin, kernel in ((CUBINS[0].with_name("launcher.cubin"), "launcher"), (CUBINS[0], "plain")):
+            with self.subTest(kernel):
+                evidence = self.traced(cubin, kernel, False)["findings"][0]["evidence"]
+                self.assertEqual("from the GPU" in " ".join(evidence), kernel == "launcher")
 
     @unittest.skipIf(paths.CUDA_MAJOR < 13, "older cubins do not name their toolkit")
     def test_the_toolkit_is_named(self):

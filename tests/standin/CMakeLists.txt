@@ -22,7 +22,12 @@ if(CUDAToolkit_NVCC_EXECUTABLE)
       DEPENDS kernels.cu)
     list(APPEND cubins sm_${architecture}.cubin)
   endforeach()
-  add_custom_target(standin_cubins ALL DEPENDS ${cubins})
+  add_custom_command(
+    OUTPUT launcher.cubin
+    COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -ccbin "${CMAKE_CXX_COMPILER}" -cubin -arch=sm_90
+            "${CMAKE_CURRENT_SOURCE_DIR}/launcher.cu" -o launcher.cubin
+    DEPENDS launcher.cu)
+  add_custom_target(standin_cubins ALL DEPENDS ${cubins} launcher.cubin)
 endif()
 
 # Like the real ones: optimized, without line information or frame pointers, and bound lazily.

@@ -176,7 +176,7 @@ class Process:
         return {
             "kernel": self.define("kernel", mangled, {"name": mangled}),
             "arguments": arguments,
-            "shape": [1, 1, 1, int(options.get("block", 32)), 1, 1, 0],
+            "shape": [int(options.get("grid", 1)), 1, 1, int(options.get("block", 32)), 1, 1, 0],
         }
 
     def arguments(self, api, target, options):

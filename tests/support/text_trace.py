@@ -46,8 +46,8 @@ def write_trace(trace, lines, marker_interval=1):
             stream.markers.append(stream.tickets)
         elif head == "watched":
             process.watch(nanoseconds(words[0]))
-        elif head == "launch-blocking":
-            process.definitions.append({"sources": {"launch_blocking": True}})
+        elif head in ("launch-blocking", "gpu-launches"):
+            process.definitions.append({"sources": {head.replace("-", "_"): True}})
         elif head == "rank":
             process.identity["rank"] = int(words[0])
         elif head == "later":

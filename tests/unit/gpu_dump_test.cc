@@ -172,6 +172,13 @@ TEST_F(GpuDump, ALivingWarpGivesItsLaunchBlockAndThread) {
   EXPECT_EQ(fault.parameters, "arguments");
 }
 
+TEST_F(GpuDump, AnyImageThatLaunchesWorkIsNoted) {
+  MadeUpDump made = WithFaultingWarp(Instruction("_Z5StorePi", "put"));
+  EXPECT_FALSE(Read(made.Bytes()).value().gpu_launches);
+  made.Add(dump::Table::kCubin, ReadFile(CULPRIT_BUILD_DIR "/tests/standin/launcher.cubin", 1 << 20).value());
+  EXPECT_TRUE(Read(made.Bytes()).value().gpu_launches);
+}
+
 TEST_F(GpuDump, AFaultInTheDriversCodeBelongsToItsCaller) {
   const uint64_t call = Instruction("_Z5StorePi", "calls far");
   const DumpedFault fault = Read(WithFaultingWarp(0x1230, call + kInstructionBytes).Bytes()).value();

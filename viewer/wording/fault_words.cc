@@ -18,8 +18,12 @@ std::string Subject(const fact::Suspects& suspects, bool leads = false) {
   return Format("one of {} {}", suspects.count(), suspects.all_run_code() ? "launches" : "operations");
 }
 
-// Whether the address points to one of several suspects.
-bool Leads(const fact::Fault& facts) { return facts.suspects().tied() == 1 && facts.access().has_pointer(); }
+// Whether the address, or the assertion's block and thread, point to one of several suspects.
+bool Leads(const fact::Fault& facts) {
+  const fact::Suspects& suspects = facts.suspects();
+  return (suspects.tied() == 1 && facts.access().has_pointer()) ||
+         (facts.outside_assertion() != 0 && facts.outside_assertion() + 1 == suspects.count());
+}
 
 std::string Scalars(const fact::Suspects& suspects) {
   std::vector<std::string> parts;
@@ -202,9 +206,16 @@ std::string NextStep(const fact::Fault& facts, const Finding& finding) {
   }
   if (facts.unmarked_graph()) return "run again with --graph-markers to learn which node it was";
   if (facts.sparse_markers()) return "run again without --light or --no-markers, for fewer suspects";
-  // A dump gives a kernel and a shape, and turns a failed assertion into another error.
-  const bool dump_helps = !facts.dumped() && facts.suspects_differ() && facts.code() != protocol::kAssert;
+  // A dump gives a kernel and a shape, but not who launched it, and turns a failed assertion into another error.
+  const bool dump_helps =
+      !facts.dumped() && facts.suspects_differ() && !facts.gpu_launches() && facts.code() != protocol::kAssert;
   return dump_helps ? "run again with --gpu-dump to tell the suspects apart" : FaultAdvice(facts, finding.kernel);
+}
+
+void WordGpuLaunches(const fact::Fault& facts, Draft& draft) {
+  if (facts.gpu_launches())
+    draft.Evidence(
+        "the program can launch work from the GPU, so the fault may lie in a kernel that a suspect launched");
 }
 
 void WordDumpedFault(const fact::Fault& facts, Draft& draft) {
@@ -214,6 +225,7 @@ void WordDumpedFault(const fact::Fault& facts, Draft& draft) {
   WordSuspects(facts.suspects(), draft);
   if (facts.suspects().count() == 0) draft.Evidence("the trace does not show its launch");
   if (facts.suspects().count() > 1) draft.Evidence("{} recent launches fit the dump", facts.suspects().count());
+  WordGpuLaunches(facts, draft);
   draft.Evidence("no call reported the fault; the driver wrote a GPU dump and ended the process");
   draft.Advise(finding.device_site && finding.device_site->site.line != 0
                    ? "check the indices and pointers at that device line"
@@ -255,6 +267,10 @@ void WordFault(const fact::Fault& facts, Draft& draft) {
   for (const int proof : facts.proofs()) draft.Detail(ProofWords(proof));
   for (const int doubt : facts.doubts()) draft.Evidence(DoubtWords(doubt));
   if (!facts.assertion().empty()) draft.Evidence("{}", facts.assertion());
+  if (facts.outside_assertion() != 0)
+    draft.Evidence("that block or thread lies outside {} of the {} suspects", facts.outside_assertion(),
+                   facts.suspects().count());
+  WordGpuLaunches(facts, draft);
   if (!facts.dump_exception().empty()) draft.Evidence("the GPU dump says: {}", facts.dump_exception());
   if (facts.has_neighbour()) {
     draft.Evidence("just before, your {} at {} was given the tensor next to one of its inputs",

@@ -62,6 +62,21 @@ SCENE(assert_beside_other_work) {
   REQUIRE(cudaStreamSynchronize(checks) == cudaErrorAssert);
 }
 
+__global__ void check_block(unsigned blocks, int ms) {
+  Pause(ms);
+  assert(blockIdx.x < blocks);
+}
+
+SCENE(assert_in_larger_grid) {
+  const cudaStream_t busy = NewStream();
+  const cudaStream_t checks = NewStream();
+  check_block<<<1, 1, 0, busy>>>(2, 0);
+  OK(cudaDeviceSynchronize());
+  check_block<<<2, 1, 0, busy>>>(2, 500);
+  check_block<<<3, 1, 0, checks>>>(2, 20);  // blame
+  REQUIRE(cudaStreamSynchronize(checks) == cudaErrorAssert);
+}
+
 SCENE(fault_beside_other_work) {
   const cudaStream_t busy = NewStream();
   const cudaStream_t stores = NewStream();
