@@ -4,7 +4,7 @@ import itertools
 import unittest
 
 from gpu import HERE, build, needs_gpu, run_traced
-from scenes import source
+from scenes import matches
 
 WAYS = {"kernel": ("-rdc=true", "-lcudadevrt"), "graph": ("-DBY_GRAPH",)}
 
@@ -16,8 +16,8 @@ class GpuLaunchTest(unittest.TestCase):
         (fault,) = [finding for finding in report["findings"] if finding["severity"] != "note"]
         self.assertIn("from the GPU", " ".join(fault["evidence"]))
         self.assertNotIn("most likely", fault["message"])
-        accused = [fault, *(each for each in fault["related"] if each["role"] in ("suspect", "captured"))]
-        self.assertTrue([each for each in accused if "// blame" in source(each["site"])], fault)
+        captured = matches(fault, "related", {"captured": "// blame"})
+        self.assertTrue(captured or matches(fault, "suspect", "// blame"), fault)
         return fault
 
     def test_the_parent_is_never_cleared(self):
@@ -28,6 +28,6 @@ class GpuLaunchTest(unittest.TestCase):
                     fault = self.fault(program, kind, company)
                     self.assertEqual(fault["exact"], company == "alone")
                     if kind == "misaligned":
-                        self.assertIn("// device line", source(fault["device_site"]["site"]))
+                        self.assertTrue(matches(fault, "device", "// device line"), fault)
             with self.subTest(way=way, dump=True):
                 self.assertFalse(self.fault(program, "far-away", "beside", flags=["--gpu-dump"])["exact"])
