@@ -10,18 +10,22 @@ namespace culprit {
 namespace {
 
 // All of the line's launches, less those that came later. Zero if some of those have been forgotten.
+// Replays are counted apart from kernels, of which PyTorch launches some ahead of each replay.
 uint64_t TimeOnLine(const ProcessModel& model, const Work& work) {
   if (work.ordinal == 0) return 0;
   const uint32_t line = model.sites.Of(work.call).part;
+  const auto is_replay = [](const CallRef& call) { return call.op() == pb::OP_GRAPH_LAUNCH; };
+  const auto counts = [&](const CallRef& call) {
+    return model.sites.Of(call).part == line && is_replay(call) == is_replay(work.call);
+  };
   uint64_t count = 0;
-  for (const auto& [stack, launches] : model.state.launch_counts())
-    count += model.sites.Of(launches.call).part == line ? launches.count : 0;
+  for (const auto& [stack, launches] : model.state.launch_counts()) count += counts(launches.call) ? launches.count : 0;
   uint64_t later = 0;
   for (const auto& [id, stream] : model.state.streams().all()) {
     stream.work.ForEach(0, UINT64_MAX, [&](const Work& other) {
       if (other.ordinal <= work.ordinal) return;
       ++later;
-      if (model.sites.Of(other.call).part == line) --count;
+      if (counts(other.call)) --count;
     });
   }
   return work.ordinal + later == model.state.launches() ? count : 0;
