@@ -154,6 +154,7 @@ struct Finding {
   std::vector<std::string> details;  // evidence that does not change the next step
 
   [[nodiscard]] bool CostsTime() const { return kind == Kind::kHiddenSync || kind == Kind::kSlowCopy; }
+  [[nodiscard]] bool IsAmongEquals() const { return !tied.empty() && tied.front().call == call; }
 };
 
 // A wait that the user asked for.

@@ -45,6 +45,9 @@ std::string LibraryPlace(const Frame& frame) {
 }
 
 void WordInside(const Finding& finding, Draft& draft) {
+  const std::string_view in = finding.IsAmongEquals() ? "the first is in" : "in";
+  if (finding.facts.has_backward_operator())
+    draft.Evidence("{} the backward pass, in {}", in, finding.facts.backward_operator());
   // Inductor names a kernel after the operators in it: triton_poi_fused_add_relu_3.
   constexpr std::string_view kFused = "_fused_";
   const size_t fused = finding.kernel.starts_with("triton_") ? finding.kernel.find(kFused) : std::string::npos;
@@ -54,10 +57,10 @@ void WordInside(const Finding& finding, Draft& draft) {
     what = "the compiled " + what.substr(0, what.rfind('_'));
   }
   if (finding.library_site) {
-    draft.Evidence("in {}, from {}", what.empty() ? finding.library_site->function : what,
+    draft.Evidence("{} {}, from {}", in, what.empty() ? finding.library_site->function : what,
                    LibraryPlace(*finding.library_site));
   } else if (!what.empty() && !finding.CostsTime() && !finding.facts.has_backward_operator()) {
-    draft.Evidence("in {}", what);
+    draft.Evidence("{} {}", in, what);
   }
 }
 
@@ -67,7 +70,6 @@ void WordFinding(Finding& finding) {
   finding.evidence.clear();
   finding.details.clear();
   Draft draft(finding);
-  if (facts.has_backward_operator()) draft.Evidence("in the backward pass, in {}", facts.backward_operator());
   WordInside(finding, draft);
   WordOwnFacts(finding, draft);
   if (facts.incomplete_trace()) {

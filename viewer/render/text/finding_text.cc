@@ -105,7 +105,7 @@ void WriteFinding(Page& page, const Report& report, const Finding& finding, bool
   const size_t most = verbose ? SIZE_MAX : kFewItems;
   page.Labelled(ToneOf(finding.severity), Heading(finding), finding.message, Tone::kStrong);
   // Without a line, the call's number is what finds it again in `culprit log`.
-  const bool among_equals = !finding.tied.empty() && finding.tied.front().call == finding.call;
+  const bool among_equals = finding.IsAmongEquals();
   if (!among_equals && (finding.call != 0 || !finding.device_site)) {  // a dump alone has no host site
     WriteSite(page, finding.site, finding.site.line == 0 && finding.call != 0 ? Format(", call {}", finding.call) : "");
   }
