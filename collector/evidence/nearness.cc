@@ -30,6 +30,9 @@ struct Span {
   uint64_t end;
 };
 
+// On either side: an index below zero leads to the top of the address space.
+bool BesideNull(const BadAccess& access) { return access.address() + kMappingBytes < 2 * kMappingBytes; }
+
 Nearness Make(const BadAccess& access, Nearness::Grade grade, BadAccess::Place place, uint64_t distance) {
   Nearness nearness{grade, distance, access};
   nearness.access.set_place(place);
@@ -89,10 +92,9 @@ Nearness Judge(const ProcessModel& model, const Work& work, const Pointer& point
   const Span span(access);
   const AddressSpace& space = model.state.memory();
   if (pointer.address == 0) {
-    if (span.begin >= kIndices || pointer.place != fact::Pointer::ARGUMENT || !IsDeclared(model, work, pointer))
-      return {};
-    return span.begin < kMappingBytes ? Make(access, Nearness::kWithin, BadAccess::NULL_PAGE, 0)
-                                      : Make(access, Nearness::kBeyondNull, BadAccess::BEYOND_NULL, 0);
+    if (pointer.place != fact::Pointer::ARGUMENT || !IsDeclared(model, work, pointer)) return {};
+    if (BesideNull(access)) return Make(access, Nearness::kWithin, BadAccess::NULL_PAGE, 0);
+    return span.begin < kIndices ? Make(access, Nearness::kBeyondNull, BadAccess::BEYOND_NULL, 0) : Nearness{};
   }
   if (!protocol::MayBeAddress(pointer.address)) return {};
   const uint64_t ahead = span.begin - std::min(span.begin, pointer.address);
@@ -131,7 +133,7 @@ Nearness PlaceAddress(const ProcessModel& model, const fact::BadAccess& access, 
   const AddressSpace& space = model.state.memory();
   const Object* before = space.Before(span.begin);
   Nearness nearness = Make(access, Nearness::kNone, on_host ? BadAccess::HOST : BadAccess::NOWHERE, 0);
-  if (span.begin < kMappingBytes) {
+  if (BesideNull(access)) {
     nearness.access.set_place(BadAccess::NULL_PAGE);
   } else if (const Object* live = space.At(span.begin)) {
     nearness = Make(access, Nearness::kNone, BadAccess::INSIDE, span.begin - live->handle);
