@@ -154,7 +154,9 @@ class DeviceFaults : public Check {
     facts.mutable_proofs()->Add(suspects.proofs.begin(), suspects.proofs.end());
     facts.mutable_doubts()->Add(suspects.doubts.begin(), suspects.doubts.end());
     facts.set_assertion(evidence.assertion.substr(0, evidence.assertion.find('\n')));
-    facts.set_outside_assertion(suspects.OutsideAssertion());
+    facts.set_outside_assertion(suspects.Count(&Suspect::outside_assertion));
+    facts.set_namesakes(suspects.Count(&Suspect::namesake));
+    facts.set_assertion_leads(suspects.assertion_leads);
     facts.set_gpu_launches(suspects.gpu_launches);
     facts.set_unmarked_graph(facts.suspects().first_in_replay() && !suspects.list.front().marked);
     facts.set_sparse_markers(model_.definitions.sources.marker_interval() != 1);

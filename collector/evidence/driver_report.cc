@@ -2,6 +2,7 @@
 
 #include "collector/dump/cubin.h"
 #include "collector/symbols/elf_file.h"
+#include "shim/protocol/addresses.h"
 
 namespace culprit {
 namespace {
@@ -36,6 +37,8 @@ void ReadWarpError(const pb::FaultReport& report, BadAccess& access) {
   if (error == kOutOfRange && shared) access.set_cause(BadAccess::OUTSIDE_SHARED);
   if (error == kOutOfRange && way == 3) access.set_cause(BadAccess::STACK_OVERFLOW);
   if (error == kOutOfRange && way == 2) access.set_cause(BadAccess::OUTSIDE_STACK);
+  if (error == kOutOfRange && way == 1 && report.address() >= protocol::kAddressLimit)
+    access.set_cause(BadAccess::WILD);
 }
 
 }  // namespace

@@ -1,12 +1,14 @@
 #include "collector/evidence/fault.h"
 
 #include <algorithm>
+#include <functional>
 #include <span>
 
 #include "collector/evidence/assertion.h"
 #include "collector/evidence/blame.h"
 #include "collector/evidence/driver_report.h"
 #include "collector/evidence/neighbours.h"
+#include "collector/evidence/ranking.h"
 #include "collector/report/text.h"
 #include "shim/protocol/addresses.h"
 
@@ -17,6 +19,9 @@ bool HasDumpedShape(const Work& work, const DumpedFault& dump) {
   return (!dump.grid_shape || std::ranges::equal(std::span(work.shape).first(3), *dump.grid_shape)) &&
          (!dump.block_shape || std::ranges::equal(std::span(work.shape).subspan(3, 3), *dump.block_shape));
 }
+
+// A kernel with __block_size__ is launched with blocks of one thread, and with a grid that counts clusters.
+bool MayRunInOtherShape(const Work& work) { return work.shape[3] == 1 && work.shape[4] == 1 && work.shape[5] == 1; }
 
 // Where launches block, the guilty one returns the error itself, and so does any that ran beside it.
 void AddFailedLaunches(uint64_t until, Frontier& frontier) {
@@ -86,61 +91,6 @@ void FollowAddress(const ProcessModel& model, const FaultEvidence& evidence, Fau
   suspects.access = PlaceAddress(model, access, evidence.driver->on_host());
   for (Suspect& suspect : suspects.list)
     suspect.nearness = NearestPointer(model, suspect.work, access, evidence.driver->on_host());
-}
-
-// It is no proof: the launch of a kernel with __block_size__ counts clusters, and gives no block's size.
-void FollowAssertedThread(const Assertion& assertion, FaultSuspects& suspects) {
-  const auto outside = [&](const Suspect& s) { return s.current_arguments && assertion.LiesOutside(s.work); };
-  const auto inside = [&](const Suspect& s) { return s.work.nature == Nature::kKernel && !outside(s); };
-  if (suspects.gpu_launches || std::ranges::none_of(suspects.list, inside)) return;
-  for (Suspect& suspect : suspects.list) suspect.outside_assertion = outside(suspect);
-}
-
-void Rank(const FaultEvidence& evidence, FaultSuspects& suspects) {
-  // One whose pointers are not known may be as near as any.
-  const auto known = [](const Suspect& s) {
-    return s.current_arguments && s.work.nature != Nature::kUnknown && s.work.nature != Nature::kReplay;
-  };
-  const bool comparable = std::ranges::all_of(suspects.list, known);
-  const bool named =
-      std::ranges::any_of(suspects.proofs, [](auto proof) { return proof != fact::Fault::ONLY_KERNELS_CAUSE_IT; });
-  const bool by_address = suspects.access && suspects.access->access.has_place();
-  for (Suspect& s : suspects.list) {
-    const auto suspicion = static_cast<uint64_t>(s.pointers.suspicion);
-    // Where proof has named a kernel, a launch of it comes before work that only may hold one.
-    const uint64_t code = (s.work.RunsCode() ? 1 : 0) + (named && s.work.kernel != 0 ? 1 : 0);
-    if (by_address) {
-      const bool counts = comparable || (known(s) && s.nearness.grade >= Nearness::kJustOutside);
-      // A loop that runs on through its neighbours' memory ends at the same page, from whichever buffer it set out.
-      const bool by_distance = counts && s.nearness.grade != Nearness::kFarOutside;
-      const bool nothing_near = !named && known(s) && s.nearness.grade == Nearness::kNone;
-      const uint64_t distance = nothing_near ? UINT64_MAX : by_distance ? s.nearness.distance : 0;
-      s.rank = {counts ? s.nearness.grade : Nearness::kNone, ~distance, code};
-    } else if (evidence.report || evidence.driver) {
-      s.rank = {s.outside_assertion ? 0U : 1U, suspicion, code};
-    } else {
-      // A dump ends the process soon after the fault, so without a report the newest work is the likeliest.
-      s.rank = {s.work.kernel != 0 ? 1U : 0U, suspicion, s.Enqueued().call.number};
-    }
-  }
-  // Among equals even the pointers from before an edit count, since most nodes keep theirs. Then a graph's nodes come
-  // first, since the finding is then put at their replay, which may hold several.
-  std::ranges::stable_sort(suspects.list, std::greater(), [](const Suspect& s) {
-    return std::tuple(s.rank, s.nearness.grade, s.replay.has_value(), ~s.nearness.distance);
-  });
-  if (suspects.list.empty()) return;
-  // A node that is in flight in several replays meets its fault in the first.
-  for (Suspect& other : std::span(suspects.list).first(suspects.Tied())) {
-    Suspect& first = suspects.list.front();
-    if (other.work.call.number == first.work.call.number && other.Enqueued().call.number < first.Enqueued().call.number)
-      std::swap(first, other);
-  }
-  const bool nearest = by_address && suspects.list.front().rank[0] != Nearness::kNone;
-  const uint64_t outside = suspects.OutsideAssertion();
-  const bool by_kernel = (named || outside != 0) && suspects.list.size() == outside + 1;
-  suspects.singled_out = by_kernel || (nearest && suspects.Tied() == 1);
-  if (nearest) suspects.access = suspects.list.front().nearness;
-  if (by_address && !nearest && !comparable) suspects.access->access.set_pointers_unsure(true);
 }
 
 FaultSuspects WorkInFlight(const ProcessModel& model, const FaultEvidence& evidence) {
@@ -218,11 +168,15 @@ void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspe
     apply(fact::Fault::ONLY_KERNELS_CAUSE_IT, [](const Work&) { return false; });
   }
   // The function that asserted may be one that a kernel called, and then it clears nobody.
-  const Assertion assertion(evidence.assertion);
-  const std::string function = BareName(assertion.function);
-  const auto asserted = [&](const Work& work) { return BareName(KernelName(model, work.kernel)) == function; };
-  if (!function.empty() && any_kernel(asserted)) {
-    apply(fact::Fault::ASSERTION_NAMES_KERNEL, [&](const Work& work) { return work.kernel != 0 && !asserted(work); });
+  const Assertion assertion(evidence.assertion, std::bind_front(&Sites::SourceLine, &model.sites));
+  const bool has_text = !evidence.assertion.empty();
+  const auto asserted = std::ranges::find_if(
+      suspects.list, [&](const Suspect& s) { return has_text && assertion.LiesIn(KernelName(model, s.work.kernel)); });
+  if (asserted != suspects.list.end()) {
+    // Types are compared only roughly, so the kernel's other instances and overloads remain.
+    const std::string name = BareName(KernelName(model, asserted->work.kernel));
+    apply(fact::Fault::ASSERTION_NAMES_KERNEL,
+          [&](const Work& work) { return work.kernel != 0 && BareName(KernelName(model, work.kernel)) != name; });
   }
   if (const uint32_t kernel = evidence.driver ? evidence.driver->kernel() : 0) {
     apply(fact::Fault::PC_NAMES_KERNEL,
@@ -235,14 +189,15 @@ void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspe
       });
     }
     if (dump->grid_shape || dump->block_shape) {
+      const bool as_launched = any_kernel([&](const Work& work) { return HasDumpedShape(work, *dump); });
       apply(fact::Fault::DUMP_GIVES_SHAPE, [&](const Work& work) {
-        return work.nature == Nature::kKernel && work.shape[0] != 0 && !HasDumpedShape(work, *dump);
+        return work.nature == Nature::kKernel && work.shape[0] != 0 && !HasDumpedShape(work, *dump) &&
+               (as_launched || !MayRunInOtherShape(work));
       });
     }
   }
 
-  if (evidence.report && !evidence.driver) FollowAssertedThread(assertion, suspects);
-  Rank(evidence, suspects);
+  Rank(model, evidence, assertion, suspects);
   if (BlamesHardware(code) || ComesFromOutside(code)) suspects.doubts.push_back(fact::Fault::HARDWARE);
   if (code == protocol::kContained) suspects.doubts.push_back(fact::Fault::PERHAPS_HARDWARE);
 }

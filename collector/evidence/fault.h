@@ -35,17 +35,17 @@ struct FaultSuspects : Suspects {
   std::optional<Nearness> access;  // of the driver's report, whoever made it
   bool gpu_launches = false;       // the kernel that faulted may be one that any of them launched
   std::optional<Work> neighbour;   // of an assertion in installed code: what may have damaged its input
+  bool assertion_leads = false;    // its name, block and thread fit the first suspect better than any other
 
-  [[nodiscard]] uint64_t OutsideAssertion() const {
-    return static_cast<uint64_t>(std::ranges::count_if(list, &Suspect::outside_assertion));
+  [[nodiscard]] uint64_t Count(bool Suspect::*mark) const {
+    return static_cast<uint64_t>(std::ranges::count_if(list, mark));
   }
 };
 
 // The work that can have been running. It must be asked for while the state still shows the moment of the fault.
 FaultSuspects GatherSuspects(const ProcessModel& model, const FaultEvidence& evidence);
 
-// Only proof removes a suspect. Pointers that are near the address, or odd, and an assertion's block and thread merely
-// change the order.
+// Only proof removes a suspect. Those that remain are ranked.
 void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspects& suspects);
 
 // Errors for which the work that was running cannot be to blame.

@@ -17,6 +17,11 @@ struct Nearness {
   uint64_t distance = 0;  // within a grade, the nearer tells more
   fact::BadAccess access;
   std::optional<Released> memory;  // without a `release` if it is alive
+
+  [[nodiscard]] bool SamePlace(const Nearness& other) const {
+    return access.place() == other.access.place() &&
+           (memory ? memory->handle : 0) == (other.memory ? other.memory->handle : 0);
+  }
 };
 
 // The address by itself. `on_host` says that the process can read that page.

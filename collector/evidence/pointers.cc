@@ -53,7 +53,7 @@ fact::Pointer PointerFact(const ProcessModel& model, const Pointer& pointer, con
 PointerVerdict JudgePointers(const ProcessModel& model, const Work& work, const CallRef& enqueued_by) {
   const AddressSpace& memory = model.state.memory();
   PointerVerdict verdict;
-  const auto note = [&](int suspicion, fact::Pointer pointer) {
+  const auto note = [&](PointerVerdict::Suspicion suspicion, fact::Pointer pointer) {
     verdict.suspicion = std::max(verdict.suspicion, suspicion);
     if (verdict.odd.size() < kMaxOddPointers) verdict.odd.push_back(std::move(pointer));
   };
@@ -70,15 +70,16 @@ PointerVerdict JudgePointers(const ProcessModel& model, const Work& work, const 
     if (const Released* released = memory.ReleasedAt(pointer.address)) {
       // A later free either waited for this work or was queued behind it. Only an unmap does neither.
       if (released->released_at > enqueued_by.entered && released->resource != pb::RESOURCE_MAPPING) return;
-      note(declared ? 4 : 3, PointerFact(model, pointer, *released));
+      note(declared ? PointerVerdict::kReleased : PointerVerdict::kPerhapsReleased,
+           PointerFact(model, pointer, *released));
       if (declared && !verdict.dangling && !released->IsBlock()) verdict.dangling = *released;
     } else if (argument && pointer.address == 0) {
-      if (!model.sites.Of(work.call).installed()) note(1, PointerFact(pointer));
+      if (!model.sites.Of(work.call).installed()) note(PointerVerdict::kNull, PointerFact(pointer));
     } else if (argument && memory.At(pointer.address - 1) == nullptr) {
-      note(2, PointerFact(pointer));
+      note(PointerVerdict::kUnknown, PointerFact(pointer));
     }
   });
-  verdict.into_pool = verdict.into_pool && verdict.suspicion == 0;
+  verdict.into_pool = verdict.into_pool && verdict.suspicion == PointerVerdict::kNone;
   return verdict;
 }
 

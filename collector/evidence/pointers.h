@@ -38,7 +38,9 @@ bool IsDeclared(const ProcessModel& model, const Work& work, const Pointer& poin
 uint64_t ElementBytes(const ProcessModel& model, const Work& work, const Pointer& pointer);
 
 struct PointerVerdict {
-  int suspicion = 0;  // 0 if nothing is odd; the higher, the odder
+  enum Suspicion : uint8_t { kNone, kNull, kUnknown, kPerhapsReleased, kReleased };
+
+  Suspicion suspicion = kNone;  // of the oddest
   std::vector<fact::Pointer> odd;
   bool into_pool = false;  // nothing is odd, but a framework's pool hides the lifetimes
 

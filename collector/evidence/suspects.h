@@ -19,6 +19,7 @@ struct Suspect {
   PointerVerdict pointers;
   bool current_arguments = true;   // false in a graph that was edited
   bool outside_assertion = false;  // it has no such block or thread, which another suspect has
+  bool namesake = false;           // its kernel has the name that the assertion gives, and another suspect has not
   Nearness nearness;               // by the recorded arguments, current or not
   std::array<uint64_t, 3> rank{};  // the higher, the likelier; nothing tells equal ones apart
 

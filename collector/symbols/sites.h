@@ -70,7 +70,8 @@ class Sites {
   void AddCode(Finding& finding) const;
 
   // For a frame that comes from elsewhere than a stack.
-  void AddSource(Frame& frame) { frame.source = symbols_.SourceLine(frame.file, frame.line); }
+  void AddSource(Frame& frame) { frame.source = SourceLine(frame.file, frame.line); }
+  const std::string& SourceLine(const std::string& file, uint32_t line) { return symbols_.SourceLine(file, line); }
 
   // Looks up every address and line of the process, so that the store has them when the binaries are gone.
   void LearnAll();

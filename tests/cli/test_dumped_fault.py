@@ -1,4 +1,7 @@
-"""A dump that a driver wrote, of the kernel bad(int*, int), beside a made-up trace."""
+"""Dumps that a driver wrote, beside made-up traces: of bad(int*, int), and of gpu/programs/block_size.cu.
+
+The driver's own code images in them were zeroed.
+"""
 
 import ctypes
 
@@ -10,10 +13,10 @@ LAUNCHES = ["cudaLaunchKernel _Z3badPii on=s @bad", "cudaLaunchKernel other on=t
 
 
 class DumpedFaultTest(Case):
-    def faults(self, *lines, dump=True):
+    def faults(self, *lines, dump="warp-gone"):
         self.sites = write_trace(self.trace, list(lines))
         if dump:
-            frame = (paths.SOURCE / "tests/dumps/warp-gone.zst").read_bytes()
+            frame = (paths.SOURCE / f"tests/dumps/{dump}.zst").read_bytes()
             data = ctypes.create_string_buffer(1 << 20)
             size = ctypes.CDLL("libzstd.so.1").ZSTD_decompress(data, len(data), frame, len(frame))
             (self.trace / "gpu-dump-made-up-1").write_bytes(data.raw[:size])
@@ -32,5 +35,17 @@ class DumpedFaultTest(Case):
         (fault,) = self.faults("cudaLaunchKernel other on=t", "signal 6")
         self.assertEqual((fault["kernel"], fault["site"]["line"]), ("bad(int*, int)", 7))
 
+    def test_a_launch_of_single_threads_may_have_run_in_the_dumped_shape(self):
+        sized = "cudaLaunchKernel _Z5sizedPix"
+        clusters, other = f"{sized} on=s grid=3 block=1 @bad", f"{sized} on=t grid=6 block=32"
+        (fault,) = self.faults(clusters, other, "signal 6", dump="block-size")
+        self.assertEqual((fault["site"]["line"], fault["exact"]), (self.sites["bad"], True))
+
+    def test_but_not_if_another_was_launched_in_that_shape(self):
+        sized = "cudaLaunchKernel _Z5sizedPix"
+        single, same = f"{sized} on=s grid=3 block=1", f"{sized} on=t grid=6 block=64 @bad"
+        (fault,) = self.faults(single, same, "signal 6", dump="block-size")
+        self.assertEqual((fault["site"]["line"], fault["exact"]), (self.sites["bad"], True))
+
     def test_an_abort_without_a_dump_is_no_fault(self):
-        self.assertEqual(self.faults(*LAUNCHES, "signal 6", dump=False), [])
+        self.assertEqual(self.faults(*LAUNCHES, "signal 6", dump=None), [])

@@ -2,7 +2,7 @@
 
 import shutil
 
-from gpu.scenes import PREFETCH, SCENES, mismatches
+from gpu.scenes import BAD_LABEL, COMPILED_INDEX, PREFETCH, SCENES, mismatches
 
 from support import paths
 from support.case import Case
@@ -35,6 +35,12 @@ class RecordedTest(Case):
 
     def test_a_pytorch_prefetcher_without_record_stream(self):
         self.assertFalse(mismatches(PREFETCH, self.report(RECORDED / "prefetch")))
+
+    def test_a_pytorch_assertion_in_a_graph(self):
+        self.assertFalse(mismatches(BAD_LABEL, self.report(RECORDED / "bad_label")))
+
+    def test_a_triton_assertion_whose_source_is_gone(self):
+        self.assertFalse(mismatches(COMPILED_INDEX, self.report(RECORDED / "compiled_index")))
 
     def test_several_traces_make_one_report(self):
         shutil.copytree(RECORDED / "demo", self.trace)

@@ -1,6 +1,6 @@
 """How each scene of programs/ is run, and what culprit must find in it: live on a GPU, and in its recorded trace."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass
@@ -45,6 +45,8 @@ SCENES = {
     "fault_in_dependent_launch": Scene([{"kind": "device-fault", "exact": False, "suspect": "// dependent launch"}]),
     "assert_beside_other_work": Scene([fault(error="cudaErrorAssert", says=["index < 4"])]),
     "assert_in_larger_grid": Scene([fault(exact=False, says=["most likely", "outside 1 of the 2"])]),
+    "assert_in_overload": Scene([{"kind": "device-fault", "exact": False, "suspect": "// blame"}]),
+    "assert_in_unnamed_namespace": Scene([fault()], recorded=False),
     "fault_beside_other_work": Scene([{"kind": "device-fault", "exact": False, "suspect": "// blame"}]),
     "fault_before_event": Scene([fault()]),
     "fault_in_forked_graph": Scene([fault(at="// replay", exact=False, related={"captured": "// blame"})]),
@@ -73,6 +75,8 @@ SCENES = {
     "atomic_outside_shared": refused("shared memory", device="// adds"),
     "misaligned_in_shared": refused("misaligned", "shared memory", device="// writes"),
     "write_outside_stack": refused("local arrays", device="// writes", recorded=True),
+    "read_at_wild_address": refused("0x1000000000000000", "too large", device="// reads", recorded=True),
+    "write_below_null": replace(unmapped("write", "null pointer", "argument 1"), recorded=False),
     "stack_overflow": refused("cudaLimitStackSize", recorded=True),
     "fault_before_reset": Scene([fault(device="// writes", says=["no call reported"])], source="fault-report"),
     "fault_ahead_of_host_function": Scene([{"kind": "device-fault", "suspect": "// blame"}]),
@@ -124,6 +128,12 @@ SCENES = {
 PREFETCH = [
     {"kind": "stream-race", "at": "non_blocking=True", "related": {"other": "@ batch"}, "says": ["record_stream"]}
 ]
+
+# What workloads/bad_label.py must give.
+BAD_LABEL = [fault(at="# asserts", exact=False, says=["most likely", "nll_loss"], related={"replay": "graph.replay"})]
+
+# And workloads/compiled_index.py.
+COMPILED_INDEX = [fault(at="@torch.compile", exact=False, says=["most likely", "add_index", "name of 1 of the 3"])]
 
 
 def source(site):

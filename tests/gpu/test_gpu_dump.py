@@ -24,3 +24,10 @@ class GpuDumpTest(unittest.TestCase):
         finding = self.fault("shared")
         self.assertIn("// blame", finding["site"]["source"])
         self.assertFalse([related for related in finding["related"] if related.get("kernel", "").startswith("spin")])
+
+    def test_a_kernel_with_its_own_block_size_keeps_its_launch(self):
+        program = build(HERE / "programs/block_size.cu", "-cudart=shared")
+        _, report = run_traced("dump_block_size", program, flags=["--gpu-dump"])
+        (finding,) = [finding for finding in report["findings"] if finding["severity"] != "note"]
+        self.assertIn("// blame", finding["site"]["source"])
+        self.assertIn("block", finding["device_site"])

@@ -6,7 +6,7 @@ import unittest
 from pathlib import Path
 
 from gpu import CULPRIT, HERE, WORK, execute, needs_gpu, run_traced
-from scenes import PREFETCH, mismatches
+from scenes import BAD_LABEL, COMPILED_INDEX, PREFETCH, mismatches
 
 TORCH = importlib.util.find_spec("torch")
 
@@ -39,6 +39,15 @@ class TensorTest(unittest.TestCase):
         says = ["PYTORCH_NO_CUDA_MEMORY_CACHING=1", "kns=fill"]
         expected = {"kind": "device-fault", "at": "# asserts", "related": {"neighbour": "# overruns"}, "says": says}
         self.assertFalse(mismatches([expected], report))
+
+    def test_an_assertion_picks_its_kernel_from_a_graph(self):
+        _, report = run_traced("bad_label", sys.executable, HERE / "workloads/bad_label.py")
+        self.assertFalse(mismatches(BAD_LABEL, report))
+
+    @unittest.skipUnless(importlib.util.find_spec("triton"), "Triton is not installed")
+    def test_so_does_a_compiled_kernels(self):
+        _, report = run_traced("compiled_index", sys.executable, HERE / "workloads/compiled_index.py")
+        self.assertFalse(mismatches(COMPILED_INDEX, report))
 
     def test_libtorch(self):
         root, program = Path(TORCH.origin).parent, WORK / "libtorch"

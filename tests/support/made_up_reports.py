@@ -2,7 +2,13 @@
 
 PAGE_BYTES = 4096
 ACCESSES = {"read": 0, "write": 1, "atomic": 2}
-WARP_ERRORS = {"misaligned": 0x0500000F, "shared": 0x0C00000E, "overflow": 0x0300000E, "unknown": 0x77}
+WARP_ERRORS = {
+    "misaligned": 0x0500000F,
+    "shared": 0x0C00000E,
+    "overflow": 0x0300000E,
+    "wild": 0x0128000E,
+    "unknown": 0x77,
+}
 
 
 def write_block(process, kind, site, options, **fields):

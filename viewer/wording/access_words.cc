@@ -67,6 +67,8 @@ std::string AccessDeed(const fact::BadAccess& access) {
       return Format("{} outside its thread's stack", Verb(access.kind()));
     case Access::STACK_OVERFLOW:
       return "overflowed its stack";
+    case Access::WILD:
+      return Format("{} at {:#x}, which is too large to be an address", Verb(access.kind()), access.address());
     default:
       return "";
   }
@@ -105,6 +107,8 @@ std::string AccessAdvice(const fact::BadAccess& access) {
       return "check the index against the shared array's size, and the dynamic shared bytes that the launch asks for";
     case Access::OUTSIDE_STACK:
       return "check the indices into local arrays";
+    case Access::WILD:
+      return "look for a pointer or an index that was never set, or that something has overwritten";
     case Access::STACK_OVERFLOW:
       return "limit the recursion, or raise cudaLimitStackSize with cudaDeviceSetLimit";
     default:

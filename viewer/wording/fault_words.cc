@@ -18,11 +18,9 @@ std::string Subject(const fact::Suspects& suspects, bool leads = false) {
   return Format("one of {} {}", suspects.count(), suspects.all_run_code() ? "launches" : "operations");
 }
 
-// Whether the address, or the assertion's block and thread, point to one of several suspects.
+// Whether the address or the assertion points to one of several suspects.
 bool Leads(const fact::Fault& facts) {
-  const fact::Suspects& suspects = facts.suspects();
-  return (suspects.tied() == 1 && facts.access().has_pointer()) ||
-         (facts.outside_assertion() != 0 && facts.outside_assertion() + 1 == suspects.count());
+  return (facts.suspects().tied() == 1 && facts.access().has_pointer()) || facts.assertion_leads();
 }
 
 std::string Scalars(const fact::Suspects& suspects) {
@@ -36,7 +34,13 @@ std::string Scalars(const fact::Suspects& suspects) {
   return Join(parts, ", ");
 }
 
-void WordSuspects(const fact::Suspects& suspects, Draft& draft, bool has_address = false) {
+// What the finding has said already, of a fault.
+struct Said {
+  bool address = false;
+  bool leader = false;
+};
+
+void WordSuspects(const fact::Suspects& suspects, Draft& draft, Said said = {}) {
   if (suspects.count() == 0) return;
   if (suspects.partly_listed()) draft.Evidence("only the first of so many suspects are listed");
   if (suspects.tied() > 1) {
@@ -47,7 +51,7 @@ void WordSuspects(const fact::Suspects& suspects, Draft& draft, bool has_address
     if (!suspects.in_one_replay()) return draft.OmitShape();
   }
   std::vector<std::string> parts;
-  if (suspects.count() > 1 && !suspects.in_one_replay() && !has_address)
+  if (suspects.count() > 1 && !suspects.in_one_replay() && !said.address && !said.leader)
     parts.push_back("shown here: " + WorkName(suspects.has_replay() ? suspects.replay() : suspects.first()));
   if (suspects.time_on_line() != 0) {
     parts.push_back(Format(suspects.first_in_replay() ? "{} replay from its line"
@@ -61,7 +65,7 @@ void WordSuspects(const fact::Suspects& suspects, Draft& draft, bool has_address
   // Which stream it was matters only beside others.
   if (suspects.has_stream() && suspects.count() > 1) parts.push_back(draft.Stream(suspects.stream()));
   if (!parts.empty()) draft.Evidence("{}", Join(parts, ", "));
-  if (has_address || suspects.tied() > 1) return;
+  if (said.address || suspects.tied() > 1) return;
   const std::string whose = suspects.has_replay() ? WorkName(suspects.first()) + ": " : "";
   for (const fact::Pointer& pointer : suspects.odd_pointers()) draft.Evidence("{}{}", whose, draft.Pointer(pointer));
   if (suspects.points_into_pool())
@@ -75,7 +79,7 @@ void WordAccess(const fact::Fault& facts, Draft& draft) {
   if (!line.empty()) draft.Evidence("{}", line);
   if (facts.lines_dropped())
     draft.Evidence("its device line is unknown: the modules' line information exceeded 128 MiB");
-  WordSuspects(suspects, draft, facts.has_access());
+  WordSuspects(suspects, draft, {.address = facts.has_access(), .leader = Leads(facts)});
 }
 
 std::string_view Deed(uint32_t code) {
@@ -267,6 +271,9 @@ void WordFault(const fact::Fault& facts, Draft& draft) {
   for (const int proof : facts.proofs()) draft.Detail(ProofWords(proof));
   for (const int doubt : facts.doubts()) draft.Evidence(DoubtWords(doubt));
   if (!facts.assertion().empty()) draft.Evidence("{}", facts.assertion());
+  if (facts.namesakes() != 0)
+    draft.Evidence("it lies in a function with the name of {} of the {} suspects", facts.namesakes(),
+                   facts.suspects().count());
   if (facts.outside_assertion() != 0)
     draft.Evidence("that block or thread lies outside {} of the {} suspects", facts.outside_assertion(),
                    facts.suspects().count());

@@ -76,6 +76,8 @@ SCENE(write_outside_shared) { Beside(touch_shared, Null, 1 << 20, Way::kWrite); 
 SCENE(atomic_outside_shared) { Beside(touch_shared, Null, 1 << 20, Way::kAtomic); }
 SCENE(misaligned_in_shared) { Beside(touch_shared, Null, 6, Way::kWrite); }
 SCENE(write_outside_stack) { Beside(touch_local, Null, 1 << 20, Way::kWrite); }
+SCENE(read_at_wild_address) { Beside(touch, Null, 1LL << 60, Way::kRead); }
+SCENE(write_below_null) { Beside(touch, Null, -4, Way::kWrite); }
 SCENE(stack_overflow) { Beside(recurse, LargeBuffer, 400, Way::kNone); }
 SCENE(read_of_freed_memory) { Beside(touch, FreedBuffer, 40 << 20, Way::kRead); }
 

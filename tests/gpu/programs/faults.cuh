@@ -51,17 +51,6 @@ __global__ void check_index(int index) {
   assert(index < 4);
 }
 
-SCENE(assert_beside_other_work) {
-  const cudaStream_t busy = NewStream();
-  const cudaStream_t checks = NewStream();
-  check_index<<<1, 1, 0, checks>>>(0);
-  spin<<<1, 1, 0, busy>>>(0);
-  OK(cudaDeviceSynchronize());
-  spin<<<1, 1, 0, busy>>>(1500);
-  check_index<<<1, 1, 0, checks>>>(4);  // blame
-  REQUIRE(cudaStreamSynchronize(checks) == cudaErrorAssert);
-}
-
 __global__ void check_block(unsigned blocks, int ms) {
   Pause(ms);
   assert(blockIdx.x < blocks);
@@ -76,6 +65,35 @@ SCENE(assert_in_larger_grid) {
   check_block<<<3, 1, 0, checks>>>(2, 20);  // blame
   REQUIRE(cudaStreamSynchronize(checks) == cudaErrorAssert);
 }
+
+__device__ void spin(int* ms) { assert(*ms == 0); }
+
+namespace {
+__global__ void calls_overload(int ms) {
+  Pause(ms);
+  spin(&ms);
+}
+
+__global__ void unnamed(int ms) {
+  Pause(ms);
+  assert(ms == 0);
+}
+}  // namespace
+
+void AssertBesideSpin(void (*kernel)(int)) {
+  const cudaStream_t busy = NewStream();
+  const cudaStream_t checks = NewStream();
+  kernel<<<1, 1, 0, checks>>>(0);
+  spin<<<1, 1, 0, busy>>>(0);
+  OK(cudaDeviceSynchronize());
+  spin<<<1, 1, 0, busy>>>(1500);
+  kernel<<<1, 1, 0, checks>>>(20);  // blame
+  REQUIRE(cudaStreamSynchronize(checks) == cudaErrorAssert);
+}
+
+SCENE(assert_beside_other_work) { AssertBesideSpin(check_index); }
+SCENE(assert_in_overload) { AssertBesideSpin(calls_overload); }
+SCENE(assert_in_unnamed_namespace) { AssertBesideSpin(unnamed); }
 
 SCENE(fault_beside_other_work) {
   const cudaStream_t busy = NewStream();

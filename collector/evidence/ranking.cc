@@ -1,0 +1,110 @@
+#include "collector/evidence/ranking.h"
+
+#include <algorithm>
+#include <functional>
+#include <span>
+
+#include "collector/evidence/blame.h"
+
+namespace culprit {
+namespace {
+
+uint64_t AssertionFit(const Suspect& s) { return (s.outside_assertion ? 0 : 2) + (s.namesake ? 1 : 0); }
+
+// Neither is proof: a kernel may run in another shape than its launch gives, and may call a namesake of another.
+void FollowAssertion(const ProcessModel& model, const Assertion& assertion, FaultSuspects& suspects) {
+  std::vector<Suspect>& list = suspects.list;
+  if (suspects.gpu_launches || list.size() < 2) return;
+  const auto outside = [&](const Suspect& s) { return s.current_arguments && assertion.LiesOutside(s.work); };
+  const auto inside = [&](const Suspect& s) { return s.work.nature == Nature::kKernel && !outside(s); };
+  const auto namesake = [&](const Suspect& s) { return assertion.HasNameOf(KernelName(model, s.work.kernel)); };
+  const bool shapes_tell = std::ranges::any_of(list, inside);
+  const bool names_tell = !std::ranges::all_of(list, namesake);
+  for (Suspect& suspect : list) {
+    suspect.outside_assertion = shapes_tell && outside(suspect);
+    suspect.namesake = names_tell && namesake(suspect);
+  }
+  const uint64_t best = AssertionFit(*std::ranges::max_element(list, {}, AssertionFit));
+  suspects.assertion_leads = std::ranges::count(list, best, AssertionFit) == 1;
+}
+
+// cuBLAS passes its kernels pointers to the host that they never follow. One that is followed is an illegal address.
+void ExcuseUnknownPointers(const ProcessModel& model, FaultSuspects& suspects) {
+  for (Suspect& s : suspects.list) {
+    if (s.pointers.suspicion == PointerVerdict::kUnknown && model.sites.Of(s.work.call).installed()) s.pointers = {};
+  }
+}
+
+// Where equals would explain the address by different buffers, to name one, or the buffer that merely lies before the
+// page, would be a guess.
+void ExplainAddress(bool any_near, bool all_known, FaultSuspects& suspects) {
+  const Nearness& first = suspects.list.front().nearness;
+  const auto agrees = [&](const Suspect& s) { return s.nearness.SamePlace(first); };
+  if (any_near && std::ranges::all_of(std::span(suspects.list).first(suspects.Tied()), agrees)) {
+    suspects.access = first;
+    return;
+  }
+  Nearness& alone = *suspects.access;
+  if (any_near || !all_known) alone.access.set_pointers_unsure(true);
+  if (!any_near || alone.access.place() != fact::BadAccess::PAST_END) return;
+  alone.access.set_place(fact::BadAccess::NOWHERE);
+  alone.access.clear_memory();
+  alone.memory.reset();
+}
+
+void SortByRank(const FaultEvidence& evidence, FaultSuspects& suspects) {
+  // One whose pointers are not known may be as near as any.
+  const auto known = [](const Suspect& s) {
+    return s.current_arguments && s.work.nature != Nature::kUnknown && s.work.nature != Nature::kReplay;
+  };
+  const bool comparable = std::ranges::all_of(suspects.list, known);
+  const bool named =
+      std::ranges::any_of(suspects.proofs, [](auto proof) { return proof != fact::Fault::ONLY_KERNELS_CAUSE_IT; });
+  const bool by_address = suspects.access && suspects.access->access.has_place();
+  for (Suspect& s : suspects.list) {
+    const auto suspicion = static_cast<uint64_t>(s.pointers.suspicion);
+    // Where proof has named a kernel, a launch of it comes before work that only may hold one.
+    const uint64_t code = (s.work.RunsCode() ? 1 : 0) + (named && s.work.kernel != 0 ? 1 : 0);
+    if (by_address) {
+      const bool counts = comparable || (known(s) && s.nearness.grade >= Nearness::kJustOutside);
+      // A loop that runs on through its neighbours' memory ends at the same page, from whichever buffer it set out.
+      const bool by_distance = counts && s.nearness.grade != Nearness::kFarOutside;
+      const bool nothing_near = !named && known(s) && s.nearness.grade == Nearness::kNone;
+      const uint64_t distance = nothing_near ? UINT64_MAX : by_distance ? s.nearness.distance : 0;
+      s.rank = {counts ? s.nearness.grade : Nearness::kNone, ~distance, code};
+    } else if (evidence.report || evidence.driver) {
+      s.rank = {AssertionFit(s), suspicion, code};
+    } else {
+      // A dump ends the process soon after the fault, so without a report the newest work is the likeliest.
+      s.rank = {s.work.kernel != 0 ? 1U : 0U, suspicion, s.Enqueued().call.number};
+    }
+  }
+  // Among equals even the pointers from before an edit count, since most nodes keep theirs. Then a graph's nodes come
+  // first, since the finding is then put at their replay, which may hold several.
+  std::ranges::stable_sort(suspects.list, std::greater(), [](const Suspect& s) {
+    return std::tuple(s.rank, s.nearness.grade, s.replay.has_value(), ~s.nearness.distance);
+  });
+  if (suspects.list.empty()) return;
+  // A node that is in flight in several replays meets its fault in the first.
+  for (Suspect& other : std::span(suspects.list).first(suspects.Tied())) {
+    Suspect& first = suspects.list.front();
+    if (other.work.call.number == first.work.call.number && other.Enqueued().call.number < first.Enqueued().call.number)
+      std::swap(first, other);
+  }
+  const bool nearest = by_address && suspects.list.front().rank[0] != Nearness::kNone;
+  const bool by_kernel = (named && suspects.list.size() == 1) || suspects.assertion_leads;
+  suspects.singled_out = by_kernel || (nearest && suspects.Tied() == 1);
+  if (by_address) ExplainAddress(nearest, comparable, suspects);
+}
+
+}  // namespace
+
+void Rank(const ProcessModel& model, const FaultEvidence& evidence, const Assertion& assertion,
+          FaultSuspects& suspects) {
+  const uint32_t code = evidence.report ? evidence.report->result : 0;
+  if (!evidence.assertion.empty() && evidence.report && !evidence.driver) FollowAssertion(model, assertion, suspects);
+  if (code == protocol::kAssert || code == protocol::kLaunchFailure) ExcuseUnknownPointers(model, suspects);
+  SortByRank(evidence, suspects);
+}
+
+}  // namespace culprit
