@@ -36,20 +36,25 @@ void ExcuseUnknownPointers(const ProcessModel& model, FaultSuspects& suspects) {
 }
 
 // Where equals would explain the address by different buffers, to name one, or the buffer that merely lies before the
-// page, would be a guess.
+// page or once held it, would be a guess.
 void ExplainAddress(bool any_near, bool all_known, FaultSuspects& suspects) {
   const Nearness& first = suspects.list.front().nearness;
   const auto agrees = [&](const Suspect& s) { return s.nearness.SamePlace(first); };
+  Nearness& told = *suspects.access;
+  const fact::BadAccess alone = told.access;
+  const bool freed_too =
+      any_near && alone.place() == fact::BadAccess::RELEASED && first.access.place() != fact::BadAccess::RELEASED;
   if (any_near && std::ranges::all_of(std::span(suspects.list).first(suspects.Tied()), agrees)) {
-    suspects.access = first;
-    return;
+    told = first;
+  } else if (any_near || !all_known) {
+    told.access.set_pointers_unsure(true);
+    if (freed_too || (any_near && alone.place() == fact::BadAccess::PAST_END)) {
+      told.access.set_place(fact::BadAccess::NOWHERE);
+      told.access.clear_memory();
+      told.memory.reset();
+    }
   }
-  Nearness& alone = *suspects.access;
-  if (any_near || !all_known) alone.access.set_pointers_unsure(true);
-  if (!any_near || alone.access.place() != fact::BadAccess::PAST_END) return;
-  alone.access.set_place(fact::BadAccess::NOWHERE);
-  alone.access.clear_memory();
-  alone.memory.reset();
+  if (freed_too) *told.access.mutable_formerly() = alone.memory();
 }
 
 void SortByRank(const FaultEvidence& evidence, FaultSuspects& suspects) {

@@ -98,6 +98,12 @@ std::string AccessEvidence(const fact::BadAccess& access, const std::string& who
   return Format("{} is {:#x}, which CUDA was not seen to allocate; {}", pointer, access.pointer().address(), address);
 }
 
+std::string StalePointerEvidence(const fact::BadAccess& access, Draft& draft) {
+  if (!access.has_formerly()) return "";
+  return "besides a bad index, a stale pointer kept in memory could lead there: the page once held " +
+         Memory(access.formerly(), draft);
+}
+
 std::string AccessAdvice(const fact::BadAccess& access) {
   switch (access.cause()) {
     case Access::MISALIGNED:
