@@ -29,7 +29,7 @@ def write_trace(trace, lines, marker_interval=1):
         elif head.startswith("cu"):
             target = (
                 words.pop(0)
-                if words and re.fullmatch(r"[\w+]+", words[0]) and words[0] not in ("never", "implicit")
+                if words and re.fullmatch(r"[\w+-]+", words[0]) and words[0] not in ("never", "implicit")
                 else ""
             )
             process.call(head, target, site, dict(word.partition("=")[::2] for word in words))
