@@ -51,12 +51,40 @@ std::string Memory(const fact::Object& memory, Draft& draft) {
                 draft.At(memory.release()));
 }
 
+// A buffer's pointer explains the address, and so would one to the freed memory that held the page.
+bool InDoubt(const Access& access) { return access.has_formerly() && access.has_memory(); }
+
+std::string_view PlaceAdvice(const Access& access) {
+  if (access.grid_reaches())
+    return "the grid has more threads than the buffer has elements: check it, or guard the index";
+  switch (access.place()) {
+    case Access::NULL_PAGE:
+    case Access::BEYOND_NULL:
+      return "find where that pointer should have been set; an allocation may have failed unchecked";
+    case Access::RELEASED:
+      return "keep the memory until all work and all graphs that use it are done";
+    case Access::HOST:
+      return "pass a copy in device memory, or pin the host's";
+    case Access::PAST_END:
+    case Access::BEFORE_START:
+      return "check the grid and the indices against the buffer's size";
+    case Access::WRAPPED_BELOW:
+      return "compute the offset in 64 bits";
+    case Access::WRAPPED_ABOVE:
+      return "look for a subtraction from an unsigned index that can be zero";
+    default:
+      return "";
+  }
+}
+
 }  // namespace
 
 std::string AccessDeed(const fact::BadAccess& access) {
   switch (access.cause()) {
     case Access::UNMAPPED:
-      return access.has_address() ? Format("{} {}", Verb(access.kind()), Where(access)) : "";
+      if (!access.has_address()) return "";
+      return Format("{} {}{}", Verb(access.kind()), Where(access),
+                    InDoubt(access) ? ", unless a stale pointer led there" : "");
     case Access::MISALIGNED:
       return Format("{} at a misaligned address", Verb(access.kind()));
     case Access::MISALIGNED_IN_SHARED:
@@ -120,26 +148,9 @@ std::string AccessAdvice(const fact::BadAccess& access) {
     default:
       break;
   }
-  if (access.grid_reaches())
-    return "the grid has more threads than the buffer has elements: check it, or guard the index";
-  switch (access.place()) {
-    case Access::NULL_PAGE:
-    case Access::BEYOND_NULL:
-      return "find where that pointer should have been set; an allocation may have failed unchecked";
-    case Access::RELEASED:
-      return "keep the memory until all work and all graphs that use it are done";
-    case Access::HOST:
-      return "pass a copy in device memory, or pin the host's";
-    case Access::PAST_END:
-    case Access::BEFORE_START:
-      return "check the grid and the indices against the buffer's size";
-    case Access::WRAPPED_BELOW:
-      return "compute the offset in 64 bits";
-    case Access::WRAPPED_ABOVE:
-      return "look for a subtraction from an unsigned index that can be zero";
-    default:
-      return "";
-  }
+  const std::string advice(PlaceAdvice(access));
+  return InDoubt(access) ? advice + "; if that is right, look for a copy of the freed pointer in device memory"
+                         : advice;
 }
 
 }  // namespace culprit
