@@ -136,6 +136,7 @@ class DeviceFaults : public Check {
 
   [[nodiscard]] Finding Describe(const Fault& fault, FaultSuspects& suspects, const Outcome& outcome) const {
     const FaultEvidence& evidence = fault.evidence;
+    const bool first_leads = suspects.singled_out;
     // The mistake is then the replay's, which came after the release.
     const std::optional<Released> released = ReleasedMemoryUsed(evidence, suspects);
     if (released) suspects.singled_out = false;
@@ -156,7 +157,7 @@ class DeviceFaults : public Check {
     facts.set_assertion(evidence.assertion.substr(0, evidence.assertion.find('\n')));
     facts.set_outside_assertion(suspects.Count(&Suspect::outside_assertion));
     facts.set_namesakes(suspects.Count(&Suspect::namesake));
-    facts.set_assertion_leads(suspects.assertion_leads);
+    facts.set_first_leads(first_leads);
     facts.set_gpu_launches(suspects.gpu_launches);
     facts.set_unmarked_graph(facts.suspects().first_in_replay() && !suspects.list.front().marked);
     facts.set_sparse_markers(model_.definitions.sources.marker_interval() != 1);

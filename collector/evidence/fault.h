@@ -35,7 +35,6 @@ struct FaultSuspects : Suspects {
   std::optional<Nearness> access;  // of the driver's report, whoever made it
   bool gpu_launches = false;       // the kernel that faulted may be one that any of them launched
   std::optional<Work> neighbour;   // of an assertion in installed code: what may have damaged its input
-  bool assertion_leads = false;    // its name, block and thread fit the first suspect better than any other
 
   [[nodiscard]] uint64_t Count(bool Suspect::*mark) const {
     return static_cast<uint64_t>(std::ranges::count_if(list, mark));

@@ -25,7 +25,7 @@ void FollowAssertion(const ProcessModel& model, const Assertion& assertion, Faul
     suspect.namesake = names_tell && namesake(suspect);
   }
   const uint64_t best = AssertionFit(*std::ranges::max_element(list, {}, AssertionFit));
-  suspects.assertion_leads = std::ranges::count(list, best, AssertionFit) == 1;
+  suspects.singled_out = std::ranges::count(list, best, AssertionFit) == 1;
 }
 
 // cuBLAS passes its kernels pointers to the host that they never follow. One that is followed is an illegal address.
@@ -97,8 +97,7 @@ void SortByRank(const FaultEvidence& evidence, FaultSuspects& suspects) {
       std::swap(first, other);
   }
   const bool nearest = by_address && suspects.list.front().rank[0] != Nearness::kNone;
-  const bool by_kernel = (named && suspects.list.size() == 1) || suspects.assertion_leads;
-  suspects.singled_out = by_kernel || (nearest && suspects.Tied() == 1);
+  if ((named && suspects.list.size() == 1) || (nearest && suspects.Tied() == 1)) suspects.singled_out = true;
   if (by_address) ExplainAddress(nearest, comparable, suspects);
 }
 

@@ -18,11 +18,6 @@ std::string Subject(const fact::Suspects& suspects, bool leads = false) {
   return Format("one of {} {}", suspects.count(), suspects.all_run_code() ? "launches" : "operations");
 }
 
-// Whether the address or the assertion points to one of several suspects.
-bool Leads(const fact::Fault& facts) {
-  return (facts.suspects().tied() == 1 && facts.access().has_pointer()) || facts.assertion_leads();
-}
-
 std::string Scalars(const fact::Suspects& suspects) {
   std::vector<std::string> parts;
   for (const fact::Suspects::Scalar& scalar : suspects.scalars()) {
@@ -81,7 +76,7 @@ void WordAccess(const fact::Fault& facts, Draft& draft) {
     draft.Evidence("{}", stale);
   if (facts.lines_dropped())
     draft.Evidence("its device line is unknown: the modules' line information exceeded 128 MiB");
-  WordSuspects(suspects, draft, {.address = facts.has_access(), .leader = Leads(facts)});
+  WordSuspects(suspects, draft, {.address = facts.has_access(), .leader = facts.first_leads()});
 }
 
 std::string_view Deed(uint32_t code) {
@@ -204,7 +199,7 @@ std::string FaultAdvice(const fact::Fault& facts, const std::string& kernel) {
 
 std::string NextStep(const fact::Fault& facts, const Finding& finding) {
   if (facts.used_released_memory()) return "keep the memory until all work and all graphs that use it are done";
-  const bool one = facts.suspects().count() <= 1 || Leads(facts);
+  const bool one = facts.suspects().count() <= 1 || facts.first_leads();
   const bool has_line = finding.device_site && finding.device_site->site.line != 0;
   if (one || has_line || BlamesHardware(facts.code()) || ComesFromOutside(facts.code())) {
     const bool lacks_line = finding.device_site && !has_line && !facts.lines_dropped();
@@ -257,7 +252,7 @@ std::string FaultSentence(const fact::Fault& facts) {
   if (facts.used_released_memory() && deed.empty())
     return Format("{} used memory that had been released, and the context was killed", WorkName(suspects.first()));
   const std::string subject =
-      suspects.count() == 0 ? "GPU work that the trace does not show" : Subject(suspects, Leads(facts));
+      suspects.count() == 0 ? "GPU work that the trace does not show" : Subject(suspects, facts.first_leads());
   return deed.empty() ? Format("{} {} and killed the context", subject, Deed(facts.code()))
                       : Format("{} {}", subject, deed);
 }
