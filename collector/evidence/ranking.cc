@@ -66,17 +66,23 @@ void SortByRank(const FaultEvidence& evidence, FaultSuspects& suspects) {
   const bool named =
       std::ranges::any_of(suspects.proofs, [](auto proof) { return proof != fact::Fault::ONLY_KERNELS_CAUSE_IT; });
   const bool by_address = suspects.access && suspects.access->access.has_place();
+  // Any kernel may have read a stale pointer to a freed page from memory, and is then as likely as one that is far off.
+  const bool may_be_stale =
+      by_address && suspects.access->access.place() == fact::BadAccess::RELEASED && suspects.list.size() > 1;
+  const auto counted = [&](const Suspect& s) {
+    return comparable || (known(s) && s.nearness.grade >= Nearness::kJustOutside) ? s.nearness.grade : Nearness::kNone;
+  };
   for (Suspect& s : suspects.list) {
     const auto suspicion = static_cast<uint64_t>(s.pointers.suspicion);
     // Where proof has named a kernel, a launch of it comes before work that only may hold one.
     const uint64_t code = (s.work.RunsCode() ? 1 : 0) + (named && s.work.kernel != 0 ? 1 : 0);
     if (by_address) {
-      const bool counts = comparable || (known(s) && s.nearness.grade >= Nearness::kJustOutside);
+      const Nearness::Grade grade = may_be_stale && counted(s) == Nearness::kFarOutside ? Nearness::kNone : counted(s);
       // A loop that runs on through its neighbours' memory ends at the same page, from whichever buffer it set out.
-      const bool by_distance = counts && s.nearness.grade != Nearness::kFarOutside;
-      const bool nothing_near = !named && known(s) && s.nearness.grade == Nearness::kNone;
+      const bool by_distance = grade > Nearness::kFarOutside;
+      const bool nothing_near = !named && !may_be_stale && known(s) && s.nearness.grade == Nearness::kNone;
       const uint64_t distance = nothing_near ? UINT64_MAX : by_distance ? s.nearness.distance : 0;
-      s.rank = {counts ? s.nearness.grade : Nearness::kNone, ~distance, code};
+      s.rank = {grade, ~distance, code};
     } else if (evidence.report || evidence.driver) {
       s.rank = {AssertionFit(s), suspicion, code};
     } else {
@@ -98,7 +104,7 @@ void SortByRank(const FaultEvidence& evidence, FaultSuspects& suspects) {
   }
   const bool nearest = by_address && suspects.list.front().rank[0] != Nearness::kNone;
   if ((named && suspects.list.size() == 1) || (nearest && suspects.Tied() == 1)) suspects.singled_out = true;
-  if (by_address) ExplainAddress(nearest, comparable, suspects);
+  if (by_address) ExplainAddress(counted(suspects.list.front()) != Nearness::kNone, comparable, suspects);
 }
 
 }  // namespace

@@ -67,6 +67,10 @@ SCENES = {
     "atomic_below_buffer": unmapped("atomic", "8 GiB below", "32-bit"),
     "write_to_host_memory": unmapped("write", "not pinned"),
     "read_of_freed_memory": unmapped("read", "freed", kind="use-after-release", related={"released": "// freed"}),
+    "stale_pointer_in_table": Scene(
+        [{"kind": "device-fault", "suspect": "// blame", "says": ["nothing tells these 2 apart", "stale pointer"]}],
+        source="fault-report",
+    ),
     "misaligned_read": refused("misaligned", "6 bytes into argument 1", device="// reads", recorded=True),
     "misaligned_write": refused("misaligned", device="// writes"),
     "misaligned_atomic": refused("misaligned", device="// adds"),

@@ -81,6 +81,24 @@ SCENE(write_below_null) { Beside(touch, Null, -4, Way::kWrite); }
 SCENE(stack_overflow) { Beside(recurse, LargeBuffer, 400, Way::kNone); }
 SCENE(read_of_freed_memory) { Beside(touch, FreedBuffer, 40 << 20, Way::kRead); }
 
+__global__ void follow(int** table) { Touch(*table, Way::kRead); }
+
+// The freed buffer lay 30 MiB behind that of a bystander, so the address also looks like the bystander's overrun.
+SCENE(stale_pointer_in_table) {
+  const cudaStream_t busy = NewStream();
+  const cudaStream_t guilty = NewStream();
+  int** const table = reinterpret_cast<int**>(NewBuffer());
+  int* const freed = LargeBuffer();
+  int* const neighbour = LargeBuffer();
+  OK(cudaMemcpy(table, &freed, sizeof freed, cudaMemcpyHostToDevice));
+  follow<<<1, 1, 0, guilty>>>(table);
+  store<<<1, 1, 0, busy>>>(neighbour, 0, 0);
+  OK(cudaFree(freed));  // freed
+  store<<<1, 1, 0, busy>>>(neighbour, 0, 1500);
+  follow<<<1, 1, 0, guilty>>>(table);  // blame
+  REQUIRE(cudaStreamSynchronize(guilty) == cudaErrorIllegalAddress);
+}
+
 // The program never asks how its kernel went.
 SCENE(fault_before_reset) {
   touch<<<1, 1>>>(LargeBuffer(), 6, Way::kWrite);  // blame
