@@ -19,6 +19,7 @@ HERE = Path(__file__).resolve().parent
 
 # The turns, and the rounds in each. A shared host's speed drifts within a second, so launch-bound turns are short.
 WORKLOADS = {"empty": (10, 8), "threads": (5, 2), "graph": (5, 4), "launch-bound": (40, 2), "gpu-bound": (5, 3)}
+EXIT_SECONDS = 20
 
 
 def prefixes(arguments, built, output):
@@ -55,6 +56,16 @@ def start(command, log):
     return process
 
 
+def finish(process):
+    """Nsight Systems can hang once its program has ended, by which time all has been measured."""
+    try:
+        process.communicate(timeout=EXIT_SECONDS)
+    except subprocess.TimeoutExpired:
+        print(f"{process.args[0]} did not end within {EXIT_SECONDS} s, and was killed", file=sys.stderr)
+        process.kill()
+        process.wait()
+
+
 def measure(arguments, built, workload, tools):
     """Each tool's median, from one set of processes."""
     program = [sys.executable, HERE / "training.py"] if workload.endswith("bound") else [built / "launches"]
@@ -73,7 +84,7 @@ def measure(arguments, built, workload, tools):
                 else:  # the first round of a turn finds the caches and the clocks cold
                     times[tool] += [one_round(process) for _ in range(1 + rounds)][1:]
         with ThreadPoolExecutor(len(tools)) as pool:
-            list(pool.map(subprocess.Popen.communicate, processes.values()))
+            list(pool.map(finish, processes.values()))
         for tool, process in processes.items():  # a process with markers in their place costs twice as much
             for trouble in set(re.findall("words (?:failed|withdrawn) [^;]*", process.log.read_text())):
                 print(f"{workload}, {tool}: progress {trouble}", file=sys.stderr)
