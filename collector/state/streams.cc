@@ -143,7 +143,13 @@ void Streams::Mark(const pb::Marker& marker) {
 }
 
 void Streams::MarkByWord(const Call& launch) {
-  if (Stream* stream = FindMutable(launch.fields.stream())) Mark(*stream, launch.fields.ticket(), 0);
+  Stream* stream = FindMutable(launch.fields.stream());
+  if (stream == nullptr) return;
+  Mark(*stream, launch.fields.ticket(), 0);
+  Work* ahead = stream->work.Find(launch.fields.ticket() - 1);
+  if (ahead == nullptr || ahead->fence != 0 || !ahead->enqueued() || ahead->call.op() != pb::OP_MEMSET) return;
+  ahead->fence = ahead->ticket;
+  ahead->by_word = true;
 }
 
 void Streams::Mark(Stream& stream, uint64_t value, uint64_t overlap) {

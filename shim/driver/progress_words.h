@@ -11,6 +11,8 @@
 //
 // A copy on the device, and a memset of more than 4 KiB, leave a descriptor too. On an H100, for 4 bytes to 512 MiB,
 // aligned or not, the word of each was written less than a microsecond before a marker behind it.
+// A smaller memset leaves none. On an H200 its bytes had been written when the start of the kernel behind it showed
+// (1,800 of 1,800 times), and if it faulted, that start never showed, even for a programmatic launch.
 #pragma once
 
 #include <cstdint>

@@ -50,15 +50,14 @@ bool WordTrial::Review(Candidate& candidate, uint64_t deadline) {
     const uint64_t done = launch.slot->done;
     const bool passed = done >= launch.ticket;
     const auto now = protocol::ReadCarefully<uint32_t>(launch.word.address);
-    const bool reached_before = launch.slot->done + 1 >= launch.ticket;
     if (launch.slot->stream != launch.stream) {
       candidate.unfinished.pop_front();
       continue;
     }
     if (!now) return false;
     const int32_t lead = launch.word.Lead(*now);
-    if (passed ? lead < 0 : lead >= 0 && !reached_before) return false;
     if (passed) {
+      if (lead < 0) return false;
       ++candidate.agreed;
       candidate.unfinished.pop_front();
       continue;
@@ -68,6 +67,15 @@ bool WordTrial::Review(Candidate& candidate, uint64_t deadline) {
     if (candidate.seen_running || lead >= 0 || !launch.word_was_used || protocol::ClockNs() > deadline) break;
   }
   return true;
+}
+
+// Of the newest launch, which is the likeliest to be still queued.
+bool WordTrial::WaitsItsTurn(const Candidate& candidate) {
+  if (candidate.unfinished.empty()) return true;
+  const Launch& launch = candidate.unfinished.back();
+  const auto now = protocol::ReadCarefully<uint32_t>(launch.word.address);
+  return now && (launch.word.Lead(*now) < -1 || launch.slot->done + 1 >= launch.ticket ||
+                 launch.slot->stream != launch.stream);
 }
 
 bool WordTrial::LeadsAsBefore(const Candidate& candidate, const void* root, uint32_t stream) {
@@ -86,7 +94,7 @@ void WordTrial::TryCandidates(const void* root, const protocol::MarkerSlot& slot
     const uint64_t start = protocol::ClockNs();
     const bool holds = Review(candidate, deadline);
     polled_ns += protocol::ClockNs() - start;
-    return !holds || !LeadsAsBefore(candidate, root, stream);
+    return !holds || !WaitsItsTurn(candidate) || !LeadsAsBefore(candidate, root, stream);
   });
   attempt_.polled_ns += std::min(polled_ns, kPollNs);  // the thread may have lost its core meanwhile
   std::ranges::stable_partition(attempt_.candidates, &Candidate::moves);

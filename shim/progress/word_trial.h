@@ -2,7 +2,7 @@
 //
 // A path is dropped at the first launch that contradicts it, and proven once all of these have been seen:
 //   - for many launches, the word had its value by the time that the marker behind the launch was passed;
-//   - it never had it before the marker ahead of the launch was passed;
+//   - it had neither that value nor the value less one before the marker ahead of the launch was passed;
 //   - between those two markers it held the value less one, which no earlier launch had left there. So the GPU writes
 //     it twice for this very launch, and the value is that of the end. A counter of starts fails this, and so does the
 //     word of the launch before, or the driver's own note of a marker.
@@ -64,6 +64,7 @@ class WordTrial {
   // These return false to drop the candidate.
   static bool Note(Candidate& candidate, const void* root, const protocol::MarkerSlot& slot, uint64_t ticket);
   static bool Review(Candidate& candidate, uint64_t deadline);
+  static bool WaitsItsTurn(const Candidate& candidate);
   static bool LeadsAsBefore(const Candidate& candidate, const void* root, uint32_t stream);
 
   void TryCandidates(const void* root, const protocol::MarkerSlot& slot, uint64_t ticket);

@@ -15,10 +15,13 @@ constexpr uint64_t kTicketsBetweenChecks = 256;
 constexpr uint32_t kMostOpenings = 64;       // of one stream's path
 constexpr uint64_t kPatienceNs = 2'000'000;  // for two of the GPU's writes to arrive in the other order
 
-bool HasEnded(Word word) {
+bool HasReached(Word word, int32_t lead) {
   const auto now = protocol::ReadCarefully<uint32_t>(word.address);
-  return now && word.Lead(*now) >= 0;
+  return now && word.Lead(*now) >= lead;
 }
+
+bool HasStarted(Word word) { return HasReached(word, -1); }
+bool HasEnded(Word word) { return HasReached(word, 0); }
 
 template <typename Condition>
 bool SoonHolds(Condition holds) {
@@ -42,8 +45,10 @@ bool SoonHolds(Condition holds) {
     own.trusted = false;
   }
   // Another thread that has entered the stream may have put its own launch there.
-  if (word.address == 0 || word == before || stream.turnstile.Tickets() != ticket) [[unlikely]]
+  if (word.address == 0 || stream.turnstile.Tickets() != ticket) [[unlikely]]
     return Cover::kMarker;
+  if (word == before) [[unlikely]]
+    return Cover::kNoWord;
 
   Cover cover = Cover::kWord;
   if (ticket >= own.next_look) [[unlikely]] {
@@ -63,7 +68,10 @@ bool SoonHolds(Condition holds) {
     own.next_check = ticket + kTicketsBetweenChecks;
     cover = Cover::kWordAndMarker;
   }
-  rings_[slot.ring.load(std::memory_order_relaxed) - 1].Put(ticket, word);
+  WordRing& ring = rings_[slot.ring.load(std::memory_order_relaxed) - 1];
+  if (stream.marked.load(std::memory_order_relaxed) + 1 != ticket) [[unlikely]]
+    ring.Put(ticket - 1, word);
+  ring.Put(ticket, word);
   slot.last_word.store(ticket, std::memory_order_release);
   if (cover == Cover::kWordAndMarker) own.checked = ticket;
   return cover;
@@ -122,7 +130,7 @@ void Words::Compare(const Stream& stream, const MarkerSlot& slot, const WordRing
     if (word && !SoonHolds([&] { return HasEnded(*word) || slot.stream != id || ring.Find(ticket) != word; }))
       Withdraw("a marker was passed, and the word of the kernel ahead of it was not written");
     stream.words.checked.compare_exchange_strong(ticket, 0);
-  } else if (const std::optional<Word> next = ring.Find(ticket + 1); next && HasEnded(*next) && !SoonHolds(passed)) {
+  } else if (const std::optional<Word> next = ring.Find(ticket + 1); next && HasStarted(*next) && !SoonHolds(passed)) {
     Withdraw("a kernel's word was written before the marker ahead of it was passed");
   }
 }

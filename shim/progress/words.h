@@ -15,8 +15,8 @@
 
 namespace culprit::shim {
 
-// What will show that a launch has finished.
-enum class Cover : uint8_t { kMarker, kWord, kWordAndMarker };
+// What will show that a launch has finished. kNoWord: the stream's words are sound, but this work has left none.
+enum class Cover : uint8_t { kMarker, kWord, kWordAndMarker, kNoWord };
 
 class Words {
  public:
@@ -29,6 +29,7 @@ class Words {
   [[nodiscard]] bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
 
   // These two go around a launch, in a thread that is alone in the stream and follows a marker or a word.
+  // One memset with neither may lie between; the launch's word then serves for both.
   static protocol::Word Peek(const Stream& stream) {
     return stream.words.source ? stream.words.source->Read() : protocol::Word{};
   }

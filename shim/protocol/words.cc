@@ -48,11 +48,12 @@ WordReading FollowWords(pid_t pid, const WordRing& ring, uint64_t done, uint64_t
     if (!snapshot.ValueAt(word->address)) reading.readable = snapshot.Take(pid, ring, ticket, last);
     const std::optional<uint32_t> now = snapshot.ValueAt(word->address);
     if (!reading.readable || !now) break;
+    const bool borrowed = ring.Find(ticket + 1) == word;
     if (word->Lead(*now) < -1) {
-      reading.unstarted = ticket;
+      reading.unstarted = borrowed ? ticket + 1 : ticket;
       break;
     }
-    if (word->Lead(*now) >= 0 && reading.done + 1 == ticket) reading.done = ticket;
+    if ((borrowed || word->Lead(*now) >= 0) && reading.done + 1 == ticket) reading.done = ticket;
   }
   return reading;
 }

@@ -11,7 +11,8 @@
 //   45       A      24           not started
 //
 // So the stream has finished up to 43. Only an unbroken run of finished tickets counts, which holds even for launches
-// that overlap. shim/driver/progress_words.h says where the pairs come from.
+// that overlap. A small memset has no word, but may be given that of the kernel behind it: it has finished once that
+// kernel has started. shim/driver/progress_words.h says where the pairs come from.
 #pragma once
 
 #include <sys/types.h>

@@ -32,7 +32,8 @@ class CallStacks {
  private:
   StackIds Capture(OpenCall& call, Origin origin) {
     call.has_stack = true;
-    return {native_.Capture(bounds_, origin, memo_), python_.Capture(python_frames_)};
+    call.native_stack = native_.Capture(bounds_, origin, memo_);
+    return {call.native_stack, python_.Capture(python_frames_)};
   }
 
   NativeStacks& native_;

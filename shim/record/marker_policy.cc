@@ -120,6 +120,10 @@ void MarkerPolicy::BeforeDestruction(const OpenCall& call) {
       return {.by_word = true};
     // Should another thread have entered meanwhile, the marker's record says so.
     if (cover == Cover::kWordAndMarker) return {.marker = call.ticket};
+    if (cover == Cover::kNoWord && call.api->op == Op::kMemset && memsets_.Open(call)) {
+      stream.turnstile.Leave();
+      return {};
+    }
   }
   if (succeeded && WantsMarker(call)) {
     if (const uint64_t value = stream.turnstile.LeaveUnlessAlone()) return {.marker = value};

@@ -6,11 +6,13 @@
 // streams that it orders.
 //
 // With an interval of one, a kernel's progress word takes its marker's place where it can. That includes the kernels
-// with which the driver does most memsets and copies on the device; one that it does otherwise leaves no new word.
+// with which the driver does most memsets and copies on the device; one that it does otherwise leaves no new word,
+// and keeps its marker unless a kernel is expected behind it (memset_pairs.h).
 #pragma once
 
 #include <cstdint>
 
+#include "shim/record/memset_pairs.h"
 #include "shim/record/open_call.h"
 #include "shim/record/recording.h"
 
@@ -42,7 +44,8 @@ class MarkerPolicy {
   }
 
   // After TakeTicket. A first launch may run kernels of the driver's own, and a per-thread stream has no handle.
-  void BeforeWork(OpenCall& call) const {
+  void BeforeWork(OpenCall& call) {
+    const uint64_t unmarked = memsets_.Closes(call) ? 1 : 0;
     if (!uses_words_ || call.ticket <= 1 || call.can_block) [[unlikely]]
       return;
     if (call.api->op != Op::kLaunch && !IsFlatTransfer(call)) [[unlikely]]
@@ -51,7 +54,7 @@ class MarkerPolicy {
     if (kind == wire::StreamKind::kPerThread || kind == wire::StreamKind::kCapture) [[unlikely]]
       return;
     // A transfer may have no word, so it can prove none.
-    call.may_use_word = call.stream->marked + 1 == call.ticket && !recording_.markers.words().stopped() &&
+    call.may_use_word = call.stream->marked + unmarked + 1 == call.ticket && !recording_.markers.words().stopped() &&
                         (call.api->op == Op::kLaunch || call.stream->words.trusted);
     if (call.may_use_word) [[likely]]
       call.word_before = Words::Peek(*call.stream);
@@ -95,6 +98,7 @@ class MarkerPolicy {
   const uint32_t thread_;
   const bool sparse_;
   const bool uses_words_;
+  MemsetPairs memsets_;
 };
 
 }  // namespace culprit::shim

@@ -26,6 +26,7 @@ struct CallState {
   const Kernel* kernel = nullptr;
   uint64_t kernel_handle = 0;
   uint32_t destroyed_context = 0;
+  uint32_t native_stack = 0;
   bool names_context = false;  // so `context` need not be the current one
   bool has_stack = false;
   bool can_block = false;

@@ -86,6 +86,11 @@ SCENES = {
     "fault_ahead_of_host_function": Scene([{"kind": "device-fault", "suspect": "// blame"}]),
     "fault_by_word": Scene([fault()], source="progress-words"),
     "fault_among_transfers": Scene([fault()], recorded=False, source="progress-words"),
+    "trap_behind_memset": Scene([fault()], source="progress-words"),
+    "fault_in_memset": Scene([fault(kind="use-after-release")], source="progress-words"),
+    "fault_in_memset_ahead_of_dependent_launch": Scene(
+        [fault(kind="use-after-release")], recorded=False, source="progress-words"
+    ),
     "hang_by_word": Scene(
         [{"kind": "hang", "at": "// blame", "exact": True}], ("--hang-timeout", "1500ms"), 143, source="progress-words"
     ),

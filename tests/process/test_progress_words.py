@@ -61,7 +61,8 @@ class ProgressWordsTest(Case):
                 self.assertLess(self.markers(), 170)
 
     def test_every_launch_has_a_marker_where_no_word_is_proven(self):
-        for layout, flags in (("missing", ()), ("starts", ()), ("lags", ()), (None, ("--no-progress-words",))):
+        unsound = [(layout, ()) for layout in ("missing", "starts", "lags", "eager")]
+        for layout, flags in (*unsound, (None, ("--no-progress-words",))):
             with self.subTest(layout=layout, flags=flags):
                 self.setUp()
                 self.assertTrue(self.traced(FAULT, layout=layout, flags=flags)["complete"])
@@ -99,6 +100,66 @@ class ProgressWordsTest(Case):
         self.assert_blames("device-fault")
         transfers = [call for call in self.records()[0]["calls"] if call["api"].startswith("cudaMem")]
         self.assertEqual([(c.get("by_word"), c.get("marking")) for c in transfers], [(True, None), (None, True)])
+
+    def unmarked_memsets(self):
+        memsets = [call for call in self.records()[0]["calls"] if call["api"] == "cudaMemsetAsync"]
+        return [at for at, call in enumerate(memsets) if not call.get("marking")]
+
+    def test_the_start_of_a_kernel_takes_the_place_of_a_memsets_marker(self):
+        self.traced("""
+            static Kernel kernel{"_Z6kernelv"};
+            for (int i = 0; i < 200; ++i) {
+              OK(cudaMemsetAsync(data, 0, 4, stream));
+              if (i == 199) kernel.fault = cudaErrorLaunchFailure;
+              OK(LAUNCH(kernel, stream));  // blame
+            }
+            REQUIRE(cudaStreamSynchronize(stream) == cudaErrorLaunchFailure)""")
+        self.assert_blames("device-fault")
+        self.assertGreater(len(self.unmarked_memsets()), 100)
+        self.assertGreaterEqual(self.unmarked_memsets()[0], 8)
+
+    def test_a_memset_keeps_its_marker_unless_a_launch_follows_at_once(self):
+        for between in (
+            "usleep(1000)",
+            "OK(cudaStreamSynchronize(stream))",
+            "OK(cudaEventRecord(event, stream))",
+            "OK(cudaStreamWaitEvent(stream, event, 0))",
+            "OK(LAUNCH(kEmpty, nullptr))",
+        ):
+            with self.subTest(between):
+                self.setUp()
+                self.traced(f"""
+                    cudaEvent_t event;
+                    OK(cudaEventCreate(&event));
+                    for (int i = 0; i < 60; ++i) {{
+                      OK(cudaMemsetAsync(data, 0, 4, stream));
+                      {between};
+                      OK(LAUNCH(kEmpty, stream));
+                    }}""")
+                self.assertEqual((self.uses_words, self.unmarked_memsets()), (True, []))
+
+    def test_a_memset_that_no_launch_followed_keeps_its_marker_from_then_on(self):
+        self.traced("""
+            for (int i = 0; i < 400; ++i) {
+              OK(cudaMemsetAsync(data, 0, 4, stream));
+              if (i % 50 == 49) OK(cudaStreamSynchronize(stream));
+              OK(LAUNCH(kEmpty, stream));
+            }""")
+        self.assertEqual([at for at in self.unmarked_memsets() if at % 50 == 49], self.unmarked_memsets()[-1:])
+
+    def test_a_start_that_shows_too_early_withdraws_the_words(self):
+        report = self.traced(
+            """
+            static const Kernel kSlow{"_Z4slowv", 8000};
+            for (int i = 0; i < 230; ++i) {
+              OK(LAUNCH(kSlow, stream));
+              OK(LAUNCH(kEmpty, stream) || LAUNCH(kEmpty, stream));
+              OK(cudaStreamSynchronize(stream));
+            }""",
+            layout="turns-eager",
+        )
+        self.assertFalse(self.uses_words)
+        self.assertIn("before the marker ahead of it", report["caveats"][0])
 
     def test_words_that_go_wrong_are_withdrawn(self):
         slowly = "for (int i = 0; i < 12; ++i) { Launches(100); OK(cudaStreamSynchronize(stream)); }"

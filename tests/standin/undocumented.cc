@@ -71,6 +71,8 @@ Semaphore LaunchDescriptor::Describe() {
   const Semaphore& shown = lags ? before : semaphore;
   Put(pair, reinterpret_cast<uintptr_t>(shown.word));
   pair[2] = shown.at_end;
+  if (Is("STANDIN_WORDS", "eager") || (Is("STANDIN_WORDS", "turns-eager") && launch >= kHonestLaunches))
+    *semaphore.word = semaphore.at_start;
   if (launch < kHonestLaunches) return semaphore;
   if (Is("STANDIN_WORDS", "early")) *semaphore.word = semaphore.at_end;
   if (Is("STANDIN_WORDS", "unmapped") && launch == kHonestLaunches) mprotect(words_, 4096, PROT_NONE);

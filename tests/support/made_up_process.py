@@ -41,6 +41,7 @@ class Stream:
     returned: int = 0
     finished: int = 0  # by the GPU, which only a marker shows
     markers: list = field(default_factory=lambda: [0])
+    bare_memset: int | None = None  # the ticket of the last one that has no marker
     part: "Stream | None" = None
 
     @property
@@ -237,7 +238,11 @@ class Process:
         if "ticket" in fields and not failed:
             stream.returned = stream.tickets
             ending["by_word" if "by_word" in options else "marking"] = self.wants_marker(api, stream, options)
-            stream.markers += [stream.returned] if ending.get("by_word") else []
+            if ending.get("by_word"):
+                stream.markers += [stream.returned - 1] if stream.bare_memset == stream.returned - 1 else []
+                stream.markers.append(stream.returned)
+            elif api.op == "memset" and not ending.get("marking"):
+                stream.bare_memset = stream.returned
         self.write(thread, "exit", ending)
         if ending.get("marking"):
             self.mark(thread, stream)

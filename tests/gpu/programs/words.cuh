@@ -37,6 +37,58 @@ SCENE(fault_among_transfers) {
   REQUIRE(cudaStreamSynchronize(stream) == cudaErrorIllegalAddress);
 }
 
+__global__ void trap_if(bool traps) {
+  if (traps) __trap();
+}
+
+// An error that a memset can cause too, and for which the driver names neither kernel nor address.
+SCENE(trap_behind_memset) {
+  const cudaStream_t stream = NewStream();
+  int* data = NewBuffer();
+  ShowProgress(stream, data);
+  for (int i = 0; i < 60 && cudaPeekAtLastError() == cudaSuccess; ++i) {
+    cudaMemsetAsync(data, 0, 4, stream);
+    trap_if<<<1, 1, 0, stream>>>(i == 40);  // blame
+  }
+  REQUIRE(cudaStreamSynchronize(stream) == cudaErrorLaunchFailure);
+}
+
+// The last memset's memory is unmapped while it is queued.
+void FaultInMemset(cudaError_t (*launch)(cudaStream_t, int*)) {
+  constexpr size_t kBytes = 2 << 20;
+  const cudaStream_t stream = NewStream();
+  int* data = NewBuffer();
+  const CUmemAllocationProp kind{CU_MEM_ALLOCATION_TYPE_PINNED, {}, {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+  const CUmemAccessDesc access{kind.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  CUmemGenericAllocationHandle memory = 0;
+  CUdeviceptr mapped = 0;
+  OK(cuMemCreate(&memory, kBytes, &kind, 0));
+  OK(cuMemAddressReserve(&mapped, kBytes, 0, 0, 0));
+  OK(cuMemMap(mapped, kBytes, 0, memory, 0));
+  OK(cuMemSetAccess(mapped, kBytes, &access, 1));
+  OK(cudaMemsetAsync(data, 0, 8, stream));
+  OK(launch(stream, data));
+  ShowProgress(stream, data);
+  store<<<1, 1, 0, stream>>>(data, 0, 300);
+  for (int i = 0; i < 60; ++i) {
+    OK(cudaMemsetAsync(i == 40 ? reinterpret_cast<void*>(mapped) : data + 8, 0, 4, stream));  // blame
+    OK(launch(stream, data));
+  }
+  OK(cuMemUnmap(mapped, kBytes));
+  REQUIRE(cudaStreamSynchronize(stream) == cudaErrorLaunchFailure);
+}
+
+SCENE(fault_in_memset) {
+  FaultInMemset([](cudaStream_t stream, int* data) {
+    store<<<1, 1, 0, stream>>>(data, 0, 0);
+    return cudaPeekAtLastError();
+  });
+}
+
+SCENE(fault_in_memset_ahead_of_dependent_launch) {
+  FaultInMemset([](cudaStream_t stream, int* data) { return LaunchDependent(stream, data, 2); });
+}
+
 SCENE(hang_by_word) {
   const cudaStream_t stream = NewStream();
   int* data = NewBuffer();
