@@ -62,7 +62,7 @@ std::string_view PlaceAdvice(const Access& access) {
     case Access::BEYOND_NULL:
       return "find where that pointer should have been set; an allocation may have failed unchecked";
     case Access::RELEASED:
-      return "keep the memory until all work and all graphs that use it are done";
+      return kLifetimeAdvice;
     case Access::HOST:
       return "pass a copy in device memory, or pin the host's";
     case Access::PAST_END:
@@ -136,7 +136,7 @@ std::string AccessAdvice(const fact::BadAccess& access) {
   switch (access.cause()) {
     case Access::MISALIGNED:
     case Access::MISALIGNED_IN_SHARED:
-      return "an access must be aligned to its own size, so check casts and byte offsets";
+      return std::string(kAlignmentAdvice);
     case Access::OUTSIDE_SHARED:
       return "check the index against the shared array's size, and the dynamic shared bytes that the launch asks for";
     case Access::OUTSIDE_STACK:
@@ -144,7 +144,7 @@ std::string AccessAdvice(const fact::BadAccess& access) {
     case Access::WILD:
       return "look for a pointer or an index that was never set, or that something has overwritten";
     case Access::STACK_OVERFLOW:
-      return "limit the recursion, or raise cudaLimitStackSize with cudaDeviceSetLimit";
+      return std::string(kStackAdvice);
     default:
       break;
   }

@@ -2,10 +2,19 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "viewer/wording/draft.h"
 
 namespace culprit {
+
+// Advice that an error code or a released argument can call for, too.
+inline constexpr std::string_view kAlignmentAdvice =
+    "an access must be aligned to its own size, so check casts and byte offsets";
+inline constexpr std::string_view kLifetimeAdvice =
+    "keep the memory until all work and all graphs that use it are done";
+inline constexpr std::string_view kStackAdvice =
+    "limit the recursion, or raise cudaLimitStackSize with cudaDeviceSetLimit";
 
 // "wrote just past the end of a buffer"
 std::string AccessDeed(const fact::BadAccess& access);

@@ -187,18 +187,17 @@ std::string FaultAdvice(const fact::Fault& facts, const std::string& kernel) {
     return "the kernel's inputs broke its assertion, most often an index out of range: check what this line passes";
   if (code == protocol::kLaunchTimeout)
     return "a GPU that drives a display ends kernels after a few seconds: split the work, or use another GPU";
-  if (code == protocol::kHardwareStackError) return "limit the recursion, or raise cudaLimitStackSize";
+  if (code == protocol::kHardwareStackError) return std::string(kStackAdvice);
   if (std::string advice = AccessAdvice(facts.access()); !advice.empty()) return advice;
   const bool stray_pointer = facts.access().has_pointer() && !facts.access().has_memory();
-  return (code == protocol::kMisalignedAddress
-              ? "an access must be aligned to its own size, so check casts and byte offsets; "
-          : stray_pointer ? "check how that pointer was computed; "
-                          : "check the indices against the buffers' sizes; ") +
+  return (code == protocol::kMisalignedAddress ? Format("{}; ", kAlignmentAdvice)
+          : stray_pointer                      ? "check how that pointer was computed; "
+                                               : "check the indices against the buffers' sizes; ") +
          Sanitizer(facts, kernel);
 }
 
 std::string NextStep(const fact::Fault& facts, const Finding& finding) {
-  if (facts.used_released_memory()) return "keep the memory until all work and all graphs that use it are done";
+  if (facts.used_released_memory()) return std::string(kLifetimeAdvice);
   const bool one = facts.suspects().count() <= 1 || facts.first_leads();
   const bool has_line = finding.device_site && finding.device_site->site.line != 0;
   if (one || has_line || BlamesHardware(facts.code()) || ComesFromOutside(facts.code())) {
