@@ -53,7 +53,7 @@ struct alignas(64) Stream {
   Turnstile turnstile;
   std::atomic<uint64_t> marked = 0;  // the ticket of the last marker issued, or of the last word in its place
   std::atomic<uint64_t> last_marker = 0;
-  std::atomic<bool> deferred = false;  // the last kernel's marker was put off, so as not to part it from a dependent
+  std::atomic<bool> deferred = false;       // the last work's marker was put off, for a launch that was to follow it
   std::atomic<bool> always_marked = false;  // whatever the interval
   std::atomic<bool> listed = false;         // these two are UnmarkedStreams'
   Stream* next_listed = nullptr;

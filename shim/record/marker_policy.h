@@ -33,7 +33,8 @@ class MarkerPolicy {
   }
 
   // Adds the markers that earlier work still lacks, if this call needs them.
-  void CatchUp(const OpenCall& call) {
+  void CatchUp(OpenCall& call) {
+    call.paired_memset = memsets_.Close(call);
     if (sparse_ || (call.stream != nullptr && call.stream->deferred)) [[unlikely]]
       MarkLate(call);
   }
@@ -44,8 +45,7 @@ class MarkerPolicy {
   }
 
   // After TakeTicket. A first launch may run kernels of the driver's own, and a per-thread stream has no handle.
-  void BeforeWork(OpenCall& call) {
-    const uint64_t unmarked = memsets_.Closes(call) ? 1 : 0;
+  void BeforeWork(OpenCall& call) const {
     if (!uses_words_ || call.ticket <= 1 || call.can_block) [[unlikely]]
       return;
     if (call.api->op != Op::kLaunch && !IsFlatTransfer(call)) [[unlikely]]
@@ -53,8 +53,9 @@ class MarkerPolicy {
     const wire::StreamKind kind = call.stream->kind.load(std::memory_order_relaxed);
     if (kind == wire::StreamKind::kPerThread || kind == wire::StreamKind::kCapture) [[unlikely]]
       return;
+    const uint64_t first_covered = call.paired_memset + 1 == call.ticket ? call.paired_memset : call.ticket;
     // A transfer may have no word, so it can prove none.
-    call.may_use_word = call.stream->marked + unmarked + 1 == call.ticket && !recording_.markers.words().stopped() &&
+    call.may_use_word = call.stream->marked + 1 == first_covered && !recording_.markers.words().stopped() &&
                         (call.api->op == Op::kLaunch || call.stream->words.trusted);
     if (call.may_use_word) [[likely]]
       call.word_before = Words::Peek(*call.stream);

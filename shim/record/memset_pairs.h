@@ -2,8 +2,8 @@
 // counters of a reduction or a matrix product. Such a memset has no word, and needs no marker either: the kernel's
 // start shows its end.
 //
-// If the kernel fails to come after all, the memset shares the next witness of its stream, and later ones from the
-// same stack keep their markers.
+// If the kernel fails to come after all, the marker is added ahead of the stream's next work or event, and later
+// memsets from the same stack keep theirs.
 #pragma once
 
 #include <array>
@@ -20,24 +20,27 @@ class MemsetPairs {
   bool Open(const OpenCall& memset) {
     site_ = &sites_[memset.native_stack % sites_.size()];
     if (site_->stack != memset.native_stack) *site_ = {memset.native_stack};
-    stream_ = memset.StreamId();
+    stream_ = memset.stream;
+    stream_id_ = memset.StreamId();
     ticket_ = memset.ticket;
     deadline_ns_ = protocol::ClockNs() + kAtOnceNs;
     return Expected();
   }
 
-  // For each call, once it has its ticket. Returns whether it is the launch behind a memset that has no marker.
-  bool Closes(const OpenCall& call) {
+  // At each call's entry. If it is the launch behind a memset that has no marker, returns that one's ticket; else zero.
+  uint64_t Close(const OpenCall& call) {
     if (site_ == nullptr || (call.stream == nullptr && !call.can_block)) [[likely]]
-      return false;
+      return 0;
     const bool unmarked = Expected();
-    const bool paired =
-        call.api->op == Op::kLaunch && !call.can_block && call.StreamId() == stream_ && call.ticket == ticket_ + 1;
-    if (!paired && unmarked) site_->misled = true;
+    const bool paired = call.api->op == Op::kLaunch && !call.can_block && call.StreamId() == stream_id_;
+    if (!paired && unmarked) {
+      site_->misled = true;
+      if (stream_->id == stream_id_) stream_->deferred = true;
+    }
     // A thread can be late because it has lost its core, so that alone only starts the count anew.
     site_->pairs = paired && protocol::ClockNs() < deadline_ns_ ? site_->pairs + (unmarked ? 0 : 1) : 0;
     site_ = nullptr;
-    return paired && unmarked;
+    return paired && unmarked ? ticket_ : 0;
   }
 
  private:
@@ -53,7 +56,8 @@ class MemsetPairs {
   [[nodiscard]] bool Expected() const { return site_->pairs == kPairsInARow && !site_->misled; }
 
   Site* site_ = nullptr;  // of the last memset, until another call that concerns a stream
-  uint32_t stream_ = 0;
+  Stream* stream_ = nullptr;
+  uint32_t stream_id_ = 0;
   uint64_t ticket_ = 0;
   uint64_t deadline_ns_ = 0;
   std::array<Site, 256> sites_{};

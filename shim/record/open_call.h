@@ -23,6 +23,7 @@ struct CallState {
   Context* context = nullptr;
   Stream* stream = nullptr;
   uint64_t ticket = 0;
+  uint64_t paired_memset = 0;  // the ticket of one that has no marker, because this launch was expected
   const Kernel* kernel = nullptr;
   uint64_t kernel_handle = 0;
   uint32_t destroyed_context = 0;

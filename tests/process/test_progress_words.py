@@ -145,7 +145,23 @@ class ProgressWordsTest(Case):
               if (i % 50 == 49) OK(cudaStreamSynchronize(stream));
               OK(LAUNCH(kEmpty, stream));
             }""")
-        self.assertEqual([at for at in self.unmarked_memsets() if at % 50 == 49], self.unmarked_memsets()[-1:])
+        unmarked = self.unmarked_memsets()
+        self.assertEqual([at for at in unmarked if at % 50 == 49], [unmarked[-1]])
+
+    def test_a_memset_that_no_launch_followed_gets_its_marker_late(self):
+        self.traced("""
+            static Kernel kernel{"_Z6kernelv"};
+            cudaEvent_t event;
+            OK(cudaEventCreate(&event));
+            for (int i = 0; i < 200; ++i) {
+              OK(cudaMemsetAsync(data, 0, 4, stream));
+              if (i == 199) OK(cudaEventRecord(event, stream));
+              if (i == 199) kernel.fault = cudaErrorLaunchFailure;
+              OK(LAUNCH(kernel, stream));  // blame
+            }
+            REQUIRE(cudaStreamSynchronize(stream) == cudaErrorLaunchFailure)""")
+        self.assertGreater(len(self.unmarked_memsets()), 100)
+        self.assert_blames("device-fault")
 
     def test_a_start_that_shows_too_early_withdraws_the_words(self):
         report = self.traced(
