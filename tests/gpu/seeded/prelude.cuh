@@ -157,6 +157,14 @@ void Launches(cudaStream_t stream, int count) {
   for (int i = 0; i < count; ++i) stir0<<<1, 1, 0, stream>>>(device, 0, 0, kNone, nullptr);
 }
 
+// Small memsets with a kernel behind each, as a library makes them. The last one is left to the caller.
+void ClearInTurns(unsigned* cell, cudaStream_t stream) {
+  for (int i = 0; i < 12; ++i) {
+    if (i != 0) stir0<<<1, 1, 0, stream>>>(cell, 0, 0, kNone, cell);
+    OK(cudaMemsetAsync(cell, 0, 4, stream));
+  }
+}
+
 // As much work as it takes for a tool to prove the driver's progress words, even on a GPU that others share.
 void ShowProgress(cudaStream_t stream) {
   Launches(stream, 56);

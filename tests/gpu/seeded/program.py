@@ -11,7 +11,7 @@ from seeded import orderings
 from seeded.decoys import decoy
 from seeded.executables import replay_a_graph, replay_an_updated_graph
 from seeded.source import GUILTY_REPLAY, PLANTED, Chain, Source, Stream, Thread
-from seeded.work import Probe, bystander, step
+from seeded.work import Probe, bystander, perhaps_memsets, step
 
 LONG_US = 20_000  # outlasts the launch that faults
 
@@ -105,6 +105,7 @@ class Program:
         for turn in range(count):
             chain = source.random.choice(chains)
             action = source.random.choice(["step", "move", "move", "move", "decoy", "bystander", "graph"])
+            perhaps_memsets(thread, chain.stream, 0.3 if self.simple or action == "step" else 0.05)
             if self.simple:
                 step(thread, chain, turn == guilty_turn)
             elif turn == guilty_turn:
@@ -134,6 +135,7 @@ class Program:
         thread.call(f"cudaEventRecord({earlier}, {chain.stream.name})")
         then = self.other_stream(chain)
         if not self.graphs or chain.stream.kind == "green" or source.chance(0.25):
+            perhaps_memsets(thread, chain.stream)
             step(thread, chain, guilty=True)
         elif then.kind != "green" and source.chance(0.35):
             source.draw(orderings.BY_GRAPH)(thread, chain, then, guilty=True)

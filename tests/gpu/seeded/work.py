@@ -85,6 +85,13 @@ def bystander(thread, stream, us=None):
     Launch(thread.source, thread.source.spare(), us).enqueue(thread, stream)
 
 
+def perhaps_memsets(thread, stream, probability=0.3):
+    """Not in a capture. They lead culprit to expect a launch next, and so to leave out the last one's marker."""
+    if thread.source.chance(probability):
+        thread.source.features.add("paired memsets")
+        thread.write(f"ClearInTurns({thread.source.spare()}, {stream.name});")
+
+
 def plain_copy(to, source, kind, on):
     return f"OK(cudaMemcpyAsync({to}, {source}, 64, {kind}, {on}));"
 
