@@ -68,6 +68,8 @@ bool GridReaches(const Work& work, uint64_t element, uint64_t bytes) {
 Nearness Outside(const ProcessModel& model, const Work& work, const Pointer& pointer, const Object& memory,
                  const BadAccess& access) {
   const Span span(access);
+  // Buffers lie side by side, so a misaligned address in one says nothing of its neighbours' kernels.
+  if (access.cause() == BadAccess::MISALIGNED && model.state.memory().At(span.begin) != nullptr) return {};
   const bool past = span.begin >= memory.end();
   const uint64_t gap = past ? span.begin - memory.end() : memory.handle - span.end;
   const uint64_t element = ElementBytes(model, work, pointer);
