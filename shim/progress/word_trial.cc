@@ -50,14 +50,15 @@ bool WordTrial::Review(Candidate& candidate, uint64_t deadline) {
     const uint64_t done = launch.slot->done;
     const bool passed = done >= launch.ticket;
     const auto now = protocol::ReadCarefully<uint32_t>(launch.word.address);
+    const bool reached_before = launch.slot->done + 1 >= launch.ticket;
     if (launch.slot->stream != launch.stream) {
       candidate.unfinished.pop_front();
       continue;
     }
     if (!now) return false;
     const int32_t lead = launch.word.Lead(*now);
+    if (passed ? lead < 0 : lead >= 0 && !reached_before) return false;
     if (passed) {
-      if (lead < 0) return false;
       ++candidate.agreed;
       candidate.unfinished.pop_front();
       continue;
