@@ -148,7 +148,7 @@ void Streams::MarkByWord(const Call& launch) {
   Mark(*stream, launch.fields.ticket(), 0);
   Work* ahead = stream->work.Find(launch.fields.ticket() - 1);
   if (ahead == nullptr || ahead->fence != 0 || !ahead->enqueued() || ahead->call.op() != pb::OP_MEMSET) return;
-  ahead->fence = ahead->ticket;
+  Mark(*stream, ahead->ticket, 0);
   ahead->by_word = true;
 }
 

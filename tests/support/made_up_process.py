@@ -239,7 +239,8 @@ class Process:
             stream.returned = stream.tickets
             ending["by_word" if "by_word" in options else "marking"] = self.wants_marker(api, stream, options)
             if ending.get("by_word"):
-                stream.markers += [stream.returned - 1] if stream.bare_memset == stream.returned - 1 else []
+                if stream.bare_memset == stream.returned - 1:
+                    stream.markers.append(stream.bare_memset)
                 stream.markers.append(stream.returned)
             elif api.op == "memset" and not ending.get("marking"):
                 stream.bare_memset = stream.returned

@@ -53,7 +53,7 @@ SCENE(trap_behind_memset) {
   REQUIRE(cudaStreamSynchronize(stream) == cudaErrorLaunchFailure);
 }
 
-// The last memset's memory is unmapped while it is queued.
+// One memset's memory is unmapped while it is queued.
 void FaultInMemset(cudaError_t (*launch)(cudaStream_t, int*)) {
   constexpr size_t kBytes = 2 << 20;
   const cudaStream_t stream = NewStream();
