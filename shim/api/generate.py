@@ -270,8 +270,9 @@ def wrapper(name: str, major: str, index: int, function: Function) -> str:
         head, body, passed = f"uint64_t {own}(uint64_t first, uint64_t second)", "ForwardGetter", "first, second"
     else:
         head, body, passed = f"uint64_t {own}(CULPRIT_ANY_PARAMETERS)", "ForwardAny", "CULPRIT_ANY_ARGUMENTS"
+    hot = "[[gnu::hot]] " if body == "ForwardGetter" or function.row.op == "launch" else ""
     return (
-        f"CULPRIT_WRAPPER {head} {{ static constexpr Target kTarget = {target}; "
+        f"CULPRIT_WRAPPER {hot}{head} {{ static constexpr Target kTarget = {target}; "
         f"return {body}(kTarget, __builtin_return_address(0), {passed}); }}\n"
         f'asm(".symver {own},{name}@libcudart.so.{major}");'
     )
@@ -298,6 +299,7 @@ def main() -> None:
             for major in majors:
                 wrappers.append(wrapper(name, major, len(wrappers), function))
                 exported[major].append(name)
+    wrappers.append(f"static_assert({len(wrappers)} <= kMaxWrappers);")
 
     # Our own node comes first: the loader lets unversioned references bind to the first node, hidden or not.
     script = [f"CULPRIT_1 {{ global: {'; '.join(PLAIN_EXPORTS)}; local: *; }};"]

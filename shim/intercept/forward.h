@@ -6,6 +6,8 @@
 #include <array>
 #include <cstdint>
 
+#include "shim/cupti/subscriber.h"
+#include "shim/intercept/bindings.h"
 #include "shim/protocol/errors.h"
 #include "shim/record/recorder.h"
 
@@ -21,15 +23,16 @@ struct StackWords {
   std::array<uint64_t, 10> words;
 };
 
-struct Target {
-  uint16_t index;  // unique to the wrapper
-  uint16_t slot;
-  FunctionName name;
-  std::array<char, 16> version;
-};
+inline bool HasCallback(const Target& target) {
+  return recorded_by_callback[target.slot].load(std::memory_order_relaxed);
+}
 
-// After a library has been unloaded: the next one at its address may use another runtime.
-void ForgetCallSites();
+inline bool IsLeftOut(const Target& getter) {
+  return !HasCallback(getter) && getters_are_hot.load(std::memory_order_relaxed);
+}
+
+// Of a call that has returned unrecorded.
+[[gnu::noinline]] void RecordFailure(const Target& target, const void* real, const void* parameters, uint32_t result);
 
 class Interception {
  public:
@@ -69,7 +72,24 @@ uint64_t Forward(const Target& target, const void* caller, Values... values) {
   return result;
 }
 
-uint64_t ForwardGetter(const Target& target, const void* caller, uint64_t first, uint64_t second);
+[[gnu::always_inline]] inline uint64_t ForwardLeftOut(const Target& target, const void* caller, uint64_t first,
+                                                      uint64_t second) {
+  void* const real = Bindings::Find(target, caller);
+  const uint64_t result = reinterpret_cast<uint64_t (*)(uint64_t, uint64_t)>(real)(first, second);
+  if (const auto code = static_cast<uint32_t>(result)) [[unlikely]]
+    RecordFailure(target, real, nullptr, code);
+  return result;
+}
+
+uint64_t ForwardCountedGetter(const Target& target, const void* caller, uint64_t first, uint64_t second);
+
+// In the wrapper the target is a constant, so that none of these reads waits for another.
+[[gnu::always_inline]] inline uint64_t ForwardGetter(const Target& target, const void* caller, uint64_t first,
+                                                     uint64_t second) {
+  if (!IsLeftOut(target)) [[unlikely]]
+    return ForwardCountedGetter(target, caller, first, second);
+  return ForwardLeftOut(target, caller, first, second);
+}
 
 [[gnu::no_sanitize_address]] uint64_t ForwardAny(const Target& target, const void* caller, CULPRIT_ANY_PARAMETERS);
 

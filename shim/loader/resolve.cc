@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
-#include "shim/guards/fork_guard.h"
+#include "shim/loader/objects.h"
 
 namespace culprit::shim {
 namespace {
@@ -42,13 +42,10 @@ bool LoadedBefore(const link_map* first, const link_map* second) {
 
 std::vector<std::string> LoadedObjects() {
   std::vector<std::string> paths;
-  const ForkGuard guard;
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, size_t, void* data) {
-        static_cast<std::vector<std::string>*>(data)->emplace_back(object->dlpi_name);
-        return 0;
-      },
-      &paths);
+  ForEachObject([&](const dl_phdr_info& object) {
+    paths.emplace_back(object.dlpi_name);
+    return true;
+  });
   return paths;
 }
 

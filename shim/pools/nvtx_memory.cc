@@ -30,7 +30,7 @@ Described& State() {
 
 uint64_t AddressOf(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
-void Record(uint32_t kind, const Block& block) {
+void Record(uint32_t kind, Block block) {
   if (RunningTracer() == nullptr) return;
   const KeepErrno keep_errno;
   if (Recorder* recorder = ThisRecorder()) recorder->WriteBlock(kind, block, {&block});

@@ -31,21 +31,22 @@ std::atomic<uint64_t> loads_searched = 0;
 std::atomic<bool> found = false;
 
 // A forked child frees the tensors that it has inherited, which is no use of CUDA.
-void Record(uint32_t kind, Block block, Device device, size_t live, size_t reserved) {
+[[gnu::always_inline]] inline void Record(uint32_t kind, Block& block, Device device, size_t live, size_t reserved) {
   if (static_cast<uint8_t>(device) != kCuda || RunningTracer() == nullptr) return;
   const KeepErrno keep_errno;
   block.device = static_cast<uint8_t>(device >> 8);
   if (Recorder* recorder = ThisRecorder()) recorder->WriteBlock(kind, block, {&block}, live, reserved);
 }
 
-void OnUsage(void* address, int64_t bytes, size_t live, size_t reserved, Device device) {
-  const Block block{reinterpret_cast<uintptr_t>(address), static_cast<uint64_t>(std::abs(bytes))};
+[[gnu::hot]] void OnUsage(void* address, int64_t bytes, size_t live, size_t reserved, Device device) {
+  Block block{reinterpret_cast<uintptr_t>(address), static_cast<uint64_t>(std::abs(bytes))};
   if (bytes != 0) Record(bytes > 0 ? wire::Record::kBlockMade : wire::Record::kBlockFreed, block, device, live, 0);
   report_usage.load(std::memory_order_relaxed)(address, bytes, live, reserved, device);
 }
 
 void OnRefusal(int64_t bytes, size_t live, size_t reserved, Device device) {
-  Record(wire::Record::kBlockRefused, {0, static_cast<uint64_t>(bytes)}, device, live, reserved);
+  Block block{0, static_cast<uint64_t>(bytes)};
+  Record(wire::Record::kBlockRefused, block, device, live, reserved);
   report_refusal.load(std::memory_order_relaxed)(bytes, live, reserved, device);
 }
 

@@ -11,7 +11,7 @@
 #include "shim/cupti/subscriber.h"
 #include "shim/driver/driver.h"
 #include "shim/guards/fork_guard.h"
-#include "shim/intercept/forward.h"
+#include "shim/intercept/bindings.h"
 #include "shim/loader/resolve.h"
 #include "shim/process/gpu_dump.h"
 #include "shim/protocol/host.h"
@@ -49,7 +49,7 @@ int CloseLibrary(void* library) {
   if (const uint64_t unloads = Modules::Unloads(); known_unloads.exchange(unloads) != unloads) {
     tracer->native_stacks.OnUnload();
     tracer->kernels.ForgetLaunches();
-    ForgetCallSites();
+    Bindings::Forget();
   }
   return result;
 }

@@ -33,7 +33,7 @@ class MarkerPolicy {
   }
 
   // Adds the markers that earlier work still lacks, if this call needs them.
-  void CatchUp(OpenCall& call) {
+  [[gnu::always_inline]] void CatchUp(OpenCall& call) {
     call.paired_memset = memsets_.Close(call);
     if (sparse_ || (call.stream != nullptr && call.stream->deferred)) [[unlikely]]
       MarkLate(call);

@@ -14,8 +14,11 @@ Recorder::Recorder(Recording& recording, Lane& lane, uint32_t thread, std::strin
       stacks_(recording.native_stacks, recording.python_stacks, thread_name) {}
 
 [[gnu::hot]] void Recorder::Enter(const CallView& view) {
+  lane_.Prefetch();
   recording_.rotation.StepIfDue();
-  static_cast<CallState&>(call_) = {&view.api, view.origin.frame};
+  static_cast<CallState&>(call_) = {};
+  call_.api = &view.api;
+  call_.frame = view.origin.frame;
   failures_.Enter(view.api);
   const uint32_t api_id = recording_.apis.Id(view.api);
   if (!view.api.plain) [[likely]]
@@ -33,11 +36,13 @@ Recorder::Recorder(Recording& recording, Lane& lane, uint32_t thread, std::strin
   contexts_.Enter(call_);
   if (api.op == Op::kLaunch) [[likely]]
     call_.kernel = recording_.kernels.Launched(call_.arguments.function, call_.ContextId());
+  __builtin_prefetch(call_.kernel);
   if (call_.kernel == nullptr) [[unlikely]]
     call_.can_block = waits_.CanBlock(call_);
   test_.Note(lane_);
   sources_.Enter(call_);
   const StackIds stacks = stacks_.AtEntry(call_, view.origin);
+  if (call_.kernel != nullptr) __builtin_prefetch(call_.kernel->parameters.data());
   if (api.op == Op::kBeginCapture) [[unlikely]]
     markers_.BeforeCapture(call_);
   if (api.UsesStream()) [[likely]]
@@ -167,10 +172,11 @@ void Recorder::ReadOutputs(const CallView& view) {
   }
 }
 
-[[gnu::hot]] void Recorder::WriteBlock(uint32_t kind, Block block, Origin origin, uint64_t live_bytes,
+[[gnu::hot]] void Recorder::WriteBlock(uint32_t kind, Block& block, Origin origin, uint64_t live_bytes,
                                        uint64_t reserved_bytes) {
-  recording_.rotation.StepIfDue();
   recording_.blocks.Prefetch(block);
+  lane_.Prefetch();
+  recording_.rotation.StepIfDue();
   test_.Note(lane_);
   const StackIds stacks = stacks_.OfBlock(origin, kind == wire::Record::kBlockFreed);
   block.stack = stacks.native;

@@ -58,8 +58,9 @@ class Recorder {
   }
   void Exit(const CallView& view, uint32_t result);
 
-  // `kind` is one of the three records of a block. The counts are the pool's own, if it has any.
-  void WriteBlock(uint32_t kind, Block block, Origin origin, uint64_t live_bytes = 0, uint64_t reserved_bytes = 0);
+  // `kind` is one of the three records of a block, which gets its stacks here. The counts are the pool's own, if it has
+  // any.
+  void WriteBlock(uint32_t kind, Block& block, Origin origin, uint64_t live_bytes = 0, uint64_t reserved_bytes = 0);
 
   void SetContext(CUcontext context) { contexts_.SetCurrent(context); }
   void NoteModuleLoad() { call_.loaded_module = true; }

@@ -5,7 +5,7 @@
 
 namespace culprit::shim {
 
-size_t LiveBlocks::Find(const Block& block) {
+[[gnu::hot]] size_t LiveBlocks::Find(const Block& block) {
   for (size_t at = Home(block);; at = (at + 1) & (entries_.size() - 1)) {
     const Entry& entry = entries_[at];
     if (entry.time == 0 || (entry.block.address == block.address && entry.block.described == block.described))

@@ -22,7 +22,7 @@ struct Block {
   uint32_t device = 0;
   bool described = false;
 
-  void Write(Encoder& out) const {
+  [[gnu::always_inline]] void Write(Encoder& out) const {
     out.Number<7>(wire::Block::kAddress, address);
     out.Number<4>(wire::Block::kBytes, bytes);
     out.Number<2>(wire::Block::kStack, stack);

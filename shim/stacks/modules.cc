@@ -8,8 +8,8 @@
 #include <string_view>
 
 #include "shim/containers/intern_table.h"
-#include "shim/guards/fork_guard.h"
 #include "shim/guards/spare_stack.h"
+#include "shim/loader/objects.h"
 #include "shim/protocol/host.h"
 #include "shim/protocol/wire.h"
 
@@ -30,13 +30,6 @@ std::string_view BuildId(const dl_phdr_info& object) {
     }
   }
   return {};
-}
-
-template <typename Visit>
-void ForEachObject(Visit visit) {
-  const ForkGuard guard;
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, size_t, void* data) { return (*static_cast<Visit*>(data))(*object) ? 0 : 1; }, &visit);
 }
 
 }  // namespace

@@ -110,7 +110,7 @@ Tracer* StartTracer() {
   return RunningTracer();
 }
 
-Tracer* RunningTracer() { return phase == Phase::kRunning ? tracer : nullptr; }
+[[gnu::hot]] Tracer* RunningTracer() { return phase == Phase::kRunning ? tracer : nullptr; }
 
 void AbandonTracer() {
   phase = Phase::kIdle;

@@ -68,6 +68,13 @@ class Lane {
     });
   }
 
+  // Some time before a record: its checksum cannot be read until its bytes have reached the cache.
+  [[gnu::always_inline]] void Prefetch() const {
+    __builtin_prefetch(file_.data(), 1);
+    for (const uintptr_t ahead : {0, 64, 128})
+      __builtin_prefetch(reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(payload_) + used_ + ahead), 1);
+  }
+
   // The records that follow come from this thread.
   void BeginThread(uint32_t tid, std::string_view name = {});
 
@@ -85,10 +92,11 @@ class Lane {
   void Copy(uint32_t kind, const char* start, const char* end);
 
   [[gnu::noinline, gnu::hot]] bool Commit(const char* end) {
-    constexpr size_t kPrefetchBytes = 192;  // or the next record's first atomic waits for memory that is in no cache
     const size_t start = used_;
     used_ = static_cast<size_t>(end - payload_);
-    __builtin_prefetch(end + kPrefetchBytes, 1);
+    // Or a later record waits for memory that is in no cache. A launch's record spans several lines.
+#pragma GCC unroll 4
+    for (const size_t ahead : {256, 320, 384, 448}) __builtin_prefetch(end + ahead, 1);
     checksum_ = protocol::ExtendChecksum(checksum_, payload_ + start, used_ - start);
     header()->commit.store(uint64_t{checksum_} << 32 | used_, std::memory_order_release);
     return file_.mapped() || Publish();
