@@ -270,7 +270,7 @@ def wrapper(name: str, major: str, index: int, function: Function) -> str:
         head, body, passed = f"uint64_t {own}(uint64_t first, uint64_t second)", "ForwardGetter", "first, second"
     else:
         head, body, passed = f"uint64_t {own}(CULPRIT_ANY_PARAMETERS)", "ForwardAny", "CULPRIT_ANY_ARGUMENTS"
-    hot = "[[gnu::hot]] " if body == "ForwardGetter" or function.row.op == "launch" else ""
+    hot = "[[gnu::hot, gnu::flatten]] " if body == "ForwardGetter" or function.row.op == "launch" else ""
     return (
         f"CULPRIT_WRAPPER {hot}{head} {{ static constexpr Target kTarget = {target}; "
         f"return {body}(kTarget, __builtin_return_address(0), {passed}); }}\n"

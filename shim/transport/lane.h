@@ -68,7 +68,8 @@ class Lane {
     });
   }
 
-  // Some time before a record: its checksum cannot be read until its bytes have reached the cache.
+  // Some time before a record: its checksum cannot be read until its bytes have reached the cache. Unless this is
+  // inlined early, GCC takes it for a function without effect, and drops the call.
   [[gnu::always_inline]] void Prefetch() const {
     __builtin_prefetch(file_.data(), 1);
     for (const uintptr_t ahead : {0, 64, 128})

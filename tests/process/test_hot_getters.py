@@ -60,3 +60,19 @@ class HotGettersTest(Case):
                 self.calls(f"{prelude} int main() {{ OK(cudaFree(nullptr)); {steps} }}", SHARED_AND_DRIVER)
                 calls = self.records()[0]["calls"]
                 self.assertEqual([call["value"] for call in calls if call["api"] == "cuGetErrorString"], described)
+
+    def test_a_static_runtimes_description_of_an_error_is_recorded_once_a_call_has_failed(self):
+        describe = 'extern "C" void Describe(int error) { cudaGetErrorString((cudaError_t)error); }'
+        library = self.compile(describe, "libclosed.so", STATIC, ["-shared", "-fPIC", "-Wl,--exclude-libs,ALL"])
+        body = """
+            extern "C" void Describe(int error);
+            int main() {
+              OK(cudaFree(nullptr));
+              Describe(1); Heat(); Describe(2);
+              cudaGetErrorString((cudaError_t)3);  // the shared runtime's is never left out
+              cudaSetDevice(9);
+              Describe(4); cudaGetErrorString((cudaError_t)5);
+            }"""
+        self.calls(body, [library, *SHARED])
+        calls = self.records()[0]["calls"]
+        self.assertEqual([call["value"] for call in calls if call["api"] == "cudaGetErrorString"], [1, 3, 4, 5])
