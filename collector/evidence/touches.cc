@@ -1,6 +1,7 @@
 #include "collector/evidence/touches.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "collector/evidence/blame.h"
 #include "collector/evidence/signature.h"
@@ -8,6 +9,16 @@
 #include "shim/protocol/addresses.h"
 
 namespace culprit {
+namespace {
+
+// A small 32-bit member, and behind it padding with the upper half of an earlier pointer, make an address beside a
+// multiple of 4 GiB. In a few runs of a thousand, a tensor lies there.
+bool MayBePaddedNumber(uint64_t word) {
+  constexpr int64_t kSmall = 1 << 20;
+  return std::abs(int64_t{static_cast<int32_t>(word)}) < kSmall;
+}
+
+}  // namespace
 
 const Touches::Signature& Touches::SignatureOf(uint32_t kernel) {
   const auto [entry, is_new] = signatures_.try_emplace(kernel);
@@ -37,16 +48,15 @@ void Touches::AddStruct(bool table) {
   constexpr uint64_t kLeading = 4 * kWord;
   constexpr uint64_t kTrailing = 6 * kWord;
   constexpr ptrdiff_t kMostPointers = 12;
-  const auto known = std::ranges::count_if(fields_, [](const Field& field) { return field.memory != nullptr; });
+  const auto known = std::ranges::count_if(fields_, &Field::plausible);
   const bool clean = known == std::ssize(fields_) && fields_.back().offset < kSmallStruct;
   size_t tail = fields_.size();
-  while (tail > 0 && fields_[tail - 1].memory != nullptr &&
-         fields_[tail - 1].offset + kTrailing >= fields_.back().offset)
+  while (tail > 0 && fields_[tail - 1].plausible && fields_[tail - 1].offset + kTrailing >= fields_.back().offset)
     --tail;
   bool leading = true;
   for (size_t i = 0; i < fields_.size(); ++i) {
     const Field& field = fields_[i];
-    leading = leading && field.memory != nullptr && field.offset == i * kWord && field.offset < kLeading;
+    leading = leading && field.plausible && field.offset == i * kWord && field.offset < kLeading;
     if (field.memory == nullptr) continue;
     const bool trailing = i >= tail && ((i > tail && fields_[i - 1].offset + kWord == field.offset) ||
                                         (i + 1 < fields_.size() && field.offset + kWord == fields_[i + 1].offset));
@@ -73,8 +83,10 @@ const std::vector<Touch>& Touches::Of(const Work& work) {
         AddStruct(signature.table);
       if (!protocol::MayBeAddress(pointer.address)) return;
       const Object* memory = space.At(pointer.address);
-      if (pointer.place == fact::Pointer::INSIDE_ARGUMENT)
-        return fields_.push_back({pointer.offset, pointer.address, memory});
+      if (pointer.place == fact::Pointer::INSIDE_ARGUMENT) {
+        const bool plausible = memory != nullptr && !MayBePaddedNumber(pointer.address);
+        return fields_.push_back({pointer.offset, pointer.address, memory, plausible});
+      }
       const Writes writes = parameter < signature.writes.size() ? signature.writes[parameter] : Writes::kUnknown;
       if (memory != nullptr) touches_.push_back({memory, pointer.address, 0, writes, !signature.table, false});
     });

@@ -43,6 +43,7 @@ class Touches {
     uint64_t offset;
     uint64_t address;
     const Object* memory;
+    bool plausible;  // as a pointer to it
   };
 
   const Signature& SignatureOf(uint32_t kernel);

@@ -72,6 +72,8 @@ class Process:
         name, _, offset = text.partition("+")
         if name == "null" or name in self.tensors:
             return self.tensors.get(name, {"address": 0})["address"] + int(offset or 0)
+        if name == "boundary":
+            return 0x7E0000000000 + int(offset or 0)
         return 0x7F0000000000 + (self.ids.setdefault(("handle", name), len(self.ids) + 1) << 28) + int(offset or 0)
 
     def context(self, options):
