@@ -4,7 +4,6 @@
 
 #include <span>
 
-#include "shim/containers/intern_table.h"
 #include "shim/guards/fork_guard.h"
 #include "shim/guards/keep_errno.h"
 #include "shim/guards/spare_stack.h"
@@ -13,8 +12,6 @@
 
 namespace culprit::shim {
 namespace {
-
-std::atomic<InternTable*> sites = nullptr;  // written under a ForkGuard
 
 uint64_t KeyOf(const Target& target, const void* caller) {
   return reinterpret_cast<uintptr_t>(caller) | uint64_t{target.index} << 48;
@@ -40,7 +37,7 @@ uint64_t Bindings::PagesAround(const void* address) {
 }
 
 void* Bindings::FindBySite(const Target& target, const void* caller) {
-  const InternTable* const table = sites.load(std::memory_order_acquire);
+  const InternTable* const table = sites_.load(std::memory_order_acquire);
   void* const real = table != nullptr ? table->FindObject<void>(KeyOf(target, caller)) : nullptr;
   return real != nullptr ? real : Bind(target, caller);
 }
@@ -52,19 +49,19 @@ void* Bindings::Bind(const Target& target, const void* caller) {
   if (real == nullptr) return reinterpret_cast<void*>(&NoRuntime);
   const uint64_t pages = PagesAround(caller);
   const ForkGuard guard;
+  if (sites_ == nullptr) sites_ = new InternTable;
   for (Library& library : first_callers_[target.index].libraries) {
     if (pages == 0 || (library.pages != 0 && library.pages != pages)) continue;
     library.pages = pages;
     return library.real = real;
   }
-  if (sites == nullptr) sites = new InternTable;
-  sites.load()->SetObject(KeyOf(target, caller), real);
+  sites_.load()->SetObject(KeyOf(target, caller), real);
   return real;
 }
 
 void Bindings::Forget() {
   const ForkGuard guard;
-  if (InternTable* table = sites) table->Clear();
+  if (InternTable* table = sites_) table->Clear();
   for (FirstCallers& callers : first_callers_) {
     for (Library& library : callers.libraries) {
       if (library.real != nullptr) library.real = nullptr;  // most of these pages have never been written

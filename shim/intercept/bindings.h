@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "shim/api/api.h"
+#include "shim/containers/intern_table.h"
 
 namespace culprit::shim {
 
@@ -31,6 +32,7 @@ class Bindings {
 
   // After a library has been unloaded: the next one at its address may use another runtime.
   static void Forget();
+  static bool Any() { return sites_ != nullptr; }
 
  private:
   struct Library {
@@ -55,7 +57,9 @@ class Bindings {
   static void* FindBySite(const Target& target, const void* caller);
   [[gnu::noinline, gnu::cold]] static void* Bind(const Target& target, const void* caller);
 
-  static inline std::array<FirstCallers, kMaxWrappers> first_callers_;  // written under a ForkGuard
+  // These two are written under a ForkGuard.
+  static inline std::array<FirstCallers, kMaxWrappers> first_callers_;
+  static inline std::atomic<InternTable*> sites_ = nullptr;  // made by the first binding
 };
 
 }  // namespace culprit::shim

@@ -44,12 +44,13 @@ int CloseLibrary(void* library) {
   if (next == nullptr) next = reinterpret_cast<int (*)(void*)>(dlsym(RTLD_NEXT, "dlclose"));
   const int result = next.load()(library);
   Tracer* tracer = RunningTracer();
-  if (tracer == nullptr) return result;
+  if (tracer == nullptr && !Bindings::Any()) return result;  // wrappers pass calls on without a tracer too
   const KeepErrno keep_errno;
-  if (const uint64_t unloads = Modules::Unloads(); known_unloads.exchange(unloads) != unloads) {
+  if (const uint64_t unloads = Modules::Unloads(); known_unloads.exchange(unloads) == unloads) return result;
+  Bindings::Forget();
+  if (tracer != nullptr) {
     tracer->native_stacks.OnUnload();
     tracer->kernels.ForgetLaunches();
-    Bindings::Forget();
   }
   return result;
 }

@@ -36,9 +36,11 @@ Recorder::Recorder(Recording& recording, Lane& lane, uint32_t thread, std::strin
   contexts_.Enter(call_);
   if (api.op == Op::kLaunch) [[likely]]
     call_.kernel = recording_.kernels.Launched(call_.arguments.function, call_.ContextId());
-  __builtin_prefetch(call_.kernel);
-  if (call_.kernel == nullptr) [[unlikely]]
+  if (call_.kernel != nullptr) [[likely]] {
+    __builtin_prefetch(call_.kernel);
+  } else {
     call_.can_block = waits_.CanBlock(call_);
+  }
   test_.Note(lane_);
   sources_.Enter(call_);
   const StackIds stacks = stacks_.AtEntry(call_, view.origin);

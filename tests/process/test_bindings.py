@@ -29,8 +29,8 @@ class BindingsTest(Case):
             built.append(self.compile(PLUGIN, f"plugin{number}.so", [runtime], flags))
         return built
 
-    def answers(self, main):
-        result = self.run_preloaded(self.compile(HOST + main, "host", link=[]), *self.plugins())
+    def answers(self, main, env=None):
+        result = self.run_preloaded(self.compile(HOST + main, "host", link=[]), *self.plugins(), env=env)
         return [int(word) for word in result.stdout.split()]
 
     def test_libraries_side_by_side(self):
@@ -42,7 +42,13 @@ class BindingsTest(Case):
         self.assertEqual(answers, list(range(LIBRARIES)) * 100)
 
     def test_a_library_at_the_address_of_an_unloaded_one(self):
-        answers = self.answers("""
+        self.check_unloading({})
+
+    def test_likewise_where_no_trace_can_be_written(self):
+        self.check_unloading({"CULPRIT_OUTPUT": self.write("file", "") / "trace"})
+
+    def check_unloading(self, env):
+        main = """
             int main(int count, char** words) {
               for (int i = 1; i < count; ++i) {  // the runtimes stay, so that only the plugins come and go
                 char runtime[32];
@@ -59,5 +65,5 @@ class BindingsTest(Case):
                 dlclose(plugin);
               }
               REQUIRE(reused > 0);
-            }""")
-        self.assertEqual(answers, list(range(LIBRARIES)))
+            }"""
+        self.assertEqual(self.answers(main, env), list(range(LIBRARIES)))
