@@ -8,26 +8,25 @@
 #include <span>
 #include <utility>
 
+#include "shim/loader/objects.h"
+
 namespace culprit::shim {
 namespace {
 
 // The pages of the object at `bias` that the loader made read-only after relocating them.
 std::span<char> ReadOnlyAfterRelocation(uint64_t bias) {
-  std::pair<uint64_t, std::span<char>> search{bias, {}};
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, size_t /*size*/, void* data) {
-        auto& [wanted, found] = *static_cast<decltype(search)*>(data);
-        const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
-        for (const ElfW(Phdr) & segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
-          if (object->dlpi_addr != wanted || segment.p_type != PT_GNU_RELRO) continue;
-          const uint64_t start = wanted + segment.p_vaddr;
-          found = {reinterpret_cast<char*>(start / page * page),
-                   (start + segment.p_memsz) / page * page - start / page * page};
-        }
-        return 0;
-      },
-      &search);
-  return search.second;
+  const auto page = static_cast<uint64_t>(sysconf(_SC_PAGESIZE));
+  std::span<char> found;
+  ForEachObject([&](const dl_phdr_info& object) {
+    for (const ElfW(Phdr) & segment : std::span(object.dlpi_phdr, object.dlpi_phnum)) {
+      if (object.dlpi_addr != bias || segment.p_type != PT_GNU_RELRO) continue;
+      const uint64_t start = bias + segment.p_vaddr;
+      found = {reinterpret_cast<char*>(start / page * page),
+               (start + segment.p_memsz) / page * page - start / page * page};
+    }
+    return true;
+  });
+  return found;
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ Recorder::Recorder(Recording& recording, Lane& lane, uint32_t thread, std::strin
 [[gnu::hot]] void Recorder::Enter(const CallView& view) {
   lane_.Prefetch();
   recording_.rotation.StepIfDue();
-  static_cast<CallState&>(call_) = {};
+  static_cast<CallState&>(call_) = {};  // and then filled in place: a copy would wait for its own stores
   call_.api = &view.api;
   call_.frame = view.origin.frame;
   failures_.Enter(view.api);
