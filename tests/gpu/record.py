@@ -29,6 +29,7 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
     record("demo", build(sources / "demo/demo.cu"))
     record("training", sys.executable, sources / "gpu/workloads/count_kernels.py")
     record("prefetch", sys.executable, sources / "gpu/workloads/prefetch.py")
+    record("padding", sys.executable, sources / "gpu/workloads/padding.py")
     record("bad_label", sys.executable, sources / "gpu/workloads/bad_label.py")
     record("compiled_index", sys.executable, sources / "gpu/workloads/compiled_index.py")
     program = build(sources / "gpu/programs/scenes.cu", "-lcuda", "-lcufft")

@@ -33,6 +33,14 @@ class TensorTest(unittest.TestCase):
         report["findings"] = [f for f in report["findings"] if f["kind"] != "hidden-sync"]
         self.assertFalse(mismatches(PREFETCH, report))
 
+    def test_a_structs_padding_is_no_pointer_to_a_tensor_at_a_multiple_of_4_gib(self):
+        result, report = run_traced("padding", sys.executable, HERE / "workloads/padding.py")
+        self.assertEqual(result.returncode, 0, result.stderr[-800:])
+        severities = {finding["severity"] for finding in report["findings"] if finding["kind"] == "stream-race"}
+        if not severities:
+            self.skipTest("no padding looked like the address of one of the tensors")
+        self.assertEqual(severities, {"note"})
+
     @unittest.skipUnless(importlib.util.find_spec("triton"), "Triton is not installed")
     def test_an_assertion_names_the_kernel_next_door(self):
         _, report = run_traced("neighbour", sys.executable, HERE / "workloads/overrun_into_indices.py")
