@@ -11,11 +11,12 @@
 namespace culprit {
 namespace {
 
-// A small 32-bit member, and behind it padding with the upper half of an earlier pointer, make an address beside a
-// multiple of 4 GiB. In a few runs of a thousand, a tensor lies there.
-bool MayBePaddedNumber(uint64_t word) {
+// A 32-bit member, and behind it padding with the upper half of an earlier pointer, make an address. A small number
+// leads beside a multiple of 4 GiB, and most others to a place where few views begin.
+bool MayBePaddedNumber(uint64_t word, const Object& memory) {
   constexpr int64_t kSmall = 1 << 20;
-  return std::abs(int64_t{static_cast<int32_t>(word)}) < kSmall;
+  constexpr uint64_t kViewAlignment = 16;
+  return std::abs(int64_t{static_cast<int32_t>(word)}) < kSmall || (word - memory.handle) % kViewAlignment != 0;
 }
 
 }  // namespace
@@ -30,6 +31,7 @@ const Touches::Signature& Touches::SignatureOf(uint32_t kernel) {
   bool only_plain = true;
   for (const std::string& type : ParameterTypes(name).value_or(std::vector<std::string>())) {
     const bool pointer = IsPointerType(type);
+    if (libraries::IsOperandArray(type)) signature.operands = signature.writes.size();
     signature.writes.push_back(!pointer ? Writes::kUnknown : PointsToConst(type) ? Writes::kNo : Writes::kMay);
     only_plain = only_plain && (pointer || type.find_first_of("<:ABCDEFGHIJKLMNOPQRSTUVWXYZ") == std::string::npos);
   }
@@ -42,12 +44,13 @@ const Touches::Signature& Touches::SignatureOf(uint32_t kernel) {
 // A struct is copied whole, with whatever lay on the stack in its padding and in the unused ends of its arrays: host
 // addresses, and the pointers of earlier calls. In PyTorch 2.11 and its libraries the real ones stand side by side, at
 // the struct's very start or at its end.
-void Touches::AddStruct(bool table) {
+void Touches::AddStruct(const Signature& signature, uint64_t parameter) {
   constexpr uint64_t kWord = 8;
   constexpr uint64_t kSmallStruct = 16 * kWord;
   constexpr uint64_t kLeading = 4 * kWord;
   constexpr uint64_t kTrailing = 6 * kWord;
   constexpr ptrdiff_t kMostPointers = 12;
+  const bool doubtful = signature.table || signature.operands.value_or(parameter) != parameter;
   const auto known = std::ranges::count_if(fields_, &Field::plausible);
   const bool clean = known == std::ssize(fields_) && fields_.back().offset < kSmallStruct;
   size_t tail = fields_.size();
@@ -60,7 +63,7 @@ void Touches::AddStruct(bool table) {
     if (field.memory == nullptr) continue;
     const bool trailing = i >= tail && ((i > tail && fields_[i - 1].offset + kWord == field.offset) ||
                                         (i + 1 < fields_.size() && field.offset + kWord == fields_[i + 1].offset));
-    const bool firm = !table && known <= kMostPointers && (clean || leading || trailing);
+    const bool firm = !doubtful && known <= kMostPointers && (clean || leading || trailing);
     touches_.push_back({field.memory, field.address, 0, Writes::kUnknown, firm, true});
   }
   fields_.clear();
@@ -79,18 +82,19 @@ const std::vector<Touch>& Touches::Of(const Work& work) {
     const Signature& signature = SignatureOf(work.kernel);
     uint64_t parameter = 0;
     ForEachPointer(work, [&](const Pointer& pointer) {
-      if (std::exchange(parameter, pointer.parameter) != pointer.parameter && !fields_.empty())
-        AddStruct(signature.table);
+      if (parameter != pointer.parameter && !fields_.empty()) AddStruct(signature, parameter);
+      parameter = pointer.parameter;
       if (!protocol::MayBeAddress(pointer.address)) return;
       const Object* memory = space.At(pointer.address);
       if (pointer.place == fact::Pointer::INSIDE_ARGUMENT) {
-        const bool plausible = memory != nullptr && !MayBePaddedNumber(pointer.address);
+        const bool plausible =
+            memory != nullptr && (parameter == signature.operands || !MayBePaddedNumber(pointer.address, *memory));
         return fields_.push_back({pointer.offset, pointer.address, memory, plausible});
       }
       const Writes writes = parameter < signature.writes.size() ? signature.writes[parameter] : Writes::kUnknown;
       if (memory != nullptr) touches_.push_back({memory, pointer.address, 0, writes, !signature.table, false});
     });
-    if (!fields_.empty()) AddStruct(signature.table);
+    if (!fields_.empty()) AddStruct(signature, parameter);
   }
   std::erase_if(touches_, [](const Touch& touch) { return touch.memory->IsHostMemory(); });
   return touches_;

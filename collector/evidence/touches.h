@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -35,7 +36,8 @@ class Touches {
 
  private:
   struct Signature {
-    std::vector<Writes> writes;  // by parameter; empty for a C name
+    std::vector<Writes> writes;        // by parameter; empty for a C name
+    std::optional<uint64_t> operands;  // the parameter that is an array of all its pointers
     bool table = false;
     bool collective = false;
   };
@@ -47,7 +49,7 @@ class Touches {
   };
 
   const Signature& SignatureOf(uint32_t kernel);
-  void AddStruct(bool table);
+  void AddStruct(const Signature& signature, uint64_t parameter);
 
   const ProcessModel& model_;
   std::unordered_map<uint32_t, Signature> signatures_;

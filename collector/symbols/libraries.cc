@@ -221,6 +221,10 @@ bool TakesPointerTable(std::string_view kernel) {
 
 bool IsCollective(std::string_view kernel) { return Matches(BareName(kernel), {"nccl*", "nvshmem*"}); }
 
+bool IsOperandArray(std::string_view type) {
+  return type.starts_with("std::array<char*, ") || type.starts_with("at::detail::Array<char*, ");
+}
+
 std::string_view BackwardOperator(std::string_view function) {
   constexpr std::string_view kPrefix = "torch::autograd::generated::";
   const size_t end = function.find("::apply(");

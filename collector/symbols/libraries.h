@@ -46,6 +46,9 @@ bool SetsUp(std::string_view function);
 bool TakesPointerTable(std::string_view kernel);
 bool IsCollective(std::string_view kernel);
 
+// The type in which an elementwise kernel of PyTorch's gets its tensors. Its other structs hold numbers.
+bool IsOperandArray(std::string_view type);
+
 // The backward operator that a function applies, or nothing.
 std::string_view BackwardOperator(std::string_view function);
 

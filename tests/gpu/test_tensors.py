@@ -33,7 +33,7 @@ class TensorTest(unittest.TestCase):
         report["findings"] = [f for f in report["findings"] if f["kind"] != "hidden-sync"]
         self.assertFalse(mismatches(PREFETCH, report))
 
-    def test_a_structs_padding_is_no_pointer_to_a_tensor_at_a_multiple_of_4_gib(self):
+    def test_a_number_and_its_padding_are_no_pointer_to_a_tensor(self):
         result, report = run_traced("padding", sys.executable, HERE / "workloads/padding.py")
         self.assertEqual(result.returncode, 0, result.stderr[-800:])
         severities = {finding["severity"] for finding in report["findings"] if finding["kind"] == "stream-race"}

@@ -1,35 +1,25 @@
-"""Correct: another stream fills the tensors at each multiple of 4 GiB, while this one trains on other memory."""
+"""Correct: another stream copies between two large tensors, while this one trains on other memory.
+
+Structs among PyTorch's arguments have numbers that their padding turns into addresses: a zero in a reduction, the
+scale of a dropout, a clamp's limit. The padding holds halves of addresses in and around the threads' stacks.
+"""
 
 import torch
 
-MIB = 1 << 20
-WINDOW = 4096 * MIB
-
-
-def take(size):
-    return torch.empty(size, dtype=torch.uint8, device="cuda")
+model = torch.nn.Sequential(torch.nn.Linear(1024, 1024), torch.nn.Dropout(0.1), torch.nn.ReLU()).cuda()
 
 
 def train(step):
     with torch.autocast("cuda", torch.bfloat16, enabled=step % 2 == 0):
-        layer(torch.randn(1024, 1024, device="cuda")).float().square().mean().backward()
+        model(torch.randn(1024, 1024, device="cuda")).float().clamp(max=1.0).square().mean().backward()
 
 
-layer = torch.nn.Linear(1024, 1024, device="cuda")
-train(0)  # padding holds parts of addresses from these threads' stacks, and the next segment lies just below those
-end = take(2 * WINDOW + 64 * MIB).data_ptr()  # the pool keeps this segment, and hands it out from its start
-fillers, at_boundaries = [], []
-for _ in range(2):
-    gap = -end % WINDOW
-    fillers.append(take(gap))
-    at_boundaries.append(take(24 * MIB))
-    assert at_boundaries[-1].data_ptr() % WINDOW == 0
-    end += gap + 24 * MIB
-
+train(0)  # starts the autograd thread, so that the next segment lies just below its stack
+first, second = torch.empty(2, 5 << 30, dtype=torch.uint8, device="cuda")
 side = torch.cuda.Stream()
 for step in range(20):
     with torch.cuda.stream(side):
-        for tensor in at_boundaries:
-            tensor.fill_(step)
+        first.copy_(second)
+        second.copy_(first)
     train(step)
 torch.cuda.synchronize()
