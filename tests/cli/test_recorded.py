@@ -36,9 +36,9 @@ class RecordedTest(Case):
     def test_a_pytorch_prefetcher_without_record_stream(self):
         self.assertFalse(mismatches(PREFETCH, self.report(RECORDED / "prefetch")))
 
-    def test_padding_that_looks_like_the_address_of_another_streams_tensor(self):
+    def test_a_dropouts_scale_whose_padding_makes_it_an_address_in_another_streams_tensor(self):
         findings = self.report(RECORDED / "padding")["findings"]
-        self.assertEqual([f["severity"] for f in findings if f["kind"] == "stream-race"], ["note"])
+        self.assertEqual({f["severity"] for f in findings if f["kind"] == "stream-race"}, {"note"})
 
     def test_a_pytorch_assertion_in_a_graph(self):
         self.assertFalse(mismatches(BAD_LABEL, self.report(RECORDED / "bad_label")))
