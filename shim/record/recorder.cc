@@ -13,6 +13,15 @@ Recorder::Recorder(Recording& recording, Lane& lane, uint32_t thread, std::strin
       streams_(recording.streams, thread),
       stacks_(recording.native_stacks, recording.python_stacks, thread_name) {}
 
+// The thread's context is that of its last callback, which may have named a green context's primary one.
+[[gnu::hot]] bool Recorder::KnowsKernel(const Api& launch, const void* parameters) {
+  const Context* const context = contexts_.Current(launch);
+  if (context == nullptr || recording_.streams.AnyGreenContext()) return false;
+  Arguments arguments{.list = &list_};
+  kCaptures[launch.capture](parameters, false, arguments);
+  return recording_.kernels.Launched(arguments.function, context->id) != nullptr;
+}
+
 [[gnu::hot]] void Recorder::Enter(const CallView& view) {
   lane_.Prefetch();
   recording_.rotation.StepIfDue();

@@ -18,11 +18,11 @@ def recorded(name, *command, flags=()):
     return process
 
 
-def launches_of(process):
+def launches_of(process, fields=("api", "kernel", "context")):
     """Of each one's arguments, all but addresses, which differ between runs."""
     launches = (call for call in process["calls"] if call["op"] == "OP_LAUNCH")
     return Counter(
-        (call["api"], call["kernel"], *call["shape"], *(value for value in call.get("arguments", []) if value < 4096))
+        (*(call[field] for field in fields), *call["shape"], *(v for v in call.get("arguments", []) if v < 4096))
         for call in launches
     )
 
@@ -41,3 +41,15 @@ class RecordsTest(RecordChecks, unittest.TestCase):
                 self.assertTrue(process["sources"].get("runtime_launches_only"))
                 self.assertGreater(launches.total(), 3 * 1200 + 1)
                 self.assertEqual(launches, launches_of(recorded(f"all_{way}", program, way, flags=["--all-calls"])))
+
+    def test_nor_once_the_runtimes_have(self):
+        libraries = ("-lcuda", "-lcublas", "-lcufft", "-lcurand", "-cudart=shared")
+        program = build(HERE / "programs/late_launches.cu", *libraries)
+        for way in ("function", "cublas", "cufft", "curand", "green", "threads-beside-driver"):
+            with self.subTest(way):
+                process = recorded(f"wrapped_{way}", program, way)
+                full = recorded(f"unwrapped_{way}", program, way, flags=["--all-calls"])
+                self.assertTrue(process["sources"].get("launches_by_wrappers"))
+                # A launch that begins as another thread switches the callbacks off has the driver's name.
+                fields = ("kernel", "context") + ("api",) * ("threads" not in way)
+                self.assertEqual(launches_of(process, fields), launches_of(full, fields))

@@ -35,6 +35,22 @@ void RunThreads(std::integer_sequence<int, kThread...>) {
   for (std::thread& thread : threads) thread.join();
 }
 
+// The driver's callbacks name its primary context.
+void InGreenContext() {
+  CUdevResource all, part;
+  CUdevResourceDesc description;
+  CUgreenCtx green;
+  CUcontext context;
+  unsigned groups = 1;
+  OK(cuDeviceGetDevResource(0, &all, CU_DEV_RESOURCE_TYPE_SM));
+  OK(cuDevSmResourceSplitByCount(&part, &groups, &all, nullptr, 0, 16));
+  OK(cuDevResourceGenerateDesc(&description, &part, 1));
+  OK(cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM) || cuCtxFromGreenCtx(&context, green));
+  OK(cuCtxPushCurrent(context));
+  Repeat<0>();
+  OK(cuCtxSynchronize() || cuCtxPopCurrent(&context));
+}
+
 std::function<void()> Prepare(const std::string& way, float* values) {
   if (way == "function") {
     cudaFunction_t function = nullptr;
@@ -65,7 +81,9 @@ std::function<void()> Prepare(const std::string& way, float* values) {
     OK(curandCreateGenerator(&generator, CURAND_RNG_PSEUDO_DEFAULT));
     return [generator, values] { OK(curandGenerateUniform(generator, values, kSide)); };
   }
-  REQUIRE(way == "threads");
+  if (way == "green" || way == "threads-beside-driver") OK(cuCtxSynchronize());
+  if (way == "green") return InGreenContext;
+  REQUIRE(way == "threads" || way == "threads-beside-driver");
   return [] { RunThreads(std::make_integer_sequence<int, 8>()); };
 }
 
