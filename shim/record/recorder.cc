@@ -185,17 +185,15 @@ void Recorder::ReadOutputs(const CallView& view) {
 
 [[gnu::hot]] void Recorder::WriteBlock(uint32_t kind, Block& block, Origin origin, uint64_t live_bytes,
                                        uint64_t reserved_bytes) {
-  recording_.blocks.Prefetch(block);
   lane_.Prefetch();
   recording_.rotation.StepIfDue();
   test_.Note(lane_);
-  const StackIds stacks = stacks_.OfBlock(origin, kind == wire::Record::kBlockFreed);
+  const bool freed = kind == wire::Record::kBlockFreed;
+  const StackIds stacks = stacks_.OfBlock(origin, freed);
   block.stack = stacks.native;
   block.python_stack = stacks.python;
   const bool retained = recording_.settings.max_size != 0 && kind != wire::Record::kBlockRefused;
-  const uint64_t time = !retained                          ? protocol::ClockNs()
-                        : kind == wire::Record::kBlockMade ? recording_.blocks.Add(block, lane_.tid())
-                                                           : recording_.blocks.Remove(block);
+  const uint64_t time = retained ? recording_.blocks.Change(block, lane_.tid(), freed) : protocol::ClockNs();
   lane_.WriteTimed(kind, time, 0, [&](Encoder& out) {
     block.Write(out);
     if (!block.described) out.Always<6>(wire::Block::kLiveBytes, live_bytes);

@@ -28,6 +28,14 @@ TRAINING = """
     print(ctypes.c_int64.in_dll(pool, "profiled_events").value)
 """
 
+CHURN = """
+    for step in range(12 * 2048):
+        pool.Allocate(16 * MIB + 512 * step, 512)  # kept
+        for _ in range(5):
+            pool.Free(ctypes.c_void_p(pool.Allocate(8 * MIB, 512)), 512)
+    launch(EMPTY)
+"""
+
 ON_THREAD = """
     #include <thread>
     extern "C" void OnThread(const char* name, void* (*allocate)(size_t, size_t), void (*free)(void*, size_t)) {
@@ -116,14 +124,9 @@ class PoolTest(BackgroundCase):
         self.assertEqual([r["site"]["line"] for r in finding["related"]], list(self.lines(weights=8)))
 
     def test_live_tensors_outlast_rotation(self):
-        churn = (
-            "    for step in range(150_000):\n        pool.Free(ctypes.c_void_p(pool.Allocate(8 * MIB, 512)), 512)\n"
-        )
-        self.run_preloaded(
-            *self.with_pytorch(TRAINING + churn + "    launch(EMPTY)"), env={"CULPRIT_MAX_SIZE": 4 * MIB}
-        )
+        self.run_preloaded(*self.with_pytorch(TRAINING + CHURN), env={"CULPRIT_MAX_SIZE": 4 * MIB})
         self.assertTrue(self.report()["processes"][0]["rotated"])
-        self.assertEqual(self.held(self.memory()["end"]), self.lines(weights=8))
+        self.assertEqual(self.held(self.memory()["end"]), self.lines(weights=8, kept=12))
 
     def test_a_running_program_is_shown_as_it_is_now_and_watched_until_it_ends(self):
         launcher = self.start(self.with_pytorch(TRAINING + "    sys.stdin.read()"))
