@@ -9,6 +9,7 @@
 #include <thread>
 #include <utility>
 
+#include "green.h"
 #include "require.h"
 
 constexpr int kSide = 256;
@@ -37,15 +38,7 @@ void RunThreads(std::integer_sequence<int, kThread...>) {
 
 // The driver's callbacks name its primary context.
 void InGreenContext() {
-  CUdevResource all, part;
-  CUdevResourceDesc description;
-  CUgreenCtx green;
-  CUcontext context;
-  unsigned groups = 1;
-  OK(cuDeviceGetDevResource(0, &all, CU_DEV_RESOURCE_TYPE_SM));
-  OK(cuDevSmResourceSplitByCount(&part, &groups, &all, nullptr, 0, 16));
-  OK(cuDevResourceGenerateDesc(&description, &part, 1));
-  OK(cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM) || cuCtxFromGreenCtx(&context, green));
+  CUcontext context = MakeGreenContext().context;
   OK(cuCtxPushCurrent(context));
   Repeat<0>();
   OK(cuCtxSynchronize() || cuCtxPopCurrent(&context));
