@@ -19,7 +19,7 @@ add_library(culprit_api STATIC api/newer.cc "${generated}/api/table.cc")
 add_library(culprit_shim SHARED
   "${generated}/api/wrappers.cc"
   cupti/callbacks.cc cupti/client.cc cupti/driver_launches.cc cupti/gpu_times.cc cupti/hot_getters.cc cupti/library.cc
-  cupti/lookup.cc cupti/runtime_launches.cc cupti/search.cc cupti/subscriber.cc
+  cupti/lookup.cc cupti/search.cc cupti/subscriber.cc
   driver/assert_tap.cc driver/code_address.cc driver/driver.cc driver/fault_report.cc driver/progress_words.cc
   guards/spare_stack.cc
   intercept/bindings.cc intercept/dlsym.cc intercept/forward.cc intercept/nvtx.cc
@@ -52,8 +52,7 @@ target_compile_options(culprit_shim PRIVATE $<$<CXX_COMPILER_ID:GNU>:-mstringop-
 # All that a launch passes through is compiled as one, so that it can be inlined.
 if(CULPRIT_UNITY)
   set_source_files_properties(
-    cupti/callbacks.cc cupti/runtime_launches.cc intercept/forward.cc
-    progress/markers.cc progress/streams.cc progress/words.cc record/call_encoder.cc record/context_identity.cc
+    cupti/callbacks.cc progress/markers.cc progress/streams.cc progress/words.cc record/call_encoder.cc record/context_identity.cc
     record/kernel_arguments.cc record/kernels.cc record/marker_policy.cc record/recorder.cc record/stream_identity.cc
     retention/live_blocks.cc stacks/memo.cc stacks/native.cc stacks/python.cc
     PROPERTIES UNITY_GROUP launch)

@@ -44,7 +44,6 @@ std::string SourcesText(const Definitions& definitions) {
     parts.push_back(Format("a search for words failed ({})", sources.words_not_found()));
   if (sources.hears_fault_report()) parts.emplace_back("fault report");
   if (sources.runtime_launches_only()) parts.emplace_back("launches by the runtime's callbacks alone");
-  if (sources.launches_by_wrappers()) parts.emplace_back("repeated launches by the shared runtime's wrappers");
   if (sources.has_tensors())
     parts.emplace_back(sources.tensors() == pb::TENSORS_RECORDED ? "tensors" : "PyTorch without tensors");
   if (const auto& python = definitions.interpreter) {

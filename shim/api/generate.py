@@ -263,8 +263,7 @@ def wrapper(name: str, major: str, index: int, function: Function) -> str:
     if function.capture and function.parameters:
         declared = ", ".join(f"{kind} {member}" for kind, member in function.parameters)
         passed = ", ".join(member for _, member in function.parameters)
-        forward = "ForwardLaunch" if function.row.op == "launch" else "Forward"
-        head, body = f"uint64_t {own}({declared})", f"{forward}<{function.variant}_params>"
+        head, body = f"uint64_t {own}({declared})", f"Forward<{function.variant}_params>"
     elif "getter" in function.row.flags:
         if len(function.parameters or []) > 2:
             sys.exit(f"functions.table: {name} has too many parameters for a getter's wrapper")

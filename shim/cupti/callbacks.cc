@@ -6,7 +6,6 @@
 #include "shim/cupti/driver_launches.h"
 #include "shim/cupti/gpu_times.h"
 #include "shim/cupti/hot_getters.h"
-#include "shim/cupti/runtime_launches.h"
 #include "shim/cupti/subscriber.h"
 #include "shim/driver/driver.h"
 #include "shim/pools/pytorch.h"
@@ -68,7 +67,6 @@ CallView ViewOf(const Api& api, const CUpti_CallbackData& data) {
       FlushGpuTimes();
     recorder->Enter(call);
     DriverLaunches::Enter(recorder->call(), known == nullptr);
-    RuntimeLaunches::Enter(recorder->call());
     TapPyTorch(api);
   }
 }

@@ -8,6 +8,8 @@
 namespace culprit::shim {
 namespace {
 
+constexpr uint32_t kHotLaunches = 1000;
+
 bool MayLaunchByDriver(const Api& api) {
   if (api.driver) return !api.loads_code && !api.starts_runtime && !api.late_getter;
   return api.gives_kernel || api.Creates(Resource::kModule) || api.op == Op::kUnknown;

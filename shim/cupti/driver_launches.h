@@ -16,14 +16,10 @@
 
 namespace culprit::shim {
 
-inline constexpr uint32_t kHotLaunches = 1000;
-
 class DriverLaunches {
  public:
   // Only if every call of the process will be seen.
   static void Watch() { state_ = State::kCounting; }
-
-  static bool AreOnForGood() { return state_ == State::kOnForGood; }
 
   // Of each call that is not nested. A newer function is one that our headers lack.
   static void Enter(const OpenCall& call, bool newer) {

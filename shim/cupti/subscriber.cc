@@ -7,7 +7,6 @@
 #include "shim/cupti/callbacks.h"
 #include "shim/cupti/driver_launches.h"
 #include "shim/cupti/gpu_times.h"
-#include "shim/cupti/runtime_launches.h"
 #include "shim/cupti/search.h"
 #include "shim/driver/assert_tap.h"
 #include "shim/driver/driver.h"
@@ -137,10 +136,7 @@ void StartWithDriver(CuptiState success) {
   if (tracer == nullptr) return;
   tracer->python_stacks.Discover();
   if (success == CuptiState::kLate) tracer->streams.CountCapture(1);  // one may have begun unseen
-  if (success == CuptiState::kLive && CuptiSeesAll() && !tracer->settings.all_calls) {
-    DriverLaunches::Watch();
-    if (!tracer->settings.gpu_times) RuntimeLaunches::Watch();  // a wrapper does not learn CUPTI's number for its call
-  }
+  if (success == CuptiState::kLive && CuptiSeesAll() && !tracer->settings.all_calls) DriverLaunches::Watch();
   const OwnCalls own;
   int version = 0;
   driver.version(&version);
@@ -204,8 +200,7 @@ void DropCallback(const Api& api) {
 }
 
 void RestoreCallback(const Api& api) {
-  if (CuptiIsLive() && Enable(DomainOf(api), api.slot % kCallbackIds, true) == CUPTI_SUCCESS)
-    recorded_by_callback[api.slot] = true;
+  if (Enable(DomainOf(api), api.slot % kCallbackIds, true) == CUPTI_SUCCESS) recorded_by_callback[api.slot] = true;
 }
 
 void EnableForClient(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool enable) {

@@ -40,7 +40,7 @@ bool Attach();
 // For when the driver started without calling us.
 void AttachIfDriverStarted();
 
-// Leaves a function to its wrapper, which sees it for a fraction of a callback's cost.
+// Leaves a getter to its wrapper, which sees it for a fraction of a callback's cost.
 void DropCallback(const Api& api);
 void RestoreCallback(const Api& api);
 

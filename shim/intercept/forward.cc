@@ -4,7 +4,7 @@
 
 #include "shim/cupti/hot_getters.h"
 #include "shim/pools/pytorch.h"
-#include "shim/tracer/cupti_status.h"
+#include "shim/tracer/tracer.h"
 
 namespace culprit::shim {
 
@@ -23,7 +23,7 @@ void RecordFailure(const Target& target, const void* real, const void* parameter
     Begin();
 }
 
-[[gnu::hot, gnu::noinline]] void Interception::Begin() {
+[[gnu::noinline]] void Interception::Begin() {
   Recorder* recorder = ThisRecorder();
   if (recorder == nullptr || recorder->IsNested(this)) return;
   recorder_ = recorder;
@@ -36,13 +36,11 @@ void RecordFailure(const Target& target, const void* real, const void* parameter
   TapPyTorch(*api_);
 }
 
-[[gnu::hot]] void Interception::End(uint32_t result) {
+void Interception::End(uint32_t result) {
   const KeepErrno keep_errno;
   const CallView call{*api_, parameters_, {this, real_}};
-  if (recorder_ != thread_recorder || !recorder_->IsOpen(api_->slot, frame_)) return;
-  const uint32_t code = api_->no_result ? 0 : result;
-  recorder_->Exit(call, code);
-  if (protocol::IsFailure(code) && CuptiIsLive()) RestoreErrorChecks(*api_);
+  if (recorder_ != thread_recorder || !recorder_->IsOpen(api_->slot, this)) return;
+  recorder_->Exit(call, api_->no_result ? 0 : result);
   // The program may have cleared the variable by which the driver finds us.
   static std::atomic<bool> checked = false;
   if (result == 0 && api_->op == Op::kCreate && !checked.exchange(true)) AttachIfDriverStarted();

@@ -6,12 +6,10 @@
 #include <array>
 #include <cstdint>
 
-#include "shim/cupti/runtime_launches.h"
 #include "shim/cupti/subscriber.h"
 #include "shim/intercept/bindings.h"
 #include "shim/protocol/errors.h"
 #include "shim/record/recorder.h"
-#include "shim/tracer/tracer.h"
 
 // A function whose arguments we do not read needs no signature, which may differ between CUDA 12 and 13. None takes a
 // floating-point value, so passing on the six argument registers and enough of the stack serves them all.
@@ -47,17 +45,6 @@ class Interception {
     }
   }
 
-  // A launch's callbacks can go off between its entry and its exit, which leaves the exit to its wrapper.
-  void AdoptOpenCall() {
-    if (recorder_ != nullptr || thread_recorder == nullptr) return;
-    const OpenCall& call = thread_recorder->call();
-    if (call.api == nullptr || call.api->slot != target_.slot || call.frame >= frame_) [[likely]]
-      return;
-    recorder_ = thread_recorder;
-    api_ = call.api;
-    frame_ = call.frame;
-  }
-
   template <typename Function>
   [[nodiscard]] Function* Real() const {
     return reinterpret_cast<Function*>(real_);
@@ -73,7 +60,6 @@ class Interception {
   void* const real_;
   Recorder* recorder_ = nullptr;
   const Api* api_ = nullptr;  // set with it
-  const void* frame_ = this;  // by which the recorder knows the call
 };
 
 // The whole result register is passed back, because a few functions return a pointer.
@@ -82,17 +68,6 @@ uint64_t Forward(const Target& target, const void* caller, Values... values) {
   const Parameters parameters{values...};
   Interception call(target, caller, &parameters);
   const uint64_t result = call.Real<uint64_t(Values...)>()(values...);
-  call.Return(static_cast<uint32_t>(result));
-  return result;
-}
-
-template <typename Parameters, typename... Values>
-uint64_t ForwardLaunch(const Target& target, const void* caller, Values... values) {
-  const Parameters parameters{values...};
-  const RuntimeLaunches::Wrapper wrapper(target.slot, &parameters);
-  Interception call(target, caller, &parameters);
-  const uint64_t result = call.Real<uint64_t(Values...)>()(values...);
-  call.AdoptOpenCall();
   call.Return(static_cast<uint32_t>(result));
   return result;
 }

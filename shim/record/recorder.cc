@@ -13,15 +13,6 @@ Recorder::Recorder(Recording& recording, Lane& lane, uint32_t thread, std::strin
       streams_(recording.streams, thread),
       stacks_(recording.native_stacks, recording.python_stacks, thread_name) {}
 
-// The thread's context is that of its last callback, which may have named a green context's primary one.
-[[gnu::hot]] bool Recorder::KnowsKernel(const Api& launch, const void* parameters) {
-  const Context* const context = contexts_.Current(launch);
-  if (context == nullptr || recording_.streams.AnyGreenContext()) return false;
-  Arguments arguments{.list = &list_};
-  kCaptures[launch.capture](parameters, false, arguments);
-  return recording_.kernels.Launched(arguments.function, context->id) != nullptr;
-}
-
 [[gnu::hot]] void Recorder::Enter(const CallView& view) {
   lane_.Prefetch();
   recording_.rotation.StepIfDue();
@@ -185,15 +176,17 @@ void Recorder::ReadOutputs(const CallView& view) {
 
 [[gnu::hot]] void Recorder::WriteBlock(uint32_t kind, Block& block, Origin origin, uint64_t live_bytes,
                                        uint64_t reserved_bytes) {
+  recording_.blocks.Prefetch(block);
   lane_.Prefetch();
   recording_.rotation.StepIfDue();
   test_.Note(lane_);
-  const bool freed = kind == wire::Record::kBlockFreed;
-  const StackIds stacks = stacks_.OfBlock(origin, freed);
+  const StackIds stacks = stacks_.OfBlock(origin, kind == wire::Record::kBlockFreed);
   block.stack = stacks.native;
   block.python_stack = stacks.python;
   const bool retained = recording_.settings.max_size != 0 && kind != wire::Record::kBlockRefused;
-  const uint64_t time = retained ? recording_.blocks.Change(block, lane_.tid(), freed) : protocol::ClockNs();
+  const uint64_t time = !retained                          ? protocol::ClockNs()
+                        : kind == wire::Record::kBlockMade ? recording_.blocks.Add(block, lane_.tid())
+                                                           : recording_.blocks.Remove(block);
   lane_.WriteTimed(kind, time, 0, [&](Encoder& out) {
     block.Write(out);
     if (!block.described) out.Always<6>(wire::Block::kLiveBytes, live_bytes);

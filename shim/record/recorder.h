@@ -49,9 +49,6 @@ class Recorder {
     return call_.frame == frame && call_.api != nullptr && call_.api->slot == slot;
   }
 
-  // Whether a launch with these parameters can be recorded in full from them alone: its kernel has run in this context.
-  [[nodiscard]] bool KnowsKernel(const Api& launch, const void* parameters);
-
   void Enter(const CallView& view);
   void EnterNested(const CallView& view) {
     const Op outer = call_.api->op;

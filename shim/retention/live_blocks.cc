@@ -1,12 +1,11 @@
 #include "shim/retention/live_blocks.h"
 
 #include <algorithm>
-#include <span>
 #include <utility>
 
 namespace culprit::shim {
 
-size_t LiveBlocks::Find(const Block& block) {
+[[gnu::hot]] size_t LiveBlocks::Find(const Block& block) {
   for (size_t at = Home(block);; at = (at + 1) & (entries_.size() - 1)) {
     const Entry& entry = entries_[at];
     if (entry.time == 0 || (entry.block.address == block.address && entry.block.described == block.described))
@@ -14,18 +13,23 @@ size_t LiveBlocks::Find(const Block& block) {
   }
 }
 
-void LiveBlocks::Add(const Entry& made) {
+[[gnu::hot]] uint64_t LiveBlocks::Add(const Block& block, uint32_t tid) {
+  const std::lock_guard lock(mutex_);
   if (2 * live_ >= entries_.size()) [[unlikely]] {
     for (const Entry& entry : std::exchange(entries_, std::vector<Entry>(2 * entries_.size()))) {
       if (entry.time != 0) entries_[Find(entry.block)] = entry;
     }
+    start_ = reinterpret_cast<uintptr_t>(entries_.data());
+    mask_ = entries_.size() - 1;
   }
-  Entry& entry = entries_[Find(made.block)];
+  Entry& entry = entries_[Find(block)];
   if (entry.time == 0) ++live_;
-  entry = made;
+  entry = {block, protocol::ClockNs(), tid};
+  return entry.time;
 }
 
-void LiveBlocks::Remove(const Block& block) {
+[[gnu::hot]] uint64_t LiveBlocks::Remove(const Block& block) {
+  const std::lock_guard lock(mutex_);
   const size_t mask = entries_.size() - 1;
   size_t gap = Find(block);
   if (entries_[gap].time != 0) --live_;
@@ -35,26 +39,11 @@ void LiveBlocks::Remove(const Block& block) {
       entries_[std::exchange(gap, at)] = entries_[at];
   }
   entries_[gap].time = 0;
-}
-
-[[gnu::noinline]] void LiveBlocks::ApplyChanges() {
-  const std::span changes(changes_.data(), std::exchange(waiting_, 0));
-  for (const Entry& change : changes) __builtin_prefetch(&entries_[Home(change.block)], 1);
-  for (const Entry& change : changes) change.freed ? Remove(change.block) : Add(change);
-}
-
-[[gnu::hot]] uint64_t LiveBlocks::Change(const Block& block, uint32_t tid, bool freed) {
-  const std::lock_guard lock(mutex_);
-  if (waiting_ == changes_.size()) [[unlikely]]
-    ApplyChanges();
-  const uint64_t time = protocol::ClockNs();
-  changes_[waiting_++] = {block, time, tid, freed};
-  return time;
+  return protocol::ClockNs();
 }
 
 uint64_t LiveBlocks::WriteAfter(RetainedCalls& calls, Lane& lane) {
   const std::lock_guard lock(mutex_);
-  ApplyChanges();
   const uint64_t time = calls.WriteTo(lane);
   std::vector<const Entry*> oldest_first;
   oldest_first.reserve(live_);

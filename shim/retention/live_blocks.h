@@ -2,7 +2,7 @@
 // them.
 #pragma once
 
-#include <array>
+#include <atomic>
 #include <cstdint>
 #include <mutex>
 #include <vector>
@@ -34,8 +34,16 @@ struct Block {
 
 class LiveBlocks {
  public:
-  // Returns the time of the change, so that it lies wholly before or after a checkpoint.
-  uint64_t Change(const Block& block, uint32_t tid, bool freed);
+  // Ahead of Add or Remove. It takes no lock, so the place may be out of date; it is not read.
+  void Prefetch(const Block& block) const {
+    const size_t home = MixHash(0, block.address) & mask_.load(std::memory_order_relaxed);
+    const uintptr_t place = start_.load(std::memory_order_relaxed) + home * sizeof(Entry);
+    for (const uintptr_t line : {0, 64, 128}) __builtin_prefetch(reinterpret_cast<void*>(place + line), 1);
+  }
+
+  // These two return the time of the change, so that each lies wholly before or after a checkpoint.
+  uint64_t Add(const Block& block, uint32_t tid);
+  uint64_t Remove(const Block& block);
 
   // Writes the retained calls and then the blocks, and returns the time at which both were so.
   uint64_t WriteAfter(RetainedCalls& calls, Lane& lane);
@@ -45,22 +53,18 @@ class LiveBlocks {
     Block block;
     uint64_t time = 0;  // zero: the place is free
     uint32_t tid = 0;
-    bool freed = false;  // only among the changes
   };
 
   [[nodiscard]] size_t Home(const Block& block) const { return MixHash(0, block.address) & (entries_.size() - 1); }
   size_t Find(const Block& block);  // its place, or the free one where it belongs
-  void Add(const Entry& made);
-  void Remove(const Block& block);
-  void ApplyChanges();
 
   std::mutex mutex_;
-  // Between two tensors a framework has pushed the entries out of the cache. So they are probed linearly, and changed
-  // in batches, whose misses overlap.
-  size_t waiting_ = 0;
-  std::array<Entry, 128> changes_;
+  // Probed linearly: between two tensors a framework has pushed this out of the cache, and a node would cost three
+  // misses.
   std::vector<Entry> entries_ = std::vector<Entry>(256);
   size_t live_ = 0;
+  std::atomic<uintptr_t> start_ = reinterpret_cast<uintptr_t>(entries_.data());
+  std::atomic<size_t> mask_ = entries_.size() - 1;
 };
 
 }  // namespace culprit::shim

@@ -18,11 +18,11 @@ def recorded(name, *command, flags=()):
     return process
 
 
-def launches_of(process, fields=("api", "kernel", "context")):
+def launches_of(process):
     """Of each one's arguments, all but addresses, which differ between runs."""
     launches = (call for call in process["calls"] if call["op"] == "OP_LAUNCH")
     return Counter(
-        (*(call[field] for field in fields), *call["shape"], *(v for v in call.get("arguments", []) if v < 4096))
+        (call["api"], call["kernel"], *call["shape"], *(value for value in call.get("arguments", []) if value < 4096))
         for call in launches
     )
 
@@ -42,14 +42,11 @@ class RecordsTest(RecordChecks, unittest.TestCase):
                 self.assertGreater(launches.total(), 3 * 1200 + 1)
                 self.assertEqual(launches, launches_of(recorded(f"all_{way}", program, way, flags=["--all-calls"])))
 
-    def test_nor_once_the_runtimes_have(self):
+    def test_nor_when_callbacks_go_off_in_the_middle_of_other_threads_calls(self):
         libraries = ("-lcuda", "-lcublas", "-lcufft", "-lcurand", "-cudart=shared")
         program = build(HERE / "programs/late_launches.cu", *libraries)
-        for way in ("function", "cublas", "cufft", "curand", "green", "threads-beside-driver"):
-            with self.subTest(way):
-                process = recorded(f"wrapped_{way}", program, way)
-                full = recorded(f"unwrapped_{way}", program, way, flags=["--all-calls"])
-                self.assertTrue(process["sources"].get("launches_by_wrappers"))
-                # A launch that begins as another thread switches the callbacks off has the driver's name.
-                fields = ("kernel", "context") + ("api",) * ("threads" not in way)
-                self.assertEqual(launches_of(process, fields), launches_of(full, fields))
+        process = recorded("hot_getters", program, "threads")
+        self.assertTrue(process["sources"].get("getters_left_out"))
+        self.assertEqual(
+            launches_of(process), launches_of(recorded("all_getters", program, "threads", flags=["--all-calls"]))
+        )

@@ -9,7 +9,6 @@
 #include <thread>
 #include <utility>
 
-#include "green.h"
 #include "require.h"
 
 constexpr int kSide = 256;
@@ -19,10 +18,13 @@ __global__ void numbered(int) {}
 
 template <int kNumber>
 void Repeat(cudaStream_t stream = nullptr) {
-  for (int i = 0; i < 1200; ++i) numbered<kNumber><<<1, 1, 0, stream>>>(i);
+  for (int i = 0; i < 1200; ++i) {
+    numbered<kNumber><<<1, 1, 0, stream>>>(i);
+    if (int device = 0; stream != nullptr) OK(cudaGetLastError() || cudaGetDevice(&device));
+  }
 }
 
-// Threads that keep meeting new kernels while the others launch.
+// Threads that keep meeting new kernels while the others launch. Only they call getters.
 template <int... kThread>
 void RunThreads(std::integer_sequence<int, kThread...>) {
   std::thread threads[] = {std::thread([] {
@@ -34,14 +36,6 @@ void RunThreads(std::integer_sequence<int, kThread...>) {
     OK(cudaStreamDestroy(stream));
   })...};
   for (std::thread& thread : threads) thread.join();
-}
-
-// The driver's callbacks name its primary context.
-void InGreenContext() {
-  CUcontext context = MakeGreenContext().context;
-  OK(cuCtxPushCurrent(context));
-  Repeat<0>();
-  OK(cuCtxSynchronize() || cuCtxPopCurrent(&context));
 }
 
 std::function<void()> Prepare(const std::string& way, float* values) {
@@ -74,9 +68,7 @@ std::function<void()> Prepare(const std::string& way, float* values) {
     OK(curandCreateGenerator(&generator, CURAND_RNG_PSEUDO_DEFAULT));
     return [generator, values] { OK(curandGenerateUniform(generator, values, kSide)); };
   }
-  if (way == "green" || way == "threads-beside-driver") OK(cuCtxSynchronize());
-  if (way == "green") return InGreenContext;
-  REQUIRE(way == "threads" || way == "threads-beside-driver");
+  REQUIRE(way == "threads");
   return [] { RunThreads(std::make_integer_sequence<int, 8>()); };
 }
 

@@ -6,7 +6,6 @@
 #include <cstdlib>
 #include <string>
 
-#include "green.h"
 #include "require.h"
 
 __device__ int table[1000];
@@ -114,7 +113,15 @@ void Graphs() {
 }
 
 void Green() {
-  auto [green, context] = MakeGreenContext();
+  CUdevResource all, part;
+  CUdevResourceDesc description;
+  CUgreenCtx green;
+  CUcontext context;
+  unsigned groups = 1;
+  OK(cuDeviceGetDevResource(0, &all, CU_DEV_RESOURCE_TYPE_SM));
+  OK(cuDevSmResourceSplitByCount(&part, &groups, &all, nullptr, 0, 16));
+  OK(cuDevResourceGenerateDesc(&description, &part, 1));
+  OK(cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM) || cuCtxFromGreenCtx(&context, green));
   CUevent event;
   OK(cuEventCreate(&event, 0) || cuGreenCtxRecordEvent(green, event) || cuEventSynchronize(event));
   OK(cuCtxPushCurrent(context) || cuCtxSynchronize() || cuCtxPopCurrent(&context));
