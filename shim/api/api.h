@@ -82,6 +82,7 @@ struct Api {
   bool loads_code;
   bool starts_runtime;
   bool gives_kernel;
+  bool green;
   bool plain;  // unless it fails, only its name and times are recorded
   bool glue;   // called by compiler-generated code; what matters of it is reported under a public name
   FunctionName name;

@@ -30,6 +30,8 @@ class ContextIdentity {
     const Api& api = *call.api;
     if (api.MayEndContext()) [[unlikely]]
       return;
+    if (api.green && succeeded) [[unlikely]]
+      recording_.streams.NoteGreenContext();
     if (!call.names_context) [[likely]] {
       call.context = succeeded && api.Creates(Resource::kContext) ? Find(call.arguments.handle) : Current(api);
     }

@@ -43,7 +43,7 @@ void DescribeContext(Context& context, CUstream member, Streams& streams, Defini
   if (driver.context_device(&device) != CUDA_SUCCESS || context.described.exchange(true)) return;
   Context* const primary = streams.FindContext(parent != nullptr ? parent : PrimaryOf(CU_STREAM_LEGACY));
   context.primary = primary;
-  if (primary != nullptr) streams.NoteGreenContext();
+  if (primary != nullptr) streams.NoteGreenContext();  // it may have been made before CUPTI was attached
   const auto attribute = [&](CUdevice_attribute which) {
     int value = 0;
     driver.device_attribute(&value, which, device);

@@ -182,6 +182,22 @@ class ArgumentsTest(Case):
         )
         self.assertEqual(peer["peer_contexts"], [named["context"], current["context"]])
 
+    def test_once_a_green_context_is_made_the_driver_is_asked_which_is_current(self):
+        """The current context plays the green one, and the other GPU's the primary one that CUPTI names for it."""
+        *_, made, sync = self.calls(
+            """
+            CUcontext green, primary;
+            OK(cuDevicePrimaryCtxRetain(&green, 0) || cuDevicePrimaryCtxRetain(&primary, 1));
+            DRIVER_CALL(cuGreenCtxCreate, {(CUgreenCtx*)&green});
+            CUresult result = CUDA_SUCCESS;
+            for (const auto site : {CUPTI_API_ENTER, CUPTI_API_EXIT}) {
+              const CUpti_CallbackData data{site, "cuCtxSynchronize", nullptr, &result, nullptr, primary};
+              standin::Notify(CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, &data);
+            }""",
+            env={"STANDIN_GPUS": 2},
+        )
+        self.assert_fields(sync, api="cuCtxSynchronize", context=made["context"])
+
     def test_every_argument_of_a_kernel(self):
         *_, launch = self.calls("""
             static const Kernel wide{"_Z4wide", 0, cudaSuccess, 4000};

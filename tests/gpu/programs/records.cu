@@ -122,9 +122,9 @@ void Green() {
   OK(cuDevSmResourceSplitByCount(&part, &groups, &all, nullptr, 0, 16));
   OK(cuDevResourceGenerateDesc(&description, &part, 1));
   OK(cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM) || cuCtxFromGreenCtx(&context, green));
+  OK(cuCtxPushCurrent(context) || cuCtxSynchronize() || cuCtxPopCurrent(&context));  // before any call names it
   CUevent event;
   OK(cuEventCreate(&event, 0) || cuGreenCtxRecordEvent(green, event) || cuEventSynchronize(event));
-  OK(cuCtxPushCurrent(context) || cuCtxSynchronize() || cuCtxPopCurrent(&context));
   OK(cuEventDestroy(event) || cuGreenCtxDestroy(green));
 }
 
