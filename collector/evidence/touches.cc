@@ -51,8 +51,8 @@ void Touches::AddStruct(const Signature& signature, uint64_t parameter) {
   constexpr uint64_t kTrailing = 6 * kWord;
   constexpr ptrdiff_t kMostPointers = 12;
   const bool doubtful = signature.table || signature.operands.value_or(parameter) != parameter;
-  const auto known = std::ranges::count_if(fields_, &Field::plausible);
-  const bool clean = known == std::ssize(fields_) && fields_.back().offset < kSmallStruct;
+  const auto known = std::ranges::count_if(fields_, [](const Field& field) { return field.memory != nullptr; });
+  const bool clean = std::ranges::all_of(fields_, &Field::plausible) && fields_.back().offset < kSmallStruct;
   size_t tail = fields_.size();
   while (tail > 0 && fields_[tail - 1].plausible && fields_[tail - 1].offset + kTrailing >= fields_.back().offset)
     --tail;
