@@ -38,7 +38,7 @@ class RecordedTest(Case):
 
     def test_a_dropouts_scale_whose_padding_makes_it_an_address_in_another_streams_tensor(self):
         findings = self.report(RECORDED / "padding")["findings"]
-        self.assertEqual({f["severity"] for f in findings if f["kind"] == "stream-race"}, {"note"})
+        self.assertEqual([f["severity"] for f in findings if f["kind"] == "stream-race"], ["note", "note"])
 
     def test_a_pytorch_assertion_in_a_graph(self):
         self.assertFalse(mismatches(BAD_LABEL, self.report(RECORDED / "bad_label")))

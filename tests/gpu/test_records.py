@@ -18,6 +18,10 @@ def recorded(name, *command, flags=()):
     return process
 
 
+def late_launches(*flags):
+    return build(HERE / "programs/late_launches.cu", "-lcuda", "-lcublas", "-lcufft", "-lcurand", *flags)
+
+
 def launches_of(process):
     """Of each one's arguments, all but addresses, which differ between runs."""
     launches = (call for call in process["calls"] if call["op"] == "OP_LAUNCH")
@@ -33,7 +37,7 @@ class RecordsTest(RecordChecks, unittest.TestCase):
         return recorded(f"records_{name}", build(HERE / "programs/records.cu", "-lcuda"), name, flags=flags)
 
     def test_no_launch_is_lost_once_the_drivers_callbacks_have_been_off(self):
-        program = build(HERE / "programs/late_launches.cu", "-lcuda", "-lcublas", "-lcufft", "-lcurand")
+        program = late_launches()
         for way in ("function", "cublas", "cufft", "curand", "threads"):
             with self.subTest(way):
                 process = recorded(f"late_{way}", program, way)
@@ -43,8 +47,7 @@ class RecordsTest(RecordChecks, unittest.TestCase):
                 self.assertEqual(launches, launches_of(recorded(f"all_{way}", program, way, flags=["--all-calls"])))
 
     def test_nor_when_callbacks_go_off_in_the_middle_of_other_threads_calls(self):
-        libraries = ("-lcuda", "-lcublas", "-lcufft", "-lcurand", "-cudart=shared")
-        program = build(HERE / "programs/late_launches.cu", *libraries)
+        program = late_launches("-cudart=shared")
         process = recorded("hot_getters", program, "threads")
         self.assertTrue(process["sources"].get("getters_left_out"))
         self.assertEqual(
