@@ -94,6 +94,7 @@ class DeviceFaults : public Check {
 
   // With several GPUs, the report that came last before a failure may be of another one's fault.
   [[nodiscard]] bool Fits(const pb::FaultReport& report, const FaultEvidence& evidence) const {
+    if (IsTrap(report)) return evidence.code() == protocol::kLaunchFailure;
     if (report.has_context() && evidence.device) return model_.state.DeviceOf(report.context()) == *evidence.device;
     return evidence.code() != protocol::kAssert && (report.has_pc() || evidence.code() == protocol::kIllegalAddress);
   }
@@ -156,6 +157,7 @@ class DeviceFaults : public Check {
     facts.mutable_doubts()->Add(suspects.doubts.begin(), suspects.doubts.end());
     facts.set_assertion(evidence.assertion.substr(0, evidence.assertion.find('\n')));
     facts.set_outside_assertion(suspects.Count(&Suspect::outside_assertion));
+    facts.set_without_cause(suspects.Count(&Suspect::without_cause));
     facts.set_namesakes(suspects.Count(&Suspect::namesake));
     facts.set_first_leads(first_leads);
     facts.set_gpu_launches(suspects.gpu_launches);

@@ -63,12 +63,16 @@ std::optional<pb::FaultReport> ReportBetween(const Definitions& definitions, uin
   return all;
 }
 
+bool IsTrap(const pb::FaultReport& report) { return report.trap() && !report.has_pc() && !report.has_page(); }
+
 fact::BadAccess ReadAccess(const pb::FaultReport& report) {
   BadAccess access;
   // A page fault beside a refused instruction is only a consequence of it.
   if (report.has_pc()) {
     ReadWarpError(report, access);
     if (access.cause() != BadAccess::OTHER) access.set_address(report.address());
+  } else if (IsTrap(report)) {
+    access.set_cause(BadAccess::TRAP);
   } else {
     access.set_cause(BadAccess::UNMAPPED);
     access.set_kind(KindOfPageFault(report.access()));

@@ -163,8 +163,8 @@ void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspe
   const uint32_t code = evidence.report ? evidence.report->result : 0;
   const bool copies_cause_it = code == protocol::kIllegalAddress || code == protocol::kLaunchFailure ||
                                code == protocol::kContained || BlamesHardware(code) || ComesFromOutside(code);
-  if ((!evidence.report && !evidence.driver) ||
-      (evidence.report && !copies_cause_it && any_kernel([](const Work&) { return true; }))) {
+  const bool by_kernel = evidence.Trapped() || (evidence.report && !copies_cause_it);
+  if ((!evidence.report && !evidence.driver) || (by_kernel && any_kernel([](const Work&) { return true; }))) {
     apply(fact::Fault::ONLY_KERNELS_CAUSE_IT, [](const Work&) { return false; });
   }
   // The function that asserted may be one that a kernel called, and then it clears nobody.

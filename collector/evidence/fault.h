@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "collector/dump/gpu_dump.h"
+#include "collector/evidence/driver_report.h"
 #include "collector/evidence/suspects.h"
 
 namespace culprit {
@@ -24,6 +25,8 @@ struct FaultEvidence {
   // Whether the GPU stopped at the fault. A warp that is still alive halts it; one that has gone lets its kernel
   // finish, and later ones too.
   [[nodiscard]] bool Halted() const { return report || driver || (dump && dump->grid_shape); }
+
+  [[nodiscard]] bool Trapped() const { return driver && IsTrap(*driver); }
 
   // What the work did, as an error code.
   [[nodiscard]] uint32_t code() const { return !assertion.empty() ? protocol::kAssert : report ? report->result : 0; }

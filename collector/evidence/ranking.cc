@@ -3,18 +3,27 @@
 #include <algorithm>
 #include <functional>
 #include <span>
+#include <unordered_set>
 
 #include "collector/evidence/blame.h"
 
 namespace culprit {
 namespace {
 
-uint64_t AssertionFit(const Suspect& s) { return (s.outside_assertion ? 0 : 2) + (s.namesake ? 1 : 0); }
+// How well a suspect fits an assertion or a trap. None of this is proof: a kernel may be handed a pointer to another
+// module's function, may run in another shape than its launch gives, and may call a namesake of another.
+uint64_t Fit(const Suspect& s) {
+  return (s.without_cause ? 0 : 4) + (s.outside_assertion ? 0 : 2) + (s.namesake ? 1 : 0);
+}
 
-// Neither is proof: a kernel may run in another shape than its launch gives, and may call a namesake of another.
-void FollowAssertion(const ProcessModel& model, const Assertion& assertion, FaultSuspects& suspects) {
-  std::vector<Suspect>& list = suspects.list;
-  if (suspects.gpu_launches || list.size() < 2) return;
+void FollowCode(const google::protobuf::RepeatedField<uint32_t>& listed, std::vector<Suspect>& list) {
+  const std::unordered_set<uint32_t> kernels(listed.begin(), listed.end());
+  const auto without = [&](const Suspect& s) { return kernels.contains(s.work.kernel); };
+  if (std::ranges::all_of(list, without)) return;
+  for (Suspect& suspect : list) suspect.without_cause = without(suspect);
+}
+
+void FollowAssertion(const ProcessModel& model, const Assertion& assertion, std::vector<Suspect>& list) {
   const auto outside = [&](const Suspect& s) { return s.current_arguments && assertion.LiesOutside(s.work); };
   const auto inside = [&](const Suspect& s) { return s.work.nature == Nature::kKernel && !outside(s); };
   const auto namesake = [&](const Suspect& s) { return assertion.HasNameOf(KernelName(model, s.work.kernel)); };
@@ -24,8 +33,18 @@ void FollowAssertion(const ProcessModel& model, const Assertion& assertion, Faul
     suspect.outside_assertion = shapes_tell && outside(suspect);
     suspect.namesake = names_tell && namesake(suspect);
   }
-  const uint64_t best = AssertionFit(*std::ranges::max_element(list, {}, AssertionFit));
-  suspects.singled_out = std::ranges::count(list, best, AssertionFit) == 1;
+}
+
+void FollowAssertionOrTrap(const ProcessModel& model, const FaultEvidence& evidence, const Assertion& assertion,
+                           FaultSuspects& suspects) {
+  std::vector<Suspect>& list = suspects.list;
+  const bool asserted = !evidence.assertion.empty() && evidence.report && !evidence.driver;
+  if (suspects.gpu_launches || list.size() < 2 || !(asserted || evidence.Trapped())) return;
+  const pb::KernelsWithout& without = model.definitions.kernels_without;
+  FollowCode(asserted ? without.assertion() : without.trap(), list);
+  if (asserted) FollowAssertion(model, assertion, list);
+  const uint64_t best = Fit(*std::ranges::max_element(list, {}, Fit));
+  suspects.singled_out = std::ranges::count(list, best, Fit) == 1;
 }
 
 // cuBLAS passes its kernels pointers to the host that they never follow. One that is followed is an illegal address.
@@ -84,7 +103,7 @@ void SortByRank(const FaultEvidence& evidence, FaultSuspects& suspects) {
       const uint64_t distance = nothing_near ? UINT64_MAX : by_distance ? s.nearness.distance : 0;
       s.rank = {grade, ~distance, code};
     } else if (evidence.report || evidence.driver) {
-      s.rank = {AssertionFit(s), suspicion, code};
+      s.rank = {Fit(s), suspicion, code};
     } else {
       // A dump ends the process soon after the fault, so without a report the newest work is the likeliest.
       s.rank = {s.work.kernel != 0 ? 1U : 0U, suspicion, s.Enqueued().call.number};
@@ -112,7 +131,7 @@ void SortByRank(const FaultEvidence& evidence, FaultSuspects& suspects) {
 void Rank(const ProcessModel& model, const FaultEvidence& evidence, const Assertion& assertion,
           FaultSuspects& suspects) {
   const uint32_t code = evidence.report ? evidence.report->result : 0;
-  if (!evidence.assertion.empty() && evidence.report && !evidence.driver) FollowAssertion(model, assertion, suspects);
+  FollowAssertionOrTrap(model, evidence, assertion, suspects);
   if (code == protocol::kAssert || code == protocol::kLaunchFailure) ExcuseUnknownPointers(model, suspects);
   SortByRank(evidence, suspects);
 }

@@ -6,8 +6,8 @@
 
 namespace culprit {
 
-// Pointers that are near the address, or odd, and an assertion's bare name, block and thread change the order, and
-// remove nobody.
+// Pointers that are near the address, or odd; an assertion's bare name, block and thread; and whose code holds the
+// assertion or a trap: these change the order, and remove nobody.
 void Rank(const ProcessModel& model, const FaultEvidence& evidence, const Assertion& assertion,
           FaultSuspects& suspects);
 

@@ -104,6 +104,9 @@ bool Definitions::Add(const RawRecord& record) {
       return Parse<pb::Sources>(record, [&](const pb::Sources& message) { sources.MergeFrom(message); });
     case pb::Record::kDeviceAssert:
       return Parse<pb::DeviceAssert>(record, [&](const pb::DeviceAssert& message) { device_assert = message.text(); });
+    case pb::Record::kKernelsWithout:
+      return Parse<pb::KernelsWithout>(record,
+                                       [&](const pb::KernelsWithout& more) { kernels_without.MergeFrom(more); });
     case pb::Record::kFaultReport:
       return Parse<pb::FaultReport>(record,
                                     [&](pb::FaultReport report) { fault_reports.push_back(std::move(report)); });

@@ -55,6 +55,7 @@ class Definitions {
   std::optional<pb::Ended> ended;
   std::optional<pb::Horizon> horizon;
   std::string device_assert;
+  pb::KernelsWithout kernels_without;
   std::vector<pb::FaultReport> fault_reports;
   std::vector<uint32_t> lanes;
   std::deque<pb::Module> modules;

@@ -118,11 +118,8 @@ void Subscribe(CuptiState success) {
   SetCuptiStatus(CuptiState::kMissing, refusal.empty() ? GetSettings().cupti : refusal);
 }
 
-void WriteDeviceAssert(std::string_view text) {
-  if (Tracer* tracer = RunningTracer()) {
-    tracer->definitions.Write(wire::Record::kDeviceAssert, text.size(),
-                              [&](Encoder& out) { out.Text(wire::DeviceAssert::kText, text); });
-  }
+void OnDeviceAssert(std::string_view line) {
+  if (Tracer* tracer = RunningTracer()) WriteDeviceAssert(line, *tracer);
 }
 
 void OnDriverFault(const DriverFault& fault) {
@@ -148,7 +145,7 @@ void StartWithDriver(CuptiState success) {
     out.Number(wire::Sources::kLaunchBlocking, tracer->launches_block.load());
     out.Number(wire::Sources::kHearsFaultReport, hears);
   });
-  if (CuptiIsLive()) TapDeviceAsserts(library, WriteDeviceAssert);
+  if (CuptiIsLive()) TapDeviceAsserts(library, OnDeviceAssert);
   if (CuptiIsLive() && tracer->settings.gpu_times) StartGpuTimes(*LiveSubscription().cupti, tracer->definitions);
 }
 

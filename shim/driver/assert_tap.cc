@@ -17,6 +17,7 @@ namespace culprit::shim {
 namespace {
 
 constexpr size_t kMaxTextBytes = 4096;
+constexpr std::string_view kBeforeExpression = "] Assertion `";
 
 std::atomic<bool> recorded = false;
 std::atomic<AssertReceiver> receiver = nullptr;
@@ -32,7 +33,7 @@ void Inspect(std::string_view piece) {
       if (line->size() < kMaxTextBytes) *line += c;
       continue;
     }
-    if (line->find("] Assertion `") != std::string::npos && !recorded.exchange(true)) receiver.load()(*line);
+    if (line->find(kBeforeExpression) != std::string::npos && !recorded.exchange(true)) receiver.load()(*line);
     line->clear();
   }
 }
@@ -91,6 +92,12 @@ void* TapFor(std::string_view name) {
 }
 
 }  // namespace
+
+AssertedCondition ConditionOf(std::string_view line) {
+  const std::string_view place = line.substr(0, line.find(": "));
+  const std::string_view rest = line.substr(line.find(kBeforeExpression) + kBeforeExpression.size());
+  return {place.substr(0, place.rfind(':')), rest.substr(0, rest.rfind("` failed."))};
+}
 
 void TapDeviceAsserts(void* driver_library, AssertReceiver on_assert) {
   receiver = on_assert;

@@ -66,6 +66,7 @@ struct MmuFaults {
 constexpr unsigned long kControlRequest = _IOWR('F', 0x2a, Control);  // NV_ESC_RM_CONTROL
 constexpr uint32_t kReadAllSmStates = 0x83de030c;
 constexpr uint32_t kReadMmuFaults = 0x83de0328;
+constexpr uint32_t kPausedAtBreakpoint = 0x20;  // of global_error; tests/gpu/test_scenes.py plants it
 
 std::atomic<FaultReceiver> fault_receiver = nullptr;
 
@@ -92,9 +93,10 @@ void Listen(int fd, const Control& control) {
   DriverFault fault{uint64_t{control.client} << 32 | control.object};
   for (const SmState& state : std::span(all->states).first(all->count)) {
     if (IsPrecise(state)) fault.instructions.push_back({state.warp_error, state.pc, state.address});
+    if (state.global_error == kPausedAtBreakpoint && state.warp_error == 0 && all->mmu_faulted == 0) fault.trap = true;
   }
   if (all->mmu_faulted != 0 && all->first == 0) fault.page = AskForPage(fd, control);
-  if (fault.page || !fault.instructions.empty()) fault_receiver.load()(fault);
+  if (fault.page || fault.trap || !fault.instructions.empty()) fault_receiver.load()(fault);
 }
 
 int TappedIoctl(int fd, unsigned long request, void* argument) {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <mutex>
 #include <set>
+#include <span>
 
+#include "shim/driver/assert_tap.h"
 #include "shim/protocol/careful_read.h"
 
 namespace culprit::shim {
@@ -40,6 +42,19 @@ void WriteImageOnce(const LoadedCode::Image& image, Definitions& definitions) {
   }
 }
 
+void WriteKernels(uint32_t field, std::span<const uint32_t> kernels, Definitions& definitions) {
+  constexpr size_t kKernelsPerRecord = 1000;
+  for (size_t at = 0; at < kernels.size(); at += kKernelsPerRecord) {
+    const auto part = kernels.subspan(at, std::min(kKernelsPerRecord, kernels.size() - at));
+    definitions.Write(wire::Record::kKernelsWithout, part.size() * Encoder::kMaxNumberBytes,
+                      [&](Encoder& out) { out.Packed(field, part); });
+  }
+}
+
+bool MayTrap(const LoadedCode::Image& image, const Kernel& kernel) {
+  return image.has_callees ? !image.trapping_functions.empty() : image.trapping_functions.contains(kernel.name_hash);
+}
+
 }  // namespace
 
 void WriteFaultReport(const DriverFault& fault, Recording& recording) {
@@ -48,10 +63,13 @@ void WriteFaultReport(const DriverFault& fault, Recording& recording) {
   const std::optional<LoadedCode::Place> place = PlaceOf(fault, recording.loaded_code);
   const LoadedCode::Image* const image = place ? place->image.get() : nullptr;
   if (image != nullptr) WriteImageOnce(*image, recording.definitions);
+  if (fault.trap)
+    WriteKernels(wire::KernelsWithout::kTrap, recording.loaded_code.KernelsWithout(MayTrap), recording.definitions);
   const bool on_host = fault.page && protocol::ReadCarefully<char>(fault.page->address);
   recording.definitions.Write(wire::Record::kFaultReport, place ? place->function.size() : 0, [&](Encoder& out) {
     out.Number(Report::kTimeNs, now);
     out.Number(Report::kSource, fault.source);
+    out.Number(Report::kTrap, fault.trap);
     if (fault.page) {
       out.Always(Report::kPage, fault.page->address);
       out.Always(Report::kAccess, fault.page->access);
@@ -70,6 +88,17 @@ void WriteFaultReport(const DriverFault& fault, Recording& recording) {
     if (image != nullptr && !image->lines.empty()) out.Number(Report::kImage, image->number);
     out.Number(Report::kImageDropped, image != nullptr && image->lines_dropped);
   });
+}
+
+void WriteDeviceAssert(std::string_view line, Recording& recording) {
+  recording.definitions.Write(wire::Record::kDeviceAssert, line.size(),
+                              [&](Encoder& out) { out.Text(wire::DeviceAssert::kText, line); });
+  const AssertedCondition condition = ConditionOf(line);
+  const auto holds_it = [&](const LoadedCode::Image& image, const Kernel& kernel) {
+    return image.asserting_kernels.contains(kernel.name_hash) && image.strings.contains(NameHash(condition.file)) &&
+           image.strings.contains(NameHash(condition.expression));
+  };
+  WriteKernels(wire::KernelsWithout::kAssertion, recording.loaded_code.KernelsWithout(holds_it), recording.definitions);
 }
 
 }  // namespace culprit::shim

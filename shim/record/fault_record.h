@@ -1,11 +1,16 @@
 #pragma once
 
+#include <string_view>
+
 #include "shim/driver/fault_report.h"
 #include "shim/record/recording.h"
 
 namespace culprit::shim {
 
-// Writes a pb::FaultReport, and before it the code image that it needs.
+// Writes a pb::FaultReport, and before it the code image or the pb::KernelsWithout that it needs.
 void WriteFaultReport(const DriverFault& fault, Recording& recording);
+
+// Writes a pb::DeviceAssert for the driver's line, and its pb::KernelsWithout.
+void WriteDeviceAssert(std::string_view line, Recording& recording);
 
 }  // namespace culprit::shim

@@ -20,7 +20,13 @@ void LoadedCode::OnLoad(uint32_t context, uint32_t id, std::string_view cubin, c
   image->context = context;
   image->has_callees = code.functions.size() > code.kernels;
   if (code.has_lines) image->lines = KeepOnlyLines(cubin);
-  for (const DeviceCode::Function& function : code.functions) image->bytes[NameHash(function.name)] = function.bytes;
+  for (const DeviceCode::Function& function : code.functions) {
+    const uint64_t name = NameHash(function.name);
+    image->bytes[name] = function.bytes;
+    if (function.may_trap) image->trapping_functions.insert(name);
+  }
+  for (const std::string_view name : code.asserting_kernels) image->asserting_kernels.insert(NameHash(name));
+  for (const std::string_view text : code.strings) image->strings.insert(NameHash(text));
   const std::lock_guard lock(mutex_);
   if (const auto earlier = images_.find(last_loaded); earlier != images_.end()) Forget(earlier);
   image->number = ++last_number_;
@@ -144,6 +150,24 @@ std::optional<LoadedCode::Place> LoadedCode::Find(uint64_t pc) {
   if (!place) return FindInCallees(std::move(code), pc);
   const Function& function = functions_.at(code[place->function].handle);
   return Place{function.kernel->id, function.context, place->offset, function.image};
+}
+
+std::vector<uint32_t> LoadedCode::KernelsWithout(const std::function<bool(const Image&, const Kernel&)>& holds) {
+  std::set<uint32_t> without;
+  std::vector<uint32_t> perhaps_with;  // functions of several modules can share a kernel's number
+  bool found = false;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [handle, function] : functions_) {
+    if (function.image != nullptr && !holds(*function.image, *function.kernel)) {
+      without.insert(function.kernel->id);
+    } else {
+      perhaps_with.push_back(function.kernel->id);
+      found = found || function.image != nullptr;
+    }
+  }
+  for (const uint32_t kernel : perhaps_with) without.erase(kernel);
+  if (!found) return {};
+  return {without.begin(), without.end()};
 }
 
 }  // namespace culprit::shim

@@ -1,8 +1,10 @@
 // The device code that is loaded, and the kernels of it that were used: all that is needed to turn a faulting PC into a
-// kernel and a line. It stays in memory, and only the one image that a fault lies in goes into the trace.
+// kernel and a line, and to tell which kernels hold an assertion or a trap. It stays in memory, and only the one image
+// that a fault lies in goes into the trace.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -10,6 +12,7 @@
 #include <set>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -30,6 +33,10 @@ class LoadedCode {
     bool has_callees = false;
     std::unordered_map<uint64_t, uint64_t> bytes;  // of each function, by the hash of its name
     std::vector<uint64_t> functions;               // the handles that may lie in it
+    // By hash, as DeviceCode has them. Any kernel may call a function that has code of its own.
+    std::unordered_set<uint64_t> strings;
+    std::unordered_set<uint64_t> asserting_kernels;
+    std::unordered_set<uint64_t> trapping_functions;
   };
 
   struct Place {
@@ -51,8 +58,10 @@ class LoadedCode {
   // `handle` is a CUfunction or a CUkernel. Unless it is `launched`, its module is not loaded for this.
   void AddFunction(const Kernel& kernel, uint64_t handle, const Context& context, bool launched);
 
-  // It makes no CUDA call, and no thread makes one while it holds the lock that this needs.
+  // These two make no CUDA call, and no thread makes one while it holds the lock that they need.
   std::optional<Place> Find(uint64_t pc);
+  // The kernels whose code is known not to hold something. None unless some kernel's code is known to hold it.
+  std::vector<uint32_t> KernelsWithout(const std::function<bool(const Image&, const Kernel&)>& holds);
 
  private:
   using Images = std::map<uint32_t, std::shared_ptr<Image>>;  // by CUPTI's id

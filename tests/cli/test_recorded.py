@@ -2,7 +2,7 @@
 
 import shutil
 
-from gpu.scenes import BAD_LABEL, COMPILED_INDEX, PREFETCH, SCENES, mismatches
+from gpu.scenes import BAD_LABEL, COMPILED_INDEX, PREFETCH, SCENES, bad_index, mismatches
 
 from support import paths
 from support.case import Case
@@ -42,6 +42,9 @@ class RecordedTest(Case):
 
     def test_a_pytorch_assertion_in_a_graph(self):
         self.assertFalse(mismatches(BAD_LABEL, self.report(RECORDED / "bad_label")))
+
+    def test_one_that_names_no_kernel(self):
+        self.assertFalse(mismatches(bad_index("index"), self.report(RECORDED / "bad_index")))
 
     def test_a_triton_assertion_whose_source_is_gone(self):
         self.assertFalse(mismatches(COMPILED_INDEX, self.report(RECORDED / "compiled_index")))

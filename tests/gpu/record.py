@@ -31,6 +31,7 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
     record("prefetch", sys.executable, sources / "gpu/workloads/prefetch.py")
     record("padding", sys.executable, sources / "gpu/workloads/padding.py")
     record("bad_label", sys.executable, sources / "gpu/workloads/bad_label.py")
+    record("bad_index", sys.executable, sources / "gpu/workloads/bad_index.py", "index")
     record("compiled_index", sys.executable, sources / "gpu/workloads/compiled_index.py")
     program = build(sources / "gpu/programs/scenes.cu", "-lcuda", "-lcufft")
     for name, scene in SCENES.items():

@@ -45,6 +45,13 @@ SCENES = {
     "fault_in_dependent_launch": Scene([{"kind": "device-fault", "exact": False, "suspect": "// dependent launch"}]),
     "assert_beside_other_work": Scene([fault(error="cudaErrorAssert", says=["index < 4"])]),
     "assert_in_larger_grid": Scene([fault(exact=False, says=["most likely", "outside 1 of the 2"])]),
+    "trap_in_graph": Scene(
+        [fault(exact=False, says=["most likely", "executed a trap", "8 of the 9 suspects holds no trap"])],
+        source="fault-report",
+    ),
+    "grid_sync_in_plain_launch": Scene(
+        [fault(exact=False, says=["most likely", "executed a trap", "not cooperative"])], recorded=False
+    ),
     "assert_in_overload": Scene([{"kind": "device-fault", "exact": False, "suspect": "// blame"}]),
     "assert_in_unnamed_namespace": Scene([fault()], recorded=False),
     "fault_beside_other_work": Scene([{"kind": "device-fault", "exact": False, "suspect": "// blame"}]),
@@ -86,7 +93,7 @@ SCENES = {
     "fault_ahead_of_host_function": Scene([{"kind": "device-fault", "suspect": "// blame"}]),
     "fault_by_word": Scene([fault()], source="progress-words"),
     "fault_among_transfers": Scene([fault()], recorded=False, source="progress-words"),
-    "trap_behind_memset": Scene([fault()], source="progress-words"),
+    "trap_behind_memset": Scene([fault()], ("--no-fault-report",), source="progress-words"),
     "fault_in_memset": Scene([fault(kind="use-after-release")], source="progress-words"),
     "fault_in_memset_ahead_of_dependent_launch": Scene(
         [fault(kind="use-after-release")], recorded=False, source="progress-words"
@@ -141,7 +148,17 @@ PREFETCH = [
 # What workloads/bad_label.py must give.
 BAD_LABEL = [fault(at="# asserts", exact=False, says=["most likely", "nll_loss"], related={"replay": "graph.replay"})]
 
-# And workloads/compiled_index.py.
+
+def bad_index(operation):
+    """What workloads/bad_index.py must give. The assertions of "index" and "take" lie in one module."""
+    if operation == "take":
+        says = ["nothing tells these 2 apart", "holds no such assertion"]
+        return [fault(at="graph.replay", exact=False, says=says, tied="# take asserts")]
+    says = ["most likely", "holds no such assertion"]
+    return [fault(at=f"# {operation} asserts", exact=False, says=says, related={"replay": "graph.replay"})]
+
+
+# What workloads/compiled_index.py must give.
 COMPILED_INDEX = [fault(at="@torch.compile", exact=False, says=["most likely", "add_index", "name of 1 of the 3"])]
 
 
@@ -161,6 +178,8 @@ def matches(finding, key, wanted):
         )
     if key == "suspect":
         return any(wanted in source(s["site"]) for s in [finding, *(r for r in related if r["role"] == "suspect")])
+    if key == "tied":
+        return any(wanted in source(equal["site"]) for equal in finding.get("tied", []))
     if key == "says":
         return all(value in " ".join([finding["message"], *finding["evidence"], finding["advice"]]) for value in wanted)
     if key == "idle_over_ms":

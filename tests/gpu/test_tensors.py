@@ -6,7 +6,7 @@ import unittest
 from pathlib import Path
 
 from gpu import CULPRIT, HERE, WORK, execute, needs_gpu, run_traced
-from scenes import BAD_LABEL, COMPILED_INDEX, PREFETCH, mismatches
+from scenes import BAD_LABEL, COMPILED_INDEX, PREFETCH, bad_index, mismatches
 
 TORCH = importlib.util.find_spec("torch")
 
@@ -56,6 +56,14 @@ class TensorTest(unittest.TestCase):
     def test_so_does_a_compiled_kernels(self):
         _, report = run_traced("compiled_index", sys.executable, HERE / "workloads/compiled_index.py")
         self.assertFalse(mismatches(COMPILED_INDEX, report))
+
+    def test_and_one_that_names_no_kernel(self):
+        for operation in ("index", "scatter", "take", "label"):
+            with self.subTest(operation):
+                _, report = run_traced(
+                    f"bad_{operation}_index", sys.executable, HERE / "workloads/bad_index.py", operation
+                )
+                self.assertFalse(mismatches(bad_index(operation), report))
 
     def test_libtorch(self):
         root, program = Path(TORCH.origin).parent, WORK / "libtorch"

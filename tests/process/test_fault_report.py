@@ -57,6 +57,29 @@ class FaultReportTest(Case):
         self.assertEqual((finding["site"]["line"], finding.get("tied")), (self.line_of(self.program, "// blame"), None))
 
 
+class TrapTest(FaultReportTest):
+    TRAPS = "guilty.fault = cudaErrorLaunchFailure; guilty.global_error = 0x20;"
+    BESIDE_COPY = """
+        OK(LAUNCH(guilty, stream, &data));  // blame
+        OK(cudaMemsetAsync(other, 0, 1 << 20, stream));
+        return cudaStreamSynchronize(stream) == cudaSuccess"""
+
+    def test_it_clears_a_memset_which_gives_the_same_error(self):
+        finding = self.fault(self.TRAPS + self.BESIDE_COPY, flags=["--no-markers"])
+        self.assertEqual((finding["message"], finding["exact"]), ("guilty(float*) executed a trap", True))
+        self.assertFalse(self.rerun(flags=["--no-markers", "--no-fault-report"])["exact"])
+
+    def test_a_freed_argument_is_not_said_to_have_been_used(self):
+        finding = self.fault(f"OK(cudaFree(data)); {self.TRAPS} {self.BESIDE_COPY}")
+        self.assertEqual(finding["message"], "guilty(float*) was given memory that had been released")
+        self.assertIn("guilty(float*) executed a trap", finding["evidence"])
+
+    def test_beside_another_error_or_cause_the_bit_says_nothing(self):
+        for other in ("guilty.fault = cudaErrorIllegalAddress", "guilty.warp_error = 0x17", "guilty.access = 1"):
+            with self.subTest(other):
+                self.assertNotIn("trap", self.fault(f"{self.TRAPS} {other}; {self.BESIDE_COPY}")["message"])
+
+
 class AddressTest(FaultReportTest):
     def test_an_overrun_leads_and_names_its_buffer(self):
         finding = self.fault(f"guilty.page = At(data) + (66 << 20); guilty.access = 1; {PAGE_FAULT}")

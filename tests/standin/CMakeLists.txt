@@ -14,20 +14,23 @@ if(CUDAToolkit_NVCC_EXECUTABLE)
   if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
     list(APPEND architectures 100 120)
   endif()
-  foreach(architecture IN LISTS architectures)
+  macro(add_cubin name source)
     add_custom_command(
-      OUTPUT sm_${architecture}.cubin
-      COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -ccbin "${CMAKE_CXX_COMPILER}" -cubin -lineinfo -arch=sm_${architecture}
-              "${CMAKE_CURRENT_SOURCE_DIR}/kernels.cu" -o sm_${architecture}.cubin
-      DEPENDS kernels.cu)
-    list(APPEND cubins sm_${architecture}.cubin)
+      OUTPUT ${name}.cubin
+      COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -ccbin "${CMAKE_CXX_COMPILER}" -cubin ${ARGN}
+              "${CMAKE_CURRENT_SOURCE_DIR}/${source}" -o ${name}.cubin
+      DEPENDS ${source})
+    list(APPEND cubins ${name}.cubin)
+  endmacro()
+  foreach(architecture IN LISTS architectures)
+    add_cubin(sm_${architecture} kernels.cu -lineinfo -arch=sm_${architecture})
+    add_cubin(asserts_${architecture} asserts.cu -arch=sm_${architecture})
   endforeach()
-  add_custom_command(
-    OUTPUT launcher.cubin
-    COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -ccbin "${CMAKE_CXX_COMPILER}" -cubin -arch=sm_90
-            "${CMAKE_CURRENT_SOURCE_DIR}/launcher.cu" -o launcher.cubin
-    DEPENDS launcher.cu)
-  add_custom_target(standin_cubins ALL DEPENDS ${cubins} launcher.cubin)
+  add_cubin(asserts_debug asserts.cu -G -arch=sm_90)
+  add_cubin(other_condition asserts.cu -DOTHER_CONDITION -arch=sm_90)
+  add_cubin(other_file asserts.cu -DOTHER_FILE -arch=sm_90)
+  add_cubin(launcher launcher.cu -arch=sm_90)
+  add_custom_target(standin_cubins ALL DEPENDS ${cubins})
 endif()
 
 # Like the real ones: optimized, without line information or frame pointers, and bound lazily.

@@ -21,6 +21,7 @@ struct Kernel {
   uint32_t warp_error = 0;
   uint64_t pc = 0;
   uint64_t address = 0;
+  uint32_t global_error = 0;
 
   const void* image = nullptr;  // of one from cuModuleGetFunction, which a test may change
   uint64_t code[4] = {};        // NOLINT(modernize-avoid-c-arrays): a test puts its code's address into any of these

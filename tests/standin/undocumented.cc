@@ -98,6 +98,7 @@ extern "C" int StandinControl(int /*fd*/, void* argument) {
     reply[kAfterStates + 1] = faulted->access != UINT32_MAX ? 1 : 0;
     if (reply[kAfterStates + 3] == 0) return 0;  // the warp ran on one of the last SMs
     uint32_t* const state = &reply[2 + 7 * kStateWords];
+    state[0] = faulted->global_error;
     state[1] = faulted->warp_error;
     Put(&state[6], faulted->address);
     Put(&state[8], faulted->pc);

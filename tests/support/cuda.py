@@ -7,7 +7,7 @@ class Kernel(ctypes.Structure):
     _fields_ = [("name", ctypes.c_char_p)] + [
         (name, ctypes.c_int32) for name in ("microseconds", "fault", "pointers", "module")
     ]
-    _fields_ += [("page", ctypes.c_uint64), ("access", ctypes.c_uint32), ("rest", ctypes.c_uint32 * 15)]
+    _fields_ += [("page", ctypes.c_uint64), ("access", ctypes.c_uint32), ("rest", ctypes.c_uint32 * 17)]
 
     def __init__(self, *fields):
         super().__init__(*fields, access=2**32 - 1)

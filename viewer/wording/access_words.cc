@@ -95,6 +95,8 @@ std::string AccessDeed(const fact::BadAccess& access) {
       return Format("{} outside its thread's stack", Verb(access.kind()));
     case Access::STACK_OVERFLOW:
       return "overflowed its stack";
+    case Access::TRAP:
+      return "executed a trap";
     case Access::WILD:
       return Format("{} at {:#x}, which is too large to be an address", Verb(access.kind()), access.address());
     default:
@@ -145,6 +147,9 @@ std::string AccessAdvice(const fact::BadAccess& access) {
       return "look for a pointer or an index that was never set, or that something has overwritten";
     case Access::STACK_OVERFLOW:
       return std::string(kStackAdvice);
+    case Access::TRAP:
+      return "the kernel stopped itself: look for __trap(), a library's failed check, or a grid's sync() in a launch "
+             "that is not cooperative";
     default:
       break;
   }

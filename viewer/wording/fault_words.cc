@@ -67,6 +67,8 @@ void WordSuspects(const fact::Suspects& suspects, Draft& draft, Said said = {}) 
     draft.Detail("{}its pointers lead into a framework's own pool, inside which lifetimes are unknown", whose);
 }
 
+bool Trapped(const fact::Fault& facts) { return facts.access().cause() == fact::BadAccess::TRAP; }
+
 void WordAccess(const fact::Fault& facts, Draft& draft) {
   const fact::Suspects& suspects = facts.suspects();
   const bool named = suspects.tied() <= 1 && !suspects.has_replay();
@@ -76,7 +78,7 @@ void WordAccess(const fact::Fault& facts, Draft& draft) {
     draft.Evidence("{}", stale);
   if (facts.lines_dropped())
     draft.Evidence("its device line is unknown: the modules' line information exceeded 128 MiB");
-  WordSuspects(suspects, draft, {.address = facts.has_access(), .leader = facts.first_leads()});
+  WordSuspects(suspects, draft, {.address = facts.has_access() && !Trapped(facts), .leader = facts.first_leads()});
 }
 
 std::string_view Deed(uint32_t code) {
@@ -201,6 +203,7 @@ std::string NextStep(const fact::Fault& facts, const Finding& finding) {
   const bool one = facts.suspects().count() <= 1 || facts.first_leads();
   const bool has_line = finding.device_site && finding.device_site->site.line != 0;
   if (one || has_line || BlamesHardware(facts.code()) || ComesFromOutside(facts.code())) {
+    if (Trapped(facts) && !facts.dumped()) return AccessAdvice(facts.access()) + "; --gpu-dump gives the device line";
     const bool lacks_line = finding.device_site && !has_line && !facts.lines_dropped();
     return FaultAdvice(facts, finding.kernel) + (lacks_line ? "; build with -lineinfo to see the device line" : "");
   }
@@ -227,9 +230,9 @@ void WordDumpedFault(const fact::Fault& facts, Draft& draft) {
   if (facts.suspects().count() > 1) draft.Evidence("{} recent launches fit the dump", facts.suspects().count());
   WordGpuLaunches(facts, draft);
   draft.Evidence("no call reported the fault; the driver wrote a GPU dump and ended the process");
-  draft.Advise(finding.device_site && finding.device_site->site.line != 0
-                   ? "check the indices and pointers at that device line"
-                   : "build the kernel with -lineinfo to see its line");
+  if (!finding.device_site || finding.device_site->site.line == 0)
+    return draft.Advise("build the kernel with -lineinfo to see its line");
+  draft.Advise(Trapped(facts) ? AccessAdvice(facts.access()) : "check the indices and pointers at that device line");
 }
 
 void WordReporter(const fact::Fault& facts, Draft& draft) {
@@ -267,6 +270,9 @@ void WordFault(const fact::Fault& facts, Draft& draft) {
   for (const int proof : facts.proofs()) draft.Detail(ProofWords(proof));
   for (const int doubt : facts.doubts()) draft.Evidence(DoubtWords(doubt));
   if (!facts.assertion().empty()) draft.Evidence("{}", facts.assertion());
+  if (facts.without_cause() != 0)
+    draft.Evidence("the device code of {} of the {} suspects holds no {}", facts.without_cause(),
+                   facts.suspects().count(), Trapped(facts) ? "trap" : "such assertion");
   if (facts.namesakes() != 0)
     draft.Evidence("it lies in a function with the name of {} of the {} suspects", facts.namesakes(),
                    facts.suspects().count());

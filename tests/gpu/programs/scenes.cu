@@ -53,6 +53,7 @@ cudaStream_t NewStream() {
 #include "misuse.cuh"
 // These use the others.
 #include "bad_access.cuh"
+#include "traps.cuh"
 #include "words.cuh"
 
 int main(int argc, char** argv) {

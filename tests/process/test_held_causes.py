@@ -1,0 +1,123 @@
+"""A trap, or an assertion that names no kernel, points to those whose device code holds it. The cubins are real."""
+
+import unittest
+
+from support import paths
+from support.case import SHARED_AND_DRIVER, Case, suspect_lines
+
+CUBINS = paths.STANDIN.parent
+ASSERTING = sorted(CUBINS.glob("asserts_*.cubin"))
+
+# Each launch's arguments are a cubin and a kernel, or "-" for a kernel whose code culprit never sees. All three are in
+# flight when the second meets its FAULT.
+PROGRAM = """
+    #include <cuda.h>
+    #include <fstream>
+    #include <map>
+    #include <sstream>
+    #include "tests/standin/kernel_module.h"
+    Kernel* Load(char** words, int fault) {
+      static std::map<std::string, CUmodule> modules;
+      auto* kernel = new Kernel{words[1]};
+      if (CUmodule& module = modules[words[0]]; *words[0] != '-') {
+        std::stringstream file;
+        file << std::ifstream(words[0]).rdbuf();
+        if (module == nullptr) OK(cuModuleLoadData(&module, (new std::string(file.str()))->data()));
+        kernel->image = module;
+      }
+      OK(LAUNCH(*kernel, nullptr) || cudaDeviceSynchronize());
+      kernel->fault = fault;
+      kernel->global_error = 0x20;
+      kernel->microseconds = fault != 0 ? 50'000 : 20'000'000;
+      return kernel;
+    }
+    int main(int, char** argv) {
+      cudaStream_t streams[3];
+      for (cudaStream_t& stream : streams) OK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+      Kernel* kernels[] = {Load(argv + 1, 0), Load(argv + 3, FAULT), Load(argv + 5, 0)};
+      OK(LAUNCH(*kernels[0], streams[0]));  // first
+      OK(LAUNCH(*kernels[1], streams[1]));  // second
+      OK(LAUNCH(*kernels[2], streams[2]));  // third
+      REQUIRE(cudaStreamSynchronize(streams[1]) == FAULT);
+      _exit(0);
+    }"""
+
+
+@unittest.skipUnless(ASSERTING, "nvcc was not found, so there is no device code")
+class HeldCauseTest(Case):
+    def setUp(self):
+        super().setUp()
+        self.program = self.compile(PROGRAM.replace("FAULT", self.FAULT), link=SHARED_AND_DRIVER)
+        self.names = {self.line_of(self.program, f"// {word}"): word for word in ("first", "second", "third")}
+        self.holder = CUBINS / "asserts_90.cubin"
+
+    def leaders(self, first, second, third, **options):
+        """The suspects that are shown first. None of the three is ever cleared."""
+        self.trace = self.trace.with_name(self.trace.name + "+")
+        self.run_preloaded(self.program, *first, *second, *third, **options)
+        (self.fault,) = [finding for finding in self.report()["findings"] if finding["kind"] == "device-fault"]
+        self.assertEqual((sorted(suspect_lines(self.fault)), self.fault["exact"]), (sorted(self.names), False))
+        return {self.names[leader["site"]["line"]] for leader in self.fault.get("tied", [self.fault])}
+
+
+class AssertionTest(HeldCauseTest):
+    FAULT = "cudaErrorAssert"
+
+    def test_kernels_that_call_no_assertion_go_to_the_back(self):
+        for cubin in ASSERTING:
+            with self.subTest(cubin.stem):
+                self.assertEqual(self.leaders((cubin, "prints"), (cubin, "gathers"), (cubin, "fills")), {"second"})
+                self.assertIn("most likely gathers", self.fault["message"])
+                self.assertIn("the device code of 2 of the 3 suspects holds no such assertion", self.fault["evidence"])
+
+    def test_so_do_those_with_another_condition_or_file(self):
+        others = [(CUBINS / f"other_{part}.cubin", "scatters") for part in ("condition", "file")]
+        self.assertEqual(self.leaders(others[0], (self.holder, "gathers"), others[1]), {"second"})
+
+    def test_kernels_that_share_the_assertion_are_equals(self):
+        kernels = [(self.holder, name) for name in ("fills", "gathers", "scatters")]
+        self.assertEqual(self.leaders(*kernels), {"second", "third"})
+
+    def test_a_kernel_whose_code_is_unknown_stays_in_front(self):
+        leaders = self.leaders((self.holder, "gathers"), ("-", "unseen"), (self.holder, "fills"))
+        self.assertEqual(leaders, {"first", "second"})
+
+    def test_a_namesake_in_another_module_does_not_send_the_holder_back(self):
+        leaders = self.leaders((CUBINS / "other_file.cubin", "gathers"), (self.holder, "gathers"), ("-", "unseen"))
+        self.assertEqual(leaders, {"first", "second", "third"})
+
+    def test_an_assertion_that_is_found_nowhere_tells_nothing(self):
+        other = CUBINS / "other_condition.cubin"
+        leaders = self.leaders((other, "fills"), (other, "gathers"), ("-", "unseen"))
+        self.assertEqual(leaders, {"first", "second", "third"})
+
+    def test_it_goes_off_with_the_fault_report(self):
+        kernels = [(self.holder, name) for name in ("prints", "gathers", "fills")]
+        self.assertEqual(self.leaders(*kernels, env={"CULPRIT_FAULT_REPORT": "0"}), {"first", "second", "third"})
+
+
+class TrapTest(HeldCauseTest):
+    FAULT = "cudaErrorLaunchFailure"
+
+    def trap_in(self, cubin):
+        return self.leaders((cubin, "prints"), (cubin, "stops"), (cubin, "gathers"))
+
+    def test_kernels_without_a_trap_go_to_the_back(self):
+        for cubin in (cubin for cubin in ASSERTING if cubin.stem != "asserts_debug"):
+            with self.subTest(cubin.stem):
+                self.assertEqual(self.trap_in(cubin), {"second"})
+                self.assertEqual(self.fault["message"], "most likely stops executed a trap")
+                self.assertIn("the device code of 2 of the 3 suspects holds no trap", self.fault["evidence"])
+                self.assertRegex(self.fault["advice"], r"__trap\(\).*--gpu-dump")
+
+    def test_any_kernel_may_call_a_function_with_code_of_its_own(self):
+        cubin = CUBINS / "asserts_debug.cubin"
+        leaders = self.leaders((cubin, "fills"), (cubin, "stops"), (self.holder, "prints"))
+        self.assertEqual(leaders, {"first", "second"})
+
+    def test_the_code_of_an_architecture_with_other_opcodes_tells_nothing(self):
+        image = bytearray(self.holder.read_bytes())
+        image[8], image[0x30] = 7, 60  # EI_ABIVERSION, and the architecture in e_flags
+        cubin = self.folder / "sm_60.cubin"
+        cubin.write_bytes(image)
+        self.assertEqual(self.trap_in(cubin), {"first", "second", "third"})
