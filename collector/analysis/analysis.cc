@@ -9,7 +9,8 @@ Report AssembleReport(const std::vector<fs::path>& traces, Merger parts) {
   for (const fs::path& trace : traces) report.traces.push_back(trace.string());
   const auto idle = [](const ProcessSummary& process) { return process.calls == 0; };
   // A GPU dump shows a fault even where no call could be seen.
-  if (report.findings.empty() && std::ranges::all_of(report.processes, idle)) {
+  const bool dumped = std::ranges::count(report.caveats, Caveat::Type::kUnreadDump, &Caveat::type) != 0;
+  if (report.findings.empty() && !dumped && std::ranges::all_of(report.processes, idle)) {
     report.caveats.push_back({Caveat::Type::kNoCuda});
   }
   return report;

@@ -205,8 +205,11 @@ Report ProcessAnalysis::Conclude(const pb::Notes& notes, bool running) {
   const uint64_t silent_ns = SilentFor(notes);
   if (notes.has_watch()) process.silent_ns = silent_ns;
   const fs::path dump = reader.folder().parent_path() / BaseName(protocol::GpuDumpName(process.host, process.pid));
-  Outcome outcome{process.ending,     process.status,    report.complete(), notes,
-                  reader.OpenCalls(), ReadGpuDump(dump), parts_->last_call, silent_ns};
+  const std::optional<DumpedFault> dumped = ReadGpuDump(dump);
+  if (std::error_code error; !dumped && !running && fs::exists(dump, error))
+    report.caveats.push_back({Caveat::Type::kUnreadDump, "", dump.filename().string()});
+  Outcome outcome{process.ending,     process.status, report.complete(), notes,
+                  reader.OpenCalls(), dumped,         parts_->last_call, silent_ns};
   for (const auto& check : parts_->checks) outcome.ended_by = std::max(outcome.ended_by, check->ExplainEnd(outcome));
   for (const auto& check : parts_->checks) check->Conclude(outcome, report);
   for (const Finding& finding : report.findings) Invariant(finding.severity <= HighestSeverity(finding.kind));

@@ -199,6 +199,7 @@ class DeviceFaults : public Check {
     model_.sites.AddSource(site);
     finding.facts.mutable_fault()->set_dumped(true);
     finding.facts.mutable_fault()->set_dump_exception(dump.exception);
+    if (dump.trap) finding.facts.mutable_fault()->mutable_access()->set_cause(fact::BadAccess::TRAP);
     if (alone && !dump.kernel.empty()) finding.kernel = Demangle(dump.kernel);
     if (finding.call != 0) return;
     finding.site = site;

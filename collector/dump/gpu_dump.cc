@@ -122,6 +122,23 @@ std::optional<Evidence> FromSm(const dump::File& file) {
   return evidence;
 }
 
+// A trap is no exception. Its warp stands still behind the instruction.
+std::optional<Evidence> FromTrap(const dump::File& file) {
+  const auto warp = file.First<dump::Warp>([](const dump::Warp& each) { return each.at_breakpoint != 0; });
+  if (!warp) return std::nullopt;
+  Evidence evidence;
+  evidence.fault.exception = "trap";
+  evidence.fault.trap = true;
+  const auto active = [&](const dump::Thread& each) { return (warp->active_lanes >> each.lane % 32 & 1) != 0; };
+  if (const auto thread = file.First<dump::Thread>(active, warp->place)) {
+    evidence.fault.where.thread = thread->index;
+    evidence.error_pc = thread->pc - 1;
+    evidence.callers = Callers(file, thread->place);
+  }
+  if (const auto block = file.At<dump::Block>(warp->parent)) AddBlock(file, *block, evidence);
+  return evidence;
+}
+
 void AddCode(const dump::File& file, Evidence& evidence) {
   std::vector<uint64_t> stack = {evidence.error_pc};
   stack.insert(stack.end(), evidence.callers.begin(), evidence.callers.end());
@@ -146,6 +163,7 @@ std::optional<DumpedFault> ReadGpuDump(const fs::path& file) {
   const dump::File tables(file);
   std::optional<Evidence> evidence = FromWarp(tables);
   if (!evidence) evidence = FromSm(tables);
+  if (!evidence) evidence = FromTrap(tables);
   if (!evidence) return std::nullopt;
   AddCode(tables, *evidence);
   return std::move(evidence->fault);

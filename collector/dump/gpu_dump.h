@@ -15,6 +15,7 @@ namespace culprit {
 struct DumpedFault {
   std::string kernel;     // mangled; only where the dump proves which kernel it was
   std::string exception;  // in words: "illegal address"
+  bool trap = false;
   DeviceSite where;
   std::optional<std::array<uint32_t, 3>> grid_shape;
   std::optional<std::array<uint32_t, 3>> block_shape;

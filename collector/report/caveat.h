@@ -39,6 +39,7 @@ struct Caveat {
     kCutRangeName,
     kTooManyBusyStreams,
     kWordsWithdrawn,  // `detail` is the disagreement
+    kUnreadDump,      // `detail` is its name
   };
 
   Type type = Type::kQuoted;

@@ -1,6 +1,6 @@
-"""Dumps that a driver wrote, beside made-up traces: of bad(int*, int), and of gpu/programs/block_size.cu.
+"""Dumps that a driver wrote, beside made-up traces: of bad(int*, int), and of block_size.cu and traps.cuh in gpu/programs.
 
-The driver's own code images in them were zeroed.
+The driver's own code images in them were zeroed, and the sources' folder renamed.
 """
 
 import ctypes
@@ -46,6 +46,24 @@ class DumpedFaultTest(Case):
         single, same = f"{sized} on=s grid=3 block=1", f"{sized} on=t grid=6 block=64 @bad"
         (fault,) = self.faults(single, same, "signal 6", dump="block-size")
         self.assertEqual((fault["site"]["line"], fault["exact"]), (self.sites["bad"], True))
+
+    def test_a_trap_has_its_kernel_and_line(self):
+        (fault,) = self.faults("signal 6", dump="trap")
+        self.assertEqual((fault["kernel"], fault["site"]["line"]), ("require_positive(int)", 5))
+        self.assertRegex(fault["message"], "trap$")
+        self.assertRegex(fault["advice"], "^the kernel stopped itself.*cooperative$")
+
+    def test_and_so_has_one_that_a_call_reported(self):
+        launch = "cudaLaunchKernel _Z16require_positivei on=s grid=1 block=1"
+        (fault,) = self.faults(launch, "cudaDeviceSynchronize error=cudaErrorLaunchFailure", dump="trap")
+        self.assertEqual(fault["message"], "require_positive(int) executed a trap")
+        self.assertRegex(fault["advice"], "^the kernel stopped itself.*cooperative$")
+
+    def test_a_dump_that_shows_no_fault_is_named(self):
+        write_trace(self.trace, ["signal 6"])
+        (self.trace / "gpu-dump-made-up-1").write_bytes(b"cut short")
+        (caveat,) = self.report()["caveats"]
+        self.assertRegex(caveat, "can find no fault.*gpu-dump-made-up-1")
 
     def test_an_abort_without_a_dump_is_no_fault(self):
         self.assertEqual(self.faults(*LAUNCHES, "signal 6", dump=None), [])

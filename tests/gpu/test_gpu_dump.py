@@ -8,12 +8,12 @@ from gpu import HERE, build, needs_gpu, run_traced
 
 @needs_gpu
 class GpuDumpTest(unittest.TestCase):
-    def fault(self, runtime):
+    def fault(self, runtime, scene="fault_beside_other_work", kernel="store(int*, long long, int)"):
         program = build(HERE / "programs/scenes.cu", "-lcuda", "-lcufft", f"-cudart={runtime}")
-        result, report = run_traced(f"dump_{runtime}", program, "fault_beside_other_work", flags=["--gpu-dump"])
+        result, report = run_traced(f"dump_{scene}_{runtime}", program, scene, flags=["--gpu-dump"])
         self.assertEqual(result.returncode, 128 + signal.SIGABRT, result.stderr[-1500:])
         (finding,) = [finding for finding in report["findings"] if finding["severity"] != "note"]
-        self.assertEqual((finding["kind"], finding["kernel"]), ("device-fault", "store(int*, long long, int)"))
+        self.assertEqual((finding["kind"], finding["kernel"]), ("device-fault", kernel))
         self.assertIn("// device line", finding["device_site"]["site"]["source"])
         return finding
 
@@ -24,6 +24,13 @@ class GpuDumpTest(unittest.TestCase):
         finding = self.fault("shared")
         self.assertIn("// blame", finding["site"]["source"])
         self.assertFalse([related for related in finding["related"] if related.get("kernel", "").startswith("spin")])
+
+    def test_a_trap(self):
+        self.fault("static", "trap_in_graph", "require_positive(int)")
+
+    def test_a_trap_in_a_header_beside_another_kernel(self):
+        finding = self.fault("shared", "grid_sync_in_plain_launch", "sync_grid()")
+        self.assertIn("// blame", finding["site"]["source"])
 
     def test_a_kernel_with_its_own_block_size_keeps_its_launch(self):
         program = build(HERE / "programs/block_size.cu", "-cudart=shared")

@@ -198,6 +198,21 @@ TEST_F(GpuDump, AWarpThatIsGoneLeavesTheKernelAndLine) {
   EXPECT_FALSE(fault.where.block || fault.where.thread || fault.grid_shape);
 }
 
+TEST_F(GpuDump, ATrapLiesBeforeTheActiveThreadsOfTheWarpAtABreakpoint) {
+  const uint64_t trap = Instruction("_Z5StorePi", "put");
+  const uint64_t elsewhere = Instruction("_Z3AddPii", "add");
+  MadeUpDump made;
+  made.Add(dump::Table::kCubin, image_);
+  const uint32_t warps = made.Add<dump::Warp>({{0, 0, 1, 1, 0}, {0, 1, 3, 2, 1}});
+  made.Add<dump::Thread>({{elsewhere, 0, 0, {0, 0, 0}}}, {warps, 0});
+  made.Add<dump::Thread>({{elsewhere, 0, 0, {32, 0, 0}}, {trap + kInstructionBytes, 0, 1, {33, 0, 0}}}, {warps, 1});
+  const DumpedFault fault = Read(made.Bytes()).value();
+  EXPECT_EQ(fault.kernel, "_Z5StorePi");
+  EXPECT_EQ(fault.exception, "trap");
+  EXPECT_EQ(fault.where.site.line, LineOf("put"));
+  EXPECT_EQ(fault.where.thread, (dump::Triple{33, 0, 0}));
+}
+
 // The driver wrote this one, for a kernel that stores far out of bounds on line 7. The driver's own code images in it
 // were then zeroed, and the source's folder renamed.
 TEST_F(GpuDump, ARecordedDump) {

@@ -158,6 +158,8 @@ std::string CaveatWords(const Caveat& caveat) {
           "the driver's progress words proved wrong{}, so waits and suspects are uncertain; run again with "
           "--no-progress-words",
           aside);
+    case Caveat::Type::kUnreadDump:
+      return Format("the driver wrote a GPU dump in which culprit can find no fault; cuda-gdb may{}", aside);
     case Caveat::Type::kAnalysisFailed:
       return Format("the analysis {}failed: {}", caveat.subject.empty() ? "" : Format("of {} ", caveat.subject),
                     caveat.detail);
