@@ -146,14 +146,17 @@ std::string KeepOnlyLines(std::string_view cubin) {
   return image.append(reinterpret_cast<const char*>(sections.data()), sections.size() * sizeof(Elf64_Shdr));
 }
 
-DeviceCode InspectDeviceCode(std::string_view cubin) {
+DeviceCode InspectDeviceCode(std::string_view cubin, bool with_causes) {
   DeviceCode result;
+  const bool known_opcodes = HasKnownOpcodes(cubin);
   ForEachSection(cubin, [&](const Elf64_Shdr& /*section*/, std::string_view name, std::string_view contents) {
     constexpr std::string_view kText = ".text.";
     if (name.starts_with(kText)) {
-      const bool may_trap = !HasKnownOpcodes(cubin) || Contains(contents, Opcode::kBreakpoint);
-      result.functions.push_back({name.substr(kText.size()), contents.size(), may_trap});
-      if (Contains(contents, Opcode::kPreExit)) result.triggering_kernels.push_back(result.functions.back().name);
+      const std::string_view function = name.substr(kText.size());
+      result.functions.push_back({function, contents.size()});
+      if (Contains(contents, Opcode::kPreExit)) result.triggering_kernels.push_back(function);
+      if (with_causes && (!known_opcodes || Contains(contents, Opcode::kBreakpoint)))
+        result.trapping_functions.push_back(function);
     }
     if (name.starts_with(".nv.constant0.")) ++result.kernels;  // it holds the parameters
     if (name == ".debug_line") result.has_lines = true;
@@ -166,7 +169,7 @@ DeviceCode InspectDeviceCode(std::string_view cubin) {
       }
     }
   });
-  FindAssertions(cubin, result);
+  if (with_causes) FindAssertions(cubin, result);
   return result;
 }
 

@@ -12,7 +12,6 @@ struct DeviceCode {
   struct Function {
     std::string_view name;
     uint64_t bytes;
-    bool may_trap;  // in its own code
   };
   std::vector<Function> functions;
   size_t kernels = 0;  // among them
@@ -24,13 +23,14 @@ struct DeviceCode {
   // among which are each assertion's file and condition.
   std::vector<std::string_view> asserting_kernels;
   std::vector<std::string_view> strings;
+  std::vector<std::string_view> trapping_functions;  // that may trap in their own code
   std::string_view toolkit_version;
   bool has_lines = false;
   bool launches_kernels = false;  // from the GPU (protocol/gpu_launches.h)
 };
 
-// The result points into `cubin`.
-DeviceCode InspectDeviceCode(std::string_view cubin);
+// The result points into `cubin`. Assertions and traps are looked for only `with_causes`.
+DeviceCode InspectDeviceCode(std::string_view cubin, bool with_causes);
 
 // The same image, in which only the symbols and the line information have contents.
 std::string KeepOnlyLines(std::string_view cubin);

@@ -94,9 +94,11 @@ void WriteDeviceAssert(std::string_view line, Recording& recording) {
   recording.definitions.Write(wire::Record::kDeviceAssert, line.size(),
                               [&](Encoder& out) { out.Text(wire::DeviceAssert::kText, line); });
   const AssertedCondition condition = ConditionOf(line);
+  const uint64_t file = NameHash(condition.file);
+  const uint64_t expression = NameHash(condition.expression);
   const auto holds_it = [&](const LoadedCode::Image& image, const Kernel& kernel) {
-    return image.asserting_kernels.contains(kernel.name_hash) && image.strings.contains(NameHash(condition.file)) &&
-           image.strings.contains(NameHash(condition.expression));
+    return image.asserting_kernels.contains(kernel.name_hash) && image.strings.contains(file) &&
+           image.strings.contains(expression);
   };
   WriteKernels(wire::KernelsWithout::kAssertion, recording.loaded_code.KernelsWithout(holds_it), recording.definitions);
 }

@@ -20,11 +20,8 @@ void LoadedCode::OnLoad(uint32_t context, uint32_t id, std::string_view cubin, c
   image->context = context;
   image->has_callees = code.functions.size() > code.kernels;
   if (code.has_lines) image->lines = KeepOnlyLines(cubin);
-  for (const DeviceCode::Function& function : code.functions) {
-    const uint64_t name = NameHash(function.name);
-    image->bytes[name] = function.bytes;
-    if (function.may_trap) image->trapping_functions.insert(name);
-  }
+  for (const DeviceCode::Function& function : code.functions) image->bytes[NameHash(function.name)] = function.bytes;
+  for (const std::string_view name : code.trapping_functions) image->trapping_functions.insert(NameHash(name));
   for (const std::string_view name : code.asserting_kernels) image->asserting_kernels.insert(NameHash(name));
   for (const std::string_view text : code.strings) image->strings.insert(NameHash(text));
   const std::lock_guard lock(mutex_);

@@ -15,7 +15,8 @@ TEST(DeviceCode, FindsTheKernelThatTriggersItsDependents) {
     std::ifstream file("dependents_" + architecture + ".cubin", std::ios::binary);
     if (!file) GTEST_SKIP() << "needs nvcc";
     const std::string cubin(std::istreambuf_iterator<char>(file), {});
-    EXPECT_EQ(InspectDeviceCode(cubin).triggering_kernels, std::vector<std::string_view>{"triggers"}) << architecture;
+    EXPECT_EQ(InspectDeviceCode(cubin, false).triggering_kernels, std::vector<std::string_view>{"triggers"})
+        << architecture;
   }
 }
 
