@@ -1,6 +1,16 @@
 # Adding a test is adding a file: unit/*_test.cc, cli/test_*.py or process/test_*.py.
 find_package(GTest REQUIRED)
 
+# Has nvcc build NAME.cubin with the further arguments as flags, and appends it to `cubins`.
+macro(add_cubin name source)
+  add_custom_command(
+    OUTPUT ${name}.cubin
+    COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -ccbin "${CMAKE_CXX_COMPILER}" -cubin ${ARGN}
+            "${CMAKE_CURRENT_SOURCE_DIR}/${source}" -o ${name}.cubin
+    DEPENDS ${source})
+  list(APPEND cubins ${name}.cubin)
+endmacro()
+
 foreach(folder demo dumps shim standin process traces gpu benchmarks fuzz)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt")
     add_subdirectory(${folder})

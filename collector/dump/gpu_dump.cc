@@ -76,6 +76,12 @@ std::vector<uint64_t> Callers(const dump::File& file, dump::Place thread) {
   return calls;
 }
 
+void AddThread(const dump::File& file, const dump::Entry<dump::Thread>& thread, Evidence& evidence) {
+  evidence.fault.where.thread = thread.index;
+  evidence.error_pc = thread.pc;
+  evidence.callers = Callers(file, thread.place);
+}
+
 void AddBlock(const dump::File& file, const dump::Entry<dump::Block>& block, Evidence& evidence) {
   evidence.fault.where.block = block.index;
   const dump::Place device = file.ParentOf(block.parent.section);
@@ -98,9 +104,7 @@ std::optional<Evidence> FromWarp(const dump::File& file) {
   Evidence evidence;
   if (thread) {
     evidence.fault.exception = ExceptionName(thread->exception);
-    evidence.fault.where.thread = thread->index;
-    evidence.error_pc = thread->pc;
-    evidence.callers = Callers(file, thread->place);
+    AddThread(file, *thread, evidence);
   }
   if (warp->has_error_pc != 0) evidence.error_pc = warp->error_pc;  // the thread itself may have run on
   if (const auto block = file.At<dump::Block>(warp->parent)) {
@@ -131,9 +135,8 @@ std::optional<Evidence> FromTrap(const dump::File& file) {
   evidence.fault.trap = true;
   const auto active = [&](const dump::Thread& each) { return (warp->active_lanes >> each.lane % 32 & 1) != 0; };
   if (const auto thread = file.First<dump::Thread>(active, warp->place)) {
-    evidence.fault.where.thread = thread->index;
-    evidence.error_pc = thread->pc - 1;
-    evidence.callers = Callers(file, thread->place);
+    AddThread(file, *thread, evidence);
+    --evidence.error_pc;
   }
   if (const auto block = file.At<dump::Block>(warp->parent)) AddBlock(file, *block, evidence);
   return evidence;

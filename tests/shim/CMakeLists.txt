@@ -12,12 +12,7 @@ set_tests_properties(shim.table PROPERTIES ENVIRONMENT "CULPRIT_BUILD=${PROJECT_
 # Without nvcc, the test that needs these images skips.
 if(CUDAToolkit_NVCC_EXECUTABLE)
   foreach(architecture 90 100 120)
-    add_custom_command(
-      OUTPUT dependents_${architecture}.cubin
-      COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -cubin -arch=sm_${architecture}
-              "${CMAKE_CURRENT_SOURCE_DIR}/dependents.ptx" -o dependents_${architecture}.cubin
-              -ccbin "${CMAKE_CXX_COMPILER}"
-      DEPENDS dependents.ptx)
-    target_sources(shim_tests PRIVATE dependents_${architecture}.cubin)
+    add_cubin(dependents_${architecture} dependents.ptx -arch=sm_${architecture})
   endforeach()
+  target_sources(shim_tests PRIVATE ${cubins})
 endif()

@@ -14,14 +14,6 @@ if(CUDAToolkit_NVCC_EXECUTABLE)
   if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
     list(APPEND architectures 100 120)
   endif()
-  macro(add_cubin name source)
-    add_custom_command(
-      OUTPUT ${name}.cubin
-      COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -ccbin "${CMAKE_CXX_COMPILER}" -cubin ${ARGN}
-              "${CMAKE_CURRENT_SOURCE_DIR}/${source}" -o ${name}.cubin
-      DEPENDS ${source})
-    list(APPEND cubins ${name}.cubin)
-  endmacro()
   foreach(architecture IN LISTS architectures)
     add_cubin(sm_${architecture} kernels.cu -lineinfo -arch=sm_${architecture})
     add_cubin(asserts_${architecture} asserts.cu -arch=sm_${architecture})
