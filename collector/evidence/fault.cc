@@ -90,7 +90,7 @@ void FollowAddress(const ProcessModel& model, const FaultEvidence& evidence, Fau
     return;
   suspects.access = PlaceAddress(model, access, evidence.driver->on_host());
   for (Suspect& suspect : suspects.list)
-    suspect.nearness = NearestPointer(model, suspect.work, access, evidence.driver->on_host());
+    suspect.nearness = NearestOf(model, suspect.work, *evidence.driver, *suspects.access);
 }
 
 FaultSuspects WorkInFlight(const ProcessModel& model, const FaultEvidence& evidence) {

@@ -1,11 +1,14 @@
 #include "collector/evidence/nearness.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <functional>
 #include <numeric>
 
 #include "collector/evidence/blame.h"
+#include "collector/evidence/driver_report.h"
 #include "collector/evidence/pointers.h"
+#include "collector/symbols/elf_file.h"
 #include "shim/protocol/addresses.h"
 
 namespace culprit {
@@ -25,6 +28,12 @@ struct Span {
         end(begin + (access.cause() == BadAccess::UNMAPPED ? kPageBytes : 1)) {}
 
   [[nodiscard]] bool Meets(const Object& memory) const { return begin < memory.end() && memory.handle < end; }
+
+  // The side and the gap, for memory that it does not meet.
+  [[nodiscard]] std::pair<BadAccess::Place, uint64_t> Beside(const Object& memory) const {
+    if (begin >= memory.end()) return {BadAccess::PAST_END, begin - memory.end()};
+    return {BadAccess::BEFORE_START, memory.handle - end};
+  }
 
   uint64_t begin;
   uint64_t end;
@@ -60,6 +69,13 @@ Nearness Wrapped(const BadAccess& access, uint64_t pointer, const Object& memory
   return {};
 }
 
+Nearness FarOutside(const BadAccess& access, uint64_t pointer, const Object& memory, uint64_t known_element) {
+  if (Nearness wrapped = Wrapped(access, pointer, memory, known_element); wrapped.grade != Nearness::kNone)
+    return wrapped;
+  const auto [place, gap] = Span(access).Beside(memory);
+  return gap <= std::max(kFarBytes, memory.bytes) ? Make(access, Nearness::kFarOutside, place, gap) : Nearness{};
+}
+
 bool GridReaches(const Work& work, uint64_t element, uint64_t bytes) {
   const double threads = std::accumulate(work.shape.begin(), work.shape.begin() + 6, 1.0, std::multiplies());
   return threads * static_cast<double>(element) > static_cast<double>(bytes);
@@ -70,10 +86,9 @@ Nearness Outside(const ProcessModel& model, const Work& work, const Pointer& poi
   const Span span(access);
   // Buffers lie side by side, so a misaligned address in one says nothing of its neighbours' kernels.
   if (access.cause() == BadAccess::MISALIGNED && model.state.memory().At(span.begin) != nullptr) return {};
-  const bool past = span.begin >= memory.end();
-  const uint64_t gap = past ? span.begin - memory.end() : memory.handle - span.end;
+  const auto [place, gap] = span.Beside(memory);
+  const bool past = place == BadAccess::PAST_END;
   const uint64_t element = ElementBytes(model, work, pointer);
-  const BadAccess::Place place = past ? BadAccess::PAST_END : BadAccess::BEFORE_START;
   if (past && GridReaches(work, element, span.begin - pointer.address)) {
     Nearness nearness = Make(access, Nearness::kGridReaches, place, gap);
     nearness.access.set_grid_reaches(true);
@@ -84,9 +99,7 @@ Nearness Outside(const ProcessModel& model, const Work& work, const Pointer& poi
   const bool past_segment =
       segment != nullptr && span.begin >= segment->end() && span.begin - segment->end() < kMappingBytes;
   if (gap < kMappingBytes || past_segment) return Make(access, Nearness::kJustOutside, place, gap);
-  if (Nearness wrapped = Wrapped(access, pointer.address, memory, element); wrapped.grade != Nearness::kNone)
-    return wrapped;
-  return gap <= std::max(kFarBytes, memory.bytes) ? Make(access, Nearness::kFarOutside, place, gap) : Nearness{};
+  return FarOutside(access, pointer.address, memory, element);
 }
 
 Nearness Judge(const ProcessModel& model, const Work& work, const Pointer& pointer, const BadAccess& access,
@@ -128,6 +141,91 @@ void NameMemory(const ProcessModel& model, Nearness& nearness) {
                                           : ObjectFact(model, static_cast<const Object&>(memory));
 }
 
+bool TellsMore(const Nearness& one, const Nearness& other) {
+  return one.grade != Nearness::kNone && std::tie(one.grade, other.distance) > std::tie(other.grade, one.distance);
+}
+
+BadAccess::Candidate AsCandidate(const BadAccess& access, uint64_t bytes) {
+  BadAccess::Candidate candidate;
+  candidate.set_bytes(bytes);
+  candidate.set_place(access.place());
+  candidate.set_distance(access.distance());
+  if (access.has_pointer()) *candidate.mutable_pointer() = access.pointer();
+  return candidate;
+}
+
+void AddCandidate(BadAccess::Candidate candidate, BadAccess& access) {
+  *access.mutable_candidate() = std::move(candidate);
+  access.clear_grid_reaches();
+}
+
+Nearness NearestPointer(const ProcessModel& model, const Work& work, const fact::BadAccess& access, bool on_host) {
+  // A copy touches only the bytes that it names.
+  const Span span(access);
+  const auto touches = [&](const Extent& side) {
+    return side.address < span.end && span.begin - std::min(span.begin, side.address) < side.span;
+  };
+  if (work.nature == Nature::kTransfer && std::ranges::none_of(work.extents, touches)) return {};
+  Nearness best;
+  Nearness unsized;  // whether the grid reaches beyond this one cannot be told
+  ForEachPointer(work, [&](const Pointer& pointer) {
+    Nearness found = Judge(model, work, pointer, access, on_host);
+    if (found.grade == Nearness::kNone) return;
+    *found.access.mutable_pointer() = PointerFact(pointer);
+    if (found.grade == Nearness::kJustOutside && TellsMore(found, unsized) && ElementBytes(model, work, pointer) == 0)
+      unsized = found;
+    if (TellsMore(found, best)) best = std::move(found);
+  });
+  if (best.grade == Nearness::kGridReaches && unsized.memory && unsized.distance < best.distance)
+    AddCandidate(AsCandidate(unsized.access, unsized.memory->bytes), best.access);
+  NameMemory(model, best);
+  return best;
+}
+
+// Small variables share a mapping, which often lies right behind the program's buffers. A loop that overruns one of
+// those ends just past the variables too, so only a large one counts as near.
+Nearness JudgeVariable(const pb::UsedVariable& variable, const BadAccess& access) {
+  const Object memory{.handle = variable.address(), .bytes = variable.bytes()};
+  const Span span(access);
+  if (span.Meets(memory))
+    return Make(access, Nearness::kWithin, BadAccess::INSIDE, span.begin - std::min(span.begin, memory.handle));
+  if (access.cause() == BadAccess::MISALIGNED) return {};
+  const auto [place, gap] = span.Beside(memory);
+  return gap < std::min(kMappingBytes, memory.bytes) ? Make(access, Nearness::kJustOutside, place, gap)
+                                                     : FarOutside(access, memory.handle, memory, 0);
+}
+
+// As in the source. nvcc puts a static one into a namespace for its file, and with -rdc calls it
+// __nv_static_N_FILE_SYMBOL, where FILE has N characters.
+std::string VariableName(std::string symbol) {
+  constexpr std::string_view kStatic = "__nv_static_";
+  if (symbol.starts_with(kStatic)) {
+    const size_t file = std::strtoul(&symbol[kStatic.size()], nullptr, 10);
+    symbol.erase(0, kStatic.size() + std::to_string(file).size() + file + 2);
+  }
+  const std::string name = Demangle(symbol);
+  const size_t scope = name.find("::");
+  return name.starts_with("_INTERNAL_") && scope != std::string::npos ? name.substr(scope + 2) : name;
+}
+
+Nearness NearestVariable(const ProcessModel& model, const Work& work, uint64_t report_ns, const BadAccess& access) {
+  Nearness best;
+  for (auto [entry, end] = model.definitions.used_variables.equal_range({report_ns, work.kernel}); entry != end;
+       ++entry) {
+    Nearness found = JudgeVariable(entry->second, access);
+    if (!TellsMore(found, best)) continue;
+    best = std::move(found);
+    AddCandidate(AsCandidate(best.access, entry->second.bytes()), best.access);
+    best.access.mutable_candidate()->set_variable(VariableName(entry->second.name()));
+  }
+  return best;
+}
+
+bool IsOverrun(BadAccess::Place place) {
+  return place == BadAccess::PAST_END || place == BadAccess::BEFORE_START || place == BadAccess::WRAPPED_BELOW ||
+         place == BadAccess::WRAPPED_ABOVE;
+}
+
 }  // namespace
 
 Nearness PlaceAddress(const ProcessModel& model, const fact::BadAccess& access, bool on_host) {
@@ -153,23 +251,22 @@ Nearness PlaceAddress(const ProcessModel& model, const fact::BadAccess& access, 
   return nearness;
 }
 
-Nearness NearestPointer(const ProcessModel& model, const Work& work, const fact::BadAccess& access, bool on_host) {
-  // A copy touches only the bytes that it names.
-  const Span span(access);
-  const auto touches = [&](const Extent& side) {
-    return side.address < span.end && span.begin - std::min(span.begin, side.address) < side.span;
-  };
-  if (work.nature == Nature::kTransfer && std::ranges::none_of(work.extents, touches)) return {};
-  Nearness best;
-  ForEachPointer(work, [&](const Pointer& pointer) {
-    Nearness found = Judge(model, work, pointer, access, on_host);
-    if (found.grade == Nearness::kNone || std::tie(found.grade, best.distance) <= std::tie(best.grade, found.distance))
-      return;
-    best = std::move(found);
-    *best.access.mutable_pointer() = PointerFact(pointer);
-  });
-  NameMemory(model, best);
-  return best;
+Nearness NearestOf(const ProcessModel& model, const Work& work, const pb::FaultReport& report, const Nearness& alone) {
+  const BadAccess access = ReadAccess(report);
+  Nearness pointer = NearestPointer(model, work, access, report.on_host());
+  Nearness variable = NearestVariable(model, work, report.time_ns(), access);
+  const bool pointer_suffices =
+      pointer.grade == Nearness::kWithin || (pointer.grade >= variable.grade && pointer.distance <= variable.distance);
+  if (variable.grade == Nearness::kNone || pointer_suffices) return pointer;
+  if (variable.grade == Nearness::kWithin) return variable;
+  Nearness rival = pointer.grade != Nearness::kNone ? pointer : alone;
+  if (!IsOverrun(rival.access.place())) {
+    // That the page is the host's or was freed tells more than a variable far from it.
+    return variable.grade > Nearness::kFarOutside || rival.access.place() == BadAccess::NOWHERE ? variable : pointer;
+  }
+  AddCandidate(variable.access.candidate(), rival.access);
+  if (TellsMore(variable, rival)) std::tie(rival.grade, rival.distance) = std::tie(variable.grade, variable.distance);
+  return rival;
 }
 
 }  // namespace culprit

@@ -20,6 +20,7 @@ struct Nearness {
 
   [[nodiscard]] bool SamePlace(const Nearness& other) const {
     return access.place() == other.access.place() &&
+           access.candidate().variable() == other.access.candidate().variable() &&
            (memory ? memory->handle : 0) == (other.memory ? other.memory->handle : 0);
   }
 };
@@ -27,7 +28,8 @@ struct Nearness {
 // The address by itself. `on_host` says that the process can read that page.
 Nearness PlaceAddress(const ProcessModel& model, const fact::BadAccess& access, bool on_host);
 
-// The work's most telling pointer; kNone if it has none near the address.
-Nearness NearestPointer(const ProcessModel& model, const Work& work, const fact::BadAccess& access, bool on_host);
+// The most telling of the work's pointers and of its kernel's variables; kNone if it has none near the address.
+// `alone` is what PlaceAddress gave.
+Nearness NearestOf(const ProcessModel& model, const Work& work, const pb::FaultReport& report, const Nearness& alone);
 
 }  // namespace culprit

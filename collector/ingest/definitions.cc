@@ -110,6 +110,10 @@ bool Definitions::Add(const RawRecord& record) {
     case pb::Record::kFaultReport:
       return Parse<pb::FaultReport>(record,
                                     [&](pb::FaultReport report) { fault_reports.push_back(std::move(report)); });
+    case pb::Record::kUsedVariable:
+      return Parse<pb::UsedVariable>(record, [&](const pb::UsedVariable& variable) {
+        used_variables.emplace(std::pair(variable.report_ns(), variable.kernel()), variable);
+      });
     case pb::Record::kCodeImage:
       return Parse<pb::CodeImage>(record,
                                   [&](const pb::CodeImage& image) { code_images_[image.id()] += image.piece(); });

@@ -57,6 +57,7 @@ class Definitions {
   std::string device_assert;
   pb::KernelsWithout kernels_without;
   std::vector<pb::FaultReport> fault_reports;
+  std::multimap<std::pair<uint64_t, uint32_t>, pb::UsedVariable> used_variables;  // by their report's time and kernel
   std::vector<uint32_t> lanes;
   std::deque<pb::Module> modules;
   std::map<uint32_t, pb::Context> contexts;

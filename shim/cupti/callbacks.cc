@@ -103,7 +103,7 @@ CallView ViewOf(const Api& api, const CUpti_CallbackData& data) {
 }
 
 void OnModuleLoaded(Tracer& tracer, CUcontext handle, const CUpti_ModuleResourceData& module) {
-  const std::string_view cubin(module.pCubin, module.cubinSize);
+  const Cubin cubin({module.pCubin, module.cubinSize});
   const DeviceCode code = InspectDeviceCode(cubin, tracer.settings.fault_report);
   tracer.kernels.OnModuleLoaded(code);
   if (code.launches_kernels) tracer.markers.words().Stop();

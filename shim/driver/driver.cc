@@ -43,6 +43,7 @@ void* LoadDriverFunctions() {
     load(driver.function_attribute, "cuFuncGetAttribute");
     load(driver.kernel_function, "cuKernelGetFunction");
     load(driver.function_module, "cuFuncGetModule");
+    load(driver.module_variable, "cuModuleGetGlobal_v2");
     load(driver.register_log, "cuLogsRegisterCallback");
     load(driver.version, "cuDriverGetVersion");
   }

@@ -50,6 +50,7 @@ struct Driver {
   DriverFunction<int*, CUfunction_attribute, uint64_t> function_attribute;
   DriverFunction<uint64_t*, uint64_t> kernel_function;
   DriverFunction<uint64_t*, uint64_t> function_module;
+  DriverFunction<CUdeviceptr*, size_t*, uint64_t, const char*> module_variable;
   DriverFunction<DriverLogCallback, void*, void**> register_log;
 };
 

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "shim/record/cubin.h"
+
 namespace culprit::shim {
 
 struct DeviceCode {
@@ -29,10 +31,10 @@ struct DeviceCode {
   bool launches_kernels = false;  // from the GPU (protocol/gpu_launches.h)
 };
 
-// The result points into `cubin`. Assertions and traps are looked for only `with_causes`.
-DeviceCode InspectDeviceCode(std::string_view cubin, bool with_causes);
+// The result points into the image. Assertions and traps are looked for only `with_causes`.
+DeviceCode InspectDeviceCode(const Cubin& cubin, bool with_causes);
 
 // The same image, in which only the symbols and the line information have contents.
-std::string KeepOnlyLines(std::string_view cubin);
+std::string KeepOnlyLines(const Cubin& cubin);
 
 }  // namespace culprit::shim

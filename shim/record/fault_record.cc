@@ -51,6 +51,18 @@ void WriteKernels(uint32_t field, std::span<const uint32_t> kernels, Definitions
   }
 }
 
+void WriteVariables(uint64_t report_ns, Recording& recording) {
+  for (const LoadedCode::UsedVariable& variable : recording.loaded_code.Variables()) {
+    recording.definitions.Write(wire::Record::kUsedVariable, variable.name.size(), [&](Encoder& out) {
+      out.Number(wire::UsedVariable::kReportNs, report_ns);
+      out.Number(wire::UsedVariable::kKernel, variable.kernel);
+      out.Text(wire::UsedVariable::kName, variable.name);
+      out.Number(wire::UsedVariable::kAddress, variable.address);
+      out.Number(wire::UsedVariable::kBytes, variable.bytes);
+    });
+  }
+}
+
 bool MayTrap(const LoadedCode::Image& image, const Kernel& kernel) {
   return image.has_callees ? !image.trapping_functions.empty() : image.trapping_functions.contains(kernel.name_hash);
 }
@@ -65,6 +77,7 @@ void WriteFaultReport(const DriverFault& fault, Recording& recording) {
   if (image != nullptr) WriteImageOnce(*image, recording.definitions);
   if (fault.trap)
     WriteKernels(wire::KernelsWithout::kTrap, recording.loaded_code.KernelsWithout(MayTrap), recording.definitions);
+  WriteVariables(now, recording);
   const bool on_host = fault.page && protocol::ReadCarefully<char>(fault.page->address);
   recording.definitions.Write(wire::Record::kFaultReport, place ? place->function.size() : 0, [&](Encoder& out) {
     out.Number(Report::kTimeNs, now);

@@ -7,7 +7,7 @@
 
 namespace culprit::shim {
 
-// Writes a pb::FaultReport, and before it the code image or the pb::KernelsWithout that it needs.
+// Writes a pb::FaultReport, and before it the code image, pb::KernelsWithout and pb::UsedVariable that it needs.
 void WriteFaultReport(const DriverFault& fault, Recording& recording);
 
 // Writes a pb::DeviceAssert for the driver's line, and its pb::KernelsWithout.

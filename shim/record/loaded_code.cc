@@ -14,7 +14,7 @@ thread_local uint32_t last_loaded = 0;
 
 }  // namespace
 
-void LoadedCode::OnLoad(uint32_t context, uint32_t id, std::string_view cubin, const DeviceCode& code) {
+void LoadedCode::OnLoad(uint32_t context, uint32_t id, const Cubin& cubin, const DeviceCode& code) {
   last_loaded = id;
   const auto image = std::make_shared<Image>();
   image->context = context;
@@ -24,6 +24,7 @@ void LoadedCode::OnLoad(uint32_t context, uint32_t id, std::string_view cubin, c
   for (const std::string_view name : code.trapping_functions) image->trapping_functions.insert(NameHash(name));
   for (const std::string_view name : code.asserting_kernels) image->asserting_kernels.insert(NameHash(name));
   for (const std::string_view text : code.strings) image->strings.insert(NameHash(text));
+  image->variables = VariableUses(cubin);
   const std::lock_guard lock(mutex_);
   if (const auto earlier = images_.find(last_loaded); earlier != images_.end()) Forget(earlier);
   image->number = ++last_number_;
@@ -98,23 +99,38 @@ void LoadedCode::AddFunction(const Kernel& kernel, uint64_t handle, const Contex
   }
   uint64_t function = 0;
   uint64_t module = 0;
-  {
-    const RelaxedCapture relaxed;
-    if (driver.kernel_function(&function, handle) != CUDA_SUCCESS) function = handle;
-    if (driver.function_module(&module, function) != CUDA_SUCCESS) return;
-  }
+  const RelaxedCapture relaxed;
+  if (driver.kernel_function(&function, handle) != CUDA_SUCCESS) function = handle;
+  if (driver.function_module(&module, function) != CUDA_SUCCESS) return;
+  if (const auto image = Register(kernel, function, module, owner)) LocateVariables(kernel, function, module, *image);
+}
+
+std::shared_ptr<const LoadedCode::Image> LoadedCode::Register(const Kernel& kernel, uint64_t function, uint64_t module,
+                                                              uint32_t context) {
   const std::lock_guard lock(mutex_);
-  if (functions_.contains(function)) return;
-  const std::vector<std::shared_ptr<Image>> images = ImagesWith(kernel.name_hash, owner, module);
-  if (images.empty()) return;
+  if (functions_.contains(function)) return nullptr;
+  const std::vector<std::shared_ptr<Image>> images = ImagesWith(kernel.name_hash, context, module);
+  if (images.empty()) return nullptr;
   if (images.size() == 1) Name(images.front(), module);
   uint64_t bytes = UINT64_MAX;
   for (const auto& image : images) {
     bytes = std::min(bytes, image->bytes.at(kernel.name_hash));
     image->functions.push_back(function);
   }
-  functions_[function] = {&kernel, owner, bytes, images.size() == 1 ? images.front() : nullptr};
-  noted_.emplace(kernel.id, owner);
+  noted_.emplace(kernel.id, context);
+  return (functions_[function] = {&kernel, context, bytes, images.size() == 1 ? images.front() : nullptr, {}}).image;
+}
+
+// After a fault the driver no longer says where they lie.
+void LoadedCode::LocateVariables(const Kernel& kernel, uint64_t function, uint64_t module, const Image& image) {
+  for (const VariableUses::Variable& variable : image.variables.Of(kernel.name)) {
+    CUdeviceptr address = 0;
+    size_t bytes = 0;
+    if (driver.module_variable(&address, &bytes, module, variable.name.c_str()) != CUDA_SUCCESS) continue;
+    const std::lock_guard lock(mutex_);
+    if (const auto entry = functions_.find(function); entry != functions_.end() && bytes == variable.bytes)
+      entry->second.variables.push_back({variable, kernel.id, address});
+  }
 }
 
 // `code` has the kernels, among which the callees must fit.
@@ -165,6 +181,14 @@ std::vector<uint32_t> LoadedCode::KernelsWithout(const std::function<bool(const 
   for (const uint32_t kernel : perhaps_with) without.erase(kernel);
   if (!found) return {};
   return {without.begin(), without.end()};
+}
+
+std::vector<LoadedCode::UsedVariable> LoadedCode::Variables() {
+  std::vector<UsedVariable> all;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [handle, function] : functions_)
+    all.insert(all.end(), function.variables.begin(), function.variables.end());
+  return all;
 }
 
 }  // namespace culprit::shim

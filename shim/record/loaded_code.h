@@ -1,6 +1,6 @@
 // The device code that is loaded, and the kernels of it that were used: all that is needed to turn a faulting PC into a
-// kernel and a line, and to tell which kernels hold an assertion or a trap. It stays in memory, and only the one image
-// that a fault lies in goes into the trace.
+// kernel and a line, and to tell which kernels hold an assertion or a trap and where their variables lie. It stays in
+// memory, and only the one image that a fault lies in goes into the trace.
 #pragma once
 
 #include <cstdint>
@@ -19,6 +19,7 @@
 #include "shim/driver/code_address.h"
 #include "shim/progress/stream.h"
 #include "shim/record/kernels.h"
+#include "shim/record/variable_uses.h"
 
 namespace culprit::shim {
 
@@ -37,6 +38,12 @@ class LoadedCode {
     std::unordered_set<uint64_t> strings;
     std::unordered_set<uint64_t> asserting_kernels;
     std::unordered_set<uint64_t> trapping_functions;
+    VariableUses variables;
+  };
+
+  struct UsedVariable : VariableUses::Variable {
+    uint32_t kernel;
+    uint64_t address;
   };
 
   struct Place {
@@ -48,7 +55,7 @@ class LoadedCode {
   };
 
   // `id` is CUPTI's for the module.
-  void OnLoad(uint32_t context, uint32_t id, std::string_view cubin, const DeviceCode& code);
+  void OnLoad(uint32_t context, uint32_t id, const Cubin& cubin, const DeviceCode& code);
   void OnUnload(uint32_t id);
   void OnContextDestroyed(uint32_t context);
 
@@ -58,10 +65,11 @@ class LoadedCode {
   // `handle` is a CUfunction or a CUkernel. Unless it is `launched`, its module is not loaded for this.
   void AddFunction(const Kernel& kernel, uint64_t handle, const Context& context, bool launched);
 
-  // These two make no CUDA call, and no thread makes one while it holds the lock that they need.
+  // These three make no CUDA call, and no thread makes one while it holds the lock that they need.
   std::optional<Place> Find(uint64_t pc);
   // The kernels whose code is known not to hold something. None unless some kernel's code is known to hold it.
   std::vector<uint32_t> KernelsWithout(const std::function<bool(const Image&, const Kernel&)>& holds);
+  std::vector<UsedVariable> Variables();
 
  private:
   using Images = std::map<uint32_t, std::shared_ptr<Image>>;  // by CUPTI's id
@@ -71,7 +79,12 @@ class LoadedCode {
     uint32_t context;
     uint64_t bytes;
     std::shared_ptr<const Image> image;
+    std::vector<UsedVariable> variables;
   };
+
+  // Returns the function's image, if the function is new and only one image can hold it.
+  std::shared_ptr<const Image> Register(const Kernel& kernel, uint64_t function, uint64_t module, uint32_t context);
+  void LocateVariables(const Kernel& kernel, uint64_t function, uint64_t module, const Image& image);
 
   [[nodiscard]] std::vector<std::shared_ptr<Image>> ImagesWith(uint64_t name, uint32_t context, uint64_t module) const;
   [[nodiscard]] std::optional<Place> FindInCallees(std::vector<FunctionCode> code, uint64_t pc) const;

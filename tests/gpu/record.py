@@ -33,6 +33,7 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
     record("bad_label", sys.executable, sources / "gpu/workloads/bad_label.py")
     record("bad_index", sys.executable, sources / "gpu/workloads/bad_index.py", "index")
     record("compiled_index", sys.executable, sources / "gpu/workloads/compiled_index.py")
+    record("variable_overrun", build(sources / "gpu/programs/variables.cu"), "overrun")
     program = build(sources / "gpu/programs/scenes.cu", "-lcuda", "-lcufft")
     for name, scene in SCENES.items():
         if scene.recorded:

@@ -140,6 +140,14 @@ SCENES = {
     ),
 }
 
+# What programs/variables.cu must give, for each argument.
+OVERRUN = [fault(exact=False, says=["most likely", "outside a buffer", "end of the device variable histogram (8 MiB)"])]
+AT_VARIABLE = {
+    "overrun": OVERRUN,
+    "graph": OVERRUN,
+    "misaligned": [{"kind": "device-fault", "at": "// blame", "says": ["bytes into the device variable histogram"]}],
+}
+
 # What workloads/prefetch.py must give.
 PREFETCH = [
     {"kind": "stream-race", "at": "non_blocking=True", "related": {"other": "@ batch"}, "says": ["record_stream"]}

@@ -7,7 +7,7 @@ import time
 import unittest
 
 from gpu import CULPRIT, HERE, build, fresh_trace, needs_gpu, report_of, run_traced
-from scenes import SCENES, fault, mismatches
+from scenes import AT_VARIABLE, SCENES, fault, mismatches
 
 
 def program():
@@ -35,6 +35,15 @@ class SceneTest(unittest.TestCase):
             with self.subTest(flag):
                 _, report = run_traced(f"callee{flag}", build.__wrapped__(HERE / "programs/callee.cu", flag))
                 self.assertFalse(mismatches([fault(device="// writes", says=["misaligned"])], report))
+
+    def test_a_fault_at_a_device_array_names_it(self):
+        for flags in ((), ("-G",), ("-rdc=true",)):
+            built = build.__wrapped__(HERE / "programs/variables.cu", *flags)
+            for way, expected in AT_VARIABLE.items():
+                with self.subTest(flags=flags, way=way):
+                    result, report = run_traced(f"variable-{way}{''.join(flags)}", built, way)
+                    self.assertEqual(result.returncode, 0, result.stderr[:600])
+                    self.assertFalse(mismatches(expected, report))
 
     def test_a_hang_shows_while_it_lasts_and_after_everything_is_killed(self):
         trace = fresh_trace("live_hang")

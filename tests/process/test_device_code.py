@@ -9,15 +9,10 @@ CUBINS = sorted(paths.STANDIN.parent.glob("sm_*.cubin"))
 
 # Arguments: the cubin, the first kernel, and whether the second launch is a programmatic one.
 PROGRAM = """
-    #include <cuda.h>
-    #include <sys/mman.h>
+    #include "tests/standin/cubin_file.h"
     int main(int, char** words) {
-      const int file = open(words[1], O_RDONLY);
-      const void* cubin = mmap(nullptr, lseek(file, 0, SEEK_END), PROT_READ, MAP_PRIVATE, file, 0);
-      CUmodule module;
-      CUfunction first;
       OK(cudaFree(nullptr));
-      OK(cuModuleLoadData(&module, cubin) || cuModuleGetFunction(&first, module, words[2]));
+      const auto first = (CUfunction)&KernelIn(LoadCubin(words[1]), words[2]);
       CUlaunchAttribute early{CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
       early.value.programmaticStreamSerializationAllowed = atoi(words[3]);
       const CUlaunchConfig config{1, 1, 1, 32, 1, 1, 0, nullptr, &early, 1};

@@ -10,24 +10,13 @@ KERNELS = paths.SOURCE / "tests/standin/kernels.cu"
 
 # An innocent kernel is in flight on another stream, with a buffer of its own.
 PROGRAM = """
-    #include <cuda.h>
-    #include <fstream>
-    #include <sstream>
+    #include "tests/standin/cubin_file.h"
     #include "tests/standin/kernel_module.h"
     cudaStream_t busy, stream;
     char *other, *data;
     Kernel innocent{"_Z8innocentPf", 20'000'000, cudaSuccess, 1};
     Kernel guilty{"_Z6guiltyPf", 50'000, cudaErrorIllegalAddress, 1};
     uint64_t At(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
-    Kernel& Load(const char* path, const char* name) {
-      std::stringstream file;
-      file << std::ifstream(path).rdbuf();
-      CUmodule module;
-      CUfunction function;
-      OK(cuModuleLoadData(&module, (new std::string(file.str()))->data()));
-      OK(cuModuleGetFunction(&function, module, name));
-      return *reinterpret_cast<Kernel*>(function);
-    }
     int main(int, char** argv) {
       OK(cudaStreamCreateWithFlags(&busy, cudaStreamNonBlocking) || cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
       OK(cudaMalloc(reinterpret_cast<void**>(&other), 1 << 20));
@@ -122,8 +111,8 @@ class AddressTest(FaultReportTest):
 class InstructionTest(FaultReportTest):
     # The arguments: a cubin, the PC's offset, and the words of the function's object that hold its address.
     BODY = """
-        Kernel& plain = Load(argv[1], "plain");
-        Kernel& nested = Load(argv[1], "nested");
+        Kernel& plain = KernelIn(LoadCubin(argv[1]), "plain");
+        Kernel& nested = KernelIn(LoadCubin(argv[1]), "nested");
         plain.microseconds = 20'000'000;
         nested.fault = cudaErrorMisalignedAddress;
         nested.warp_error = 0x501000f;

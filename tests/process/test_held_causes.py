@@ -11,18 +11,14 @@ ASSERTING = sorted(CUBINS.glob("asserts_*.cubin"))
 # Each launch's arguments are a cubin and a kernel, or "-" for a kernel whose code culprit never sees. All three are in
 # flight when the second meets its FAULT.
 PROGRAM = """
-    #include <cuda.h>
-    #include <fstream>
     #include <map>
-    #include <sstream>
+    #include "tests/standin/cubin_file.h"
     #include "tests/standin/kernel_module.h"
     Kernel* Load(char** words, int fault) {
       static std::map<std::string, CUmodule> modules;
       auto* kernel = new Kernel{words[1]};
       if (CUmodule& module = modules[words[0]]; *words[0] != '-') {
-        std::stringstream file;
-        file << std::ifstream(words[0]).rdbuf();
-        if (module == nullptr) OK(cuModuleLoadData(&module, (new std::string(file.str()))->data()));
+        if (module == nullptr) module = LoadCubin(words[0]);
         kernel->image = module;
       }
       OK(LAUNCH(*kernel, nullptr) || cudaDeviceSynchronize());

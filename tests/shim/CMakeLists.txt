@@ -1,7 +1,7 @@
 # Unit tests of the shim's parts. They need neither the collector nor the stand-ins.
 file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
-add_executable(shim_tests ${sources} ../../shim/record/device_code.cc ../../shim/record/kernel_arguments.cc
-               ../../shim/stacks/frame_rule.cc)
+add_executable(shim_tests ${sources} ../../shim/record/cubin.cc ../../shim/record/device_code.cc
+               ../../shim/record/kernel_arguments.cc ../../shim/stacks/frame_rule.cc)
 target_link_libraries(shim_tests PRIVATE culprit_api GTest::gtest_main Threads::Threads)
 target_compile_options(shim_tests PRIVATE -O0)
 add_test(NAME shim COMMAND shim_tests --gtest_brief=1 WORKING_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")

@@ -15,7 +15,7 @@ TEST(DeviceCode, FindsTheKernelThatTriggersItsDependents) {
     std::ifstream file("dependents_" + architecture + ".cubin", std::ios::binary);
     if (!file) GTEST_SKIP() << "needs nvcc";
     const std::string cubin(std::istreambuf_iterator<char>(file), {});
-    EXPECT_EQ(InspectDeviceCode(cubin, false).triggering_kernels, std::vector<std::string_view>{"triggers"})
+    EXPECT_EQ(InspectDeviceCode(Cubin(cubin), false).triggering_kernels, std::vector<std::string_view>{"triggers"})
         << architecture;
   }
 }

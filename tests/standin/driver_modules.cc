@@ -1,6 +1,7 @@
 // Modules loaded from PTX text or from a cubin. Neither runs: every function in one spins for a while.
 #include <elf.h>
 
+#include <array>
 #include <cstring>
 #include <string>
 #include <string_view>
@@ -20,9 +21,25 @@ std::string_view Bytes(const void* image) {
                                                     header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr))};
 }
 
+std::map<std::string, std::pair<uint64_t, size_t>>& Variables() {
+  static auto& variables = *new std::map<std::string, std::pair<uint64_t, size_t>>;
+  return variables;
+}
+
 }  // namespace
 
 extern "C" {
+
+void StandinPlaceVariable(const char* name, uint64_t address, size_t bytes) { Variables()[name] = {address, bytes}; }
+
+CUresult cuModuleGetGlobal_v2(CUdeviceptr* address, size_t* bytes, CUmodule module, const char* name) {
+  return Call(WITH(cuModuleGetGlobal_v2, address, bytes, module, name), [&](Driver&) {
+    const auto found = Variables().find(name);
+    if (found == Variables().end() || Bytes(module).find(name) == std::string_view::npos) return CUDA_ERROR_NOT_FOUND;
+    Answer(bytes, found->second.second);
+    return Answer(address, found->second.first);
+  });
+}
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   return Call(WITH(cuModuleLoadData, module, image), [&](Driver&) {
@@ -37,9 +54,15 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
   return Call(WITH(cuModuleGetFunction, function, module, name), [&](Driver&) {
-    static auto& functions = *new std::map<std::string, Kernel>;
+    // The shim searches 64 words of a function's object, and must not find the next one's among them.
+    struct FunctionObject {
+      Kernel kernel;
+      std::array<uint64_t, 64> rest;
+    };
+    static auto& functions = *new std::map<std::string, FunctionObject>;
     if (Bytes(module).find(name) == std::string_view::npos) return CUDA_ERROR_NOT_FOUND;
-    auto& [kept_name, kernel] = *functions.try_emplace(name).first;
+    auto& [kept_name, object] = *functions.try_emplace(name).first;
+    Kernel& kernel = object.kernel;
     kernel = {kept_name.c_str(), std::string_view(name) == "brief" ? 1'000 : 200'000};
     kernel.image = module;
     return Answer(function, reinterpret_cast<CUfunction>(&kernel));

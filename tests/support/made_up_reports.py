@@ -43,6 +43,17 @@ def changed_source(process, work, _site, _options):
     process.write(1, "changed_source", {"stream": process.streams[name].id, "ticket": int(ticket)})
 
 
+def variable(process, name, _site, options):
+    """For the report that follows at once."""
+    (kernel,) = [
+        each["kernel"]["id"] for each in process.definitions if options["of"] in each.get("kernel", {}).get("name", "")
+    ]
+    place = {"address": process.address(options["at"]), "bytes": int(options["bytes"])}
+    process.definitions.append(
+        {"used_variable": {"report_ns": process.time + 1, "kernel": kernel, "name": name, **place}}
+    )
+
+
 def report(process, **fields):
     process.definitions.append({"fault_report": {"time_ns": process.time + 1, "source": 1, **fields}})
 
@@ -60,5 +71,5 @@ def bad_instruction(process, kernel, _site, options):
 
 STATEMENTS = {
     function.__name__.replace("_", "-"): function
-    for function in (tensor, drop, refuse, unseen_tensor, changed_source, page_fault, bad_instruction)
+    for function in (tensor, drop, refuse, unseen_tensor, changed_source, variable, page_fault, bad_instruction)
 }

@@ -13,11 +13,24 @@ std::string_view Verb(Access::Kind kind) {
   return kind == Access::ATOMIC ? "did an atomic operation" : "made an access";
 }
 
-std::string HowFar(const Access& access) {
-  return access.distance() < protocol::kMappingBytes ? "just" : Bytes(access.distance());
+// "just past the end of", "6 bytes into"
+std::string Beside(Access::Place place, uint64_t distance) {
+  if (place == Access::INSIDE) return distance == 0 ? "at" : Count(distance, "byte") + " into";
+  if (place == Access::WRAPPED_BELOW) return Bytes(distance) + " below";
+  if (place == Access::WRAPPED_ABOVE) return Bytes(distance) + " above";
+  return Format("{} {} of", distance < protocol::kMappingBytes ? "just" : Bytes(distance),
+                place == Access::PAST_END ? "past the end" : "before the start");
+}
+
+// Either of two buffers may have been overrun, and not in a way that the same words would describe.
+bool HasTwoReadings(const Access& access) {
+  const bool wrapped = access.place() == Access::WRAPPED_BELOW || access.place() == Access::WRAPPED_ABOVE;
+  return access.has_candidate() && access.has_memory() && (!wrapped || access.place() != access.candidate().place());
 }
 
 std::string Where(const Access& access) {
+  if (HasTwoReadings(access)) return "outside a buffer";
+  std::string beside = Beside(access.place(), access.distance()) + " a buffer";
   const std::string_view in = access.kind() == Access::READ ? "from" : access.kind() == Access::WRITE ? "to" : "in";
   switch (access.place()) {
     case Access::NULL_PAGE:
@@ -31,13 +44,12 @@ std::string Where(const Access& access) {
     case Access::INSIDE:
       return Format("{} memory where it may not", in);
     case Access::PAST_END:
-      return HowFar(access) + " past the end of a buffer";
     case Access::BEFORE_START:
-      return HowFar(access) + " before the start of a buffer";
+      return beside;
     case Access::WRAPPED_BELOW:
-      return Bytes(access.distance()) + " below a buffer: a 32-bit index has wrapped";
+      return beside + ": a 32-bit index has wrapped";
     case Access::WRAPPED_ABOVE:
-      return Bytes(access.distance()) + " above a buffer: an unsigned 32-bit index has gone below zero";
+      return beside + ": an unsigned 32-bit index has gone below zero";
     default:
       return Format("{} an illegal address",
                     access.kind() == Access::READ || access.kind() == Access::WRITE ? in : "at");
@@ -52,7 +64,18 @@ std::string Memory(const fact::Object& memory, Draft& draft) {
 }
 
 // A buffer's pointer explains the address, and so would one to the freed memory that held the page.
-bool InDoubt(const Access& access) { return access.has_formerly() && access.has_memory(); }
+bool InDoubt(const Access& access) { return access.has_formerly() && (access.has_memory() || access.has_candidate()); }
+
+std::string BesideCandidate(const Access& access, const std::string& whose, Draft& draft) {
+  const Access::Candidate& candidate = access.candidate();
+  const std::string name =
+      candidate.has_pointer() ? PointerName(candidate.pointer()) : "the device variable " + candidate.variable();
+  std::string text =
+      Format("{} {}{} ({})", Beside(candidate.place(), candidate.distance()), name, whose, Bytes(candidate.bytes()));
+  if (!access.has_memory()) return text;
+  return Format("{}, and {} {}{}; either may be the buffer", text, Beside(access.place(), access.distance()),
+                access.has_pointer() ? PointerName(access.pointer()) + ": " : "", Memory(access.memory(), draft));
+}
 
 std::string_view PlaceAdvice(const Access& access) {
   if (access.grid_reaches())
@@ -113,9 +136,10 @@ std::string AccessEvidence(const fact::BadAccess& access, const std::string& who
       Format(access.cause() == Access::UNMAPPED ? "the fault was in the page at {:#x}" : "the address is {:#x}",
              access.address());
   const std::string pointer = access.has_pointer() ? PointerName(access.pointer()) + whose : "";
+  if (access.has_candidate()) return Format("{}, {}", address, BesideCandidate(access, whose, draft));
   if (access.place() == Access::INSIDE && access.has_pointer()) {
-    const std::string how = access.distance() == 0 ? "at" : Format("{} into", Count(access.distance(), "byte"));
-    return Format("{}, {} {}: {}", address, how, pointer, Memory(access.memory(), draft));
+    return Format("{}, {} {}: {}", address, Beside(access.place(), access.distance()), pointer,
+                  Memory(access.memory(), draft));
   }
   if (access.has_memory() && access.has_pointer())
     return Format("the buffer is {}: {}; {}", pointer, Memory(access.memory(), draft), address);
