@@ -90,7 +90,7 @@ void FollowAddress(const ProcessModel& model, const FaultEvidence& evidence, Fau
     return;
   suspects.access = PlaceAddress(model, access, evidence.driver->on_host());
   for (Suspect& suspect : suspects.list)
-    suspect.nearness = NearestOf(model, suspect.work, *evidence.driver, *suspects.access);
+    suspect.nearness = NearestOf(model, suspect.work, *evidence.driver, access, *suspects.access);
 }
 
 FaultSuspects WorkInFlight(const ProcessModel& model, const FaultEvidence& evidence) {

@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "collector/evidence/blame.h"
-#include "collector/evidence/driver_report.h"
 #include "collector/evidence/pointers.h"
 #include "collector/symbols/elf_file.h"
 #include "shim/protocol/addresses.h"
@@ -210,14 +209,18 @@ std::string VariableName(std::string symbol) {
 
 Nearness NearestVariable(const ProcessModel& model, const Work& work, uint64_t report_ns, const BadAccess& access) {
   Nearness best;
-  for (auto [entry, end] = model.definitions.used_variables.equal_range({report_ns, work.kernel}); entry != end;
-       ++entry) {
+  const pb::UsedVariable* nearest = nullptr;
+  const auto [first, end] = model.definitions.used_variables.equal_range({report_ns, work.kernel});
+  for (auto entry = first; entry != end; ++entry) {
     Nearness found = JudgeVariable(entry->second, access);
     if (!TellsMore(found, best)) continue;
     best = std::move(found);
-    AddCandidate(AsCandidate(best.access, entry->second.bytes()), best.access);
-    best.access.mutable_candidate()->set_variable(VariableName(entry->second.name()));
+    nearest = &entry->second;
   }
+  if (nearest == nullptr) return best;
+  BadAccess::Candidate candidate = AsCandidate(best.access, nearest->bytes());
+  candidate.set_variable(VariableName(nearest->name()));
+  AddCandidate(std::move(candidate), best.access);
   return best;
 }
 
@@ -251,8 +254,8 @@ Nearness PlaceAddress(const ProcessModel& model, const fact::BadAccess& access, 
   return nearness;
 }
 
-Nearness NearestOf(const ProcessModel& model, const Work& work, const pb::FaultReport& report, const Nearness& alone) {
-  const BadAccess access = ReadAccess(report);
+Nearness NearestOf(const ProcessModel& model, const Work& work, const pb::FaultReport& report,
+                   const fact::BadAccess& access, const Nearness& alone) {
   Nearness pointer = NearestPointer(model, work, access, report.on_host());
   Nearness variable = NearestVariable(model, work, report.time_ns(), access);
   const bool pointer_suffices =

@@ -29,7 +29,8 @@ struct Nearness {
 Nearness PlaceAddress(const ProcessModel& model, const fact::BadAccess& access, bool on_host);
 
 // The most telling of the work's pointers and of its kernel's variables; kNone if it has none near the address.
-// `alone` is what PlaceAddress gave.
-Nearness NearestOf(const ProcessModel& model, const Work& work, const pb::FaultReport& report, const Nearness& alone);
+// `access` is the report's, and `alone` is what PlaceAddress gave for it.
+Nearness NearestOf(const ProcessModel& model, const Work& work, const pb::FaultReport& report,
+                   const fact::BadAccess& access, const Nearness& alone);
 
 }  // namespace culprit

@@ -11,8 +11,8 @@
 namespace culprit::shim {
 namespace {
 
-// NVIDIA publishes no encodings. These are what ptxas emits for sm_90,
-// sm_100 and sm_120, and tests/shim/device_code_test.cc and tests/process/test_held_causes.py check that it does.
+// NVIDIA publishes no encodings. These are what ptxas emits for sm_90, sm_100 and sm_120, and
+// tests/shim/device_code_test.cc and tests/process/test_held_causes.py check that it does.
 enum class Opcode : uint16_t {
   kPreExit = 0x82d,     // griddepcontrol.launch_dependents
   kBreakpoint = 0x95c,  // trap

@@ -59,7 +59,7 @@ VariableUses::VariableUses(const Cubin& cubin) {
     if (changed.name == ".nv.constant4") slots[offset / kSlotBytes] = symbol;
     if (changed.name.starts_with(Cubin::kCodePrefix)) NoteUse(cubin, changed, symbol);
   });
-  if (!cubin.HasKnownInstructions()) return;
+  if (slots.empty() || !cubin.HasKnownInstructions()) return;
   for (const Cubin::Section& code : cubin.sections()) {
     if (!code.name.starts_with(Cubin::kCodePrefix)) continue;
     for (size_t at = 0; at < code.contents.size(); at += Cubin::kInstructionBytes) {
