@@ -7,6 +7,7 @@
 #include "collector/evidence/assertion.h"
 #include "collector/evidence/blame.h"
 #include "collector/evidence/driver_report.h"
+#include "collector/evidence/nearest.h"
 #include "collector/evidence/neighbours.h"
 #include "collector/evidence/ranking.h"
 #include "collector/report/text.h"

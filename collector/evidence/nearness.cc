@@ -1,13 +1,11 @@
 #include "collector/evidence/nearness.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <functional>
 #include <numeric>
 
 #include "collector/evidence/blame.h"
 #include "collector/evidence/pointers.h"
-#include "collector/symbols/elf_file.h"
 #include "shim/protocol/addresses.h"
 
 namespace culprit {
@@ -19,6 +17,15 @@ using protocol::kMappingBytes;
 constexpr uint64_t kPageBytes = 4096;
 constexpr uint64_t kFarBytes = uint64_t{64} << 20;  // or the memory's own size, if that is more
 constexpr uint64_t kIndices = uint64_t{1} << 32;
+
+// An overrun faults only where mapped memory ends, whichever buffer it set out from, and small buffers share a mapping.
+// So one buffer is likelier than another only beyond this factor and, on the same side of the page, this margin.
+// tests/gpu/overruns.py measures how they do.
+constexpr uint64_t kClearlyNearer = 8;
+constexpr uint64_t kAsNearBytes = 2 * kMappingBytes;
+
+// A size that counts elements for bytes is too small by this factor at most. A reduction's output is smaller still.
+constexpr double kLargestElement = 16;
 
 // The bytes of which the access touched one.
 struct Span {
@@ -45,6 +52,7 @@ Nearness Make(const BadAccess& access, Nearness::Grade grade, BadAccess::Place p
   Nearness nearness{grade, distance, access};
   nearness.access.set_place(place);
   nearness.access.set_distance(distance);
+  if (place == BadAccess::PAST_END || place == BadAccess::BEFORE_START) nearness.stray = distance;
   return nearness;
 }
 
@@ -72,37 +80,48 @@ Nearness FarOutside(const BadAccess& access, uint64_t pointer, const Object& mem
   if (Nearness wrapped = Wrapped(access, pointer, memory, known_element); wrapped.grade != Nearness::kNone)
     return wrapped;
   const auto [place, gap] = Span(access).Beside(memory);
-  return gap <= std::max(kFarBytes, memory.bytes) ? Make(access, Nearness::kFarOutside, place, gap) : Nearness{};
+  return Make(access, gap <= std::max(kFarBytes, memory.bytes) ? Nearness::kFarOutside : Nearness::kNone, place, gap);
 }
 
-bool GridReaches(const Work& work, uint64_t element, uint64_t bytes) {
-  const double threads = std::accumulate(work.shape.begin(), work.shape.begin() + 6, 1.0, std::multiplies());
-  return threads * static_cast<double>(element) > static_cast<double>(bytes);
+// The bytes that the grid, or one block of it, covers with one element for each thread.
+double Covered(const Work& work, uint64_t element, bool one_block = false) {
+  return std::accumulate(work.shape.begin() + (one_block ? 3 : 0), work.shape.begin() + 6, static_cast<double>(element),
+                         std::multiplies());
+}
+
+// Every grid reaches far beyond a counter, a table or a reduction's output.
+bool SeemsIndexedByThread(const Work& work, uint64_t element, uint64_t bytes, uint64_t largest) {
+  const auto size = static_cast<double>(bytes);
+  return Covered(work, element) <= kLargestElement * size || (bytes >= largest && size > Covered(work, element, true));
 }
 
 Nearness Outside(const ProcessModel& model, const Work& work, const Pointer& pointer, const Object& memory,
-                 const BadAccess& access) {
+                 const BadAccess& access, uint64_t largest) {
   const Span span(access);
   // Buffers lie side by side, so a misaligned address in one says nothing of its neighbours' kernels.
   if (access.cause() == BadAccess::MISALIGNED && model.state.memory().At(span.begin) != nullptr) return {};
   const auto [place, gap] = span.Beside(memory);
   const bool past = place == BadAccess::PAST_END;
-  const uint64_t element = ElementBytes(model, work, pointer);
-  if (past && GridReaches(work, element, span.begin - pointer.address)) {
-    Nearness nearness = Make(access, Nearness::kGridReaches, place, gap);
-    nearness.access.set_grid_reaches(true);
-    return nearness;
-  }
   // An overrun of a block faults only at the end of its segment, and other blocks may lie between.
   const Object* segment = memory.IsBlock() && past ? model.state.memory().AllocationAt(memory.end() - 1) : nullptr;
   const bool past_segment =
       segment != nullptr && span.begin >= segment->end() && span.begin - segment->end() < kMappingBytes;
-  if (gap < kMappingBytes || past_segment) return Make(access, Nearness::kJustOutside, place, gap);
-  return FarOutside(access, pointer.address, memory, element);
+  const uint64_t element = ElementBytes(model, work, pointer);
+  const bool just = gap < kMappingBytes || past_segment;
+  const bool reached = past && Covered(work, element) > static_cast<double>(span.begin - pointer.address);
+  Nearness nearness = just || reached ? Make(access, just ? Nearness::kJustOutside : Nearness::kFarOutside, place, gap)
+                                      : FarOutside(access, pointer.address, memory, element);
+  nearness.unsized = element == 0;
+  if (reached) {
+    if (SeemsIndexedByThread(work, element, memory.bytes, largest)) nearness.grade = Nearness::kGridReaches;
+    nearness.stray = 0;
+    nearness.access.set_grid_reaches(true);
+  }
+  return nearness;
 }
 
 Nearness Judge(const ProcessModel& model, const Work& work, const Pointer& pointer, const BadAccess& access,
-               bool on_host) {
+               bool on_host, uint64_t largest) {
   const Span span(access);
   const AddressSpace& space = model.state.memory();
   if (pointer.address == 0) {
@@ -122,14 +141,27 @@ Nearness Judge(const ProcessModel& model, const Work& work, const Pointer& point
   if (released != nullptr && span.Meets(*released) && space.At(span.begin) == nullptr) {
     nearness = Make(access, Nearness::kWithin, BadAccess::RELEASED, 0);
   } else if (const Object* memory = released != nullptr ? released : live) {
-    nearness = !span.Meets(*memory)         ? Outside(model, work, pointer, *memory, access)
+    nearness = !span.Meets(*memory)         ? Outside(model, work, pointer, *memory, access, largest)
                : pointer.address < span.end ? Make(access, Nearness::kWithin, BadAccess::INSIDE, ahead)
                                             : Make(access, Nearness::kFarOutside, BadAccess::INSIDE, 0);
   } else if (pointer.address < span.end && ahead <= (on_host ? kIndices : kMappingBytes)) {
     return Make(access, Nearness::kWithin, on_host ? BadAccess::HOST : BadAccess::NOWHERE, ahead);
   }
-  if (nearness.grade != Nearness::kNone) nearness.memory = released != nullptr ? *released : Released{*live};
+  if (nearness.access.has_place()) nearness.memory = released != nullptr ? *released : Released{*live};
   return nearness;
+}
+
+}  // namespace
+
+bool Nearness::TellsMoreThan(const Nearness& other) const {
+  return grade != kNone && std::tie(grade, other.distance) > std::tie(other.grade, distance);
+}
+
+bool Nearness::IsRivalledBy(const Nearness& other) const {
+  if (grade == kGridReaches) return other.grade == kGridReaches;
+  const bool by_distance = (grade == kJustOutside || grade == kFarOutside) && access.place() != BadAccess::INSIDE;
+  const uint64_t margin = other.access.place() == access.place() ? kAsNearBytes : 0;
+  return by_distance && other.stray <= kClearlyNearer * distance + margin;
 }
 
 void NameMemory(const ProcessModel& model, Nearness& nearness) {
@@ -139,97 +171,6 @@ void NameMemory(const ProcessModel& model, Nearness& nearness) {
                                           ? ObjectFact(model, memory)
                                           : ObjectFact(model, static_cast<const Object&>(memory));
 }
-
-bool TellsMore(const Nearness& one, const Nearness& other) {
-  return one.grade != Nearness::kNone && std::tie(one.grade, other.distance) > std::tie(other.grade, one.distance);
-}
-
-BadAccess::Candidate AsCandidate(const BadAccess& access, uint64_t bytes) {
-  BadAccess::Candidate candidate;
-  candidate.set_bytes(bytes);
-  candidate.set_place(access.place());
-  candidate.set_distance(access.distance());
-  if (access.has_pointer()) *candidate.mutable_pointer() = access.pointer();
-  return candidate;
-}
-
-void AddCandidate(BadAccess::Candidate candidate, BadAccess& access) {
-  *access.mutable_candidate() = std::move(candidate);
-  access.clear_grid_reaches();
-}
-
-Nearness NearestPointer(const ProcessModel& model, const Work& work, const fact::BadAccess& access, bool on_host) {
-  // A copy touches only the bytes that it names.
-  const Span span(access);
-  const auto touches = [&](const Extent& side) {
-    return side.address < span.end && span.begin - std::min(span.begin, side.address) < side.span;
-  };
-  if (work.nature == Nature::kTransfer && std::ranges::none_of(work.extents, touches)) return {};
-  Nearness best;
-  Nearness unsized;  // whether the grid reaches beyond this one cannot be told
-  ForEachPointer(work, [&](const Pointer& pointer) {
-    Nearness found = Judge(model, work, pointer, access, on_host);
-    if (found.grade == Nearness::kNone) return;
-    *found.access.mutable_pointer() = PointerFact(pointer);
-    if (found.grade == Nearness::kJustOutside && TellsMore(found, unsized) && ElementBytes(model, work, pointer) == 0)
-      unsized = found;
-    if (TellsMore(found, best)) best = std::move(found);
-  });
-  if (best.grade == Nearness::kGridReaches && unsized.memory && unsized.distance < best.distance)
-    AddCandidate(AsCandidate(unsized.access, unsized.memory->bytes), best.access);
-  NameMemory(model, best);
-  return best;
-}
-
-// Small variables share a mapping, which often lies right behind the program's buffers. A loop that overruns one of
-// those ends just past the variables too, so only a large one counts as near.
-Nearness JudgeVariable(const pb::UsedVariable& variable, const BadAccess& access) {
-  const Object memory{.handle = variable.address(), .bytes = variable.bytes()};
-  const Span span(access);
-  if (span.Meets(memory))
-    return Make(access, Nearness::kWithin, BadAccess::INSIDE, span.begin - std::min(span.begin, memory.handle));
-  if (access.cause() == BadAccess::MISALIGNED) return {};
-  const auto [place, gap] = span.Beside(memory);
-  return gap < std::min(kMappingBytes, memory.bytes) ? Make(access, Nearness::kJustOutside, place, gap)
-                                                     : FarOutside(access, memory.handle, memory, 0);
-}
-
-// As in the source. nvcc puts a static one into a namespace for its file, and with -rdc calls it
-// __nv_static_N_FILE_SYMBOL, where FILE has N characters.
-std::string VariableName(std::string symbol) {
-  constexpr std::string_view kStatic = "__nv_static_";
-  if (symbol.starts_with(kStatic)) {
-    const size_t file = std::strtoul(&symbol[kStatic.size()], nullptr, 10);
-    symbol.erase(0, kStatic.size() + std::to_string(file).size() + file + 2);
-  }
-  const std::string name = Demangle(symbol);
-  const size_t scope = name.find("::");
-  return name.starts_with("_INTERNAL_") && scope != std::string::npos ? name.substr(scope + 2) : name;
-}
-
-Nearness NearestVariable(const ProcessModel& model, const Work& work, uint64_t report_ns, const BadAccess& access) {
-  Nearness best;
-  const pb::UsedVariable* nearest = nullptr;
-  const auto [first, end] = model.definitions.used_variables.equal_range({report_ns, work.kernel});
-  for (auto entry = first; entry != end; ++entry) {
-    Nearness found = JudgeVariable(entry->second, access);
-    if (!TellsMore(found, best)) continue;
-    best = std::move(found);
-    nearest = &entry->second;
-  }
-  if (nearest == nullptr) return best;
-  BadAccess::Candidate candidate = AsCandidate(best.access, nearest->bytes());
-  candidate.set_variable(VariableName(nearest->name()));
-  AddCandidate(std::move(candidate), best.access);
-  return best;
-}
-
-bool IsOverrun(BadAccess::Place place) {
-  return place == BadAccess::PAST_END || place == BadAccess::BEFORE_START || place == BadAccess::WRAPPED_BELOW ||
-         place == BadAccess::WRAPPED_ABOVE;
-}
-
-}  // namespace
 
 Nearness PlaceAddress(const ProcessModel& model, const fact::BadAccess& access, bool on_host) {
   const Span span(access);
@@ -254,22 +195,39 @@ Nearness PlaceAddress(const ProcessModel& model, const fact::BadAccess& access, 
   return nearness;
 }
 
-Nearness NearestOf(const ProcessModel& model, const Work& work, const pb::FaultReport& report,
-                   const fact::BadAccess& access, const Nearness& alone) {
-  Nearness pointer = NearestPointer(model, work, access, report.on_host());
-  Nearness variable = NearestVariable(model, work, report.time_ns(), access);
-  const bool pointer_suffices =
-      pointer.grade == Nearness::kWithin || (pointer.grade >= variable.grade && pointer.distance <= variable.distance);
-  if (variable.grade == Nearness::kNone || pointer_suffices) return pointer;
-  if (variable.grade == Nearness::kWithin) return variable;
-  Nearness rival = pointer.grade != Nearness::kNone ? pointer : alone;
-  if (!IsOverrun(rival.access.place())) {
-    // That the page is the host's or was freed tells more than a variable far from it.
-    return variable.grade > Nearness::kFarOutside || rival.access.place() == BadAccess::NOWHERE ? variable : pointer;
-  }
-  AddCandidate(variable.access.candidate(), rival.access);
-  if (TellsMore(variable, rival)) std::tie(rival.grade, rival.distance) = std::tie(variable.grade, variable.distance);
-  return rival;
+std::vector<Nearness> NearnessOfPointers(const ProcessModel& model, const Work& work, const fact::BadAccess& access,
+                                         bool on_host) {
+  // A copy touches only the bytes that it names.
+  const Span span(access);
+  const auto touches = [&](const Extent& side) {
+    return side.address < span.end && span.begin - std::min(span.begin, side.address) < side.span;
+  };
+  if (work.nature == Nature::kTransfer && std::ranges::none_of(work.extents, touches)) return {};
+  uint64_t largest = 0;
+  ForEachPointer(work, [&](const Pointer& pointer) {
+    if (const Object* memory = model.state.memory().At(pointer.address)) largest = std::max(largest, memory->bytes);
+  });
+  std::vector<Nearness> all;
+  ForEachPointer(work, [&](const Pointer& pointer) {
+    Nearness found = Judge(model, work, pointer, access, on_host, largest);
+    if (!found.access.has_place()) return;
+    *found.access.mutable_pointer() = PointerFact(pointer);
+    all.push_back(std::move(found));
+  });
+  return all;
+}
+
+// Small variables share a mapping, which often lies right behind the program's buffers. A loop that overruns one of
+// those ends just past the variables too, so only a large one counts as near.
+Nearness NearnessOfVariable(const pb::UsedVariable& variable, const BadAccess& access) {
+  const Object memory{.handle = variable.address(), .bytes = variable.bytes()};
+  const Span span(access);
+  if (span.Meets(memory))
+    return Make(access, Nearness::kWithin, BadAccess::INSIDE, span.begin - std::min(span.begin, memory.handle));
+  if (access.cause() == BadAccess::MISALIGNED) return {};
+  const auto [place, gap] = span.Beside(memory);
+  return gap < std::min(kMappingBytes, memory.bytes) ? Make(access, Nearness::kJustOutside, place, gap)
+                                                     : FarOutside(access, memory.handle, memory, 0);
 }
 
 }  // namespace culprit

@@ -1,8 +1,9 @@
-// Where a faulting address lies, and how near a piece of work's pointers come to it.
+// Where a faulting address lies, and how near each of a piece of work's pointers and variables comes to it.
 #pragma once
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "collector/evidence/model.h"
 #include "collector/report/facts.pb.h"
@@ -18,6 +19,15 @@ struct Nearness {
   fact::BadAccess access;
   std::optional<Released> memory;  // without a `release` if it is alive
 
+  // How far the work would have to stray to get there, at any grade: the distance, or zero if its grid reaches there.
+  uint64_t stray = UINT64_MAX;
+  bool unsized = false;  // the size of the elements is not known, and so neither is the grid's reach
+
+  [[nodiscard]] bool TellsMoreThan(const Nearness& other) const;
+
+  // Whether `other` explains an overrun about as well as this one, which tells more.
+  [[nodiscard]] bool IsRivalledBy(const Nearness& other) const;
+
   [[nodiscard]] bool SamePlace(const Nearness& other) const {
     return access.place() == other.access.place() &&
            access.candidate().variable() == other.access.candidate().variable() &&
@@ -28,9 +38,11 @@ struct Nearness {
 // The address by itself. `on_host` says that the process can read that page.
 Nearness PlaceAddress(const ProcessModel& model, const fact::BadAccess& access, bool on_host);
 
-// The most telling of the work's pointers and of its kernel's variables; kNone if it has none near the address.
-// `access` is the report's, and `alone` is what PlaceAddress gave for it.
-Nearness NearestOf(const ProcessModel& model, const Work& work, const pb::FaultReport& report,
-                   const fact::BadAccess& access, const Nearness& alone);
+// One for each pointer that has a grade or leads into memory. The facts lack the memory, which NameMemory adds.
+std::vector<Nearness> NearnessOfPointers(const ProcessModel& model, const Work& work, const fact::BadAccess& access,
+                                         bool on_host);
+void NameMemory(const ProcessModel& model, Nearness& nearness);
+
+Nearness NearnessOfVariable(const pb::UsedVariable& variable, const fact::BadAccess& access);
 
 }  // namespace culprit

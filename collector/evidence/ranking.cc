@@ -54,8 +54,8 @@ void ExcuseUnknownPointers(const ProcessModel& model, FaultSuspects& suspects) {
   }
 }
 
-// Where equals would explain the address by different buffers, to name one, or the buffer that merely lies before the
-// page or once held it, would be a guess.
+// Where equals would explain the address by different buffers, to accuse one, or the buffer that merely lies before
+// the page or once held it, would be a guess. The first's is still mentioned if it is right beside the page.
 void ExplainAddress(bool any_near, bool all_known, FaultSuspects& suspects) {
   const Nearness& first = suspects.list.front().nearness;
   const auto agrees = [&](const Suspect& s) { return s.nearness.SamePlace(first); };
@@ -65,6 +65,11 @@ void ExplainAddress(bool any_near, bool all_known, FaultSuspects& suspects) {
       any_near && alone.place() == fact::BadAccess::RELEASED && first.access.place() != fact::BadAccess::RELEASED;
   if (any_near && std::ranges::all_of(std::span(suspects.list).first(suspects.Tied()), agrees)) {
     told = first;
+  } else if (any_near && (first.grade == Nearness::kJustOutside || first.grade == Nearness::kGridReaches)) {
+    told = {.access = first.access};
+    told.access.set_pointers_unsure(true);
+    told.access.clear_grid_reaches();
+    if (told.access.candidate().has_pointer()) told.access.clear_candidate();
   } else if (any_near || !all_known) {
     told.access.set_pointers_unsure(true);
     if (freed_too || (any_near && alone.place() == fact::BadAccess::PAST_END)) {
@@ -74,6 +79,16 @@ void ExplainAddress(bool any_near, bool all_known, FaultSuspects& suspects) {
     }
   }
   if (freed_too) *told.access.mutable_formerly() = alone.memory();
+}
+
+// A copy is known to touch the page, and has no rival.
+void RaiseRivals(std::vector<Suspect>& list) {
+  const Suspect& best =
+      *std::ranges::max_element(list, {}, [](const Suspect& s) { return std::pair(s.rank, ~s.nearness.distance); });
+  if (best.rank[0] == Nearness::kNone || !best.work.RunsCode()) return;
+  for (Suspect& other : list) {
+    if (best.nearness.IsRivalledBy(other.nearness)) other.rank = best.rank;
+  }
 }
 
 void SortByRank(const FaultEvidence& evidence, FaultSuspects& suspects) {
@@ -97,7 +112,6 @@ void SortByRank(const FaultEvidence& evidence, FaultSuspects& suspects) {
     const uint64_t code = (s.work.RunsCode() ? 1 : 0) + (named && s.work.kernel != 0 ? 1 : 0);
     if (by_address) {
       const Nearness::Grade grade = may_be_stale && counted(s) == Nearness::kFarOutside ? Nearness::kNone : counted(s);
-      // A loop that runs on through its neighbours' memory ends at the same page, from whichever buffer it set out.
       const bool by_distance = grade > Nearness::kFarOutside;
       const bool nothing_near = !named && !may_be_stale && known(s) && s.nearness.grade == Nearness::kNone;
       const uint64_t distance = nothing_near ? UINT64_MAX : by_distance ? s.nearness.distance : 0;
@@ -109,6 +123,7 @@ void SortByRank(const FaultEvidence& evidence, FaultSuspects& suspects) {
       s.rank = {s.work.kernel != 0 ? 1U : 0U, suspicion, s.Enqueued().call.number};
     }
   }
+  if (by_address && !suspects.list.empty()) RaiseRivals(suspects.list);
   // Among equals even the pointers from before an edit count, since most nodes keep theirs. Then a graph's nodes come
   // first, since the finding is then put at their replay, which may hold several.
   std::ranges::stable_sort(suspects.list, std::greater(), [](const Suspect& s) {

@@ -9,6 +9,7 @@ from support import paths
 from support.case import Case
 
 sys.path.insert(0, str(paths.SOURCE / "tests/gpu"))
+import overruns
 import seeded_faults
 from seeded.program import Program, main_file
 from seeded.verdict import FAULTED, OFFENCES, RIGHT, judge
@@ -34,6 +35,26 @@ class SeededProgramsTest(Case):
         source = self.write("seeded.cu", main_file(PROGRAMS[:16]))
         include = f"-I{paths.SOURCE}/tests/gpu/seeded"
         self.execute("nvcc", "-ccbin", paths.COMPILER, "-std=c++17", "-arch=sm_90", include, "-c", source)
+
+    @unittest.skipUnless(shutil.which("nvcc"), "it needs nvcc")
+    def test_the_overruns_build(self):
+        source = paths.SOURCE / "tests/gpu/programs/overruns.cu"
+        self.execute("nvcc", "-ccbin", paths.COMPILER, "-std=c++17", "-arch=sm_90", "-c", source)
+
+    def test_the_judge_of_an_overrun(self):
+        def verdict(first, second, buffer, tied=(), evidence=()):
+            related = [
+                {"role": "suspect", "site": {"source": second}},
+                {"role": "allocated", "site": {"source": buffer}},
+            ]
+            fault = {"site": {"source": first}, "exact": False, "message": "", "advice": "", "evidence": evidence}
+            fault |= {"related": related, "tied": [{"site": {"source": line}} for line in tied]}
+            return [text.partition(": ")[2] for text in overruns.judge({"findings": [fault]})]
+
+        self.assertEqual(verdict("// blame", "a", "// overrun"), ["first alone", "right"])
+        self.assertEqual(verdict("a", "// blame", "b"), ["behind an innocent one", "wrong"])
+        self.assertEqual(verdict("a", "// blame", "b", tied="ac"), ["behind equals", "wrong"])
+        self.assertEqual(verdict("a", "c", "b", evidence=["either may be"]), ["missing", "none, or one of two"])
 
     def test_the_judge_of_a_launch(self):
         program = next(p for p in PROGRAMS if p.planted and not p.simple and not p.replay_lines)

@@ -34,6 +34,8 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
     record("bad_index", sys.executable, sources / "gpu/workloads/bad_index.py", "index")
     record("compiled_index", sys.executable, sources / "gpu/workloads/compiled_index.py")
     record("variable_overrun", build(sources / "gpu/programs/variables.cu"), "overrun")
+    record("small_buffers", build(sources / "gpu/programs/overruns.cu"), 358)
+    record("reduction_beside", build(sources / "gpu/programs/overruns.cu"), 309)
     program = build(sources / "gpu/programs/scenes.cu", "-lcuda", "-lcufft")
     for name, scene in SCENES.items():
         if scene.recorded:

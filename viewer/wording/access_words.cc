@@ -22,8 +22,14 @@ std::string Beside(Access::Place place, uint64_t distance) {
                 place == Access::PAST_END ? "past the end" : "before the start");
 }
 
+// The buffer is the first suspect's, and an equal has another.
+bool HasRivalSuspect(const Access& access) {
+  return access.pointers_unsure() && (access.has_pointer() || access.has_candidate());
+}
+
 // Either of two buffers may have been overrun, and not in a way that the same words would describe.
 bool HasTwoReadings(const Access& access) {
+  if (HasRivalSuspect(access)) return true;
   const bool wrapped = access.place() == Access::WRAPPED_BELOW || access.place() == Access::WRAPPED_ABOVE;
   return access.has_candidate() && access.has_memory() && (!wrapped || access.place() != access.candidate().place());
 }
@@ -66,15 +72,25 @@ std::string Memory(const fact::Object& memory, Draft& draft) {
 // A buffer's pointer explains the address, and so would one to the freed memory that held the page.
 bool InDoubt(const Access& access) { return access.has_formerly() && (access.has_memory() || access.has_candidate()); }
 
-std::string BesideCandidate(const Access& access, const std::string& whose, Draft& draft) {
+// Each buffer of the first suspect's that may have been overrun.
+std::string BesideBuffers(const Access& access, const std::string& whose, Draft& draft) {
   const Access::Candidate& candidate = access.candidate();
-  const std::string name =
-      candidate.has_pointer() ? PointerName(candidate.pointer()) : "the device variable " + candidate.variable();
-  std::string text =
-      Format("{} {}{} ({})", Beside(candidate.place(), candidate.distance()), name, whose, Bytes(candidate.bytes()));
+  std::string text;
+  if (access.has_memory()) {
+    text = Format("{} {}{}", Beside(access.place(), access.distance()),
+                  access.has_pointer() ? PointerName(access.pointer()) + whose + ": " : "",
+                  Memory(access.memory(), draft));
+  }
+  if (access.has_candidate()) {
+    const std::string name =
+        candidate.has_pointer() ? PointerName(candidate.pointer()) : "the device variable " + candidate.variable();
+    text = Format("{} {}{} ({}){}", Beside(candidate.place(), candidate.distance()), name,
+                  access.has_pointer() ? "" : whose, Bytes(candidate.bytes()), text.empty() ? "" : ", and " + text);
+  }
+  if (HasRivalSuspect(access)) return text + "; an equal's buffer fits as well";
   if (!access.has_memory()) return text;
-  return Format("{}, and {} {}{}; either may be the buffer", text, Beside(access.place(), access.distance()),
-                access.has_pointer() ? PointerName(access.pointer()) + ": " : "", Memory(access.memory(), draft));
+  const uint64_t more = access.more_candidates();
+  return text + "; either may be the buffer" + (more == 0 ? "" : Format(", and so may {} more", more));
 }
 
 std::string_view PlaceAdvice(const Access& access) {
@@ -136,7 +152,8 @@ std::string AccessEvidence(const fact::BadAccess& access, const std::string& who
       Format(access.cause() == Access::UNMAPPED ? "the fault was in the page at {:#x}" : "the address is {:#x}",
              access.address());
   const std::string pointer = access.has_pointer() ? PointerName(access.pointer()) + whose : "";
-  if (access.has_candidate()) return Format("{}, {}", address, BesideCandidate(access, whose, draft));
+  if (access.has_candidate() || HasRivalSuspect(access))
+    return Format("{}, {}", address, BesideBuffers(access, whose, draft));
   if (access.place() == Access::INSIDE && access.has_pointer()) {
     return Format("{}, {} {}: {}", address, Beside(access.place(), access.distance()), pointer,
                   Memory(access.memory(), draft));

@@ -10,6 +10,7 @@
 #include <string>
 #include <thread>
 
+#include "pause.cuh"
 #include "require.h"
 
 #define SCENE(name)                                                       \
@@ -23,19 +24,6 @@ std::map<std::string, void (*)()>& Scenes() {
 }
 
 constexpr long long kFarAway = 1LL << 36;
-
-__device__ long long Now() {
-  long long ns;
-  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(ns));
-  return ns;
-}
-
-__device__ void Pause(int ms) {
-  for (const long long start = Now(); Now() - start < ms * 1000000LL;) {
-  }
-}
-
-__global__ void spin(int ms) { Pause(ms); }
 
 __global__ void store(int* data, long long index, int ms) {
   Pause(ms);

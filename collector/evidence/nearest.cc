@@ -1,0 +1,117 @@
+#include "collector/evidence/nearest.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <functional>
+#include <ranges>
+#include <set>
+
+#include "collector/symbols/elf_file.h"
+
+namespace culprit {
+namespace {
+
+using fact::BadAccess;
+
+BadAccess::Candidate AsCandidate(const BadAccess& access, uint64_t bytes) {
+  BadAccess::Candidate candidate;
+  candidate.set_bytes(bytes);
+  candidate.set_place(access.place());
+  candidate.set_distance(access.distance());
+  if (access.has_pointer()) *candidate.mutable_pointer() = access.pointer();
+  return candidate;
+}
+
+// The last one added is named, and the others are counted.
+void AddCandidate(BadAccess::Candidate candidate, bool grid_reaches, BadAccess& access) {
+  if (access.has_candidate()) access.set_more_candidates(access.more_candidates() + 1);
+  *access.mutable_candidate() = std::move(candidate);
+  if (!grid_reaches) access.clear_grid_reaches();
+}
+
+// `all` has the most telling first.
+void AddRivals(const std::vector<Nearness>& all, Nearness& best) {
+  std::set<uint64_t> seen = {best.memory->handle};
+  for (const Nearness& other : all | std::views::reverse) {
+    const bool may_be_reached = best.grade == Nearness::kGridReaches && other.unsized && other.distance < best.distance;
+    if (other.memory && (best.IsRivalledBy(other) || may_be_reached) && seen.insert(other.memory->handle).second)
+      AddCandidate(AsCandidate(other.access, other.memory->bytes), other.access.grid_reaches(), best.access);
+  }
+}
+
+Nearness NearestPointer(const ProcessModel& model, const Work& work, const BadAccess& access, bool on_host) {
+  std::vector<Nearness> all = NearnessOfPointers(model, work, access, on_host);
+  if (all.empty()) return {};
+  std::ranges::stable_sort(all, std::greater(), [](const Nearness& n) { return std::pair(n.grade, ~n.distance); });
+  Nearness best = all.front().grade == Nearness::kNone ? Nearness{} : all.front();
+  if (best.memory && work.RunsCode()) AddRivals(all, best);
+  NameMemory(model, best);
+  best.stray = std::ranges::min_element(all, {}, &Nearness::stray)->stray;
+  return best;
+}
+
+// As in the source. nvcc puts a static one into a namespace for its file, and with -rdc calls it
+// __nv_static_N_FILE_SYMBOL, where FILE has N characters.
+std::string VariableName(std::string symbol) {
+  constexpr std::string_view kStatic = "__nv_static_";
+  if (symbol.starts_with(kStatic)) {
+    const size_t file = std::strtoul(&symbol[kStatic.size()], nullptr, 10);
+    symbol.erase(0, kStatic.size() + std::to_string(file).size() + file + 2);
+  }
+  const std::string name = Demangle(symbol);
+  const size_t scope = name.find("::");
+  return name.starts_with("_INTERNAL_") && scope != std::string::npos ? name.substr(scope + 2) : name;
+}
+
+Nearness NearestVariable(const ProcessModel& model, const Work& work, uint64_t report_ns, const BadAccess& access) {
+  Nearness best;
+  const pb::UsedVariable* nearest = nullptr;
+  const auto [first, end] = model.definitions.used_variables.equal_range({report_ns, work.kernel});
+  for (auto entry = first; entry != end; ++entry) {
+    Nearness found = NearnessOfVariable(entry->second, access);
+    if (!found.TellsMoreThan(best)) continue;
+    best = std::move(found);
+    nearest = &entry->second;
+  }
+  if (nearest == nullptr) return best;
+  *best.access.mutable_candidate() = AsCandidate(best.access, nearest->bytes());
+  best.access.mutable_candidate()->set_variable(VariableName(nearest->name()));
+  return best;
+}
+
+bool IsOverrun(BadAccess::Place place) {
+  return place == BadAccess::PAST_END || place == BadAccess::BEFORE_START || place == BadAccess::WRAPPED_BELOW ||
+         place == BadAccess::WRAPPED_ABOVE;
+}
+
+Nearness Combine(const Nearness& pointer, const Nearness& variable, const Nearness& alone) {
+  if (variable.grade == Nearness::kNone || pointer.grade == Nearness::kWithin) return pointer;
+  if (variable.grade == Nearness::kWithin) return variable;
+  // At the very same distance the pointer leads into the variable.
+  const bool pointer_suffices =
+      pointer.grade >= variable.grade && (pointer.distance == variable.distance ||
+                                          (pointer.distance < variable.distance && !pointer.IsRivalledBy(variable)));
+  if (pointer_suffices) return pointer;
+  Nearness rival = pointer.grade != Nearness::kNone ? pointer : alone;
+  if (!IsOverrun(rival.access.place())) {
+    // That the page is the host's or was freed tells more than a variable far from it.
+    return variable.grade > Nearness::kFarOutside || rival.access.place() == BadAccess::NOWHERE ? variable : pointer;
+  }
+  AddCandidate(variable.access.candidate(), false, rival.access);
+  if (variable.TellsMoreThan(rival))
+    std::tie(rival.grade, rival.distance) = std::tie(variable.grade, variable.distance);
+  return rival;
+}
+
+}  // namespace
+
+Nearness NearestOf(const ProcessModel& model, const Work& work, const pb::FaultReport& report,
+                   const fact::BadAccess& access, const Nearness& alone) {
+  const Nearness pointer = NearestPointer(model, work, access, report.on_host());
+  const Nearness variable = NearestVariable(model, work, report.time_ns(), access);
+  Nearness nearest = Combine(pointer, variable, alone);
+  nearest.stray = std::min(pointer.stray, variable.stray);
+  return nearest;
+}
+
+}  // namespace culprit
