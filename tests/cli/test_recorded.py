@@ -52,6 +52,12 @@ class RecordedTest(Case):
     def test_an_overrun_of_a_device_array_is_not_put_down_to_an_argument_alone(self):
         self.assertFalse(mismatches(OVERRUN, self.report(RECORDED / "variable_overrun")))
 
+    def test_a_bystander_with_a_nearer_buffer_or_a_reductions_output_is_only_an_equal(self):
+        expected = [{"kind": "device-fault", "tied": "// blame", "says": ["an equal's buffer fits as well"]}]
+        for name in ("small_buffers", "reduction_beside"):
+            with self.subTest(name):
+                self.assertFalse(mismatches(expected, self.report(RECORDED / name)))
+
     def test_several_traces_make_one_report(self):
         shutil.copytree(RECORDED / "demo", self.trace)
         report = self.report(RECORDED / "demo", self.trace)
