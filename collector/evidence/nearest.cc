@@ -42,7 +42,7 @@ void AddRivals(const std::vector<Nearness>& all, Nearness& best) {
 Nearness NearestPointer(const ProcessModel& model, const Work& work, const BadAccess& access, bool on_host) {
   std::vector<Nearness> all = NearnessOfPointers(model, work, access, on_host);
   if (all.empty()) return {};
-  std::ranges::stable_sort(all, std::greater(), [](const Nearness& n) { return std::pair(n.grade, ~n.distance); });
+  std::ranges::stable_sort(all, std::greater(), &Nearness::Weight);
   Nearness best = all.front().grade == Nearness::kNone ? Nearness{} : all.front();
   if (best.memory && work.RunsCode()) AddRivals(all, best);
   NameMemory(model, best);

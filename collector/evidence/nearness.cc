@@ -153,10 +153,6 @@ Nearness Judge(const ProcessModel& model, const Work& work, const Pointer& point
 
 }  // namespace
 
-bool Nearness::TellsMoreThan(const Nearness& other) const {
-  return grade != kNone && std::tie(grade, other.distance) > std::tie(other.grade, distance);
-}
-
 bool Nearness::IsRivalledBy(const Nearness& other) const {
   if (grade == kGridReaches) return other.grade == kGridReaches;
   const bool by_distance = (grade == kJustOutside || grade == kFarOutside) && access.place() != BadAccess::INSIDE;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "collector/evidence/model.h"
@@ -23,7 +24,9 @@ struct Nearness {
   uint64_t stray = UINT64_MAX;
   bool unsized = false;  // the size of the elements is not known, and so neither is the grid's reach
 
-  [[nodiscard]] bool TellsMoreThan(const Nearness& other) const;
+  // The higher, the more it tells.
+  [[nodiscard]] std::pair<Grade, uint64_t> Weight() const { return {grade, ~distance}; }
+  [[nodiscard]] bool TellsMoreThan(const Nearness& other) const { return grade != kNone && Weight() > other.Weight(); }
 
   // Whether `other` explains an overrun about as well as this one, which tells more.
   [[nodiscard]] bool IsRivalledBy(const Nearness& other) const;

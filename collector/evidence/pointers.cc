@@ -27,8 +27,9 @@ uint64_t ElementBytes(const ProcessModel& model, const Work& work, const Pointer
       {"bool", 1},   {"char", 1},    {"short", 2},   {"__half", 2},    {"__nv_bfloat16", 2}, {"int", 4},
       {"float", 4},  {"__half2", 4}, {"long", 8},    {"long long", 8}, {"double", 8},        {"int2", 8},
       {"float2", 8}, {"int4", 16},   {"float4", 16}, {"double2", 16}};
+  if (pointer.place != fact::Pointer::ARGUMENT) return 0;
   const auto types = ParameterTypes(KernelName(model, work.kernel));
-  if (pointer.place != fact::Pointer::ARGUMENT || !types || pointer.parameter >= types->size()) return 0;
+  if (!types || pointer.parameter >= types->size()) return 0;
   std::string_view type = (*types)[pointer.parameter];
   if (std::ranges::count(type, '*') != 1) return 0;
   type = type.substr(0, std::min({type.find('*'), type.find(" const"), type.find(" volatile")}));
