@@ -90,8 +90,13 @@ void FollowAddress(const ProcessModel& model, const FaultEvidence& evidence, Fau
       (access.cause() != fact::BadAccess::MISALIGNED || !protocol::MayBeAddress(access.address())))
     return;
   suspects.access = PlaceAddress(model, access, evidence.driver->on_host());
-  for (Suspect& suspect : suspects.list)
+  std::vector<uint64_t> shown;
+  for (Suspect& suspect : suspects.list) {
     suspect.nearness = NearestOf(model, suspect.work, *evidence.driver, access, *suspects.access);
+    suspect.hidden = HiddenPointersOf(model, suspect.work);
+    ForEachPointer(suspect.work, [&](const Pointer& pointer) { shown.push_back(pointer.address); });
+  }
+  suspects.unclaimed = NearestUnclaimed(model, *suspects.access, std::move(shown));
 }
 
 FaultSuspects WorkInFlight(const ProcessModel& model, const FaultEvidence& evidence) {

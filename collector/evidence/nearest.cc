@@ -45,6 +45,9 @@ Nearness NearestPointer(const ProcessModel& model, const Work& work, const BadAc
   std::ranges::stable_sort(all, std::greater(), &Nearness::Weight);
   Nearness best = all.front().grade == Nearness::kNone ? Nearness{} : all.front();
   if (best.memory && work.RunsCode()) AddRivals(all, best);
+  for (const Nearness& other : all | std::views::drop(1)) {
+    if (best.IsThroughNull() && other.SamePlace(best)) *best.access.add_other_nulls() = other.access.pointer();
+  }
   NameMemory(model, best);
   best.stray = std::ranges::min_element(all, {}, &Nearness::stray)->stray;
   return best;
@@ -64,18 +67,18 @@ std::string VariableName(std::string symbol) {
 }
 
 Nearness NearestVariable(const ProcessModel& model, const Work& work, uint64_t report_ns, const BadAccess& access) {
-  Nearness best;
-  const pb::UsedVariable* nearest = nullptr;
+  std::vector<Nearness> all;
   const auto [first, end] = model.definitions.used_variables.equal_range({report_ns, work.kernel});
-  for (auto entry = first; entry != end; ++entry) {
-    Nearness found = NearnessOfVariable(entry->second, access);
-    if (!found.TellsMoreThan(best)) continue;
-    best = std::move(found);
-    nearest = &entry->second;
+  for (const auto& [key, variable] : std::ranges::subrange(first, end)) {
+    BadAccess& found = all.emplace_back(NearnessOfVariable(variable, access)).access;
+    *found.mutable_candidate() = AsCandidate(found, variable.bytes());
+    found.mutable_candidate()->set_variable(VariableName(variable.name()));
   }
-  if (nearest == nullptr) return best;
-  *best.access.mutable_candidate() = AsCandidate(best.access, nearest->bytes());
-  best.access.mutable_candidate()->set_variable(VariableName(nearest->name()));
+  std::ranges::stable_sort(all, std::greater(), &Nearness::Weight);
+  if (all.empty() || all.front().grade == Nearness::kNone) return {};
+  Nearness best = all.front();
+  const auto is_rival = [&](const Nearness& other) { return best.IsRivalledBy(other); };
+  best.access.set_more_candidates(static_cast<uint64_t>(std::ranges::count_if(all | std::views::drop(1), is_rival)));
   return best;
 }
 
@@ -98,6 +101,7 @@ Nearness Combine(const Nearness& pointer, const Nearness& variable, const Nearne
     return variable.grade > Nearness::kFarOutside || rival.access.place() == BadAccess::NOWHERE ? variable : pointer;
   }
   AddCandidate(variable.access.candidate(), false, rival.access);
+  rival.access.set_more_candidates(rival.access.more_candidates() + variable.access.more_candidates());
   if (variable.TellsMoreThan(rival))
     std::tie(rival.grade, rival.distance) = std::tie(variable.grade, variable.distance);
   return rival;

@@ -155,9 +155,8 @@ Nearness Judge(const ProcessModel& model, const Work& work, const Pointer& point
 
 bool Nearness::IsRivalledBy(const Nearness& other) const {
   if (grade == kGridReaches) return other.grade == kGridReaches;
-  const bool by_distance = (grade == kJustOutside || grade == kFarOutside) && access.place() != BadAccess::INSIDE;
   const uint64_t margin = other.access.place() == access.place() ? kAsNearBytes : 0;
-  return by_distance && other.stray <= kClearlyNearer * distance + margin;
+  return GoesByDistance() && other.stray <= kClearlyNearer * distance + margin;
 }
 
 void NameMemory(const ProcessModel& model, Nearness& nearness) {

@@ -28,6 +28,15 @@ struct Nearness {
   [[nodiscard]] std::pair<Grade, uint64_t> Weight() const { return {grade, ~distance}; }
   [[nodiscard]] bool TellsMoreThan(const Nearness& other) const { return grade != kNone && Weight() > other.Weight(); }
 
+  [[nodiscard]] bool IsThroughNull() const {
+    return access.place() == fact::BadAccess::NULL_PAGE || access.place() == fact::BadAccess::BEYOND_NULL;
+  }
+
+  // Only how near the page is to its buffer speaks for it.
+  [[nodiscard]] bool GoesByDistance() const {
+    return (grade == kJustOutside || grade == kFarOutside) && access.place() != fact::BadAccess::INSIDE;
+  }
+
   // Whether `other` explains an overrun about as well as this one, which tells more.
   [[nodiscard]] bool IsRivalledBy(const Nearness& other) const;
 

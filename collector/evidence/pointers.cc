@@ -30,11 +30,9 @@ uint64_t ElementBytes(const ProcessModel& model, const Work& work, const Pointer
   if (pointer.place != fact::Pointer::ARGUMENT) return 0;
   const auto types = ParameterTypes(KernelName(model, work.kernel));
   if (!types || pointer.parameter >= types->size()) return 0;
-  std::string_view type = (*types)[pointer.parameter];
+  const std::string& type = (*types)[pointer.parameter];
   if (std::ranges::count(type, '*') != 1) return 0;
-  type = type.substr(0, std::min({type.find('*'), type.find(" const"), type.find(" volatile")}));
-  if (type.starts_with("unsigned ") || type.starts_with("signed ")) type.remove_prefix(type.find(' ') + 1);
-  const auto found = kSizes.find(type);
+  const auto found = kSizes.find(BaseType(type));
   return found != kSizes.end() ? found->second : 0;
 }
 

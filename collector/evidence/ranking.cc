@@ -54,11 +54,26 @@ void ExcuseUnknownPointers(const ProcessModel& model, FaultSuspects& suspects) {
   }
 }
 
+void AdmitHiddenPointers(const fact::BadAccess& alone, FaultSuspects& suspects) {
+  const Nearness& first = suspects.list.front().nearness;
+  const Nearness& unclaimed = suspects.unclaimed;
+  const auto fits = [&](const Suspect& s) { return MayExplain(s.hidden, unclaimed, first); };
+  if (std::ranges::none_of(std::span(suspects.list).first(suspects.Tied()), fits)) return;
+  Nearness& told = *suspects.access;
+  told.memory.reset();
+  told.access.clear_grid_reaches();
+  fact::BadAccess::Hidden& hidden = *told.access.mutable_hidden();
+  hidden.set_on_host(alone.place() == fact::BadAccess::HOST);
+  if (!unclaimed.memory || !first.IsRivalledBy(unclaimed)) return;
+  *hidden.mutable_memory() = unclaimed.access.memory();
+  hidden.set_distance(unclaimed.stray);
+}
+
 // Where equals would explain the address by different buffers, to accuse one, or the buffer that merely lies before
 // the page or once held it, would be a guess. The first's is still mentioned if it is right beside the page.
 void ExplainAddress(bool any_near, bool all_known, FaultSuspects& suspects) {
   const Nearness& first = suspects.list.front().nearness;
-  const auto agrees = [&](const Suspect& s) { return s.nearness.SamePlace(first); };
+  const auto agrees = [&](const Suspect& s) { return first.IsThroughNull() || s.nearness.SamePlace(first); };
   Nearness& told = *suspects.access;
   const fact::BadAccess alone = told.access;
   const bool freed_too =
@@ -78,16 +93,21 @@ void ExplainAddress(bool any_near, bool all_known, FaultSuspects& suspects) {
       told.memory.reset();
     }
   }
-  if (freed_too) *told.access.mutable_formerly() = alone.memory();
+  if (freed_too) {
+    *told.access.mutable_formerly() = alone.memory();
+  } else if (any_near) {
+    AdmitHiddenPointers(alone, suspects);
+  }
 }
 
 // A copy is known to touch the page, and has no rival.
-void RaiseRivals(std::vector<Suspect>& list) {
+void RaiseRivals(const Nearness& unclaimed, std::vector<Suspect>& list) {
   const Suspect& best =
       *std::ranges::max_element(list, {}, [](const Suspect& s) { return std::pair(s.rank, ~s.nearness.distance); });
   if (best.rank[0] == Nearness::kNone || !best.work.RunsCode()) return;
   for (Suspect& other : list) {
-    if (best.nearness.IsRivalledBy(other.nearness)) other.rank = best.rank;
+    if (best.nearness.IsRivalledBy(other.nearness) || MayExplain(other.hidden, unclaimed, best.nearness))
+      other.rank = best.rank;
   }
 }
 
@@ -123,7 +143,7 @@ void SortByRank(const FaultEvidence& evidence, FaultSuspects& suspects) {
       s.rank = {s.work.kernel != 0 ? 1U : 0U, suspicion, s.Enqueued().call.number};
     }
   }
-  if (by_address && !suspects.list.empty()) RaiseRivals(suspects.list);
+  if (by_address && !suspects.list.empty()) RaiseRivals(suspects.unclaimed, suspects.list);
   // Among equals even the pointers from before an edit count, since most nodes keep theirs. Then a graph's nodes come
   // first, since the finding is then put at their replay, which may hold several.
   std::ranges::stable_sort(suspects.list, std::greater(), [](const Suspect& s) {

@@ -1,5 +1,7 @@
 #include "collector/evidence/signature.h"
 
+#include <algorithm>
+
 namespace culprit {
 
 // The types between the last pair of parentheses.
@@ -21,6 +23,12 @@ std::optional<std::vector<std::string>> ParameterTypes(const std::string& functi
     }
   }
   return std::nullopt;
+}
+
+std::string_view BaseType(std::string_view type) {
+  type = type.substr(0, std::min({type.find('*'), type.find(" const"), type.find(" volatile")}));
+  if (type.starts_with("unsigned ") || type.starts_with("signed ")) type.remove_prefix(type.find(' ') + 1);
+  return type;
 }
 
 }  // namespace culprit

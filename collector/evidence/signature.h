@@ -21,4 +21,7 @@ inline bool PointsToConst(std::string_view type) {
          type.substr(0, type.rfind('*')).ends_with("const volatile");
 }
 
+// "int" of "unsigned int const* const*".
+std::string_view BaseType(std::string_view type);
+
 }  // namespace culprit

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "collector/evidence/hidden_pointers.h"
 #include "collector/evidence/nearness.h"
 #include "collector/evidence/pointers.h"
 #include "collector/report/report.h"
@@ -22,6 +23,7 @@ struct Suspect {
   bool outside_assertion = false;  // it has no such block or thread, which another suspect has
   bool namesake = false;           // its kernel has the name that the assertion gives, and another suspect has not
   Nearness nearness;               // by the recorded arguments, current or not
+  HiddenPointers hidden = HiddenPointers::kNone;
   std::array<uint64_t, 3> rank{};  // the higher, the likelier; nothing tells equal ones apart
 
   [[nodiscard]] const Work& Enqueued() const { return replay ? *replay : work; }

@@ -221,6 +221,17 @@ bool TakesPointerTable(std::string_view kernel) {
 
 bool IsCollective(std::string_view kernel) { return Matches(BareName(kernel), {"nccl*", "nvshmem*"}); }
 
+bool TakesArraysOfPointers(std::string_view function) {
+  return Matches(function, {"cublas*Batched*", "cusolverDn?potr?Batched"}) && !Matches(function, {"*Strided*"});
+}
+
+bool HoldsOnlyNumbers(std::string_view type) {
+  return Matches(type, {"void", "bool", "char", "short", "int", "long", "long long", "__int128", "float", "double"}) ||
+         Matches(type, {"*char[1-4]", "*short[1-4]", "int[1-4]", "uint[1-4]", "*long[1-4]*", "float[1-4]",
+                        "double[1-4]*", "dim3", "__half*", "__nv_bfloat*", "__nv_fp*", "curandState*"}) ||
+         Matches(type, {"c10::Half", "c10::BFloat16", "c10::Float*", "cutlass::*_t", "*::complex<*"});
+}
+
 bool IsOperandArray(std::string_view type) {
   return type.starts_with("std::array<char*, ") || type.starts_with("at::detail::Array<char*, ");
 }

@@ -46,6 +46,12 @@ bool SetsUp(std::string_view function);
 bool TakesPointerTable(std::string_view kernel);
 bool IsCollective(std::string_view kernel);
 
+// A library function that is given its matrices through arrays of pointers in device memory.
+bool TakesArraysOfPointers(std::string_view function);
+
+// A type, without qualifiers or a sign, that is known to hold no pointer.
+bool HoldsOnlyNumbers(std::string_view type);
+
 // The type in which an elementwise kernel of PyTorch's gets its tensors. Its other structs hold numbers.
 bool IsOperandArray(std::string_view type);
 

@@ -1,4 +1,4 @@
-"""Runs programs/overruns.cu with many seeds, and counts how often the launch or the buffer put first is the wrong one.
+"""Runs a program of programs/ with many seeds, and counts how often the launch or buffer put first is the wrong one.
 
 It needs a GPU and nvcc. CULPRIT names the command.
 """
@@ -9,6 +9,7 @@ from collections import Counter
 from gpu import HERE, build, run_traced
 from scenes import matches
 
+SOURCES = ("overruns", "kept_pointers")
 RIGHT, FAULTED = 0, 1
 
 
@@ -31,11 +32,11 @@ def judge(report):
     return launch, "buffer: right" if "// overrun" in named[0] else "buffer: wrong"
 
 
-def run(seeds):
-    program = build(HERE / "programs/overruns.cu")
+def run(source, seeds):
+    program = build(HERE / f"programs/{source}.cu")
     counts = Counter()
     for seed in seeds:
-        result, report = run_traced(f"overruns{seed}", program, seed)
+        result, report = run_traced(f"{source}{seed}", program, seed)
         if result.returncode == FAULTED:
             counts.update(judge(report))
         else:
@@ -45,8 +46,10 @@ def run(seeds):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--source", choices=SOURCES, default=SOURCES[0])
     parser.add_argument("--programs", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()
-    for name, count in sorted(run(range(options.first_seed, options.first_seed + options.programs)).items()):
+    seeds = range(options.first_seed, options.first_seed + options.programs)
+    for name, count in sorted(run(options.source, seeds).items()):
         print(f"{name}: {count}")

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from gpu import HERE, WORK, build, run_traced
-from scenes import SCENES
+from scenes import BATCHED, SCENES
 
 destination = Path(sys.argv[1]).resolve() if sys.argv[1:] else HERE.parent / "recorded"
 
@@ -36,6 +36,8 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
     record("variable_overrun", build(sources / "gpu/programs/variables.cu"), "overrun")
     record("small_buffers", build(sources / "gpu/programs/overruns.cu"), 358)
     record("reduction_beside", build(sources / "gpu/programs/overruns.cu"), 309)
+    for way in BATCHED:
+        record(f"batched_{way}", build(sources / "gpu/programs/batched.cu", "-lcublas"), way)
     program = build(sources / "gpu/programs/scenes.cu", "-lcuda", "-lcufft")
     for name, scene in SCENES.items():
         if scene.recorded:

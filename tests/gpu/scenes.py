@@ -148,6 +148,12 @@ AT_VARIABLE = {
     "misaligned": [{"kind": "device-fault", "at": "// blame", "says": ["bytes into the device variable histogram"]}],
 }
 
+# What programs/batched.cu must give, for each argument.
+BATCHED = {
+    way: [{"kind": "device-fault", "tied": "// blame", "says": ["nothing tells these 2 apart", says]}]
+    for way, says in (("freed", "stale pointer"), ("null", "may be optional"))
+}
+
 # What workloads/prefetch.py must give.
 PREFETCH = [
     {"kind": "stream-race", "at": "non_blocking=True", "related": {"other": "@ batch"}, "says": ["record_stream"]}

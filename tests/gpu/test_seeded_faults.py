@@ -21,7 +21,13 @@ class SeededFaultTest(unittest.TestCase):
         self.assertEqual(seeded_faults.run([f"--programs={PROGRAMS}", f"--first-seed={SET * PROGRAMS}"]), {})
 
     def test_an_overrun_among_everyday_buffers_seldom_puts_the_wrong_launch_or_buffer_first(self):
-        counts = overruns.run(range(SET * OVERRUNS, (SET + 1) * OVERRUNS))
+        self.sweep("overruns")
+
+    def test_nor_does_a_bad_pointer_that_is_kept_in_memory(self):
+        self.sweep("kept_pointers")
+
+    def sweep(self, source):
+        counts = overruns.run(source, range(SET * OVERRUNS, (SET + 1) * OVERRUNS))
         self.assertEqual((counts["launch: missing"], counts["the program failed"]), (0, 0), counts)
         self.assertLess(
             counts["launch: behind an innocent one"] + counts["launch: behind equals"], OVERRUNS / 10, counts

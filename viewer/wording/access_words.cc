@@ -27,11 +27,21 @@ bool HasRivalSuspect(const Access& access) {
   return access.pointers_unsure() && (access.has_pointer() || access.has_candidate());
 }
 
+bool IsThroughNull(const Access& access) {
+  return access.place() == Access::NULL_PAGE || access.place() == Access::BEYOND_NULL;
+}
+
+// The buffer is the first suspect's, and a pointer loaded from memory may have led to another.
+bool HasHiddenRival(const Access& access) {
+  return access.has_hidden() && !IsThroughNull(access) && (access.has_pointer() || access.has_candidate());
+}
+
 // Either of two buffers may have been overrun, and not in a way that the same words would describe.
 bool HasTwoReadings(const Access& access) {
-  if (HasRivalSuspect(access)) return true;
+  if (HasRivalSuspect(access) || HasHiddenRival(access)) return true;
+  if (access.has_candidate() && !access.has_memory()) return access.more_candidates() != 0;
   const bool wrapped = access.place() == Access::WRAPPED_BELOW || access.place() == Access::WRAPPED_ABOVE;
-  return access.has_candidate() && access.has_memory() && (!wrapped || access.place() != access.candidate().place());
+  return access.has_candidate() && (!wrapped || access.place() != access.candidate().place());
 }
 
 std::string Where(const Access& access) {
@@ -88,9 +98,17 @@ std::string BesideBuffers(const Access& access, const std::string& whose, Draft&
                   access.has_pointer() ? "" : whose, Bytes(candidate.bytes()), text.empty() ? "" : ", and " + text);
   }
   if (HasRivalSuspect(access)) return text + "; an equal's buffer fits as well";
-  if (!access.has_memory()) return text;
+  if (!access.has_candidate()) return text;
   const uint64_t more = access.more_candidates();
+  if (!access.has_memory())
+    return more == 0 ? text : Format("{}; the buffer may also be {}", text, Count(more, "other variable"));
   return text + "; either may be the buffer" + (more == 0 ? "" : Format(", and so may {} more", more));
+}
+
+std::string NullArguments(const Access& access, const std::string& first) {
+  std::vector<std::string> others;
+  for (const fact::Pointer& pointer : access.other_nulls()) others.push_back(PointerName(pointer));
+  return first + " is null" + (others.empty() ? "" : ", and so is " + Join(others, " and "));
 }
 
 std::string_view PlaceAdvice(const Access& access) {
@@ -152,7 +170,7 @@ std::string AccessEvidence(const fact::BadAccess& access, const std::string& who
       Format(access.cause() == Access::UNMAPPED ? "the fault was in the page at {:#x}" : "the address is {:#x}",
              access.address());
   const std::string pointer = access.has_pointer() ? PointerName(access.pointer()) + whose : "";
-  if (access.has_candidate() || HasRivalSuspect(access))
+  if (access.has_candidate() || HasTwoReadings(access))
     return Format("{}, {}", address, BesideBuffers(access, whose, draft));
   if (access.place() == Access::INSIDE && access.has_pointer()) {
     return Format("{}, {} {}: {}", address, Beside(access.place(), access.distance()), pointer,
@@ -165,14 +183,24 @@ std::string AccessEvidence(const fact::BadAccess& access, const std::string& who
   if (access.has_memory())
     return Format("the buffer is {}, which no argument points to; {}", Memory(access.memory(), draft), address);
   if (!access.has_pointer()) return Format("{}, and no argument points near it", address);
-  if (access.pointer().address() == 0) return Format("{} is null; {}", pointer, address);
+  if (access.pointer().address() == 0) return Format("{}; {}", NullArguments(access, pointer), address);
   return Format("{} is {:#x}, which CUDA was not seen to allocate; {}", pointer, access.pointer().address(), address);
 }
 
-std::string StalePointerEvidence(const fact::BadAccess& access, Draft& draft) {
-  if (!access.has_formerly()) return "";
-  return "besides a bad index, a stale pointer kept in memory could lead there: the page once held " +
-         Memory(access.formerly(), draft);
+std::string HiddenPointerEvidence(const fact::BadAccess& access, Draft& draft) {
+  if (access.has_formerly()) {
+    return "besides a bad index, a stale pointer kept in memory could lead there: the page once held " +
+           Memory(access.formerly(), draft);
+  }
+  if (!access.has_hidden()) return "";
+  if (IsThroughNull(access))
+    return "a null argument may be optional: the pointer could also be a struct's member, or kept in memory";
+  const Access::Hidden& hidden = access.hidden();
+  std::string text = "a pointer kept in memory could lead there, and culprit does not see those";
+  if (hidden.on_host()) text += "; the page is host memory that is not pinned";
+  if (!hidden.has_memory()) return text;
+  return Format("{}; the page lies {} {}, which no argument points to", text,
+                Beside(Access::PAST_END, hidden.distance()), Memory(hidden.memory(), draft));
 }
 
 std::string AccessAdvice(const fact::BadAccess& access) {

@@ -22,8 +22,8 @@ std::string AccessDeed(const fact::BadAccess& access);
 // "the buffer is argument 1: 66 MiB of device memory, allocated at solver.cu:18". `whose` is empty for a sole suspect.
 std::string AccessEvidence(const fact::BadAccess& access, const std::string& whose, Draft& draft);
 
-// The other explanation of an address in freed memory that no argument leads to.
-std::string StalePointerEvidence(const fact::BadAccess& access, Draft& draft);
+// The other explanation of an address: a pointer that no argument shows.
+std::string HiddenPointerEvidence(const fact::BadAccess& access, Draft& draft);
 
 std::string AccessAdvice(const fact::BadAccess& access);
 

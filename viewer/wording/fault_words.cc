@@ -74,8 +74,8 @@ void WordAccess(const fact::Fault& facts, Draft& draft) {
   const bool named = suspects.tied() <= 1 && !suspects.has_replay();
   const std::string line = AccessEvidence(facts.access(), named ? "" : " of " + WorkName(suspects.first()), draft);
   if (!line.empty()) draft.Evidence("{}", line);
-  if (const std::string stale = StalePointerEvidence(facts.access(), draft); !stale.empty())
-    draft.Evidence("{}", stale);
+  if (const std::string hidden = HiddenPointerEvidence(facts.access(), draft); !hidden.empty())
+    draft.Evidence("{}", hidden);
   if (facts.lines_dropped())
     draft.Evidence("its device line is unknown: the modules' line information exceeded 128 MiB");
   WordSuspects(suspects, draft, {.address = facts.has_access() && !Trapped(facts), .leader = facts.first_leads()});

@@ -1,11 +1,9 @@
 // overruns SEED: kernels of everyday shapes and sizes run side by side, and one reads outside its input. Its mistake
 // grows until it faults. tests/gpu/overruns.py judges the report by the tags here.
-#include <algorithm>
-#include <cmath>
-#include <numeric>
 #include <random>
 #include <vector>
 
+#include "dice.h"
 #include "pause.cuh"
 #include "require.h"
 
@@ -71,13 +69,6 @@ Reads Wrong(const Job& job, Mistake mistake, int excess) {
   return reads;
 }
 
-std::vector<size_t> Shuffled(size_t count, std::mt19937& random) {
-  std::vector<size_t> order(count);
-  std::iota(order.begin(), order.end(), 0);
-  std::shuffle(order.begin(), order.end(), random);
-  return order;
-}
-
 // The first job is the guilty one.
 void Allocate(std::vector<Job>& jobs, Mistake mistake, std::mt19937& random) {
   for (const size_t i : Shuffled(2 * jobs.size(), random)) {
@@ -93,14 +84,10 @@ void Allocate(std::vector<Job>& jobs, Mistake mistake, std::mt19937& random) {
 int main(int argc, char** argv) {
   REQUIRE(argc == 2);
   std::mt19937 random(std::atoi(argv[1]));
-  const auto power = [&](double low, double high) {
-    const double exponent = std::uniform_real_distribution(low, high)(random);
-    return static_cast<int>(std::exp2(random() % 2 == 0 ? std::floor(exponent) : exponent));
-  };
   std::vector<Job> jobs(2 + random() % 3);
   for (Job& job : jobs) {
     const bool guilty = &job == &jobs.front();
-    job = {static_cast<Shape>(random() % (guilty ? kCounter : kShapes)), power(12, 25)};
+    job = {static_cast<Shape>(random() % (guilty ? kCounter : kShapes)), Power(12, 25, random)};
     OK(cudaStreamCreateWithFlags(&job.stream, cudaStreamNonBlocking));
   }
   const auto mistake = static_cast<Mistake>(random() % kMistakes);
@@ -109,7 +96,7 @@ int main(int argc, char** argv) {
   spin<<<1, 1>>>(0);
   work<<<1, 1>>>(jobs.front().in, jobs.front().out, {}, 0);
   OK(cudaDeviceSynchronize());
-  for (long long excess = power(10, 24); excess < 1 << 30; excess *= 4) {
+  for (long long excess = Power(10, 24, random); excess < 1 << 30; excess *= 4) {
     const Reads wrong = Wrong(jobs.front(), mistake, static_cast<int>(excess));
     for (const size_t i : Shuffled(jobs.size(), random)) {
       const Job& job = jobs[i];

@@ -2,6 +2,7 @@
 // It is a program of its own because a module's variables change where every later allocation lies.
 #include <string>
 
+#include "pause.cuh"
 #include "require.h"
 
 static __device__ int histogram[2 << 20];
@@ -15,9 +16,8 @@ __global__ void count(int* done, long long first_byte) {
   *done = 1;
 }
 
-__global__ void spin(int* done, long long cycles) {
-  for (const long long start = clock64(); clock64() - start < cycles;) {
-  }
+__global__ void work(int* done, int ms) {
+  Pause(ms);
   *done = 1;
 }
 
@@ -32,7 +32,7 @@ int main(int argc, char** argv) {
   OK(cudaMalloc(&done, 2 * sizeof(int)));
   cudaFuncAttributes attributes{};
   OK(cudaFuncGetAttributes(&attributes, count));  // loading it later would wait for the other stream
-  spin<<<1, 1, 0, busy>>>(done + 1, 2'000'000'000);
+  work<<<1, 1, 0, busy>>>(done + 1, 1000);
   if (way == "graph") OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
   count<<<way == "misaligned" ? 1 : 1 << 16, 256, 0, stream>>>(done, way == "misaligned" ? 2 : 0);  // blame
   if (way == "graph") {

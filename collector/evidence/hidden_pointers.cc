@@ -1,0 +1,72 @@
+#include "collector/evidence/hidden_pointers.h"
+
+#include <algorithm>
+#include <map>
+
+#include "collector/evidence/blame.h"
+#include "collector/evidence/pointers.h"
+#include "collector/evidence/signature.h"
+#include "collector/symbols/libraries.h"
+
+namespace culprit {
+
+using fact::BadAccess;
+
+// Most kernels of frameworks and libraries take structs, and they are seldom the guilty ones. So a struct counts only
+// in the program's own kernels.
+HiddenPointers HiddenPointersOf(const ProcessModel& model, const Work& work) {
+  if (work.nature != Nature::kKernel) return HiddenPointers::kNone;
+  const Site& site = model.sites.Of(work.call);
+  const auto is_struct = [&](const std::string& type) {
+    return !site.installed() && !libraries::HoldsOnlyNumbers(BaseType(type));
+  };
+  if (libraries::TakesArraysOfPointers(site.entry)) return HiddenPointers::kLoaded;
+  const auto types = ParameterTypes(KernelName(model, work.kernel)).value_or(std::vector<std::string>());
+  std::map<uint64_t, uint64_t> small;  // the arguments that are recorded whole; enums are among them
+  ForEachPointer(work, [&](const Pointer& pointer) {
+    if (pointer.place == fact::Pointer::ARGUMENT) small[pointer.parameter] = pointer.address;
+  });
+  HiddenPointers hidden = HiddenPointers::kNone;
+  for (size_t i = 0; i < types.size(); ++i) {
+    const std::string& type = types[i];
+    if (!small.contains(i)) {
+      if (is_struct(type)) hidden = HiddenPointers::kNullMembers;
+    } else if (small[i] != 0 && IsPointerType(type) && (std::ranges::count(type, '*') > 1 || is_struct(type))) {
+      return HiddenPointers::kLoaded;
+    }
+  }
+  return hidden;
+}
+
+Nearness NearestUnclaimed(const ProcessModel& model, const Nearness& alone, std::vector<uint64_t> shown) {
+  Nearness nearest = {.access = alone.access};
+  if (alone.access.place() == BadAccess::RELEASED) {
+    nearest.stray = 0;
+    return nearest;
+  }
+  std::ranges::sort(shown);
+  const auto claimed = [&](const Object& memory) {
+    const auto first = std::ranges::lower_bound(shown, memory.handle);
+    return first != shown.end() && *first < memory.end();
+  };
+  const uint64_t page = alone.access.address();
+  const Object* memory = model.state.memory().Before(page);
+  while (memory != nullptr && (claimed(*memory) || memory->end() > page))
+    memory = model.state.memory().Before(memory->handle);
+  if (memory == nullptr) return nearest;
+  nearest.access.set_place(BadAccess::PAST_END);
+  nearest.stray = page - memory->end();
+  nearest.memory = {*memory};
+  NameMemory(model, nearest);
+  return nearest;
+}
+
+// An optional argument is often null in an innocent kernel.
+bool MayExplain(HiddenPointers hidden, const Nearness& unclaimed, const Nearness& argument) {
+  if (argument.grade == Nearness::kNone || argument.access.cause() != BadAccess::UNMAPPED) return false;
+  if (argument.IsThroughNull()) return hidden != HiddenPointers::kNone;
+  return hidden == HiddenPointers::kLoaded && argument.GoesByDistance() &&
+         (argument.grade == Nearness::kFarOutside || argument.IsRivalledBy(unclaimed));
+}
+
+}  // namespace culprit

@@ -1,0 +1,27 @@
+// Pointers that a kernel may have although its recorded arguments do not show them.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "collector/evidence/nearness.h"
+
+namespace culprit {
+
+enum class HiddenPointers : uint8_t {
+  kNone,
+  kNullMembers,  // of a struct that is passed by value only the addresses are recorded
+  kLoaded,       // from a table or a struct in memory
+};
+
+// By its signature, or by the library function that launched it.
+HiddenPointers HiddenPointersOf(const ProcessModel& model, const Work& work);
+
+// What a loaded pointer would have led to: the freed memory that held the page, or else the last buffer before it that
+// none of the `shown` addresses lies in. `alone` is the address by itself.
+Nearness NearestUnclaimed(const ProcessModel& model, const Nearness& alone, std::vector<uint64_t> shown);
+
+// Whether they explain the page about as well as an argument does.
+bool MayExplain(HiddenPointers hidden, const Nearness& unclaimed, const Nearness& argument);
+
+}  // namespace culprit
