@@ -6,6 +6,7 @@
 
 #include "collector/evidence/blame.h"
 #include "collector/evidence/pointers.h"
+#include "collector/evidence/short_pointers.h"
 #include "shim/protocol/addresses.h"
 
 namespace culprit {
@@ -14,7 +15,6 @@ namespace {
 using fact::BadAccess;
 using protocol::kMappingBytes;
 
-constexpr uint64_t kPageBytes = 4096;
 constexpr uint64_t kFarBytes = uint64_t{64} << 20;  // or the memory's own size, if that is more
 constexpr uint64_t kIndices = uint64_t{1} << 32;
 
@@ -126,10 +126,10 @@ Nearness Judge(const ProcessModel& model, const Work& work, const Pointer& point
   const AddressSpace& space = model.state.memory();
   if (pointer.address == 0) {
     if (pointer.place != fact::Pointer::ARGUMENT || !IsDeclared(model, work, pointer)) return {};
-    if (BesideNull(access)) return Make(access, Nearness::kWithin, BadAccess::NULL_PAGE, 0);
-    return span.begin < kIndices ? Make(access, Nearness::kBeyondNull, BadAccess::BEYOND_NULL, 0) : Nearness{};
+    if (BesideNull(access)) return Make(access, Nearness::kWithin, BadAccess::NULL_PAGE, span.begin);
+    return span.begin < kIndices ? Make(access, Nearness::kBeyondNull, BadAccess::BEYOND_NULL, span.begin) : Nearness{};
   }
-  if (!protocol::MayBeAddress(pointer.address)) return {};
+  if (!protocol::MayBeAddress(pointer.address)) return NearnessOfShortPointer(model, work, pointer, access, on_host);
   const uint64_t ahead = span.begin - std::min(span.begin, pointer.address);
   const Released* released = space.ReleasedAt(pointer.address);
   // PyTorch frees a tensor as soon as its last kernel is queued.

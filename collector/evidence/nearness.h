@@ -11,6 +11,9 @@
 
 namespace culprit {
 
+// An address that is not mapped is reported rounded down to this.
+inline constexpr uint64_t kPageBytes = 4096;
+
 struct Nearness {
   // From the least telling.
   enum Grade : uint8_t { kNone, kFarOutside, kBeyondNull, kWrapped, kJustOutside, kGridReaches, kWithin };

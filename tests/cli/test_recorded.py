@@ -2,7 +2,7 @@
 
 import shutil
 
-from gpu.scenes import BAD_LABEL, COMPILED_INDEX, OVERRUN, PREFETCH, SCENES, bad_index, mismatches
+from gpu.scenes import BAD_LABEL, BATCHED, COMPILED_INDEX, OVERRUN, PREFETCH, SCENES, bad_index, mismatches
 
 from support import paths
 from support.case import Case
@@ -57,6 +57,11 @@ class RecordedTest(Case):
         for name in ("small_buffers", "reduction_beside"):
             with self.subTest(name):
                 self.assertFalse(mismatches(expected, self.report(RECORDED / name)))
+
+    def test_so_is_one_beside_a_batched_library_call(self):
+        for way, expected in BATCHED.items():
+            with self.subTest(way):
+                self.assertFalse(mismatches(expected, self.report(RECORDED / f"batched_{way}")))
 
     def test_several_traces_make_one_report(self):
         shutil.copytree(RECORDED / "demo", self.trace)

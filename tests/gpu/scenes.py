@@ -71,6 +71,12 @@ SCENES = {
         "write", "just past the end", "argument 1", "66 MiB", related={"allocated": "// the buffer"}
     ),
     "read_through_null": unmapped("read", "null pointer", "argument 1", address="0x0"),
+    "read_through_cut_pointer": unmapped(
+        "read", "most likely", "cut to 32 bits", related={"allocated": "// the buffer"}
+    ),
+    "read_through_negative_pointer": unmapped("read", "is 0xffffffff", related={"allocated": "// the buffer"}),
+    "read_through_null_with_offset": replace(unmapped("read", "most likely", "argument 1 is 0x9c40"), recorded=False),
+    "read_of_low_host_memory": replace(unmapped("read", "most likely", "not pinned", "argument 1 is"), recorded=False),
     "atomic_below_buffer": unmapped("atomic", "8 GiB below", "32-bit"),
     "write_to_host_memory": unmapped("write", "not pinned"),
     "read_of_freed_memory": unmapped("read", "freed", kind="use-after-release", related={"released": "// freed"}),

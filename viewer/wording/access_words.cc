@@ -52,6 +52,8 @@ std::string Where(const Access& access) {
     case Access::NULL_PAGE:
     case Access::BEYOND_NULL:
       return "through a null pointer";
+    case Access::SHORT_POINTER:
+      return access.has_memory() ? "through a pointer that was cut to 32 bits" : "through a pointer that is no address";
     case Access::RELEASED:
       return Format("{} memory that had been {}", in,
                     access.memory().resource() == pb::RESOURCE_MAPPING ? "unmapped" : "freed");
@@ -118,6 +120,9 @@ std::string_view PlaceAdvice(const Access& access) {
     case Access::NULL_PAGE:
     case Access::BEYOND_NULL:
       return "find where that pointer should have been set; an allocation may have failed unchecked";
+    case Access::SHORT_POINTER:
+      return access.has_memory() ? "find where it passes through an int; under ctypes, declare argtypes and restype"
+                                 : "look for an allocation that failed unchecked, or a pointer passed as an int";
     case Access::RELEASED:
       return kLifetimeAdvice;
     case Access::HOST:
@@ -172,6 +177,12 @@ std::string AccessEvidence(const fact::BadAccess& access, const std::string& who
   const std::string pointer = access.has_pointer() ? PointerName(access.pointer()) + whose : "";
   if (access.has_candidate() || HasTwoReadings(access))
     return Format("{}, {}", address, BesideBuffers(access, whose, draft));
+  if (access.place() == Access::SHORT_POINTER) {
+    return Format("{} is {:#x}, {}; {}", pointer, access.pointer().address(),
+                  access.has_memory() ? "the low half of the address of " + Memory(access.memory(), draft)
+                                      : "as a null pointer with an offset would be, or one cut to 32 bits",
+                  address);
+  }
   if (access.place() == Access::INSIDE && access.has_pointer()) {
     return Format("{}, {} {}: {}", address, Beside(access.place(), access.distance()), pointer,
                   Memory(access.memory(), draft));

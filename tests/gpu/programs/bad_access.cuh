@@ -61,6 +61,26 @@ int* FreedBuffer() {
   return data;
 }
 
+// As after a foreign function call that takes it for an int.
+template <bool kNegative>
+int* CutBuffer() {
+  for (;;) {
+    const auto low_half = static_cast<int32_t>(reinterpret_cast<intptr_t>(LargeBuffer()));
+    if (low_half != 0 && (low_half < 0) == kNegative) return reinterpret_cast<int*>(intptr_t{low_half});
+  }
+}
+
+int* BehindNull() { return reinterpret_cast<int*>(40000); }
+
+// Where the heap lies in a program that is not position-independent.
+int* LowHostBuffer() {
+  return static_cast<int*>(mmap(nullptr, 1 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1, 0));
+}
+
+SCENE(read_through_cut_pointer) { Beside(touch, CutBuffer<false>, 5000, Way::kRead); }
+SCENE(read_through_negative_pointer) { Beside(touch, CutBuffer<true>, 5000, Way::kRead); }
+SCENE(read_through_null_with_offset) { Beside(touch, BehindNull, 12, Way::kRead); }
+SCENE(read_of_low_host_memory) { Beside(touch, LowHostBuffer, 5000, Way::kRead); }
 SCENE(write_past_end) { Beside(touch, LargeBuffer, (66 << 20) + 5000, Way::kWrite); }
 SCENE(read_through_null) { Beside(touch, Null, 12, Way::kRead); }
 SCENE(atomic_below_buffer) { Beside(touch, LargeBuffer, 4LL * INT32_MIN, Way::kAtomic); }

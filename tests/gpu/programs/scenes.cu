@@ -2,6 +2,7 @@
 // here.
 #include <cuda.h>
 #include <cuda_runtime.h>
+#include <sys/mman.h>
 
 #include <chrono>
 #include <cstdio>

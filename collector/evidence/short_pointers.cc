@@ -1,0 +1,58 @@
+#include "collector/evidence/short_pointers.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "shim/protocol/addresses.h"
+
+namespace culprit {
+namespace {
+
+// With its sign or without.
+bool FitsIn32Bits(uint64_t value) {
+  const auto number = static_cast<int64_t>(value);
+  return number >= std::numeric_limits<int32_t>::min() && number <= std::numeric_limits<uint32_t>::max();
+}
+
+// Any number is the low half of some address inside a large buffer, so only a start counts, and only one alone.
+const Object* BeginningWith(const AddressSpace& space, uint32_t low_half) {
+  const Object* found = nullptr;
+  for (const Level level : {Level::kAllocation, Level::kBlock}) {
+    for (const auto& [start, memory] : space.level(level).live()) {
+      if (static_cast<uint32_t>(start) != low_half) continue;
+      if (found != nullptr && found->handle != start) return nullptr;
+      found = &memory;
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+Nearness NearnessOfShortPointer(const ProcessModel& model, const Work& work, const Pointer& pointer,
+                                const fact::BadAccess& access, bool on_host) {
+  if (pointer.place != fact::Pointer::ARGUMENT || access.cause() != fact::BadAccess::UNMAPPED ||
+      !FitsIn32Bits(pointer.address) || !FitsIn32Bits(access.address()))
+    return {};
+  const auto low_half = static_cast<uint32_t>(pointer.address);
+  const auto page = static_cast<uint32_t>(access.address());
+  if (low_half / kPageBytes > page / kPageBytes) return {};
+  Nearness nearness{Nearness::kWithin, page - std::min(page, low_half), access};
+  nearness.access.set_place(fact::BadAccess::SHORT_POINTER);
+  const bool declared = IsDeclared(model, work, pointer);
+  const bool may_be_cut =
+      low_half >= protocol::kMappingBytes && (declared || nearness.distance <= protocol::kMappingBytes);
+  const Object* const memory = may_be_cut ? BeginningWith(model.state.memory(), low_half) : nullptr;
+  if (memory != nullptr && nearness.distance < memory->bytes) {
+    nearness.memory = {*memory};
+    return nearness;
+  }
+  if (on_host) {
+    nearness.access.set_place(fact::BadAccess::HOST);
+  } else if (nearness.distance > protocol::kMappingBytes) {
+    nearness.grade = Nearness::kBeyondNull;
+  }
+  return declared ? nearness : Nearness{};
+}
+
+}  // namespace culprit

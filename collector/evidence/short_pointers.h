@@ -1,0 +1,14 @@
+// Arguments that fit in 32 bits, and are followed as pointers all the same.
+#pragma once
+
+#include "collector/evidence/nearness.h"
+#include "collector/evidence/pointers.h"
+
+namespace culprit {
+
+// For an argument that is neither null nor an address: a null pointer with an offset, one into the heap or data of a
+// program that is not position-independent, or one that has lost its upper half in a foreign function call.
+Nearness NearnessOfShortPointer(const ProcessModel& model, const Work& work, const Pointer& pointer,
+                                const fact::BadAccess& access, bool on_host);
+
+}  // namespace culprit
