@@ -92,7 +92,8 @@ void FollowAddress(const ProcessModel& model, const FaultEvidence& evidence, Fau
   suspects.access = PlaceAddress(model, access, evidence.driver->on_host());
   std::vector<uint64_t> shown;
   for (Suspect& suspect : suspects.list) {
-    suspect.nearness = NearestOf(model, suspect.work, *evidence.driver, access, *suspects.access);
+    suspect.nearness =
+        NearestOf(model, suspect.work, suspect.Enqueued().call.entered, *evidence.driver, access, *suspects.access);
     suspect.hidden = HiddenPointersOf(model, suspect.work);
     ForEachPointer(suspect.work, [&](const Pointer& pointer) { shown.push_back(pointer.address); });
   }

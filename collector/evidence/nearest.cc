@@ -39,8 +39,9 @@ void AddRivals(const std::vector<Nearness>& all, Nearness& best) {
   }
 }
 
-Nearness NearestPointer(const ProcessModel& model, const Work& work, const BadAccess& access, bool on_host) {
-  std::vector<Nearness> all = NearnessOfPointers(model, work, access, on_host);
+Nearness NearestPointer(const ProcessModel& model, const Work& work, uint64_t enqueued, const BadAccess& access,
+                        bool on_host) {
+  std::vector<Nearness> all = NearnessOfPointers(model, work, enqueued, access, on_host);
   if (all.empty()) return {};
   std::ranges::stable_sort(all, std::greater(), &Nearness::Weight);
   Nearness best = all.front().grade == Nearness::kNone ? Nearness{} : all.front();
@@ -109,9 +110,9 @@ Nearness Combine(const Nearness& pointer, const Nearness& variable, const Nearne
 
 }  // namespace
 
-Nearness NearestOf(const ProcessModel& model, const Work& work, const pb::FaultReport& report,
+Nearness NearestOf(const ProcessModel& model, const Work& work, uint64_t enqueued, const pb::FaultReport& report,
                    const fact::BadAccess& access, const Nearness& alone) {
-  const Nearness pointer = NearestPointer(model, work, access, report.on_host());
+  const Nearness pointer = NearestPointer(model, work, enqueued, access, report.on_host());
   const Nearness variable = NearestVariable(model, work, report.time_ns(), access);
   Nearness nearest = Combine(pointer, variable, alone);
   nearest.stray = std::min(pointer.stray, variable.stray);

@@ -7,7 +7,7 @@ namespace culprit {
 
 // The most telling of the work's pointers and of its kernel's variables; kNone if it has none near the address. Its
 // `stray` is the least of all. `access` is the report's, and `alone` is what PlaceAddress gave for it.
-Nearness NearestOf(const ProcessModel& model, const Work& work, const pb::FaultReport& report,
+Nearness NearestOf(const ProcessModel& model, const Work& work, uint64_t enqueued, const pb::FaultReport& report,
                    const fact::BadAccess& access, const Nearness& alone);
 
 }  // namespace culprit

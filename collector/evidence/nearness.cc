@@ -120,34 +120,55 @@ Nearness Outside(const ProcessModel& model, const Work& work, const Pointer& poi
   return nearness;
 }
 
-Nearness Judge(const ProcessModel& model, const Work& work, const Pointer& pointer, const BadAccess& access,
-               bool on_host, uint64_t largest) {
+// A pointer, and what it led to when its work was enqueued.
+struct Given {
+  Pointer pointer;
+  const Object* memory = nullptr;
+  const Released* released = nullptr;  // the same memory, if it is gone
+};
+
+Given Resolve(const AddressSpace& space, const Work& work, uint64_t enqueued, const Pointer& pointer) {
+  if (!protocol::MayBeAddress(pointer.address)) return {pointer};
+  const auto [live, released] = space.AsOf(pointer.address, enqueued);
+  // PyTorch frees a tensor as soon as its last kernel is queued.
+  const bool stale = released != nullptr && released->IsBlock() && pointer.place == fact::Pointer::INSIDE_ARGUMENT &&
+                     released->released_at < work.call.entered;
+  return released == nullptr || stale ? Given{pointer, live} : Given{pointer, released, released};
+}
+
+// A struct's padding holds addresses from all over the host's heap, which lies between the GPU's mappings.
+Nearness OfUnknownMemory(const Pointer& pointer, const BadAccess& access, bool on_host) {
   const Span span(access);
-  const AddressSpace& space = model.state.memory();
+  const uint64_t ahead = span.begin - std::min(span.begin, pointer.address);
+  if (pointer.address >= span.end || ahead > (on_host ? kIndices : kMappingBytes)) return {};
+  const bool loose = ahead > kMappingBytes && pointer.place == fact::Pointer::INSIDE_ARGUMENT;
+  return Make(access, loose ? Nearness::kFarOutside : Nearness::kWithin, on_host ? BadAccess::HOST : BadAccess::NOWHERE,
+              ahead);
+}
+
+Nearness Judge(const ProcessModel& model, const Work& work, uint64_t enqueued, const Given& given,
+               const BadAccess& access, bool on_host, uint64_t largest) {
+  const Span span(access);
+  const auto& [pointer, memory, released] = given;
   if (pointer.address == 0) {
     if (pointer.place != fact::Pointer::ARGUMENT || !IsDeclared(model, work, pointer)) return {};
     if (BesideNull(access)) return Make(access, Nearness::kWithin, BadAccess::NULL_PAGE, span.begin);
     return span.begin < kIndices ? Make(access, Nearness::kBeyondNull, BadAccess::BEYOND_NULL, span.begin) : Nearness{};
   }
-  if (!protocol::MayBeAddress(pointer.address)) return NearnessOfShortPointer(model, work, pointer, access, on_host);
-  const uint64_t ahead = span.begin - std::min(span.begin, pointer.address);
-  const Released* released = space.ReleasedAt(pointer.address);
-  // PyTorch frees a tensor as soon as its last kernel is queued.
-  if (released != nullptr && released->IsBlock() && pointer.place == fact::Pointer::INSIDE_ARGUMENT &&
-      released->released_at < work.call.entered)
-    released = nullptr;
-  const Object* live = space.At(pointer.address);
+  if (!protocol::MayBeAddress(pointer.address))
+    return NearnessOfShortPointer(model, work, enqueued, pointer, access, on_host);
+  if (memory == nullptr) return OfUnknownMemory(pointer, access, on_host);
   Nearness nearness;
-  if (released != nullptr && span.Meets(*released) && space.At(span.begin) == nullptr) {
+  if (!span.Meets(*memory)) {
+    nearness = Outside(model, work, pointer, *memory, access, largest);
+  } else if (released != nullptr && model.state.memory().AsOf(span.begin, enqueued).live == nullptr) {
     nearness = Make(access, Nearness::kWithin, BadAccess::RELEASED, 0);
-  } else if (const Object* memory = released != nullptr ? released : live) {
-    nearness = !span.Meets(*memory)         ? Outside(model, work, pointer, *memory, access, largest)
-               : pointer.address < span.end ? Make(access, Nearness::kWithin, BadAccess::INSIDE, ahead)
-                                            : Make(access, Nearness::kFarOutside, BadAccess::INSIDE, 0);
-  } else if (pointer.address < span.end && ahead <= (on_host ? kIndices : kMappingBytes)) {
-    return Make(access, Nearness::kWithin, on_host ? BadAccess::HOST : BadAccess::NOWHERE, ahead);
+  } else if (pointer.address < span.end) {
+    nearness = Make(access, Nearness::kWithin, BadAccess::INSIDE, span.begin - std::min(span.begin, pointer.address));
+  } else {
+    nearness = Make(access, Nearness::kFarOutside, BadAccess::INSIDE, 0);
   }
-  if (nearness.access.has_place()) nearness.memory = released != nullptr ? *released : Released{*live};
+  if (nearness.access.has_place()) nearness.memory = released != nullptr ? *released : Released{*memory};
   return nearness;
 }
 
@@ -190,25 +211,27 @@ Nearness PlaceAddress(const ProcessModel& model, const fact::BadAccess& access, 
   return nearness;
 }
 
-std::vector<Nearness> NearnessOfPointers(const ProcessModel& model, const Work& work, const fact::BadAccess& access,
-                                         bool on_host) {
+std::vector<Nearness> NearnessOfPointers(const ProcessModel& model, const Work& work, uint64_t enqueued,
+                                         const fact::BadAccess& access, bool on_host) {
   // A copy touches only the bytes that it names.
   const Span span(access);
   const auto touches = [&](const Extent& side) {
     return side.address < span.end && span.begin - std::min(span.begin, side.address) < side.span;
   };
   if (work.nature == Nature::kTransfer && std::ranges::none_of(work.extents, touches)) return {};
+  std::vector<Given> pointers;
   uint64_t largest = 0;
   ForEachPointer(work, [&](const Pointer& pointer) {
-    if (const Object* memory = model.state.memory().At(pointer.address)) largest = std::max(largest, memory->bytes);
+    const Given& given = pointers.emplace_back(Resolve(model.state.memory(), work, enqueued, pointer));
+    if (given.memory != nullptr) largest = std::max(largest, given.memory->bytes);
   });
   std::vector<Nearness> all;
-  ForEachPointer(work, [&](const Pointer& pointer) {
-    Nearness found = Judge(model, work, pointer, access, on_host, largest);
-    if (!found.access.has_place()) return;
-    *found.access.mutable_pointer() = PointerFact(pointer);
+  for (const Given& given : pointers) {
+    Nearness found = Judge(model, work, enqueued, given, access, on_host, largest);
+    if (!found.access.has_place()) continue;
+    *found.access.mutable_pointer() = PointerFact(given.pointer);
     all.push_back(std::move(found));
-  });
+  }
   return all;
 }
 

@@ -54,8 +54,9 @@ struct Nearness {
 Nearness PlaceAddress(const ProcessModel& model, const fact::BadAccess& access, bool on_host);
 
 // One for each pointer that has a grade or leads into memory. The facts lack the memory, which NameMemory adds.
-std::vector<Nearness> NearnessOfPointers(const ProcessModel& model, const Work& work, const fact::BadAccess& access,
-                                         bool on_host);
+// `enqueued` is the time of the work's call, or for a node that of the replay.
+std::vector<Nearness> NearnessOfPointers(const ProcessModel& model, const Work& work, uint64_t enqueued,
+                                         const fact::BadAccess& access, bool on_host);
 void NameMemory(const ProcessModel& model, Nearness& nearness);
 
 Nearness NearnessOfVariable(const pb::UsedVariable& variable, const fact::BadAccess& access);

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "collector/evidence/blame.h"
+#include "shim/protocol/addresses.h"
 
 namespace culprit {
 namespace {
@@ -63,8 +64,10 @@ void AdmitHiddenPointers(const fact::BadAccess& alone, FaultSuspects& suspects) 
   told.memory.reset();
   told.access.clear_grid_reaches();
   fact::BadAccess::Hidden& hidden = *told.access.mutable_hidden();
-  hidden.set_on_host(alone.place() == fact::BadAccess::HOST);
-  if (!unclaimed.memory || !first.IsRivalledBy(unclaimed)) return;
+  const bool on_host = alone.place() == fact::BadAccess::HOST;
+  hidden.set_on_host(on_host);
+  const bool near = on_host ? unclaimed.stray < protocol::kMappingBytes : first.IsRivalledBy(unclaimed);
+  if (!unclaimed.memory || !near) return;
   *hidden.mutable_memory() = unclaimed.access.memory();
   hidden.set_distance(unclaimed.stray);
 }

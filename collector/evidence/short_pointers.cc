@@ -15,21 +15,22 @@ bool FitsIn32Bits(uint64_t value) {
 }
 
 // Any number is the low half of some address inside a large buffer, so only a start counts, and only one alone.
-const Object* BeginningWith(const AddressSpace& space, uint32_t low_half) {
+const Object* BeginningWith(const AddressSpace& space, uint64_t time, uint32_t low_half) {
   const Object* found = nullptr;
+  bool several = false;
   for (const Level level : {Level::kAllocation, Level::kBlock}) {
-    for (const auto& [start, memory] : space.level(level).live()) {
-      if (static_cast<uint32_t>(start) != low_half) continue;
-      if (found != nullptr && found->handle != start) return nullptr;
+    space.level(level).ForEachAliveAt(time, [&](const Object& memory) {
+      if (static_cast<uint32_t>(memory.handle) != low_half) return;
+      several = several || (found != nullptr && found->handle != memory.handle);
       found = &memory;
-    }
+    });
   }
-  return found;
+  return several ? nullptr : found;
 }
 
 }  // namespace
 
-Nearness NearnessOfShortPointer(const ProcessModel& model, const Work& work, const Pointer& pointer,
+Nearness NearnessOfShortPointer(const ProcessModel& model, const Work& work, uint64_t enqueued, const Pointer& pointer,
                                 const fact::BadAccess& access, bool on_host) {
   if (pointer.place != fact::Pointer::ARGUMENT || access.cause() != fact::BadAccess::UNMAPPED ||
       !FitsIn32Bits(pointer.address) || !FitsIn32Bits(access.address()))
@@ -42,7 +43,7 @@ Nearness NearnessOfShortPointer(const ProcessModel& model, const Work& work, con
   const bool declared = IsDeclared(model, work, pointer);
   const bool may_be_cut =
       low_half >= protocol::kMappingBytes && (declared || nearness.distance <= protocol::kMappingBytes);
-  const Object* const memory = may_be_cut ? BeginningWith(model.state.memory(), low_half) : nullptr;
+  const Object* const memory = may_be_cut ? BeginningWith(model.state.memory(), enqueued, low_half) : nullptr;
   if (memory != nullptr && nearness.distance < memory->bytes) {
     nearness.memory = {*memory};
     return nearness;

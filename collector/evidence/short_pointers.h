@@ -8,7 +8,7 @@ namespace culprit {
 
 // For an argument that is neither null nor an address: a null pointer with an offset, one into the heap or data of a
 // program that is not position-independent, or one that has lost its upper half in a foreign function call.
-Nearness NearnessOfShortPointer(const ProcessModel& model, const Work& work, const Pointer& pointer,
+Nearness NearnessOfShortPointer(const ProcessModel& model, const Work& work, uint64_t enqueued, const Pointer& pointer,
                                 const fact::BadAccess& access, bool on_host);
 
 }  // namespace culprit

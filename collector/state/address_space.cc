@@ -85,6 +85,17 @@ const Released* AddressSpace::ReleasedWithin(uint64_t begin, uint64_t end) const
   return nullptr;
 }
 
+AddressSpace::Holders AddressSpace::AsOf(uint64_t address, uint64_t time) const {
+  const auto older = [&](const Object* object) { return object != nullptr && object->MadeBy(time); };
+  const Holders now = {At(address), ReleasedAt(address)};
+  if (older(now.released) || (older(now.live) && now.live->IsBlock())) return now;
+  const Released* block = IsOfGraph(address) ? nullptr : level(Level::kBlock).DisplacedAt(address, time);
+  const Object* allocation = AllocationAt(address);
+  if (block != nullptr && block->AliveAt(time)) return {allocation, block};
+  const Released* former = older(allocation) ? nullptr : level(Level::kAllocation).DisplacedAt(address, time);
+  return {former != nullptr ? nullptr : allocation, former};
+}
+
 const Object* AddressSpace::Before(uint64_t address) const {
   const auto last = [&](Level which) {
     const auto after = level(which).live().lower_bound(address);

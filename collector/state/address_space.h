@@ -49,6 +49,14 @@ class AddressSpace {
   // Likewise, for any byte of [begin, end).
   [[nodiscard]] const Released* ReleasedWithin(uint64_t begin, uint64_t end) const;
 
+  // The answers of At and ReleasedAt for work that was enqueued at that time: nothing that was made since takes the
+  // place of the memory that it was given.
+  struct Holders {
+    const Object* live;
+    const Released* released;
+  };
+  [[nodiscard]] Holders AsOf(uint64_t address, uint64_t time) const;
+
   // The innermost usable memory that ends last before the address.
   [[nodiscard]] const Object* Before(uint64_t address) const;
 

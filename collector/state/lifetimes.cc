@@ -1,6 +1,7 @@
 #include "collector/state/lifetimes.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "collector/report/invariant.h"
@@ -46,7 +47,18 @@ void Lifetimes::ForgetOlderHalf() {
 void Lifetimes::ForgetReleased(uint64_t begin, uint64_t end) {
   const Released* first = ReleasedAt(begin);
   auto at = released_.lower_bound(first != nullptr ? first->handle : begin);
-  while (at != released_.end() && at->first < end) at = released_.erase(at);
+  for (; at != released_.end() && at->first < end; at = released_.erase(at)) {
+    if (!ranged_) continue;
+    if (displaced_.size() == kMaxDisplaced) displaced_.pop_front();
+    displaced_.push_back(std::move(at->second));
+  }
+}
+
+const Released* Lifetimes::DisplacedAt(uint64_t place, uint64_t time) const {
+  for (const Released& object : displaced_ | std::views::reverse) {
+    if (object.handle <= place && place < object.end() && object.MadeBy(time)) return &object;
+  }
+  return nullptr;
 }
 
 void Lifetimes::Reclaim(uint32_t context, std::vector<Change>& changes) {

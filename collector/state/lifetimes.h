@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <vector>
 
@@ -36,6 +37,24 @@ class Lifetimes {
   [[nodiscard]] const std::map<uint64_t, Object>& live() const { return live_; }
   [[nodiscard]] const std::map<uint64_t, Released>& released() const { return released_; }
 
+  // Of the released objects whose place was used again, the last that had been made there by that time. A host that
+  // runs ahead of the GPU reuses the memory of work in flight. The newest kMaxDisplaced are kept.
+  [[nodiscard]] const Released* DisplacedAt(uint64_t place, uint64_t time) const;
+  static constexpr size_t kMaxDisplaced = size_t{1} << 13;
+
+  template <typename Visit>
+  void ForEachAliveAt(uint64_t time, Visit visit) const {
+    for (const auto& [handle, object] : live_) {
+      if (object.MadeBy(time)) visit(object);
+    }
+    for (const auto& [handle, object] : released_) {
+      if (object.AliveAt(time)) visit(object);
+    }
+    for (const Released& object : displaced_) {
+      if (object.AliveAt(time)) visit(object);
+    }
+  }
+
   // How many releases were forgotten, oldest first, because more than kMaxReleased places were unused at once.
   static constexpr size_t kMaxReleased = size_t{1} << 17;
   [[nodiscard]] uint64_t forgotten() const { return forgotten_; }
@@ -56,6 +75,7 @@ class Lifetimes {
   bool ranged_ = false;
   std::map<uint64_t, Object> live_;
   std::map<uint64_t, Released> released_;
+  std::deque<Released> displaced_;
   uint64_t forgotten_ = 0;
 };
 

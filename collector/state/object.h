@@ -21,6 +21,7 @@ struct Object {
 
   // Of memory; never before its first byte, whatever size a damaged trace gives.
   [[nodiscard]] uint64_t end() const { return handle + std::min(std::max<uint64_t>(bytes, 1), UINT64_MAX - handle); }
+  [[nodiscard]] bool MadeBy(uint64_t time) const { return creation.entered <= time; }
   [[nodiscard]] bool pooled() const { return creation.op() == pb::OP_CREATE && creation.api->asynchronous(); }
   [[nodiscard]] bool OutlivesContext() const { return traits().outlives_context || creation.api->outlives_context(); }
   [[nodiscard]] const protocol::ResourceTraits& traits() const { return TraitsOf(resource); }
@@ -31,6 +32,8 @@ struct Object {
 struct Released : Object {
   CallRef release;
   uint64_t released_at = 0;  // when that call returned
+
+  [[nodiscard]] bool AliveAt(uint64_t time) const { return MadeBy(time) && released_at > time; }
 };
 
 enum class Fate : uint8_t { kCreated, kReleased, kReclaimed };

@@ -2,7 +2,17 @@
 
 import shutil
 
-from gpu.scenes import BAD_LABEL, BATCHED, COMPILED_INDEX, OVERRUN, PREFETCH, SCENES, bad_index, mismatches
+from gpu.scenes import (
+    BAD_LABEL,
+    BATCHED,
+    COMPILED_INDEX,
+    OVERRUN,
+    PREFETCH,
+    REUSED_TENSOR,
+    SCENES,
+    bad_index,
+    mismatches,
+)
 
 from support import paths
 from support.case import Case
@@ -48,6 +58,9 @@ class RecordedTest(Case):
 
     def test_a_triton_assertion_whose_source_is_gone(self):
         self.assertFalse(mismatches(COMPILED_INDEX, self.report(RECORDED / "compiled_index")))
+
+    def test_an_overrun_of_a_tensor_whose_place_was_reused(self):
+        self.assertFalse(mismatches(REUSED_TENSOR, self.report(RECORDED / "reused_tensor")))
 
     def test_an_overrun_of_a_device_array_is_not_put_down_to_an_argument_alone(self):
         self.assertFalse(mismatches(OVERRUN, self.report(RECORDED / "variable_overrun")))

@@ -165,6 +165,9 @@ PREFETCH = [
     {"kind": "stream-race", "at": "non_blocking=True", "related": {"other": "@ batch"}, "says": ["record_stream"]}
 ]
 
+# What workloads/reused_tensor.py must give.
+REUSED_TENSOR = [fault(at="# overruns", related={"allocated": "# the temporary"}, says=["a tensor of 64 MiB"])]
+
 # What workloads/bad_label.py must give.
 BAD_LABEL = [fault(at="# asserts", exact=False, says=["most likely", "nll_loss"], related={"replay": "graph.replay"})]
 

@@ -6,7 +6,7 @@ import unittest
 from pathlib import Path
 
 from gpu import CULPRIT, HERE, WORK, execute, needs_gpu, run_traced
-from scenes import BAD_LABEL, COMPILED_INDEX, PREFETCH, bad_index, mismatches
+from scenes import BAD_LABEL, COMPILED_INDEX, PREFETCH, REUSED_TENSOR, bad_index, mismatches
 
 TORCH = importlib.util.find_spec("torch")
 
@@ -47,6 +47,12 @@ class TensorTest(unittest.TestCase):
         says = ["PYTORCH_NO_CUDA_MEMORY_CACHING=1", "kns=fill"]
         expected = {"kind": "device-fault", "at": "# asserts", "related": {"neighbour": "# overruns"}, "says": says}
         self.assertFalse(mismatches([expected], report))
+
+    @unittest.skipUnless(importlib.util.find_spec("triton"), "Triton is not installed")
+    def test_an_overrun_names_the_tensor_that_the_kernel_was_given(self):
+        result, report = run_traced("reused_tensor", sys.executable, HERE / "workloads/reused_tensor.py")
+        self.assertNotIn("AssertionError", result.stderr)
+        self.assertFalse(mismatches(REUSED_TENSOR, report))
 
     def test_an_assertion_picks_its_kernel_from_a_graph(self):
         _, report = run_traced("bad_label", sys.executable, HERE / "workloads/bad_label.py")

@@ -33,7 +33,7 @@ bool IsThroughNull(const Access& access) {
 
 // The buffer is the first suspect's, and a pointer loaded from memory may have led to another.
 bool HasHiddenRival(const Access& access) {
-  return access.has_hidden() && !IsThroughNull(access) && (access.has_pointer() || access.has_candidate());
+  return access.has_hidden() && ((access.has_pointer() && access.has_memory()) || access.has_candidate());
 }
 
 // Either of two buffers may have been overrun, and not in a way that the same words would describe.
@@ -208,7 +208,7 @@ std::string HiddenPointerEvidence(const fact::BadAccess& access, Draft& draft) {
     return "a null argument may be optional: the pointer could also be a struct's member, or kept in memory";
   const Access::Hidden& hidden = access.hidden();
   std::string text = "a pointer kept in memory could lead there, and culprit does not see those";
-  if (hidden.on_host()) text += "; the page is host memory that is not pinned";
+  if (hidden.on_host() && access.place() != Access::HOST) text += "; the page is host memory that is not pinned";
   if (!hidden.has_memory()) return text;
   return Format("{}; the page lies {} {}, which no argument points to", text,
                 Beside(Access::PAST_END, hidden.distance()), Memory(hidden.memory(), draft));
