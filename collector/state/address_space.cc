@@ -92,8 +92,9 @@ AddressSpace::Holders AddressSpace::AsOf(uint64_t address, uint64_t time) const 
   const Released* block = IsOfGraph(address) ? nullptr : level(Level::kBlock).DisplacedAt(address, time);
   const Object* allocation = AllocationAt(address);
   if (block != nullptr && block->AliveAt(time)) return {allocation, block};
-  const Released* former = older(allocation) ? nullptr : level(Level::kAllocation).DisplacedAt(address, time);
-  return {former != nullptr ? nullptr : allocation, former};
+  if (older(allocation)) return {allocation, nullptr};
+  // Memory may be valid long before a call reveals it.
+  return {level(Level::kRevealed).LiveAt(address), level(Level::kAllocation).DisplacedAt(address, time)};
 }
 
 const Object* AddressSpace::Before(uint64_t address) const {
