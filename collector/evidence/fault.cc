@@ -90,13 +90,15 @@ void FollowAddress(const ProcessModel& model, const FaultEvidence& evidence, Fau
       (access.cause() != fact::BadAccess::MISALIGNED || !protocol::MayBeAddress(access.address())))
     return;
   suspects.access = PlaceAddress(model, access, evidence.driver->on_host());
-  std::vector<uint64_t> shown;
   for (Suspect& suspect : suspects.list) {
     suspect.nearness =
         NearestOf(model, suspect.work, suspect.Enqueued().call.entered, *evidence.driver, access, *suspects.access);
     suspect.hidden = HiddenPointersOf(model, suspect.work);
-    ForEachPointer(suspect.work, [&](const Pointer& pointer) { shown.push_back(pointer.address); });
   }
+  if (std::ranges::count(suspects.list, HiddenPointers::kLoaded, &Suspect::hidden) == 0) return;
+  std::vector<uint64_t> shown;
+  for (const Suspect& suspect : suspects.list)
+    ForEachPointer(suspect.work, [&](const Pointer& pointer) { shown.push_back(pointer.address); });
   suspects.unclaimed = NearestUnclaimed(model, *suspects.access, std::move(shown));
 }
 

@@ -29,6 +29,12 @@ void AddCandidate(BadAccess::Candidate candidate, bool grid_reaches, BadAccess& 
   if (!grid_reaches) access.clear_grid_reaches();
 }
 
+// Sorts `all`, the most telling first, and gives that one if it has a grade.
+Nearness SortAndPick(std::vector<Nearness>& all) {
+  std::ranges::stable_sort(all, std::greater(), &Nearness::Weight);
+  return all.empty() || all.front().grade == Nearness::kNone ? Nearness{} : all.front();
+}
+
 // `all` has the most telling first.
 void AddRivals(const std::vector<Nearness>& all, Nearness& best) {
   std::set<uint64_t> seen = {best.memory->handle};
@@ -43,8 +49,7 @@ Nearness NearestPointer(const ProcessModel& model, const Work& work, uint64_t en
                         bool on_host) {
   std::vector<Nearness> all = NearnessOfPointers(model, work, enqueued, access, on_host);
   if (all.empty()) return {};
-  std::ranges::stable_sort(all, std::greater(), &Nearness::Weight);
-  Nearness best = all.front().grade == Nearness::kNone ? Nearness{} : all.front();
+  Nearness best = SortAndPick(all);
   if (best.memory && work.RunsCode()) AddRivals(all, best);
   for (const Nearness& other : all | std::views::drop(1)) {
     if (best.IsThroughNull() && other.SamePlace(best)) *best.access.add_other_nulls() = other.access.pointer();
@@ -73,11 +78,11 @@ Nearness NearestVariable(const ProcessModel& model, const Work& work, uint64_t r
   for (const auto& [key, variable] : std::ranges::subrange(first, end)) {
     BadAccess& found = all.emplace_back(NearnessOfVariable(variable, access)).access;
     *found.mutable_candidate() = AsCandidate(found, variable.bytes());
-    found.mutable_candidate()->set_variable(VariableName(variable.name()));
+    found.mutable_candidate()->set_variable(variable.name());
   }
-  std::ranges::stable_sort(all, std::greater(), &Nearness::Weight);
-  if (all.empty() || all.front().grade == Nearness::kNone) return {};
-  Nearness best = all.front();
+  Nearness best = SortAndPick(all);
+  if (best.grade == Nearness::kNone) return best;
+  best.access.mutable_candidate()->set_variable(VariableName(best.access.candidate().variable()));
   const auto is_rival = [&](const Nearness& other) { return best.IsRivalledBy(other); };
   best.access.set_more_candidates(static_cast<uint64_t>(std::ranges::count_if(all | std::views::drop(1), is_rival)));
   return best;

@@ -35,6 +35,8 @@ struct Span {
 
   [[nodiscard]] bool Meets(const Object& memory) const { return begin < memory.end() && memory.handle < end; }
 
+  [[nodiscard]] uint64_t BytesBehind(uint64_t address) const { return begin - std::min(begin, address); }
+
   // The side and the gap, for memory that it does not meet.
   [[nodiscard]] std::pair<BadAccess::Place, uint64_t> Beside(const Object& memory) const {
     if (begin >= memory.end()) return {BadAccess::PAST_END, begin - memory.end()};
@@ -139,7 +141,7 @@ Given Resolve(const AddressSpace& space, const Work& work, uint64_t enqueued, co
 // A struct's padding holds addresses from all over the host's heap, which lies between the GPU's mappings.
 Nearness OfUnknownMemory(const Pointer& pointer, const BadAccess& access, bool on_host) {
   const Span span(access);
-  const uint64_t ahead = span.begin - std::min(span.begin, pointer.address);
+  const uint64_t ahead = span.BytesBehind(pointer.address);
   if (pointer.address >= span.end || ahead > (on_host ? kIndices : kMappingBytes)) return {};
   const bool loose = ahead > kMappingBytes && pointer.place == fact::Pointer::INSIDE_ARGUMENT;
   return Make(access, loose ? Nearness::kFarOutside : Nearness::kWithin, on_host ? BadAccess::HOST : BadAccess::NOWHERE,
@@ -164,7 +166,7 @@ Nearness Judge(const ProcessModel& model, const Work& work, uint64_t enqueued, c
   } else if (released != nullptr && model.state.memory().AsOf(span.begin, enqueued).live == nullptr) {
     nearness = Make(access, Nearness::kWithin, BadAccess::RELEASED, 0);
   } else if (pointer.address < span.end) {
-    nearness = Make(access, Nearness::kWithin, BadAccess::INSIDE, span.begin - std::min(span.begin, pointer.address));
+    nearness = Make(access, Nearness::kWithin, BadAccess::INSIDE, span.BytesBehind(pointer.address));
   } else {
     nearness = Make(access, Nearness::kFarOutside, BadAccess::INSIDE, 0);
   }
@@ -216,7 +218,7 @@ std::vector<Nearness> NearnessOfPointers(const ProcessModel& model, const Work& 
   // A copy touches only the bytes that it names.
   const Span span(access);
   const auto touches = [&](const Extent& side) {
-    return side.address < span.end && span.begin - std::min(span.begin, side.address) < side.span;
+    return side.address < span.end && span.BytesBehind(side.address) < side.span;
   };
   if (work.nature == Nature::kTransfer && std::ranges::none_of(work.extents, touches)) return {};
   std::vector<Given> pointers;
@@ -240,8 +242,7 @@ std::vector<Nearness> NearnessOfPointers(const ProcessModel& model, const Work& 
 Nearness NearnessOfVariable(const pb::UsedVariable& variable, const BadAccess& access) {
   const Object memory{.handle = variable.address(), .bytes = variable.bytes()};
   const Span span(access);
-  if (span.Meets(memory))
-    return Make(access, Nearness::kWithin, BadAccess::INSIDE, span.begin - std::min(span.begin, memory.handle));
+  if (span.Meets(memory)) return Make(access, Nearness::kWithin, BadAccess::INSIDE, span.BytesBehind(memory.handle));
   if (access.cause() == BadAccess::MISALIGNED) return {};
   const auto [place, gap] = span.Beside(memory);
   return gap < std::min(kMappingBytes, memory.bytes) ? Make(access, Nearness::kJustOutside, place, gap)
