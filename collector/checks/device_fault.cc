@@ -161,6 +161,7 @@ class DeviceFaults : public Check {
     facts.set_namesakes(suspects.Count(&Suspect::namesake));
     facts.set_first_leads(first_leads);
     facts.set_gpu_launches(suspects.gpu_launches);
+    if (suspects.forgotten_memory) facts.set_reuses_beyond(Lifetimes::kMaxDisplaced);
     facts.set_unmarked_graph(facts.suspects().first_in_replay() && !suspects.list.front().marked);
     facts.set_sparse_markers(model_.definitions.sources.marker_interval() != 1);
     const auto& command = model_.definitions.process.command();

@@ -145,6 +145,14 @@ bool CountsAsWait(const ProcessModel& model, const Wait& wait, const Site& site)
   return wait.waited && (wait.kernel != nullptr || !WaitedOnlyForItself(model, wait, site));
 }
 
+// Triton's launcher is installed code, whoever wrote the kernel. The line that launches it tells.
+bool IsOwnKernel(const ProcessModel& model, const Work& work) {
+  const Site& site = model.sites.Of(work.call);
+  const std::string& name = model.definitions.Kernel(work.kernel).name();
+  return work.kernel != 0 &&
+         (!site.installed() || (site.own && site.frame.source.find(name + '[') != std::string::npos));
+}
+
 bool IsAskedFor(const Site& site) { return site.caller == Owner::kUser || site.names_a_wait; }
 
 }  // namespace culprit

@@ -25,6 +25,9 @@ std::string KernelName(const ProcessModel& model, uint32_t kernel);  // demangle
 uint64_t EpochNs(const ProcessModel& model, uint64_t monotonic_ns);
 std::string ErrorName(uint32_t code, bool driver);
 
+// Whether the user wrote the kernel.
+bool IsOwnKernel(const ProcessModel& model, const Work& work);
+
 // Whether the user's own code asked for the wait that this call makes.
 bool IsAskedFor(const Site& site);
 

@@ -91,8 +91,9 @@ void FollowAddress(const ProcessModel& model, const FaultEvidence& evidence, Fau
     return;
   suspects.access = PlaceAddress(model, access, evidence.driver->on_host());
   for (Suspect& suspect : suspects.list) {
-    suspect.nearness =
-        NearestOf(model, suspect.work, suspect.Enqueued().call.entered, *evidence.driver, access, *suspects.access);
+    const uint64_t enqueued = suspect.Enqueued().call.entered;
+    suspect.nearness = NearestOf(model, suspect.work, enqueued, *evidence.driver, access, *suspects.access);
+    if (!model.state.memory().Recalls(enqueued)) suspects.forgotten_memory = true;
     suspect.hidden = HiddenPointersOf(model, suspect.work);
   }
   if (std::ranges::count(suspects.list, HiddenPointers::kLoaded, &Suspect::hidden) == 0) return;

@@ -10,32 +10,59 @@
 
 namespace culprit {
 
+namespace {
+
 using fact::BadAccess;
 
 // Most kernels of frameworks and libraries take structs, and they are seldom the guilty ones. So a struct counts only
 // in the program's own kernels.
-HiddenPointers HiddenPointersOf(const ProcessModel& model, const Work& work) {
-  if (work.nature != Nature::kKernel) return HiddenPointers::kNone;
-  const Site& site = model.sites.Of(work.call);
+HiddenPointers BySignature(const Site& site, const std::vector<std::string>& types, const Work& work) {
   const auto is_struct = [&](const std::string& type) {
     return !site.installed() && !libraries::HoldsOnlyNumbers(BaseType(type));
   };
-  if (libraries::TakesArraysOfPointers(site.entry)) return HiddenPointers::kLoaded;
-  const auto types = ParameterTypes(KernelName(model, work.kernel)).value_or(std::vector<std::string>());
+  const auto may_be_table = [&](const std::string& type) {
+    return std::ranges::count(type, '*') > 1 || is_struct(type) ||
+           (site.caller == Owner::kUser && BaseType(type) == "void");
+  };
   std::map<uint64_t, uint64_t> small;  // the arguments that are recorded whole; enums are among them
   ForEachPointer(work, [&](const Pointer& pointer) {
     if (pointer.place == fact::Pointer::ARGUMENT) small[pointer.parameter] = pointer.address;
   });
   HiddenPointers hidden = HiddenPointers::kNone;
   for (size_t i = 0; i < types.size(); ++i) {
-    const std::string& type = types[i];
     if (!small.contains(i)) {
-      if (is_struct(type)) hidden = HiddenPointers::kNullMembers;
-    } else if (small[i] != 0 && IsPointerType(type) && (std::ranges::count(type, '*') > 1 || is_struct(type))) {
+      if (is_struct(types[i])) hidden = HiddenPointers::kNulls;
+    } else if (small[i] != 0 && IsPointerType(types[i]) && may_be_table(types[i])) {
       return HiddenPointers::kLoaded;
     }
   }
   return hidden;
+}
+
+HiddenPointers ByParameters(const ProcessModel& model, const Site& site, const Work& work) {
+  if (const auto types = ParameterTypes(KernelName(model, work.kernel))) return BySignature(site, *types, work);
+  return IsOwnKernel(model, work) ? HiddenPointers::kNulls : HiddenPointers::kNone;
+}
+
+HiddenPointers ByVariables(const pb::VariableReaders& readers, const Site& site, uint32_t kernel) {
+  if (site.installed()) return HiddenPointers::kNone;
+  if (std::ranges::count(readers.of_pointers(), kernel) != 0) return HiddenPointers::kLoaded;
+  return std::ranges::count(readers.of_nulls(), kernel) != 0 ? HiddenPointers::kNulls : HiddenPointers::kNone;
+}
+
+// A library packs the pointers of the line that calls it into structs, and checks few of them.
+HiddenPointers ByLibrary(const Site& site) {
+  if (libraries::TakesArraysOfPointers(site.entry)) return HiddenPointers::kLoaded;
+  return site.own && libraries::IsVendorFunction(site.entry) ? HiddenPointers::kNulls : HiddenPointers::kNone;
+}
+
+}  // namespace
+
+HiddenPointers HiddenPointersOf(const ProcessModel& model, const Work& work) {
+  if (work.nature != Nature::kKernel) return HiddenPointers::kNone;
+  const Site& site = model.sites.Of(work.call);
+  return std::max({ByParameters(model, site, work), ByVariables(model.definitions.variable_readers, site, work.kernel),
+                   ByLibrary(site)});
 }
 
 Nearness NearestUnclaimed(const ProcessModel& model, const Nearness& alone, std::vector<uint64_t> shown) {
@@ -64,7 +91,7 @@ Nearness NearestUnclaimed(const ProcessModel& model, const Nearness& alone, std:
 // An optional argument is often null in an innocent kernel.
 bool MayExplain(HiddenPointers hidden, const Nearness& unclaimed, const Nearness& argument) {
   if (argument.grade == Nearness::kNone || argument.access.cause() != BadAccess::UNMAPPED) return false;
-  if (argument.IsThroughNull()) return hidden != HiddenPointers::kNone;
+  if (IsThroughNull(argument.access)) return hidden != HiddenPointers::kNone;
   return hidden == HiddenPointers::kLoaded && argument.GoesByDistance() &&
          (argument.grade == Nearness::kFarOutside || argument.IsRivalledBy(unclaimed));
 }

@@ -52,7 +52,7 @@ Nearness NearestPointer(const ProcessModel& model, const Work& work, uint64_t en
   Nearness best = SortAndPick(all);
   if (best.memory && work.RunsCode()) AddRivals(all, best);
   for (const Nearness& other : all | std::views::drop(1)) {
-    if (best.IsThroughNull() && other.SamePlace(best)) *best.access.add_other_nulls() = other.access.pointer();
+    if (IsThroughNull(best.access) && other.SamePlace(best)) *best.access.add_other_nulls() = other.access.pointer();
   }
   NameMemory(model, best);
   best.stray = std::ranges::min_element(all, {}, &Nearness::stray)->stray;

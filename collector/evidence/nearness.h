@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "collector/evidence/model.h"
-#include "collector/report/facts.pb.h"
+#include "collector/report/bad_access.h"
 
 namespace culprit {
 
@@ -30,10 +30,6 @@ struct Nearness {
   // The higher, the more it tells.
   [[nodiscard]] std::pair<Grade, uint64_t> Weight() const { return {grade, ~distance}; }
   [[nodiscard]] bool TellsMoreThan(const Nearness& other) const { return grade != kNone && Weight() > other.Weight(); }
-
-  [[nodiscard]] bool IsThroughNull() const {
-    return access.place() == fact::BadAccess::NULL_PAGE || access.place() == fact::BadAccess::BEYOND_NULL;
-  }
 
   // Only how near the page is to its buffer speaks for it.
   [[nodiscard]] bool GoesByDistance() const {

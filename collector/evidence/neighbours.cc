@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "collector/evidence/blame.h"
 #include "collector/evidence/pointers.h"
+#include "shim/protocol/addresses.h"
 
 namespace culprit {
 namespace {
@@ -12,20 +14,10 @@ std::vector<const Object*> BlocksOf(const ProcessModel& model, const Work& work)
   const Lifetimes& blocks = model.state.memory().level(Level::kBlock);
   std::vector<const Object*> found;
   ForEachPointer(work, [&](const Pointer& pointer) {
-    const Released* freed = blocks.ReleasedAt(pointer.address);
-    const Object* block =
-        freed != nullptr && freed->released_at > work.call.entered ? freed : blocks.LiveAt(pointer.address);
-    if (block != nullptr && block->creation.entered < work.call.entered) found.push_back(block);
+    if (!protocol::MayBeAddress(pointer.address)) return;
+    if (const Object* block = blocks.AliveAt(pointer.address, work.call.entered)) found.push_back(block);
   });
   return found;
-}
-
-// Triton's launcher is installed code, whoever wrote the kernel. The line that launches it tells.
-bool IsOwnKernel(const ProcessModel& model, const Work& work) {
-  const Site& site = model.sites.Of(work.call);
-  const std::string& name = model.definitions.Kernel(work.kernel).name();
-  return work.kernel != 0 &&
-         (!site.installed() || (site.own && site.frame.source.find(name + '[') != std::string::npos));
 }
 
 }  // namespace
@@ -43,7 +35,7 @@ const Work* OwnKernelBeside(const ProcessModel& model, const Work& victim) {
       const uint64_t number = work.call.number;
       if (number >= victim.call.number || number + kMostCallsBetween < victim.call.number) return;
       if (latest != nullptr && latest->call.number > number) return;
-      if (std::ranges::any_of(BlocksOf(model, work), adjoins) && IsOwnKernel(model, work)) latest = &work;
+      if (IsOwnKernel(model, work) && std::ranges::any_of(BlocksOf(model, work), adjoins)) latest = &work;
     });
   }
   return latest;

@@ -76,7 +76,7 @@ void AdmitHiddenPointers(const fact::BadAccess& alone, FaultSuspects& suspects) 
 // the page or once held it, would be a guess. The first's is still mentioned if it is right beside the page.
 void ExplainAddress(bool any_near, bool all_known, FaultSuspects& suspects) {
   const Nearness& first = suspects.list.front().nearness;
-  const auto agrees = [&](const Suspect& s) { return first.IsThroughNull() || s.nearness.SamePlace(first); };
+  const auto agrees = [&](const Suspect& s) { return IsThroughNull(first.access) || s.nearness.SamePlace(first); };
   Nearness& told = *suspects.access;
   const fact::BadAccess alone = told.access;
   const bool freed_too =

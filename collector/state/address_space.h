@@ -57,6 +57,11 @@ class AddressSpace {
   };
   [[nodiscard]] Holders AsOf(uint64_t address, uint64_t time) const;
 
+  // False if so many places were used again since then that AsOf may miss some.
+  [[nodiscard]] bool Recalls(uint64_t time) const {
+    return level(Level::kAllocation).Recalls(time) && level(Level::kBlock).Recalls(time);
+  }
+
   // The innermost usable memory that ends last before the address.
   [[nodiscard]] const Object* Before(uint64_t address) const;
 

@@ -49,7 +49,10 @@ void Lifetimes::ForgetReleased(uint64_t begin, uint64_t end) {
   auto at = released_.lower_bound(first != nullptr ? first->handle : begin);
   for (; at != released_.end() && at->first < end; at = released_.erase(at)) {
     if (!ranged_) continue;
-    if (displaced_.size() == kMaxDisplaced) displaced_.pop_front();
+    if (displaced_.size() == kMaxDisplaced) {
+      recalls_from_ = std::max(recalls_from_, displaced_.front().released_at);
+      displaced_.pop_front();
+    }
     displaced_.push_back(std::move(at->second));
   }
 }
@@ -59,6 +62,13 @@ const Released* Lifetimes::DisplacedAt(uint64_t place, uint64_t time) const {
     if (object.handle <= place && place < object.end() && object.MadeBy(time)) return &object;
   }
   return nullptr;
+}
+
+const Object* Lifetimes::AliveAt(uint64_t place, uint64_t time) const {
+  if (const Object* live = LiveAt(place); live != nullptr && live->MadeBy(time)) return live;
+  const Released* released = ReleasedAt(place);
+  if (released == nullptr || !released->MadeBy(time)) released = DisplacedAt(place, time);
+  return released != nullptr && released->AliveAt(time) ? released : nullptr;
 }
 
 void Lifetimes::Reclaim(uint32_t context, std::vector<Change>& changes) {

@@ -42,6 +42,11 @@ class Lifetimes {
   [[nodiscard]] const Released* DisplacedAt(uint64_t place, uint64_t time) const;
   static constexpr size_t kMaxDisplaced = size_t{1} << 13;
 
+  // Whether none that may have been alive at that time was dropped from those.
+  [[nodiscard]] bool Recalls(uint64_t time) const { return time >= recalls_from_; }
+
+  [[nodiscard]] const Object* AliveAt(uint64_t place, uint64_t time) const;
+
   template <typename Visit>
   void ForEachAliveAt(uint64_t time, Visit visit) const {
     for (const auto& [handle, object] : live_) {
@@ -76,6 +81,7 @@ class Lifetimes {
   std::map<uint64_t, Object> live_;
   std::map<uint64_t, Released> released_;
   std::deque<Released> displaced_;
+  uint64_t recalls_from_ = 0;
   uint64_t forgotten_ = 0;
 };
 

@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "shim/driver/mappings.h"
+#include "shim/protocol/addresses.h"
 #include "shim/protocol/careful_read.h"
 
 namespace culprit::shim {
 namespace {
 
 constexpr uint64_t kCodeAlignment = 128;
-constexpr uint64_t kInstructionBytes = 16;
 
 using FunctionObject = std::array<uint64_t, 64>;
 
@@ -81,7 +81,7 @@ std::vector<NamedFunction> FindFunctions(uint64_t module, const NamedFunction& k
 }
 
 std::optional<CodePlace> FindCode(std::span<const FunctionCode> functions, uint64_t pc) {
-  if (pc % kInstructionBytes != 0) return std::nullopt;
+  if (pc % protocol::kInstructionBytes != 0) return std::nullopt;
   std::vector<FunctionObject> objects(functions.size());
   for (size_t i = 0; i < functions.size(); ++i)
     protocol::ReadCarefully(functions[i].handle, objects[i].data(), sizeof objects[i]);

@@ -11,6 +11,9 @@ inline constexpr uint64_t kAddressLimit = uint64_t{1} << 47;
 // The driver maps memory in pieces of this size, so an overrun faults only at the end of one.
 inline constexpr uint64_t kMappingBytes = uint64_t{2} << 20;
 
+// From sm_70 on.
+inline constexpr uint64_t kInstructionBytes = 16;
+
 // The driver's lowest reservation starts here, as /proc/PID/maps shows in any process that has a context.
 inline constexpr uint64_t kLowestAddress = uint64_t{8} << 30;
 

@@ -58,8 +58,7 @@ class Cubin {
   [[nodiscard]] uint64_t SymbolCount() const { return symbols_.size() / sizeof(Elf64_Sym); }
   [[nodiscard]] Symbol SymbolAt(uint64_t index) const;
 
-  // From sm_70 on, an instruction has this size, and the low twelve bits of its first word are its opcode.
-  static constexpr size_t kInstructionBytes = 16;
+  // From sm_70 on, the low twelve bits of an instruction's first word are its opcode.
   static constexpr uint64_t OpcodeOf(uint64_t first_word) { return first_word & 0xfff; }
   [[nodiscard]] bool HasKnownInstructions() const;
 

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include "shim/protocol/addresses.h"
 #include "shim/protocol/gpu_launches.h"
 
 namespace culprit::shim {
@@ -19,7 +20,7 @@ enum class Opcode : uint16_t {
 };
 
 bool Contains(std::string_view code, Opcode opcode) {
-  for (size_t at = 0; at < code.size(); at += Cubin::kInstructionBytes) {
+  for (size_t at = 0; at < code.size(); at += protocol::kInstructionBytes) {
     if (Cubin::OpcodeOf(ReadAt<uint16_t>(code, at)) == static_cast<uint16_t>(opcode)) return true;
   }
   return false;

@@ -42,12 +42,11 @@ void WriteImageOnce(const LoadedCode::Image& image, Definitions& definitions) {
   }
 }
 
-void WriteKernels(uint32_t field, std::span<const uint32_t> kernels, Definitions& definitions) {
+void WriteKernels(uint32_t record, uint32_t field, std::span<const uint32_t> kernels, Definitions& definitions) {
   constexpr size_t kKernelsPerRecord = 1000;
   for (size_t at = 0; at < kernels.size(); at += kKernelsPerRecord) {
     const auto part = kernels.subspan(at, std::min(kKernelsPerRecord, kernels.size() - at));
-    definitions.Write(wire::Record::kKernelsWithout, part.size() * Encoder::kMaxNumberBytes,
-                      [&](Encoder& out) { out.Packed(field, part); });
+    definitions.Write(record, part.size() * Encoder::kMaxNumberBytes, [&](Encoder& out) { out.Packed(field, part); });
   }
 }
 
@@ -61,6 +60,10 @@ void WriteVariables(uint64_t report_ns, Recording& recording) {
       out.Number(wire::UsedVariable::kBytes, variable.bytes);
     });
   }
+  using Readers = wire::VariableReaders;
+  WriteKernels(wire::Record::kVariableReaders,
+               recording.uploaded_addresses.any() ? Readers::kOfPointers : Readers::kOfNulls,
+               recording.loaded_code.KernelsThatMayLoadPointers(), recording.definitions);
 }
 
 bool MayTrap(const LoadedCode::Image& image, const Kernel& kernel) {
@@ -76,7 +79,8 @@ void WriteFaultReport(const DriverFault& fault, Recording& recording) {
   const LoadedCode::Image* const image = place ? place->image.get() : nullptr;
   if (image != nullptr) WriteImageOnce(*image, recording.definitions);
   if (fault.trap)
-    WriteKernels(wire::KernelsWithout::kTrap, recording.loaded_code.KernelsWithout(MayTrap), recording.definitions);
+    WriteKernels(wire::Record::kKernelsWithout, wire::KernelsWithout::kTrap,
+                 recording.loaded_code.KernelsWithout(MayTrap), recording.definitions);
   WriteVariables(now, recording);
   const bool on_host = fault.page && protocol::ReadCarefully<char>(fault.page->address);
   recording.definitions.Write(wire::Record::kFaultReport, place ? place->function.size() : 0, [&](Encoder& out) {
@@ -113,7 +117,8 @@ void WriteDeviceAssert(std::string_view line, Recording& recording) {
     return image.asserting_kernels.contains(kernel.name_hash) && image.strings.contains(file) &&
            image.strings.contains(expression);
   };
-  WriteKernels(wire::KernelsWithout::kAssertion, recording.loaded_code.KernelsWithout(holds_it), recording.definitions);
+  WriteKernels(wire::Record::kKernelsWithout, wire::KernelsWithout::kAssertion,
+               recording.loaded_code.KernelsWithout(holds_it), recording.definitions);
 }
 
 }  // namespace culprit::shim

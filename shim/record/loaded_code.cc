@@ -191,4 +191,14 @@ std::vector<LoadedCode::UsedVariable> LoadedCode::Variables() {
   return all;
 }
 
+std::vector<uint32_t> LoadedCode::KernelsThatMayLoadPointers() {
+  std::vector<uint32_t> kernels;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [handle, function] : functions_) {
+    if (function.image != nullptr && function.image->variables.MayLoadPointer(function.kernel->name))
+      kernels.push_back(function.kernel->id);
+  }
+  return kernels;
+}
+
 }  // namespace culprit::shim

@@ -65,11 +65,12 @@ class LoadedCode {
   // `handle` is a CUfunction or a CUkernel. Unless it is `launched`, its module is not loaded for this.
   void AddFunction(const Kernel& kernel, uint64_t handle, const Context& context, bool launched);
 
-  // These three make no CUDA call, and no thread makes one while it holds the lock that they need.
+  // These four make no CUDA call, and no thread makes one while it holds the lock that they need.
   std::optional<Place> Find(uint64_t pc);
   // The kernels whose code is known not to hold something. None unless some kernel's code is known to hold it.
   std::vector<uint32_t> KernelsWithout(const std::function<bool(const Image&, const Kernel&)>& holds);
   std::vector<UsedVariable> Variables();
+  std::vector<uint32_t> KernelsThatMayLoadPointers();
 
  private:
   using Images = std::map<uint32_t, std::shared_ptr<Image>>;  // by CUPTI's id

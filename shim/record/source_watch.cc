@@ -12,9 +12,8 @@ constexpr size_t kMostUploads = 64;  // of one thread
 
 bool IsPlainUpload(const OpenCall& call) {
   const Arguments& copy = call.arguments;
-  return call.api->op == Op::kCopy && call.api->takes_stream && copy.source != 0 && copy.bytes != 0 &&
-         copy.source_span <= copy.bytes &&
-         (copy.direction == Direction::kHostToDevice || copy.direction == Direction::kUnknown);
+  return call.api->op == Op::kCopy && call.api->takes_stream && copy.MayBeUpload() && copy.bytes != 0 &&
+         copy.source_span <= copy.bytes;
 }
 
 // This call, unlike its singular, does not fail for an address that the driver does not know.

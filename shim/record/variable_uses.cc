@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <optional>
 
+#include "shim/protocol/addresses.h"
+#include "shim/record/constant_operand.h"
+
 namespace culprit::shim {
 namespace {
 
@@ -13,24 +16,48 @@ bool IsString(std::string_view bytes) {
   return bytes.ends_with('\0') && std::ranges::all_of(bytes.substr(0, bytes.size() - 1), is_text);
 }
 
-bool MayBeOverrun(const Cubin::Symbol& symbol) {
-  const bool initialized = symbol.section.name == Cubin::kInitializedData;
-  if (!initialized && symbol.section.name != ".nv.global") return false;
-  return symbol.entry.st_size > sizeof(uint64_t) && !symbol.name.starts_with("__cudart_") &&
-         !(initialized && IsString(symbol.Contents()));
+bool IsDeviceVariable(const Cubin::Symbol& symbol) {
+  return (symbol.section.name == Cubin::kInitializedData || symbol.section.name == ".nv.global") &&
+         !symbol.name.starts_with("__cudart_");
 }
 
-// The slot of bank 4 that an instruction reads, unless a register selects it.
-std::optional<uint64_t> SlotRead(uint64_t word) {
-  constexpr uint64_t kLoad = 0xb82;         // LDC
-  constexpr uint64_t kUniformLoad = 0x7ac;  // LDCU
-  constexpr uint64_t kNoRegister = 0xff;
-  const uint64_t opcode = Cubin::OpcodeOf(word);
-  const bool has_constant_operand = opcode >> 9 == 3 || opcode >> 9 == 5;
-  if (!has_constant_operand || (word >> 54 & 0x1f) != 4) return std::nullopt;
-  if ((opcode == kLoad || opcode == kUniformLoad) && (word >> 24 & 0xff) != kNoRegister) return std::nullopt;
-  return (word >> (opcode == kUniformLoad ? 37 : 38) & 0xffff) / kSlotBytes;
+bool MayBeOverrun(const Cubin::Symbol& symbol) {
+  return IsDeviceVariable(symbol) && symbol.entry.st_size > sizeof(uint64_t) &&
+         !(symbol.section.name == Cubin::kInitializedData && IsString(symbol.Contents()));
 }
+
+// In the image a pointer is still zero. A larger variable is most likely a buffer.
+bool MayHoldPointer(const Cubin::Symbol& symbol) {
+  constexpr uint64_t kMostBytes = 2048;
+  const uint64_t bytes = symbol.entry.st_size;
+  if (bytes % kSlotBytes != 0 || symbol.entry.st_value % kSlotBytes != 0 || bytes > kMostBytes) return false;
+  for (uint64_t at = 0; at < bytes; at += kSlotBytes) {
+    if (symbol.section.name == ".nv.global" || ReadAt<uint64_t>(symbol.Contents(), at) == 0) return true;
+  }
+  return false;
+}
+
+// The `__constant__` variables that may hold a pointer.
+class PointerConstants {
+ public:
+  void Add(const Cubin::Symbol& symbol) {
+    if (symbol.section.name == ".nv.constant3" && MayHoldPointer(symbol))
+      starts_[symbol.entry.st_value + symbol.entry.st_size] = symbol.entry.st_value;
+  }
+
+  [[nodiscard]] bool empty() const { return starts_.empty(); }
+
+  // An index has the variable's offset in it.
+  [[nodiscard]] bool MayBeReadBy(const ConstantOperand& operand) const {
+    if (operand.bank != ConstantOperand::kVariablesBank) return false;
+    if (operand.indexed) return operand.wide && !empty();
+    const auto variable = starts_.upper_bound(operand.offset);
+    return operand.offset % kSlotBytes == 0 && variable != starts_.end() && variable->second <= operand.offset;
+  }
+
+ private:
+  std::map<uint64_t, uint64_t> starts_;  // by their ends
+};
 
 // Calls `visit` with the section that each relocation changes, the offset in it, and the symbol's index.
 template <typename Visit>
@@ -49,52 +76,76 @@ void ForEachRelocation(const Cubin& cubin, Visit visit) {
 }  // namespace
 
 VariableUses::VariableUses(const Cubin& cubin) {
+  PointerConstants constants;
   for (uint64_t index = 0; index < cubin.SymbolCount(); ++index) {
     const Cubin::Symbol symbol = cubin.SymbolAt(index);
     if (MayBeOverrun(symbol)) variables_[index] = {std::string(symbol.name), symbol.entry.st_size};
+    if (IsDeviceVariable(symbol) && MayHoldPointer(symbol)) pointer_variables_.insert(index);
+    constants.Add(symbol);
   }
-  if (variables_.empty()) return;
+  if (variables_.empty() && pointer_variables_.empty() && constants.empty()) return;
   std::map<uint64_t, uint64_t> slots;  // with their symbols
   ForEachRelocation(cubin, [&](const Cubin::Section& changed, uint64_t offset, uint64_t symbol) {
     if (changed.name == ".nv.constant4") slots[offset / kSlotBytes] = symbol;
     if (changed.name.starts_with(Cubin::kCodePrefix)) NoteUse(cubin, changed, symbol);
   });
-  if (slots.empty() || !cubin.HasKnownInstructions()) return;
+  if ((slots.empty() && constants.empty()) || !cubin.HasKnownInstructions()) return;
+  const bool debug = std::ranges::count(cubin.sections(), ".debug_info", &Cubin::Section::name) != 0;
   for (const Cubin::Section& code : cubin.sections()) {
     if (!code.name.starts_with(Cubin::kCodePrefix)) continue;
-    for (size_t at = 0; at < code.contents.size(); at += Cubin::kInstructionBytes) {
-      const std::optional<uint64_t> slot = SlotRead(ReadAt<uint64_t>(code.contents, at));
-      if (slot && slots.contains(*slot)) NoteUse(cubin, code, slots[*slot]);
+    if (debug && !constants.empty()) FunctionOf(code).may_load_pointer = true;
+    for (size_t at = 0; at < code.contents.size(); at += protocol::kInstructionBytes) {
+      const std::optional<ConstantOperand> operand = ConstantOperandAt(code.contents, at);
+      if (!operand) continue;
+      if (constants.MayBeReadBy(*operand)) FunctionOf(code).may_load_pointer = true;
+      if (operand->bank != ConstantOperand::kAddressesBank || operand->indexed) continue;
+      if (const auto slot = slots.find(operand->offset / kSlotBytes); slot != slots.end())
+        NoteUse(cubin, code, slot->second);
     }
   }
 }
 
+VariableUses::Function& VariableUses::FunctionOf(const Cubin::Section& code) {
+  return functions_[std::string(code.name.substr(Cubin::kCodePrefix.size()))];
+}
+
 void VariableUses::NoteUse(const Cubin& cubin, const Cubin::Section& code, uint64_t symbol) {
-  const auto user = [&]() -> Function& { return functions_[std::string(code.name.substr(Cubin::kCodePrefix.size()))]; };
+  if (pointer_variables_.contains(symbol)) FunctionOf(code).may_load_pointer = true;
   if (variables_.contains(symbol)) {
-    user().variables.insert(symbol);
+    FunctionOf(code).variables.insert(symbol);
   } else if (const std::string_view home = cubin.SymbolAt(symbol).section.name;
              home.starts_with(Cubin::kCodePrefix) && home != code.name) {
-    user().callees.emplace(home.substr(Cubin::kCodePrefix.size()));
+    FunctionOf(code).callees.emplace(home.substr(Cubin::kCodePrefix.size()));
   }
 }
 
-std::vector<VariableUses::Variable> VariableUses::Of(const std::string& kernel) const {
-  std::set<uint64_t> used;
+std::vector<const VariableUses::Function*> VariableUses::ReachedFrom(const std::string& kernel) const {
+  std::vector<const Function*> found;
   std::set<std::string> reached = {kernel};
   for (std::vector<std::string> pending = {kernel}; !pending.empty();) {
     const auto function = functions_.find(pending.back());
     pending.pop_back();
     if (function == functions_.end()) continue;
-    used.insert(function->second.variables.begin(), function->second.variables.end());
+    found.push_back(&function->second);
     for (const std::string& callee : function->second.callees) {
       if (reached.insert(callee).second) pending.push_back(callee);
     }
   }
+  return found;
+}
+
+std::vector<VariableUses::Variable> VariableUses::Of(const std::string& kernel) const {
+  std::set<uint64_t> used;
+  for (const Function* function : ReachedFrom(kernel))
+    used.insert(function->variables.begin(), function->variables.end());
   std::vector<Variable> variables;
   variables.reserve(used.size());
   for (const uint64_t symbol : used) variables.push_back(variables_.at(symbol));
   return variables;
+}
+
+bool VariableUses::MayLoadPointer(const std::string& kernel) const {
+  return std::ranges::any_of(ReachedFrom(kernel), &Function::may_load_pointer);
 }
 
 }  // namespace culprit::shim

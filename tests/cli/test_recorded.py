@@ -4,12 +4,12 @@ import shutil
 
 from gpu.scenes import (
     BAD_LABEL,
-    BATCHED,
     COMPILED_INDEX,
     OVERRUN,
     PREFETCH,
     REUSED_TENSOR,
     SCENES,
+    UNSHOWN_POINTERS,
     bad_index,
     mismatches,
 )
@@ -72,7 +72,7 @@ class RecordedTest(Case):
                 self.assertFalse(mismatches(expected, self.report(RECORDED / name)))
 
     def test_so_is_one_beside_a_batched_library_call(self):
-        for way, expected in BATCHED.items():
+        for way, expected in UNSHOWN_POINTERS["batched"].items():
             with self.subTest(way):
                 self.assertFalse(mismatches(expected, self.report(RECORDED / f"batched_{way}")))
 

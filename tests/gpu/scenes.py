@@ -154,10 +154,21 @@ AT_VARIABLE = {
     "misaligned": [{"kind": "device-fault", "at": "// blame", "says": ["bytes into the device variable histogram"]}],
 }
 
-# What programs/batched.cu must give, for each argument.
-BATCHED = {
-    way: [{"kind": "device-fault", "tied": "// blame", "says": ["nothing tells these 2 apart", says]}]
-    for way, says in (("freed", "stale pointer"), ("null", "may be optional"))
+
+def beside_bystander(line, says):
+    return [{"kind": "device-fault", "tied": line, "says": ["nothing tells these 2 apart", says]}]
+
+
+# What these programs of programs/ must give, for each argument.
+UNSHOWN_POINTERS = {
+    "batched": {
+        "freed": beside_bystander("// blame", "stale pointer"),
+        "null": beside_bystander("// blame", "may be optional"),
+    },
+    "hidden_inputs": {
+        way: beside_bystander(f"// by {way}", "may be optional")
+        for way in ("library", "untyped", "unnamed", "constant")
+    },
 }
 
 # What workloads/prefetch.py must give.

@@ -7,7 +7,7 @@ import time
 import unittest
 
 from gpu import CULPRIT, HERE, build, fresh_trace, needs_gpu, report_of, run_traced
-from scenes import AT_VARIABLE, BATCHED, SCENES, fault, mismatches
+from scenes import AT_VARIABLE, SCENES, UNSHOWN_POINTERS, fault, mismatches
 
 
 def program():
@@ -45,12 +45,13 @@ class SceneTest(unittest.TestCase):
                     self.assertEqual(result.returncode, 0, result.stderr[:600])
                     self.assertFalse(mismatches(expected, report))
 
-    def test_a_bad_matrix_in_a_batch_is_not_put_down_to_a_bystander(self):
-        for way, expected in BATCHED.items():
-            with self.subTest(way):
-                result, report = run_traced(f"batched-{way}", build(HERE / "programs/batched.cu", "-lcublas"), way)
-                self.assertEqual(result.returncode, 0, result.stderr[:600])
-                self.assertFalse(mismatches(expected, report))
+    def test_a_pointer_that_no_argument_shows_is_not_put_down_to_a_bystander(self):
+        for name, ways in UNSHOWN_POINTERS.items():
+            for way, expected in ways.items():
+                with self.subTest(name, way=way):
+                    result, report = run_traced(f"{name}-{way}", build(HERE / f"programs/{name}.cu", "-lcublas"), way)
+                    self.assertEqual(result.returncode, 0, result.stderr[:600])
+                    self.assertFalse(mismatches(expected, report))
 
     def test_a_hang_shows_while_it_lasts_and_after_everything_is_killed(self):
         trace = fresh_trace("live_hang")

@@ -1,4 +1,4 @@
-"""A fault beside a `__device__` variable points to the kernels whose code names it. The cubins are real."""
+"""What the variables that a kernel's code names tell about a fault. The cubins are real."""
 
 import unittest
 
@@ -31,6 +31,33 @@ PROGRAM = """
       _exit(0);
     }"""
 
+# The arguments: a cubin, a kernel of it, what is copied to a variable, and the size of that copy. The page lies just
+# past a buffer that no argument points to, and far from the bystander's.
+KEEPING_PROGRAM = """
+    #include "tests/standin/cubin_file.h"
+    #include "tests/standin/kernel_module.h"
+    int main(int, char** argv) {
+      constexpr size_t kBytes = 16 << 20;
+      void *kept = nullptr, *far = nullptr;
+      OK(cudaMalloc(&kept, kBytes));
+      OK(cudaMalloc(&far, 512 << 20));  // so large that the page counts, whatever is mapped between them
+      static uint64_t contents[1024] = {64, argv[3] == std::string("address") ? reinterpret_cast<uint64_t>(kept) : 64};
+      OK(cudaMemcpyToSymbol(kept, contents, std::atoi(argv[4])));
+      cudaStream_t busy, stream;
+      OK(cudaStreamCreateWithFlags(&busy, cudaStreamNonBlocking));
+      OK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+      Kernel& guilty = KernelIn(LoadCubin(argv[1]), argv[2]);
+      static Kernel bystander = {.name = "_Z5shiftPf", .microseconds = 20'000'000, .pointers = 1};
+      guilty.microseconds = 50'000;
+      guilty.fault = cudaErrorIllegalAddress;
+      guilty.page = reinterpret_cast<uint64_t>(kept) + kBytes;
+      guilty.access = 0;
+      OK(LAUNCH(bystander, busy, &far));
+      OK(LAUNCH(guilty, stream));
+      REQUIRE(cudaStreamSynchronize(stream) == cudaErrorIllegalAddress);
+      _exit(0);
+    }"""
+
 
 def symbol_in(cubin, name):
     """A static variable's symbol has its file in front."""
@@ -38,10 +65,10 @@ def symbol_in(cubin, name):
 
 
 @unittest.skipUnless(CUBINS, "nvcc was not found, so there is no device code")
-class VariableTest(Case):
+class FaultCase(Case):
     def setUp(self):
         super().setUp()
-        self.program = self.compile(PROGRAM, link=SHARED_AND_DRIVER)
+        self.program = self.compile(self.source, link=SHARED_AND_DRIVER)
         self.plain = paths.STANDIN.parent / "variables_90.cubin"
 
     def fault(self, *arguments):
@@ -50,6 +77,10 @@ class VariableTest(Case):
         (fault,) = [finding for finding in self.report()["findings"] if finding["kind"] == "device-fault"]
         self.assertFalse(fault["exact"])
         return fault
+
+
+class VariableTest(FaultCase):
+    source = PROGRAM
 
     def assert_tells_nothing(self, fault):
         self.assertEqual(len(fault["tied"]), 2)
@@ -86,3 +117,27 @@ class VariableTest(Case):
 
     def test_nor_does_one_to_which_the_driver_gives_another_size(self):
         self.assert_tells_nothing(self.fault(self.plain, "stores", "prints", "histogram", 2048))
+
+
+class KeptPointerTest(FaultCase):
+    source = KEEPING_PROGRAM
+
+    def is_equal(self, *arguments):
+        return len(self.fault(*arguments).get("tied", [])) == 2
+
+    def test_a_kernel_that_may_load_a_pointer_is_the_equal_of_a_distant_one(self):
+        for cubin in CUBINS:
+            for way in ("constant", "in_callee", "table", "plane", "global"):
+                with self.subTest(cubin=cubin.stem, way=way):
+                    self.assertTrue(self.is_equal(cubin, f"follows_{way}", "address", 16))
+
+    def test_one_that_reads_numbers_is_not_unless_it_was_built_for_debugging(self):
+        for cubin in CUBINS:
+            for kernel in ("reads_numbers", "indexes_numbers", "stores"):
+                with self.subTest(cubin=cubin.stem, kernel=kernel):
+                    self.assertEqual(self.is_equal(cubin, kernel, "address", 16), cubin.stem == "variables_debug")
+
+    def test_nor_is_any_unless_a_small_copy_held_an_address(self):
+        self.assertTrue(self.is_equal(self.plain, "follows_constant", "address", 4096))
+        self.assertFalse(self.is_equal(self.plain, "follows_constant", "address", 4104))
+        self.assertFalse(self.is_equal(self.plain, "follows_constant", "number", 16))

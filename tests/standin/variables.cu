@@ -29,3 +29,30 @@ extern "C" __global__ void moves(int* cells) { mesh::nodes[cells[0]] += 1; }
 extern "C" __global__ void prints(int* cells) {
   printf("the counter is at %lld, and the sine is %f\n", ++counter, sinf(static_cast<float>(cells[0])));
 }
+
+struct Field {
+  const float* cells;
+  int count;
+};
+
+__constant__ float taps[4] = {1, 2, 2, 1};
+__constant__ int steps;
+__constant__ Field field;
+__constant__ const float* planes[4];
+__device__ const float* source;
+
+__device__ __noinline__ float CellOf(int index) { return field.cells[index]; }
+
+extern "C" __global__ void follows_constant(float* out) { *out = field.cells[threadIdx.x]; }
+
+extern "C" __global__ void follows_in_callee(float* out) { *out = CellOf(threadIdx.x); }
+
+extern "C" __global__ void follows_table(float* out) { *out = *planes[threadIdx.x]; }
+
+extern "C" __global__ void follows_plane(float* out) { *out = planes[blockIdx.x][threadIdx.x]; }
+
+extern "C" __global__ void follows_global(float* out) { *out = source[threadIdx.x]; }
+
+extern "C" __global__ void reads_numbers(float* out) { *out = taps[1] * static_cast<float>(steps); }
+
+extern "C" __global__ void indexes_numbers(float* out) { *out = taps[threadIdx.x]; }

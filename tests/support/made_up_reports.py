@@ -43,11 +43,19 @@ def changed_source(process, work, _site, _options):
     process.write(1, "changed_source", {"stream": process.streams[name].id, "ticket": int(ticket)})
 
 
+def launched(process, name):
+    (kernel,) = [each["kernel"]["id"] for each in process.definitions if name in each.get("kernel", {}).get("name", "")]
+    return kernel
+
+
+def reads_variable(process, kernel, _site, options):
+    field = "of_pointers" if "uploaded" in options else "of_nulls"
+    process.definitions.append({"variable_readers": {field: [launched(process, kernel)]}})
+
+
 def variable(process, name, _site, options):
     """For the report that follows at once."""
-    (kernel,) = [
-        each["kernel"]["id"] for each in process.definitions if options["of"] in each.get("kernel", {}).get("name", "")
-    ]
+    kernel = launched(process, options["of"])
     place = {"address": process.address(options["at"]), "bytes": int(options["bytes"])}
     process.definitions.append(
         {"used_variable": {"report_ns": process.time + 1, "kernel": kernel, "name": name, **place}}
@@ -71,5 +79,15 @@ def bad_instruction(process, kernel, _site, options):
 
 STATEMENTS = {
     function.__name__.replace("_", "-"): function
-    for function in (tensor, drop, refuse, unseen_tensor, changed_source, variable, page_fault, bad_instruction)
+    for function in (
+        tensor,
+        drop,
+        refuse,
+        unseen_tensor,
+        changed_source,
+        variable,
+        reads_variable,
+        page_fault,
+        bad_instruction,
+    )
 }

@@ -1,5 +1,6 @@
 #include "viewer/wording/access_words.h"
 
+#include "collector/report/bad_access.h"
 #include "shim/protocol/addresses.h"
 
 namespace culprit {
@@ -25,10 +26,6 @@ std::string Beside(Access::Place place, uint64_t distance) {
 // The buffer is the first suspect's, and an equal has another.
 bool HasRivalSuspect(const Access& access) {
   return access.pointers_unsure() && (access.has_pointer() || access.has_candidate());
-}
-
-bool IsThroughNull(const Access& access) {
-  return access.place() == Access::NULL_PAGE || access.place() == Access::BEYOND_NULL;
 }
 
 // The buffer is the first suspect's, and a pointer loaded from memory may have led to another.

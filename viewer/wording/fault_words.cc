@@ -76,6 +76,10 @@ void WordAccess(const fact::Fault& facts, Draft& draft) {
   if (!line.empty()) draft.Evidence("{}", line);
   if (const std::string hidden = HiddenPointerEvidence(facts.access(), draft); !hidden.empty())
     draft.Evidence("{}", hidden);
+  if (facts.has_reuses_beyond()) {
+    draft.Evidence("memory was reused over {} since a suspect was enqueued, so its tensors and buffers may go unnamed",
+                   Count(facts.reuses_beyond(), "time"));
+  }
   if (facts.lines_dropped())
     draft.Evidence("its device line is unknown: the modules' line information exceeded 128 MiB");
   WordSuspects(suspects, draft, {.address = facts.has_access() && !Trapped(facts), .leader = facts.first_leads()});

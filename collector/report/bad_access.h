@@ -1,0 +1,12 @@
+// What both the ranking and the wording ask of a faulting access.
+#pragma once
+
+#include "collector/report/facts.pb.h"
+
+namespace culprit {
+
+inline bool IsThroughNull(const fact::BadAccess& access) {
+  return access.place() == fact::BadAccess::NULL_PAGE || access.place() == fact::BadAccess::BEYOND_NULL;
+}
+
+}  // namespace culprit
