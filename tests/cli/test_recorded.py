@@ -71,10 +71,11 @@ class RecordedTest(Case):
             with self.subTest(name):
                 self.assertFalse(mismatches(expected, self.report(RECORDED / name)))
 
-    def test_so_is_one_beside_a_batched_library_call(self):
-        for way, expected in UNSHOWN_POINTERS["batched"].items():
-            with self.subTest(way):
-                self.assertFalse(mismatches(expected, self.report(RECORDED / f"batched_{way}")))
+    def test_so_is_one_beside_a_pointer_that_no_argument_shows(self):
+        for name, ways in UNSHOWN_POINTERS.items():
+            for way, expected in ways.items():
+                with self.subTest(name, way=way):
+                    self.assertFalse(mismatches(expected, self.report(RECORDED / f"{name}_{way}")))
 
     def test_several_traces_make_one_report(self):
         shutil.copytree(RECORDED / "demo", self.trace)
