@@ -4,26 +4,16 @@
 
 #include <string>
 
-#include "pause.cuh"
+#include "bystander.cuh"
 #include "require.h"
 
 constexpr int kSide = 256;
 constexpr size_t kBytes = 4 << 20;
 
-__global__ void shift(float* value, const float* bias, int ms) {
-  Pause(ms);
-  *value = bias != nullptr ? *bias : 0;
-}
-
 int main(int argc, char** argv) {
   REQUIRE(argc == 2);
-  cudaStream_t busy = nullptr;
-  cudaStream_t stream = nullptr;
-  cublasHandle_t blas = nullptr;
-  OK(cudaStreamCreateWithFlags(&busy, cudaStreamNonBlocking));
-  OK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-  OK(cublasCreate(&blas));
-  OK(cublasSetStream(blas, stream));
+  const SideBySide beside;
+  const cublasHandle_t blas = beside.blas;
   float* neighbour = nullptr;
   float* matrices[3];
   float** table = nullptr;
@@ -35,7 +25,7 @@ int main(int argc, char** argv) {
     constexpr cublasOperation_t kAsIs = CUBLAS_OP_N;
     const float one = 1;
     const int n = kSide;
-    shift<<<1, 1, 0, busy>>>(neighbour, nullptr, ms);
+    shift<<<1, 1, 0, beside.busy>>>(neighbour, nullptr, ms);
     cublasSgemmBatched(blas, kAsIs, kAsIs, n, n, n, &one, table, n, table + 1, n, &one, table + 2, n, 1);  // blame
     return cudaDeviceSynchronize();
   };

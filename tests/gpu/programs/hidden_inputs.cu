@@ -4,17 +4,12 @@
 
 #include <string>
 
-#include "pause.cuh"
+#include "bystander.cuh"
 #include "require.h"
 
 constexpr int kCells = 1 << 20;
 
 __constant__ const float* kept;
-
-__global__ void shift(float* value, const float* bias, int ms) {
-  Pause(ms);
-  *value = bias != nullptr ? *bias : 0;
-}
 
 __global__ void from_untyped(const void* table, float* out) { *out = **static_cast<const float* const*>(table); }
 
@@ -25,13 +20,8 @@ __global__ void from_constant(float* out) { *out = *kept; }
 int main(int argc, char** argv) {
   REQUIRE(argc == 2);
   const std::string way = argv[1];
-  cudaStream_t busy = nullptr;
-  cudaStream_t stream = nullptr;
-  cublasHandle_t blas = nullptr;
-  OK(cudaStreamCreateWithFlags(&busy, cudaStreamNonBlocking));
-  OK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-  OK(cublasCreate(&blas));
-  OK(cublasSetStream(blas, stream));
+  const SideBySide beside;
+  const cublasHandle_t blas = beside.blas;
   OK(cublasSetPointerMode(blas, CUBLAS_POINTER_MODE_DEVICE));
   float *out = nullptr, *value = nullptr, *cells = nullptr;
   const float** table = nullptr;
@@ -41,11 +31,11 @@ int main(int argc, char** argv) {
     OK(cudaMemcpy(table, &in, sizeof in, cudaMemcpyHostToDevice));
     OK(cudaMemcpyToSymbol(kept, &in, sizeof in));
     OK(cudaDeviceSynchronize());
-    shift<<<1, 1, 0, busy>>>(value, nullptr, ms);
-    if (way == "library") cublasSdot(blas, kCells, in, 1, cells, 1, out);  // by library
-    if (way == "untyped") from_untyped<<<1, 1, 0, stream>>>(table, out);   // by untyped
-    if (way == "unnamed") from_unnamed<<<1, 1, 0, stream>>>(in, out);      // by unnamed
-    if (way == "constant") from_constant<<<1, 1, 0, stream>>>(out);        // by constant
+    shift<<<1, 1, 0, beside.busy>>>(value, nullptr, ms);
+    if (way == "library") cublasSdot(blas, kCells, in, 1, cells, 1, out);        // by library
+    if (way == "untyped") from_untyped<<<1, 1, 0, beside.stream>>>(table, out);  // by untyped
+    if (way == "unnamed") from_unnamed<<<1, 1, 0, beside.stream>>>(in, out);     // by unnamed
+    if (way == "constant") from_constant<<<1, 1, 0, beside.stream>>>(out);       // by constant
     return cudaDeviceSynchronize();
   };
   OK(run(cells, 0));  // loading a kernel waits for the others
