@@ -44,10 +44,10 @@ HiddenPointers ByParameters(const ProcessModel& model, const Site& site, const W
   return IsOwnKernel(model, work) ? HiddenPointers::kNulls : HiddenPointers::kNone;
 }
 
-HiddenPointers ByVariables(const pb::VariableReaders& readers, const Site& site, uint32_t kernel) {
-  if (site.installed()) return HiddenPointers::kNone;
-  if (std::ranges::count(readers.of_pointers(), kernel) != 0) return HiddenPointers::kLoaded;
-  return std::ranges::count(readers.of_nulls(), kernel) != 0 ? HiddenPointers::kNulls : HiddenPointers::kNone;
+// One kernel of a CUDA library often serves the plain call and the batched one, so there the call decides.
+HiddenPointers ByCode(const ProcessModel& model, const Site& site, const Work& work) {
+  const bool follows = std::ranges::count(model.definitions.pointer_followers.kernels(), work.kernel) != 0;
+  return follows && !site.in_vendor_function ? HiddenPointers::kLoaded : HiddenPointers::kNone;
 }
 
 // A library packs the pointers of the line that calls it into structs, and checks few of them.
@@ -61,8 +61,7 @@ HiddenPointers ByLibrary(const Site& site) {
 HiddenPointers HiddenPointersOf(const ProcessModel& model, const Work& work) {
   if (work.nature != Nature::kKernel) return HiddenPointers::kNone;
   const Site& site = model.sites.Of(work.call);
-  return std::max({ByParameters(model, site, work), ByVariables(model.definitions.variable_readers, site, work.kernel),
-                   ByLibrary(site)});
+  return std::max({ByParameters(model, site, work), ByCode(model, site, work), ByLibrary(site)});
 }
 
 Nearness NearestUnclaimed(const ProcessModel& model, const Nearness& alone, std::vector<uint64_t> shown) {

@@ -11,11 +11,11 @@ namespace culprit {
 // Each includes the one before.
 enum class HiddenPointers : uint8_t {
   kNone,
-  kNulls,   // a struct's member, a variable that was given no address, or an argument of unknown type
-  kLoaded,  // from a variable, a table or a struct in memory
+  kNulls,   // a struct's member, or an argument of unknown type
+  kLoaded,  // from a variable, a table, a struct in memory or a texture
 };
 
-// By its signature, its variables, or the library function that launched it.
+// By its signature, its code, or the library function that launched it.
 HiddenPointers HiddenPointersOf(const ProcessModel& model, const Work& work);
 
 // What a loaded pointer would have led to: the freed memory that held the page, or else the last buffer before it that

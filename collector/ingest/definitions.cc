@@ -107,9 +107,9 @@ bool Definitions::Add(const RawRecord& record) {
     case pb::Record::kKernelsWithout:
       return Parse<pb::KernelsWithout>(record,
                                        [&](const pb::KernelsWithout& more) { kernels_without.MergeFrom(more); });
-    case pb::Record::kVariableReaders:
-      return Parse<pb::VariableReaders>(record,
-                                        [&](const pb::VariableReaders& more) { variable_readers.MergeFrom(more); });
+    case pb::Record::kPointerFollowers:
+      return Parse<pb::PointerFollowers>(record,
+                                         [&](const pb::PointerFollowers& more) { pointer_followers.MergeFrom(more); });
     case pb::Record::kFaultReport:
       return Parse<pb::FaultReport>(record,
                                     [&](pb::FaultReport report) { fault_reports.push_back(std::move(report)); });

@@ -56,7 +56,7 @@ class Definitions {
   std::optional<pb::Horizon> horizon;
   std::string device_assert;
   pb::KernelsWithout kernels_without;
-  pb::VariableReaders variable_readers;
+  pb::PointerFollowers pointer_followers;
   std::vector<pb::FaultReport> fault_reports;
   std::multimap<std::pair<uint64_t, uint32_t>, pb::UsedVariable> used_variables;  // by their report's time and kernel
   std::vector<uint32_t> lanes;

@@ -195,6 +195,7 @@ const Site& Sites::Resolve(const CallRef& call) {
   for (const Entry& entry : std::span(entries).first(index)) {
     if (entry.owner != Owner::kCuda) below.push_back(&entry);
     site.set_up = site.set_up || libraries::SetsUp(entry.frame.function);
+    site.in_vendor_function = site.in_vendor_function || libraries::IsVendorFunction(entry.frame.function);
     if (site.backward_operator.empty()) site.backward_operator = libraries::BackwardOperator(entry.frame.function);
   }
   site.caller = below.empty() ? chosen.owner : below.front()->owner;

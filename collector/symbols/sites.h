@@ -45,8 +45,9 @@ struct Site {
   bool set_up = false;
   bool at_exit = false;
   bool names_a_wait = false;
-  bool in_tensor_pool = false;  // PyTorch's allocator made the call
-  bool direct = false;          // no Python function lies between the site and the call
+  bool in_tensor_pool = false;      // PyTorch's allocator made the call
+  bool in_vendor_function = false;  // cuBLAS, NCCL or the like made it, whoever called them
+  bool direct = false;              // no Python function lies between the site and the call
 
   [[nodiscard]] bool installed() const { return caller == Owner::kInstalled; }
 };

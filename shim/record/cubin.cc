@@ -23,9 +23,6 @@ Cubin::Symbol Cubin::SymbolAt(uint64_t index) const {
   return {entry, StringAt(symbol_names_, entry.st_name), SectionAt(entry.st_shndx)};
 }
 
-// Only the older header, with the number in its low byte, can name an architecture before sm_70.
-bool Cubin::HasKnownInstructions() const {
-  return header_.e_ident[EI_ABIVERSION] >= 8 || (header_.e_flags & 0xff) >= 70;
-}
+unsigned Cubin::Architecture() const { return header_.e_flags >> (header_.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff; }
 
 }  // namespace culprit::shim

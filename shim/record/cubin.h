@@ -58,9 +58,8 @@ class Cubin {
   [[nodiscard]] uint64_t SymbolCount() const { return symbols_.size() / sizeof(Elf64_Sym); }
   [[nodiscard]] Symbol SymbolAt(uint64_t index) const;
 
-  // From sm_70 on, the low twelve bits of an instruction's first word are its opcode.
-  static constexpr uint64_t OpcodeOf(uint64_t first_word) { return first_word & 0xfff; }
-  [[nodiscard]] bool HasKnownInstructions() const;
+  [[nodiscard]] unsigned Architecture() const;  // 90 for sm_90
+  [[nodiscard]] bool HasKnownInstructions() const { return Architecture() >= 70; }
 
  private:
   Elf64_Ehdr header_;

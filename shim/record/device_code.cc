@@ -8,20 +8,14 @@
 
 #include "shim/protocol/addresses.h"
 #include "shim/protocol/gpu_launches.h"
+#include "shim/record/instruction.h"
 
 namespace culprit::shim {
 namespace {
 
-// NVIDIA publishes no encodings. These are what ptxas emits for sm_90, sm_100 and sm_120, and
-// tests/shim/device_code_test.cc and tests/process/test_held_causes.py check that it does.
-enum class Opcode : uint16_t {
-  kPreExit = 0x82d,     // griddepcontrol.launch_dependents
-  kBreakpoint = 0x95c,  // trap
-};
-
-bool Contains(std::string_view code, Opcode opcode) {
+bool Contains(std::string_view code, Operation operation) {
   for (size_t at = 0; at < code.size(); at += protocol::kInstructionBytes) {
-    if (Cubin::OpcodeOf(ReadAt<uint16_t>(code, at)) == static_cast<uint16_t>(opcode)) return true;
+    if (Instruction(code, at).operation() == operation) return true;
   }
   return false;
 }
@@ -97,8 +91,8 @@ DeviceCode InspectDeviceCode(const Cubin& cubin, bool with_causes) {
     if (name.starts_with(Cubin::kCodePrefix)) {
       const std::string_view function = name.substr(Cubin::kCodePrefix.size());
       result.functions.push_back({function, contents.size()});
-      if (Contains(contents, Opcode::kPreExit)) result.triggering_kernels.push_back(function);
-      if (with_causes && (!known_opcodes || Contains(contents, Opcode::kBreakpoint)))
+      if (Contains(contents, Operation::kPreExit)) result.triggering_kernels.push_back(function);
+      if (with_causes && (!known_opcodes || Contains(contents, Operation::kBpt)))
         result.trapping_functions.push_back(function);
     }
     if (name.starts_with(".nv.constant0.")) ++result.kernels;  // it holds the parameters

@@ -60,10 +60,6 @@ void WriteVariables(uint64_t report_ns, Recording& recording) {
       out.Number(wire::UsedVariable::kBytes, variable.bytes);
     });
   }
-  using Readers = wire::VariableReaders;
-  WriteKernels(wire::Record::kVariableReaders,
-               recording.uploaded_addresses.any() ? Readers::kOfPointers : Readers::kOfNulls,
-               recording.loaded_code.KernelsThatMayLoadPointers(), recording.definitions);
 }
 
 bool MayTrap(const LoadedCode::Image& image, const Kernel& kernel) {
@@ -82,6 +78,8 @@ void WriteFaultReport(const DriverFault& fault, Recording& recording) {
     WriteKernels(wire::Record::kKernelsWithout, wire::KernelsWithout::kTrap,
                  recording.loaded_code.KernelsWithout(MayTrap), recording.definitions);
   WriteVariables(now, recording);
+  WriteKernels(wire::Record::kPointerFollowers, wire::PointerFollowers::kKernels,
+               recording.loaded_code.PointerFollowers(), recording.definitions);
   const bool on_host = fault.page && protocol::ReadCarefully<char>(fault.page->address);
   recording.definitions.Write(wire::Record::kFaultReport, place ? place->function.size() : 0, [&](Encoder& out) {
     out.Number(Report::kTimeNs, now);

@@ -24,7 +24,7 @@ void LoadedCode::OnLoad(uint32_t context, uint32_t id, const Cubin& cubin, const
   for (const std::string_view name : code.trapping_functions) image->trapping_functions.insert(NameHash(name));
   for (const std::string_view name : code.asserting_kernels) image->asserting_kernels.insert(NameHash(name));
   for (const std::string_view text : code.strings) image->strings.insert(NameHash(text));
-  image->variables = VariableUses(cubin);
+  image->uses = MemoryUses(cubin);
   const std::lock_guard lock(mutex_);
   if (const auto earlier = images_.find(last_loaded); earlier != images_.end()) Forget(earlier);
   image->number = ++last_number_;
@@ -123,7 +123,7 @@ std::shared_ptr<const LoadedCode::Image> LoadedCode::Register(const Kernel& kern
 
 // After a fault the driver no longer says where they lie.
 void LoadedCode::LocateVariables(const Kernel& kernel, uint64_t function, uint64_t module, const Image& image) {
-  for (const VariableUses::Variable& variable : image.variables.Of(kernel.name)) {
+  for (const MemoryUses::Variable& variable : image.uses.VariablesOf(kernel.name)) {
     CUdeviceptr address = 0;
     size_t bytes = 0;
     if (driver.module_variable(&address, &bytes, module, variable.name.c_str()) != CUDA_SUCCESS) continue;
@@ -191,11 +191,11 @@ std::vector<LoadedCode::UsedVariable> LoadedCode::Variables() {
   return all;
 }
 
-std::vector<uint32_t> LoadedCode::KernelsThatMayLoadPointers() {
+std::vector<uint32_t> LoadedCode::PointerFollowers() {
   std::vector<uint32_t> kernels;
   const std::lock_guard lock(mutex_);
   for (const auto& [handle, function] : functions_) {
-    if (function.image != nullptr && function.image->variables.MayLoadPointer(function.kernel->name))
+    if (function.image != nullptr && function.image->uses.FollowsPointers(function.kernel->name))
       kernels.push_back(function.kernel->id);
   }
   return kernels;

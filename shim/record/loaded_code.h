@@ -19,7 +19,7 @@
 #include "shim/driver/code_address.h"
 #include "shim/progress/stream.h"
 #include "shim/record/kernels.h"
-#include "shim/record/variable_uses.h"
+#include "shim/record/memory_uses.h"
 
 namespace culprit::shim {
 
@@ -38,10 +38,10 @@ class LoadedCode {
     std::unordered_set<uint64_t> strings;
     std::unordered_set<uint64_t> asserting_kernels;
     std::unordered_set<uint64_t> trapping_functions;
-    VariableUses variables;
+    MemoryUses uses;
   };
 
-  struct UsedVariable : VariableUses::Variable {
+  struct UsedVariable : MemoryUses::Variable {
     uint32_t kernel;
     uint64_t address;
   };
@@ -70,7 +70,7 @@ class LoadedCode {
   // The kernels whose code is known not to hold something. None unless some kernel's code is known to hold it.
   std::vector<uint32_t> KernelsWithout(const std::function<bool(const Image&, const Kernel&)>& holds);
   std::vector<UsedVariable> Variables();
-  std::vector<uint32_t> KernelsThatMayLoadPointers();
+  std::vector<uint32_t> PointerFollowers();
 
  private:
   using Images = std::map<uint32_t, std::shared_ptr<Image>>;  // by CUPTI's id

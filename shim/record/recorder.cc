@@ -133,10 +133,8 @@ void Recorder::ReadNested(const CallView& view) {
     if (!name.empty()) call_.kernel = recording_.kernels.FindByName(name);
     if (call_.kernel != nullptr) exit.late_kernel = call_.kernel->id;
   }
-  if (api.op == Op::kCopy && call_.ticket != 0 && !failed) [[unlikely]] {
+  if (api.op == Op::kCopy && call_.ticket != 0 && !failed) [[unlikely]]
     sources_.Add(call_);
-    if (recording_.settings.fault_report) recording_.uploaded_addresses.Add(call_.arguments);
-  }
   const MarkerPolicy::Choice choice = call_.ticket != 0 ? markers_.Choose(call_, !failed) : MarkerPolicy::Choice{};
   exit.marking = choice.marker != 0;
   exit.by_word = choice.by_word;

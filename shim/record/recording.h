@@ -10,7 +10,6 @@
 #include "shim/record/getters.h"
 #include "shim/record/kernels.h"
 #include "shim/record/loaded_code.h"
-#include "shim/record/uploaded_addresses.h"
 #include "shim/retention/rotation.h"
 #include "shim/settings/settings.h"
 #include "shim/stacks/native.h"
@@ -36,7 +35,6 @@ struct Recording {
   Rotation rotation{settings.max_size, folder, definitions, lanes, retained, blocks};
   FingerprintBudget fingerprints{definitions};
   Getters getters;
-  UploadedAddresses uploaded_addresses;
   std::atomic<bool> uses_pools = false;  // stream-ordered allocations, whose cudaFree does not wait
   std::atomic<bool> launches_block = false;
 };

@@ -169,6 +169,9 @@ UNSHOWN_POINTERS = {
         way: beside_bystander(f"// by {way}", "may be optional")
         for way in ("library", "untyped", "unnamed", "constant")
     },
+    "stale_inputs": {
+        way: beside_bystander(f"// by {way}", "stale pointer") for way in ("member", "variable", "integer", "texture")
+    },
 }
 
 # What workloads/prefetch.py must give.

@@ -31,8 +31,8 @@ PROGRAM = """
       _exit(0);
     }"""
 
-# The arguments: a cubin, a kernel of it, what is copied to a variable, and the size of that copy. The page lies just
-# past a buffer that no argument points to, and far from the bystander's.
+# The arguments: a cubin and a kernel of it. The page lies just past a buffer that no argument points to, and far from
+# the bystander's.
 KEEPING_PROGRAM = """
     #include "tests/standin/cubin_file.h"
     #include "tests/standin/kernel_module.h"
@@ -41,8 +41,6 @@ KEEPING_PROGRAM = """
       void *kept = nullptr, *far = nullptr;
       OK(cudaMalloc(&kept, kBytes));
       OK(cudaMalloc(&far, 512 << 20));  // so large that the page counts, whatever is mapped between them
-      static uint64_t contents[1024] = {64, argv[3] == std::string("address") ? reinterpret_cast<uint64_t>(kept) : 64};
-      OK(cudaMemcpyToSymbol(kept, contents, std::atoi(argv[4])));
       cudaStream_t busy, stream;
       OK(cudaStreamCreateWithFlags(&busy, cudaStreamNonBlocking));
       OK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
@@ -125,19 +123,14 @@ class KeptPointerTest(FaultCase):
     def is_equal(self, *arguments):
         return len(self.fault(*arguments).get("tied", [])) == 2
 
-    def test_a_kernel_that_may_load_a_pointer_is_the_equal_of_a_distant_one(self):
+    def test_a_kernel_that_follows_a_kept_pointer_is_the_equal_of_a_distant_one(self):
         for cubin in CUBINS:
-            for way in ("constant", "in_callee", "table", "plane", "global"):
+            for way in ("constant", "in_callee", "handed_on", "table", "plane", "global"):
                 with self.subTest(cubin=cubin.stem, way=way):
-                    self.assertTrue(self.is_equal(cubin, f"follows_{way}", "address", 16))
+                    self.assertTrue(self.is_equal(cubin, f"follows_{way}"))
 
-    def test_one_that_reads_numbers_is_not_unless_it_was_built_for_debugging(self):
+    def test_one_that_reads_numbers_is_not(self):
         for cubin in CUBINS:
-            for kernel in ("reads_numbers", "indexes_numbers", "stores"):
+            for kernel in ("reads_numbers", "indexes_numbers", "hands_on_argument", "stores", "prints"):
                 with self.subTest(cubin=cubin.stem, kernel=kernel):
-                    self.assertEqual(self.is_equal(cubin, kernel, "address", 16), cubin.stem == "variables_debug")
-
-    def test_nor_is_any_unless_a_small_copy_held_an_address(self):
-        self.assertTrue(self.is_equal(self.plain, "follows_constant", "address", 4096))
-        self.assertFalse(self.is_equal(self.plain, "follows_constant", "address", 4104))
-        self.assertFalse(self.is_equal(self.plain, "follows_constant", "number", 16))
+                    self.assertFalse(self.is_equal(cubin, kernel))

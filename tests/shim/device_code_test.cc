@@ -3,18 +3,17 @@
 
 #include <gtest/gtest.h>
 
-#include <fstream>
-#include <iterator>
 #include <string>
+
+#include "tests/shim/cubin_file.h"
 
 namespace culprit::shim {
 namespace {
 
 TEST(DeviceCode, FindsTheKernelThatTriggersItsDependents) {
-  for (const std::string architecture : {"90", "100", "120"}) {
-    std::ifstream file("dependents_" + architecture + ".cubin", std::ios::binary);
-    if (!file) GTEST_SKIP() << "needs nvcc";
-    const std::string cubin(std::istreambuf_iterator<char>(file), {});
+  for (const unsigned architecture : {90, 100, 120}) {
+    const std::string cubin = CubinFile("dependents", architecture);
+    if (cubin.empty()) GTEST_SKIP() << "needs nvcc";
     EXPECT_EQ(InspectDeviceCode(Cubin(cubin), false).triggering_kernels, std::vector<std::string_view>{"triggers"})
         << architecture;
   }

@@ -142,9 +142,6 @@ DEFINE(cudaMemcpy, v3020, (void* to, const void* from, size_t bytes, cudaMemcpyK
                                         : Copy(to, from, bytes, kind, nullptr))
 DEFINE(cudaMemcpyAsync, v3020, (void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream),
        (to, from, bytes, kind, stream), Copy(to, from, bytes, kind, stream))
-// A symbol stands for itself.
-DEFINE(cudaMemcpyToSymbol, v3020, (const void* symbol, const void* from, size_t bytes, size_t offset, cudaMemcpyKind kind),
-       (symbol, from, bytes, offset, kind), cuMemcpyHtoD_v2(Address(symbol) + offset, from, bytes))
 DEFINE(cudaMemset, v3020, (void* to, int value, size_t bytes), (to, value, bytes),
        cuMemsetD8Async(Address(to), static_cast<unsigned char>(value), bytes, nullptr))
 DEFINE(cudaMemsetAsync, v3020, (void* to, int value, size_t bytes, cudaStream_t stream), (to, value, bytes, stream),

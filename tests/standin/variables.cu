@@ -47,6 +47,10 @@ extern "C" __global__ void follows_constant(float* out) { *out = field.cells[thr
 
 extern "C" __global__ void follows_in_callee(float* out) { *out = CellOf(threadIdx.x); }
 
+__device__ __noinline__ float Weighted(int index, float weight, const float* cells) { return weight * cells[index]; }
+
+extern "C" __global__ void follows_handed_on(float* out) { *out = Weighted(threadIdx.x, *out, source); }
+
 extern "C" __global__ void follows_table(float* out) { *out = *planes[threadIdx.x]; }
 
 extern "C" __global__ void follows_plane(float* out) { *out = planes[blockIdx.x][threadIdx.x]; }
@@ -54,5 +58,7 @@ extern "C" __global__ void follows_plane(float* out) { *out = planes[blockIdx.x]
 extern "C" __global__ void follows_global(float* out) { *out = source[threadIdx.x]; }
 
 extern "C" __global__ void reads_numbers(float* out) { *out = taps[1] * static_cast<float>(steps); }
+
+extern "C" __global__ void hands_on_argument(float* out) { *out = Weighted(threadIdx.x, *out, out); }
 
 extern "C" __global__ void indexes_numbers(float* out) { *out = taps[threadIdx.x]; }

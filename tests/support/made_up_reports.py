@@ -48,9 +48,9 @@ def launched(process, name):
     return kernel
 
 
-def reads_variable(process, kernel, _site, options):
-    field = "of_pointers" if "uploaded" in options else "of_nulls"
-    process.definitions.append({"variable_readers": {field: [launched(process, kernel)]}})
+
+def follows_pointers(process, kernel, _site, _options):
+    process.definitions.append({"pointer_followers": {"kernels": [launched(process, kernel)]}})
 
 
 def variable(process, name, _site, options):
@@ -86,7 +86,7 @@ STATEMENTS = {
         unseen_tensor,
         changed_source,
         variable,
-        reads_variable,
+        follows_pointers,
         page_fault,
         bad_instruction,
     )

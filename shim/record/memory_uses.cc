@@ -1,10 +1,10 @@
-#include "shim/record/variable_uses.h"
+#include "shim/record/memory_uses.h"
 
 #include <algorithm>
 #include <optional>
 
 #include "shim/protocol/addresses.h"
-#include "shim/record/constant_operand.h"
+#include "shim/record/instruction.h"
 
 namespace culprit::shim {
 namespace {
@@ -16,48 +16,11 @@ bool IsString(std::string_view bytes) {
   return bytes.ends_with('\0') && std::ranges::all_of(bytes.substr(0, bytes.size() - 1), is_text);
 }
 
-bool IsDeviceVariable(const Cubin::Symbol& symbol) {
-  return (symbol.section.name == Cubin::kInitializedData || symbol.section.name == ".nv.global") &&
-         !symbol.name.starts_with("__cudart_");
-}
-
 bool MayBeOverrun(const Cubin::Symbol& symbol) {
-  return IsDeviceVariable(symbol) && symbol.entry.st_size > sizeof(uint64_t) &&
-         !(symbol.section.name == Cubin::kInitializedData && IsString(symbol.Contents()));
+  const bool initialized = symbol.section.name == Cubin::kInitializedData;
+  return (initialized || symbol.section.name == ".nv.global") && !symbol.name.starts_with("__cudart_") &&
+         symbol.entry.st_size > sizeof(uint64_t) && !(initialized && IsString(symbol.Contents()));
 }
-
-// In the image a pointer is still zero. A larger variable is most likely a buffer.
-bool MayHoldPointer(const Cubin::Symbol& symbol) {
-  constexpr uint64_t kMostBytes = 2048;
-  const uint64_t bytes = symbol.entry.st_size;
-  if (bytes % kSlotBytes != 0 || symbol.entry.st_value % kSlotBytes != 0 || bytes > kMostBytes) return false;
-  for (uint64_t at = 0; at < bytes; at += kSlotBytes) {
-    if (symbol.section.name == ".nv.global" || ReadAt<uint64_t>(symbol.Contents(), at) == 0) return true;
-  }
-  return false;
-}
-
-// The `__constant__` variables that may hold a pointer.
-class PointerConstants {
- public:
-  void Add(const Cubin::Symbol& symbol) {
-    if (symbol.section.name == ".nv.constant3" && MayHoldPointer(symbol))
-      starts_[symbol.entry.st_value + symbol.entry.st_size] = symbol.entry.st_value;
-  }
-
-  [[nodiscard]] bool empty() const { return starts_.empty(); }
-
-  // An index has the variable's offset in it.
-  [[nodiscard]] bool MayBeReadBy(const ConstantOperand& operand) const {
-    if (operand.bank != ConstantOperand::kVariablesBank) return false;
-    if (operand.indexed) return operand.wide && !empty();
-    const auto variable = starts_.upper_bound(operand.offset);
-    return operand.offset % kSlotBytes == 0 && variable != starts_.end() && variable->second <= operand.offset;
-  }
-
- private:
-  std::map<uint64_t, uint64_t> starts_;  // by their ends
-};
 
 // Calls `visit` with the section that each relocation changes, the offset in it, and the symbol's index.
 template <typename Visit>
@@ -75,42 +38,36 @@ void ForEachRelocation(const Cubin& cubin, Visit visit) {
 
 }  // namespace
 
-VariableUses::VariableUses(const Cubin& cubin) {
-  PointerConstants constants;
+MemoryUses::MemoryUses(const Cubin& cubin) {
   for (uint64_t index = 0; index < cubin.SymbolCount(); ++index) {
     const Cubin::Symbol symbol = cubin.SymbolAt(index);
     if (MayBeOverrun(symbol)) variables_[index] = {std::string(symbol.name), symbol.entry.st_size};
-    if (IsDeviceVariable(symbol) && MayHoldPointer(symbol)) pointer_variables_.insert(index);
-    constants.Add(symbol);
   }
-  if (variables_.empty() && pointer_variables_.empty() && constants.empty()) return;
   std::map<uint64_t, uint64_t> slots;  // with their symbols
   ForEachRelocation(cubin, [&](const Cubin::Section& changed, uint64_t offset, uint64_t symbol) {
     if (changed.name == ".nv.constant4") slots[offset / kSlotBytes] = symbol;
     if (changed.name.starts_with(Cubin::kCodePrefix)) NoteUse(cubin, changed, symbol);
   });
-  if ((slots.empty() && constants.empty()) || !cubin.HasKnownInstructions()) return;
-  const bool debug = std::ranges::count(cubin.sections(), ".debug_info", &Cubin::Section::name) != 0;
+  if (!cubin.HasKnownInstructions()) return;
   for (const Cubin::Section& code : cubin.sections()) {
     if (!code.name.starts_with(Cubin::kCodePrefix)) continue;
-    if (debug && !constants.empty()) FunctionOf(code).may_load_pointer = true;
+    if (const PointerFlow flow = FlowOf(code.contents, cubin.Architecture()); flow != PointerFlow())
+      FunctionOf(code).flow = flow;
+    if (variables_.empty()) continue;
     for (size_t at = 0; at < code.contents.size(); at += protocol::kInstructionBytes) {
-      const std::optional<ConstantOperand> operand = ConstantOperandAt(code.contents, at);
-      if (!operand) continue;
-      if (constants.MayBeReadBy(*operand)) FunctionOf(code).may_load_pointer = true;
-      if (operand->bank != ConstantOperand::kAddressesBank || operand->indexed) continue;
+      const std::optional<ConstantOperand> operand = Instruction(code.contents, at).Constant();
+      if (!operand || operand->bank != ConstantOperand::kAddressesBank || operand->indexed) continue;
       if (const auto slot = slots.find(operand->offset / kSlotBytes); slot != slots.end())
         NoteUse(cubin, code, slot->second);
     }
   }
 }
 
-VariableUses::Function& VariableUses::FunctionOf(const Cubin::Section& code) {
+MemoryUses::Function& MemoryUses::FunctionOf(const Cubin::Section& code) {
   return functions_[std::string(code.name.substr(Cubin::kCodePrefix.size()))];
 }
 
-void VariableUses::NoteUse(const Cubin& cubin, const Cubin::Section& code, uint64_t symbol) {
-  if (pointer_variables_.contains(symbol)) FunctionOf(code).may_load_pointer = true;
+void MemoryUses::NoteUse(const Cubin& cubin, const Cubin::Section& code, uint64_t symbol) {
   if (variables_.contains(symbol)) {
     FunctionOf(code).variables.insert(symbol);
   } else if (const std::string_view home = cubin.SymbolAt(symbol).section.name;
@@ -119,7 +76,7 @@ void VariableUses::NoteUse(const Cubin& cubin, const Cubin::Section& code, uint6
   }
 }
 
-std::vector<const VariableUses::Function*> VariableUses::ReachedFrom(const std::string& kernel) const {
+std::vector<const MemoryUses::Function*> MemoryUses::ReachedFrom(const std::string& kernel) const {
   std::vector<const Function*> found;
   std::set<std::string> reached = {kernel};
   for (std::vector<std::string> pending = {kernel}; !pending.empty();) {
@@ -134,7 +91,7 @@ std::vector<const VariableUses::Function*> VariableUses::ReachedFrom(const std::
   return found;
 }
 
-std::vector<VariableUses::Variable> VariableUses::Of(const std::string& kernel) const {
+std::vector<MemoryUses::Variable> MemoryUses::VariablesOf(const std::string& kernel) const {
   std::set<uint64_t> used;
   for (const Function* function : ReachedFrom(kernel))
     used.insert(function->variables.begin(), function->variables.end());
@@ -144,8 +101,10 @@ std::vector<VariableUses::Variable> VariableUses::Of(const std::string& kernel) 
   return variables;
 }
 
-bool VariableUses::MayLoadPointer(const std::string& kernel) const {
-  return std::ranges::any_of(ReachedFrom(kernel), &Function::may_load_pointer);
+bool MemoryUses::FollowsPointers(const std::string& kernel) const {
+  PointerFlow flow;
+  for (const Function* function : ReachedFrom(kernel)) flow |= function->flow;
+  return flow.MayFollowKeptPointer();
 }
 
 }  // namespace culprit::shim

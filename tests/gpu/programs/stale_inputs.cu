@@ -1,0 +1,62 @@
+// stale_inputs WAY: a kernel's input was freed, and only its code shows that it follows a pointer. An innocent kernel
+// runs beside it, with a buffer that ends where the input began.
+#include <string>
+
+#include "bystander.cuh"
+#include "require.h"
+
+constexpr size_t kBytes = 4 << 20;
+
+struct Rows {
+  float** rows;
+  size_t count;
+};
+
+__device__ const float* kept;
+
+__global__ void keep(float** table) { kept = *table; }
+
+__global__ void from_member(Rows rows, float* out) { *out = *rows.rows[rows.count - 1]; }
+
+__global__ void from_variable(float* out) { *out = *kept; }
+
+__global__ void from_integer(const long long* table, float* out) { *out = *reinterpret_cast<const float*>(*table); }
+
+__global__ void from_texture(cudaTextureObject_t texture, float* out) { *out = tex1Dfetch<float>(texture, 0); }
+
+cudaTextureObject_t TextureOf(float* cells) {
+  cudaResourceDesc resource{};
+  resource.resType = cudaResourceTypeLinear;
+  resource.res.linear = {cells, cudaCreateChannelDesc<float>(), kBytes};
+  const cudaTextureDesc reading{};
+  cudaTextureObject_t texture = 0;
+  OK(cudaCreateTextureObject(&texture, &resource, &reading, nullptr));
+  return texture;
+}
+
+int main(int argc, char** argv) {
+  REQUIRE(argc == 2);
+  const std::string way = argv[1];
+  const SideBySide beside;
+  const cudaStream_t stream = beside.stream;
+  float *neighbour = nullptr, *in = nullptr, *out = nullptr;
+  float** table = nullptr;
+  for (float** buffer : {&neighbour, &in, &out}) OK(cudaMalloc(buffer, kBytes));
+  OK(cudaMalloc(&table, sizeof in));
+  OK(cudaMemcpy(table, &in, sizeof in, cudaMemcpyHostToDevice));
+  keep<<<1, 1>>>(table);
+  OK(cudaDeviceSynchronize());
+  const auto* const integers = reinterpret_cast<const long long*>(table);
+  const cudaTextureObject_t texture = TextureOf(in);
+  const auto run = [&](int ms) {
+    shift<<<1, 1, 0, beside.busy>>>(neighbour, nullptr, ms);
+    if (way == "member") from_member<<<1, 1, 0, stream>>>({table, 1}, out);  // by member
+    if (way == "variable") from_variable<<<1, 1, 0, stream>>>(out);          // by variable
+    if (way == "integer") from_integer<<<1, 1, 0, stream>>>(integers, out);  // by integer
+    if (way == "texture") from_texture<<<1, 1, 0, stream>>>(texture, out);   // by texture
+    return cudaDeviceSynchronize();
+  };
+  OK(run(0));  // loading a kernel waits for the others
+  OK(cudaFree(in));
+  REQUIRE(run(500) == cudaErrorIllegalAddress);
+}
