@@ -48,7 +48,6 @@ def launched(process, name):
     return kernel
 
 
-
 def follows_pointers(process, kernel, _site, _options):
     process.definitions.append({"pointer_followers": {"kernels": [launched(process, kernel)]}})
 
