@@ -46,10 +46,6 @@ struct Arguments {
   bool moved = false;
   bool unknowable = false;
 
-  [[nodiscard]] bool MayBeUpload() const {
-    return source != 0 && (direction == Direction::kHostToDevice || direction == Direction::kUnknown);
-  }
-
   std::vector<uint64_t>& StartList(ListKind kind) {
     list_kind = kind;
     list->clear();

@@ -13,9 +13,11 @@
 namespace culprit::shim {
 namespace {
 
+// In the form that an instruction without sources has.
 bool Contains(std::string_view code, Operation operation) {
   for (size_t at = 0; at < code.size(); at += protocol::kInstructionBytes) {
-    if (Instruction(code, at).operation() == operation) return true;
+    const Instruction instruction(code, at);
+    if (instruction.operation() == operation && instruction.form() == Instruction::Form::kIR) return true;
   }
   return false;
 }

@@ -53,7 +53,7 @@ MemoryUses::MemoryUses(const Cubin& cubin) {
     if (!code.name.starts_with(Cubin::kCodePrefix)) continue;
     if (const PointerFlow flow = FlowOf(code.contents, cubin.Architecture()); flow != PointerFlow())
       FunctionOf(code).flow = flow;
-    if (variables_.empty()) continue;
+    if (variables_.empty() || slots.empty()) continue;
     for (size_t at = 0; at < code.contents.size(); at += protocol::kInstructionBytes) {
       const std::optional<ConstantOperand> operand = Instruction(code.contents, at).Constant();
       if (!operand || operand->bank != ConstantOperand::kAddressesBank || operand->indexed) continue;

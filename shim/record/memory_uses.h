@@ -27,8 +27,7 @@ class MemoryUses {
   MemoryUses() = default;
   explicit MemoryUses(const Cubin& cubin);
 
-  // Also those of the functions that it calls by name. Scalars, strings and CUDA's own tables
-  // are left out.
+  // Also those of the functions that it calls by name. Scalars, strings and CUDA's own tables are left out.
   [[nodiscard]] std::vector<Variable> VariablesOf(const std::string& kernel) const;
 
   // Whether it, or such a function, may follow a pointer kept in memory.

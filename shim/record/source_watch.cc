@@ -12,8 +12,9 @@ constexpr size_t kMostUploads = 64;  // of one thread
 
 bool IsPlainUpload(const OpenCall& call) {
   const Arguments& copy = call.arguments;
-  return call.api->op == Op::kCopy && call.api->takes_stream && copy.MayBeUpload() && copy.bytes != 0 &&
-         copy.source_span <= copy.bytes;
+  return call.api->op == Op::kCopy && call.api->takes_stream && copy.source != 0 && copy.bytes != 0 &&
+         copy.source_span <= copy.bytes &&
+         (copy.direction == Direction::kHostToDevice || copy.direction == Direction::kUnknown);
 }
 
 // This call, unlike its singular, does not fail for an address that the driver does not know.
