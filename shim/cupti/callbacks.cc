@@ -8,6 +8,7 @@
 #include "shim/cupti/hot_getters.h"
 #include "shim/cupti/subscriber.h"
 #include "shim/driver/driver.h"
+#include "shim/guards/spare_stack.h"
 #include "shim/pools/pytorch.h"
 #include "shim/protocol/errors.h"
 #include "shim/tracer/tracer.h"
@@ -117,7 +118,8 @@ void OnModuleLoaded(Tracer& tracer, CUcontext handle, const CUpti_ModuleResource
   if (tracer == nullptr) return;
   const auto* module = static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
   if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED) {
-    if (module != nullptr && module->pCubin != nullptr) OnModuleLoaded(*tracer, data.context, *module);
+    if (module != nullptr && module->pCubin != nullptr)
+      WithRoomyStack([&] { OnModuleLoaded(*tracer, data.context, *module); });
     if (thread_recorder != nullptr) thread_recorder->NoteModuleLoad();
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
     tracer->kernels.ForgetHandles();

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <initializer_list>
 #include <string_view>
 #include <vector>
 
@@ -57,6 +58,9 @@ class Cubin {
 
   [[nodiscard]] uint64_t SymbolCount() const { return symbols_.size() / sizeof(Elf64_Sym); }
   [[nodiscard]] Symbol SymbolAt(uint64_t index) const;
+
+  // Those that call one of these functions of the driver's; a kernel also through its callees.
+  [[nodiscard]] std::vector<std::string_view> FunctionsThatNeed(std::initializer_list<std::string_view> names) const;
 
   [[nodiscard]] unsigned Architecture() const;  // 90 for sm_90
   [[nodiscard]] bool HasKnownInstructions() const { return Architecture() >= 70; }

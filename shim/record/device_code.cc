@@ -4,7 +4,6 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
-#include <utility>
 
 #include "shim/protocol/addresses.h"
 #include "shim/protocol/gpu_launches.h"
@@ -13,51 +12,29 @@
 namespace culprit::shim {
 namespace {
 
-// In the form that an instruction without sources has.
-bool Contains(std::string_view code, Operation operation) {
-  for (size_t at = 0; at < code.size(); at += protocol::kInstructionBytes) {
-    const Instruction instruction(code, at);
-    if (instruction.operation() == operation && instruction.form() == Instruction::Form::kIR) return true;
-  }
-  return false;
-}
+struct Holds {
+  bool trigger = false;
+  bool trap = false;
+};
 
-// A function's .nv.info section is a list of attributes. The one that cuobjdump calls EIATTR_EXTERNS has the symbols
-// that the driver must supply, for a kernel those of its callees too. tests/process/test_held_causes.py checks the
-// layout.
-bool NeedsSymbol(std::string_view attributes, uint32_t symbol) {
-  struct Head {
-    uint8_t format;
-    uint8_t attribute;
-    uint16_t value;  // in the sized format, the bytes that follow
-  };
-  constexpr uint8_t kSized = 4;
-  constexpr uint8_t kExterns = 15;
-  for (size_t at = 0; at < attributes.size(); at += sizeof(Head)) {
-    const auto head = ReadAt<Head>(attributes, at);
-    if (head.format != kSized) continue;
-    for (size_t entry = 0; head.attribute == kExterns && entry < head.value; entry += sizeof symbol) {
-      if (ReadAt<uint32_t>(attributes, at + sizeof head + entry) == symbol) return true;
-    }
-    at += head.value;
+Holds Search(std::string_view code, unsigned architecture) {
+  Holds holds;
+  for (size_t at = 0; at < code.size(); at += protocol::kInstructionBytes) {
+    const Instruction instruction(code, at, architecture);
+    // In the form that an instruction without sources has.
+    const bool bare = instruction.form() == Instruction::Form::kIR;
+    holds.trigger |= bare && instruction.operation() == Operation::kPreExit;
+    holds.trap |= bare && instruction.operation() == Operation::kBpt;
   }
-  return false;
+  return holds;
 }
 
 void FindAssertions(const Cubin& cubin, DeviceCode& code) {
-  uint32_t assert_fail = 0;
-  std::vector<std::string_view> strings;
-  for (uint32_t number = 0; number < cubin.SymbolCount(); ++number) {
-    const Cubin::Symbol symbol = cubin.SymbolAt(number);
-    if (symbol.entry.st_shndx == SHN_UNDEF && symbol.name == "__assertfail") assert_fail = number;
-    if (symbol.section.name == Cubin::kInitializedData) strings.push_back(StringAt(symbol.Contents(), 0));
-  }
-  if (assert_fail == 0) return;
-  code.strings = std::move(strings);
-  for (const auto& [header, name, contents] : cubin.sections()) {
-    constexpr std::string_view kInfo = ".nv.info.";
-    if (name.starts_with(kInfo) && NeedsSymbol(contents, assert_fail))
-      code.asserting_kernels.push_back(name.substr(kInfo.size()));
+  code.asserting_kernels = cubin.FunctionsThatNeed({"__assertfail"});
+  if (code.asserting_kernels.empty()) return;
+  for (uint64_t index = 0; index < cubin.SymbolCount(); ++index) {
+    const Cubin::Symbol symbol = cubin.SymbolAt(index);
+    if (symbol.section.name == Cubin::kInitializedData) code.strings.push_back(StringAt(symbol.Contents(), 0));
   }
 }
 
@@ -93,9 +70,9 @@ DeviceCode InspectDeviceCode(const Cubin& cubin, bool with_causes) {
     if (name.starts_with(Cubin::kCodePrefix)) {
       const std::string_view function = name.substr(Cubin::kCodePrefix.size());
       result.functions.push_back({function, contents.size()});
-      if (Contains(contents, Operation::kPreExit)) result.triggering_kernels.push_back(function);
-      if (with_causes && (!known_opcodes || Contains(contents, Operation::kBpt)))
-        result.trapping_functions.push_back(function);
+      const Holds holds = Search(contents, cubin.Architecture());
+      if (holds.trigger) result.triggering_kernels.push_back(function);
+      if (with_causes && (!known_opcodes || holds.trap)) result.trapping_functions.push_back(function);
     }
     if (name.starts_with(".nv.constant0.")) ++result.kernels;  // it holds the parameters
     if (name == ".debug_line") result.has_lines = true;

@@ -17,6 +17,7 @@ namespace culprit::shim {
 // By the names that nvdisasm gives them. A "U" in front marks those that work on uniform registers.
 enum class Operation : uint16_t {
   kMov = 0x002,
+  kCs2r = 0x005,  // mostly zeroes a pair of registers
   kSel = 0x007,
   kIadd3 = 0x010,
   kLea = 0x011,
@@ -54,6 +55,7 @@ enum class Operation : uint16_t {
   kLds = 0x184,
   kSt = 0x185,
   kStg = 0x186,
+  kStl = 0x187,
   kShfl = 0x189,
   kAtom = 0x18a,
   kAtomCas = 0x18b,
@@ -65,6 +67,11 @@ enum class Operation : uint16_t {
   kAtomgCas = 0x1a9,
   kLdcu = 0x1ac,
   kLdgsts = 0x1ae,
+  kUtmaldg = 0x1b4,  // copies by a tensor map
+  kUtmastg = 0x1b5,
+  kUtmaredg = 0x1b6,
+  kUblkcp = 0x1ba,  // bulk copies
+  kUblkred = 0x1bb,
   kR2urEarly = 0x1c2,  // before sm_90
 };
 
@@ -86,8 +93,14 @@ constexpr bool WritesUniformRegister(Operation operation) {
 }
 
 struct ConstantOperand {
+  static constexpr uint64_t kArgumentsBank = 0;
   static constexpr uint64_t kVariablesBank = 3;  // the `__constant__` variables
   static constexpr uint64_t kAddressesBank = 4;  // the addresses of the `__device__` variables
+
+  // Where, in the bank of a kernel's arguments, the driver puts their own address.
+  static constexpr uint64_t ArgumentsSlot(unsigned architecture) {
+    return architecture < 90 ? 0x40 : architecture < 100 ? 0x198 : 0x348;
+  }
 
   uint64_t bank;
   uint64_t offset;
@@ -106,13 +119,15 @@ class Instruction {
   static constexpr int kLowSource = 32;
   static constexpr int kHighSource = 64;
 
+  static constexpr uint64_t kStackPointer = 1;
+
   // Uniform registers end at 63 before sm_100.
   static constexpr bool IsZeroRegister(uint64_t number, bool uniform) {
     return number == 255 || (uniform && number == 63);
   }
 
   // One that is cut off reads as zeros.
-  Instruction(std::string_view code, size_t at) {
+  Instruction(std::string_view code, size_t at, unsigned architecture) : architecture_(architecture) {
     if (at + protocol::kInstructionBytes > code.size()) return;
     std::memcpy(&low_, code.data() + at, sizeof low_);
     std::memcpy(&high_, code.data() + at + sizeof low_, sizeof high_);
@@ -124,11 +139,12 @@ class Instruction {
   }
   [[nodiscard]] bool Bit(int bit) const { return Field(bit, 1) != 0; }
 
+  [[nodiscard]] unsigned architecture() const { return architecture_; }
   [[nodiscard]] Operation operation() const { return static_cast<Operation>(Field(0, 9)); }
   [[nodiscard]] Form form() const { return static_cast<Form>(Field(9, 3)); }
 
-  // Of a load: how many registers it fills.
-  [[nodiscard]] unsigned LoadedWords() const {
+  // Of a load or a store: how many registers it moves.
+  [[nodiscard]] unsigned MovedWords() const {
     constexpr uint64_t kEightBytes = 5;
     const uint64_t size = Field(73, 3);
     return size < kEightBytes ? 1 : size == kEightBytes ? 2 : 4;
@@ -136,19 +152,24 @@ class Instruction {
 
   // Whether it is a jump, an exit or a return that has no condition.
   [[nodiscard]] bool EndsPath() const {
-    constexpr uint64_t kAlways = 7;
     const bool plain_jump = operation() == Operation::kBra && Field(32, 2) == 0;
     return (plain_jump || operation() == Operation::kExit || operation() == Operation::kRet) && form() == Form::kIR &&
-           Field(12, 4) == kAlways && Field(87, 4) == kAlways;
+           !Predicated() && Field(87, 4) == kAlways;
+  }
+
+  // Of a function that lies inside the caller's code. Code for sm_80 leaves some loops by a call that never returns.
+  [[nodiscard]] bool IsInnerCall() const {
+    return operation() == Operation::kCallRelative && form() == Form::kIR &&
+           !(Predicated() && Distance() == protocol::kInstructionBytes);
   }
 
   // From a function that has code of its own.
   [[nodiscard]] bool IsAbsoluteReturn() const { return operation() == Operation::kRet && Bit(85); }
 
   // Of a relative jump or call: the bytes from the next instruction to its target.
-  [[nodiscard]] int64_t Distance(unsigned architecture) const {
+  [[nodiscard]] int64_t Distance() const {
     const int64_t words = static_cast<int64_t>(low_) >> 34;
-    return 4 * (architecture < 90 ? words : words * 256 + static_cast<int64_t>(Field(16, 8)));
+    return 4 * (architecture_ < 90 ? words : words * 256 + static_cast<int64_t>(Field(16, 8)));
   }
 
   [[nodiscard]] std::optional<ConstantOperand> Constant() const {
@@ -161,8 +182,13 @@ class Instruction {
   }
 
  private:
+  static constexpr uint64_t kAlways = 7;
+
+  [[nodiscard]] bool Predicated() const { return Field(12, 4) != kAlways; }
+
   uint64_t low_ = 0;
   uint64_t high_ = 0;
+  unsigned architecture_;
 };
 
 }  // namespace culprit::shim

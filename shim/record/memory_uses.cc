@@ -48,14 +48,17 @@ MemoryUses::MemoryUses(const Cubin& cubin) {
     if (changed.name == ".nv.constant4") slots[offset / kSlotBytes] = symbol;
     if (changed.name.starts_with(Cubin::kCodePrefix)) NoteUse(cubin, changed, symbol);
   });
+  // No argument shows the device's heap, which gives null when it is full.
+  for (const std::string_view function : cubin.FunctionsThatNeed({"malloc", "__cuda_syscall_aligned_malloc"}))
+    functions_[std::string(function)].flow.follows = true;
   if (!cubin.HasKnownInstructions()) return;
   for (const Cubin::Section& code : cubin.sections()) {
     if (!code.name.starts_with(Cubin::kCodePrefix)) continue;
     if (const PointerFlow flow = FlowOf(code.contents, cubin.Architecture()); flow != PointerFlow())
-      FunctionOf(code).flow = flow;
+      FunctionOf(code).flow |= flow;
     if (variables_.empty() || slots.empty()) continue;
     for (size_t at = 0; at < code.contents.size(); at += protocol::kInstructionBytes) {
-      const std::optional<ConstantOperand> operand = Instruction(code.contents, at).Constant();
+      const std::optional<ConstantOperand> operand = Instruction(code.contents, at, cubin.Architecture()).Constant();
       if (!operand || operand->bank != ConstantOperand::kAddressesBank || operand->indexed) continue;
       if (const auto slot = slots.find(operand->offset / kSlotBytes); slot != slots.end())
         NoteUse(cubin, code, slot->second);

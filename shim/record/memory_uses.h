@@ -30,7 +30,7 @@ class MemoryUses {
   // Also those of the functions that it calls by name. Scalars, strings and CUDA's own tables are left out.
   [[nodiscard]] std::vector<Variable> VariablesOf(const std::string& kernel) const;
 
-  // Whether it, or such a function, may follow a pointer kept in memory.
+  // Whether it, or such a function, may follow a pointer kept in memory or one from the device's heap.
   [[nodiscard]] bool FollowsPointers(const std::string& kernel) const;
 
  private:

@@ -1,6 +1,7 @@
 #include "shim/record/pointer_flow.h"
 
 #include <map>
+#include <utility>
 
 #include "shim/protocol/addresses.h"
 #include "shim/record/register_origins.h"
@@ -8,63 +9,118 @@
 namespace culprit::shim {
 namespace {
 
-// Goes through the code once, and carries the registers along each forward jump. Every kernel of a module is read while
-// the program waits, and going round the loops would double that time.
+using protocol::kInstructionBytes;
+
+constexpr unsigned kArgumentPairs = 6;
+constexpr unsigned kDeepestCall = 4;  // each takes 2.5 KB of stack
+
+// By places in the code.
+using Places = std::map<size_t, RegisterOrigins>;
+
+struct Code {
+  std::string_view bytes;
+  unsigned architecture;
+  Places results;      // what the callees inside this code leave in the registers
+  unsigned depth = 0;  // of the callee that is being read
+};
+
+// Goes through code once, and carries the registers along each forward jump.
 class Walk {
  public:
-  Walk(std::string_view code, unsigned architecture) : code_(code), architecture_(architecture) {}
+  enum Purpose : uint8_t {
+    kWhole,      // code that no known jump leads to, such as a switch's cases, goes on with the registers before it
+    kNextRound,  // from the heads of loops
+    kResult,     // from a callee's start
+  };
 
-  PointerFlow Run() {
-    registers_.Receive(kArgumentPairs);
-    for (size_t at = 0; at < code_.size() && !flow_.follows; at += protocol::kInstructionBytes) {
-      if (!targets_.empty() && targets_.begin()->first == at) Arrive();
-      const Instruction instruction(code_, at);
+  Walk(Code& code, Purpose purpose, Places starts) : code_(code), purpose_(purpose), ahead_(std::move(starts)) {
+    for (size_t at = 0; purpose_ == kResult || !flow.follows; at += kInstructionBytes) {
+      if (path_ended_ && purpose_ != kWhole) at = ahead_.empty() ? code_.bytes.size() : ahead_.begin()->first;
+      if (at >= code_.bytes.size()) return;
+      if (!ahead_.empty() && ahead_.begin()->first == at) Arrive();
+      path_ended_ = false;
+      const Instruction instruction(code_.bytes, at, code_.architecture);
       if (IsControl(instruction.operation())) {
-        Control(instruction, at + protocol::kInstructionBytes);
+        Control(instruction, at + kInstructionBytes);
       } else {
-        const Origin address = registers_.Apply(instruction, architecture_);
-        flow_.follows = address == Origin::kLoaded;
-        if (address == Origin::kHanded) flow_.takes = true;
+        const Origin address = registers_.Apply(instruction);
+        flow.follows = address == Origin::kLoaded;
+        if (address == Origin::kHanded) flow.takes = true;
       }
     }
-    return flow_;
   }
 
- private:
-  static constexpr unsigned kArgumentPairs = 6;
+  PointerFlow flow;
+  Places behind;  // where jumps have taken a loaded value back to
+  RegisterOrigins returned;
 
-  // Code that no known jump leads to, such as the cases of a switch, goes on with the registers before it.
+ private:
   void Arrive() {
-    const auto target = targets_.begin();
-    if (path_ended_at_ == target->first) registers_ = {};
-    registers_.Join(target->second);
-    targets_.erase(target);
+    if (path_ended_) {
+      registers_ = ahead_.begin()->second;
+    } else {
+      registers_.Join(ahead_.begin()->second);
+    }
+    ahead_.erase(ahead_.begin());
   }
 
   void Control(const Instruction& instruction, size_t next) {
     const Operation operation = instruction.operation();
     if (operation == Operation::kBra || operation == Operation::kCallRelative) {
-      const int64_t distance = instruction.Distance(architecture_);
-      if (distance >= 0 && distance % protocol::kInstructionBytes == 0) targets_[next + distance].Join(registers_);
+      Jump(instruction, next);
     } else if (operation == Operation::kCallAbsolute) {
-      if (registers_.HandOnLoaded(kArgumentPairs)) flow_.hands_on = true;
+      if (registers_.HandOnLoaded(kArgumentPairs)) flow.hands_on = true;
       registers_.Receive(1);
-    } else if (instruction.IsAbsoluteReturn() && registers_.HandOnLoaded(1)) {
-      flow_.hands_on = true;
+    } else if (instruction.IsAbsoluteReturn()) {
+      if (registers_.HandOnLoaded(1)) flow.hands_on = true;
+    } else if (operation == Operation::kRet) {
+      returned.Join(registers_);
     }
-    if (instruction.EndsPath()) path_ended_at_ = next;
+    path_ended_ = instruction.EndsPath();
   }
 
-  std::string_view code_;
-  unsigned architecture_;
+  void Jump(const Instruction& instruction, size_t next) {
+    const size_t target = next + instruction.Distance();
+    if (target % kInstructionBytes != 0) return;
+    if (target >= next) {
+      if (purpose_ != kResult || !instruction.IsInnerCall()) Send(ahead_, target);
+    } else if (purpose_ == kWhole && registers_.AnyLoaded()) {
+      Send(behind, target);
+    }
+    if (instruction.IsInnerCall() && code_.depth < kDeepestCall) registers_.Join(ResultOf(target));
+  }
+
+  const RegisterOrigins& ResultOf(size_t callee) {
+    const auto [result, is_new] = code_.results.try_emplace(callee);
+    if (is_new) {
+      ++code_.depth;
+      result->second = Walk(code_, kResult, {{callee, {}}}).returned;
+      --code_.depth;
+    }
+    return result->second;
+  }
+
+  void Send(Places& places, size_t target) const {
+    if (const auto [place, is_new] = places.try_emplace(target, registers_); !is_new) place->second.Join(registers_);
+  }
+
+  Code& code_;
+  Purpose purpose_;
+  Places ahead_;
   RegisterOrigins registers_;
-  std::map<size_t, RegisterOrigins> targets_;  // those that lie ahead
-  size_t path_ended_at_ = 0;
-  PointerFlow flow_;
+  bool path_ended_ = true;
 };
 
 }  // namespace
 
-PointerFlow FlowOf(std::string_view code, unsigned architecture) { return Walk(code, architecture).Run(); }
+// Every kernel of a module is read while the program waits, so a loop gets two rounds and no more.
+PointerFlow FlowOf(std::string_view bytes, unsigned architecture) {
+  Code code{bytes, architecture};
+  Places entry;
+  entry[0].Receive(kArgumentPairs);
+  Walk whole(code, Walk::kWhole, std::move(entry));
+  if (!whole.flow.follows) whole.flow |= Walk(code, Walk::kNextRound, std::move(whole.behind)).flow;
+  return whole.flow;
+}
 
 }  // namespace culprit::shim

@@ -11,14 +11,29 @@ using Form = Instruction::Form;
 constexpr size_t kFirstArgument = 4;  // R4
 
 // What is added to a kernel's argument is an index.
-Origin Sum(Origin a, Origin b) { return a == Origin::kGiven || b == Origin::kGiven ? Origin::kGiven : std::max(a, b); }
+Origin Sum(Origin a, Origin b) {
+  const auto [low, high] = std::minmax(a, b);
+  return low == Origin::kGiven || (low == Origin::kArguments && high > Origin::kGiven) ? low : high;
+}
 
 // How an instruction's result comes from its sources A, B and C. Factors and shifted values are numbers.
-enum class Result : uint8_t { kUnrelated, kNumber, kLoad, kConstant, kA, kB, kEither, kSumOfTwo, kSum, kProductPlusC };
+enum class Result : uint8_t {
+  kUnrelated,
+  kNumber,
+  kLoad,
+  kLocalLoad,
+  kConstant,
+  kA,
+  kB,
+  kEither,
+  kSumOfTwo,
+  kSum,
+  kProductPlusC
+};
 // How many registers it fills.
 enum class Width : uint8_t { kOne, kTwo, kOfLoad, kOfMove, kOfSelection, kOfUniformSelection, kOfSum, kOfExtreme };
-// Where a uniform register that is added to its global address stands.
-enum class Access : uint8_t { kNone, kPlain, kLowUniform, kHighUniform, kTexture };
+// How it comes by a global address. The low or the high source may be a uniform register that is added to it.
+enum class Access : uint8_t { kNone, kPlain, kLowUniform, kHighUniform, kBulk, kTensorMap, kTexture };
 
 struct Rule {
   Result result = Result::kUnrelated;
@@ -35,7 +50,8 @@ constexpr std::array<Rule, kOperations> kRules = [] {
     for (const Operation operation : operations) rules[static_cast<size_t>(operation)] = rule;
   };
   set({kShf}, {Result::kNumber});
-  set({kLdl}, {Result::kNumber, Width::kOfLoad});
+  set({kCs2r}, {Result::kNumber, Width::kOfMove});
+  set({kLdl}, {Result::kLocalLoad, Width::kOfLoad});
   set({kLd, kLdg}, {Result::kLoad, Width::kOfLoad, Access::kLowUniform});
   set({kLds}, {Result::kLoad, Width::kOfLoad});
   set({kLdc, kLdcu, kUldc, kUldcIndexed}, {Result::kConstant, Width::kOfLoad});
@@ -53,6 +69,8 @@ constexpr std::array<Rule, kOperations> kRules = [] {
   set({kImadWide, kUimadWide}, {Result::kProductPlusC, Width::kTwo});
   set({kSt, kStg, kAtom, kAtomFloat, kAtomg, kAtomgFloat, kRed, kRedFloat}, {.access = Access::kHighUniform});
   set({kLdg256, kStg256, kAtomCas, kAtomgCas, kLdgsts}, {.access = Access::kPlain});
+  set({kUblkcp, kUblkred}, {.access = Access::kBulk});
+  set({kUtmaldg, kUtmastg, kUtmaredg}, {.access = Access::kTensorMap});
   for (size_t number = 0; number < kOperations; ++number) {
     const auto operation = static_cast<Operation>(number);
     if (UsesTextureOrSurface(operation)) rules[number].access = Access::kTexture;
@@ -73,7 +91,7 @@ unsigned WordsOf(Width width, const Instruction& in) {
     case Width::kTwo:
       return 2;
     case Width::kOfLoad:
-      return in.LoadedWords();
+      return in.MovedWords();
     case Width::kOfMove:
       return wide_immediate || in.Bit(kWideMove) ? 2 : 1;
     case Width::kOfSelection:
@@ -94,15 +112,20 @@ unsigned WordsOf(Width width, const Instruction& in) {
 class RegisterOrigins::Sources {
  public:
   Sources(const RegisterOrigins& registers, const Instruction& in, const Rule& rule, unsigned word)
-      : origins_(registers.origins_.data() + word), in_(in), rule_(rule), word_(word) {}
+      : registers_(registers), in_(in), rule_(rule), word_(word) {}
 
-  [[nodiscard]] Origin ResultOf(bool wide) const {
+  [[nodiscard]] Origin ResultOf(bool wide, Origin address) const {
     switch (rule_.result) {
       case Result::kUnrelated:
       case Result::kNumber:
         return Origin::kNumber;
       case Result::kLoad:
-        return word_ % 2 == 1 ? Origin::kLoaded : Origin::kNumber;
+        return address == Origin::kArguments ? Origin::kGiven : word_ % 2 == 1 ? Origin::kLoaded : Origin::kNumber;
+      case Result::kLocalLoad:
+        // What lies at a fixed place was spilled, and is nearly always data.
+        return word_ % 2 == 1 && in_.Field(Instruction::kFirstSource, 8) != Instruction::kStackPointer
+                   ? registers_.origins_[kLocal]
+                   : Origin::kNumber;
       case Result::kConstant:
         return Constant();
       case Result::kA:
@@ -121,23 +144,38 @@ class RegisterOrigins::Sources {
     return Origin::kNumber;
   }
 
-  // Code for sm_75 adds a uniform register to it. Later code nearly always has a descriptor in that field.
-  [[nodiscard]] Origin Address(unsigned architecture) const {
+  [[nodiscard]] Origin Address() const {
     constexpr int kHasUniform = 91;
+    constexpr int kToShared = 73;
+    constexpr int kFromShared = 74;
     if (rule_.access == Access::kTexture) return Origin::kLoaded;
-    if (rule_.access == Access::kPlain || architecture >= 80 || !in_.Bit(kHasUniform)) return A();
+    // The address in a map is among the kernel's arguments only if the map is.
+    if (rule_.access == Access::kTensorMap)
+      return Uniform(Instruction::kFirstSource) == Origin::kArguments ? Origin::kGiven : Origin::kLoaded;
+    if (rule_.access == Access::kBulk) {
+      if (!in_.Bit(kFromShared)) return Uniform(Instruction::kFirstSource);
+      return in_.Bit(kToShared) ? Origin::kNumber : Uniform(Instruction::kLowSource);
+    }
+    // Code for sm_75 adds a uniform register to it. Later code nearly always has a descriptor in that field.
+    if (rule_.access == Access::kPlain || in_.architecture() >= 80 || !in_.Bit(kHasUniform)) return A();
     return Sum(A(), Uniform(rule_.access == Access::kLowUniform ? Instruction::kLowSource : Instruction::kHighSource));
   }
 
  private:
-  [[nodiscard]] Origin Uniform(int field) const { return origins_[kFirstUniform + in_.Field(field, 8)]; }
+  [[nodiscard]] Origin Uniform(int field) const {
+    return registers_.origins_[kFirstUniform + in_.Field(field, 8) + word_];
+  }
   [[nodiscard]] Origin Register(int field) const {
-    return origins_[(rule_.reads_uniform ? kFirstUniform : 0) + in_.Field(field, 8)];
+    return registers_.origins_[(rule_.reads_uniform ? kFirstUniform : 0) + in_.Field(field, 8) + word_];
   }
   [[nodiscard]] Origin Constant() const {
     const std::optional<ConstantOperand> operand = in_.Constant();
-    if (!operand || operand->bank != ConstantOperand::kVariablesBank) return Origin::kGiven;
-    return (operand->offset / sizeof(uint32_t) + word_) % 2 == 1 ? Origin::kLoaded : Origin::kNumber;
+    if (!operand) return Origin::kGiven;
+    const uint64_t word = operand->offset / sizeof(uint32_t) + word_;
+    if (operand->bank == ConstantOperand::kVariablesBank) return word % 2 == 1 ? Origin::kLoaded : Origin::kNumber;
+    const bool of_arguments = operand->bank == ConstantOperand::kArgumentsBank && !operand->indexed &&
+                              word / 2 == ConstantOperand::ArgumentsSlot(in_.architecture()) / sizeof(uint64_t);
+    return of_arguments ? Origin::kArguments : Origin::kGiven;
   }
 
   [[nodiscard]] Origin A() const { return Register(Instruction::kFirstSource); }
@@ -153,25 +191,27 @@ class RegisterOrigins::Sources {
     return form == Form::kRC || form == Form::kCR ? Constant() : Origin::kNumber;
   }
 
-  const Origin* origins_;
+  const RegisterOrigins& registers_;
   const Instruction& in_;
   const Rule& rule_;
   unsigned word_;
 };
 
-[[gnu::flatten]] Origin RegisterOrigins::Apply(const Instruction& in, unsigned architecture) {
+[[gnu::flatten]] Origin RegisterOrigins::Apply(const Instruction& in) {
   const Rule& rule = kRules[static_cast<size_t>(in.operation())];
-  const Origin address =
-      rule.access == Access::kNone ? Origin::kNumber : Sources(*this, in, rule, 1).Address(architecture);
+  const Origin address = rule.access == Access::kNone ? Origin::kNumber : Sources(*this, in, rule, 1).Address();
   const uint64_t number = in.Field(Instruction::kDestination, 8);
   Origin* const destination = origins_.data() + (rule.writes_uniform ? kFirstUniform : 0) + number;
-  if (rule.result == Result::kUnrelated) {
+  if (in.operation() == Operation::kStl) {
+    for (unsigned word = 1; word < in.MovedWords(); word += 2)
+      origins_[kLocal] = std::max(origins_[kLocal], origins_[in.Field(Instruction::kLowSource, 8) + word]);
+  } else if (rule.result == Result::kUnrelated) {
     if (number != 0) *destination = Origin::kNumber;  // one without a destination has a zero in its place
   } else if (!Instruction::IsZeroRegister(number, rule.writes_uniform)) {
     // A source that overlaps the destination does so word for word.
     const unsigned words = WordsOf(rule.width, in);
     for (unsigned word = 0; word < words; ++word)
-      destination[word] = Sources(*this, in, rule, word).ResultOf(words > 1);
+      destination[word] = Sources(*this, in, rule, word).ResultOf(words > 1, address);
   }
   return address;
 }
@@ -180,6 +220,8 @@ void RegisterOrigins::Join(const RegisterOrigins& other) {
   const auto theirs = other.origins_;  // a copy cannot overlap, so the loop is vectorized
   for (size_t i = 0; i < origins_.size(); ++i) origins_[i] = std::max(origins_[i], theirs[i]);
 }
+
+bool RegisterOrigins::AnyLoaded() const { return std::ranges::count(origins_, Origin::kLoaded) != 0; }
 
 void RegisterOrigins::Receive(unsigned pairs) {
   for (size_t pair = 0; pair < pairs; ++pair) origins_[kFirstArgument + 2 * pair + 1] = Origin::kHanded;

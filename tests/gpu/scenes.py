@@ -167,10 +167,16 @@ UNSHOWN_POINTERS = {
     },
     "hidden_inputs": {
         way: beside_bystander(f"// by {way}", "may be optional")
-        for way in ("library", "untyped", "unnamed", "constant")
+        for way in ("library", "untyped", "unnamed", "constant", "heap")
     },
     "stale_inputs": {
-        way: beside_bystander(f"// by {way}", "stale pointer") for way in ("member", "variable", "integer", "texture")
+        way: beside_bystander(f"// by {way}", "stale pointer")
+        for way in ("member", "variable", "integer", "texture", "list", "stack", "result")
+    },
+    "bulk_inputs": {
+        "table": beside_bystander("// by table", "stale pointer"),
+        "constant": beside_bystander("// by constant", "stale pointer"),
+        "argument": [{"kind": "use-after-release", "at": "// by argument", "says": ["argument 1"]}],
     },
 }
 

@@ -125,7 +125,7 @@ class KeptPointerTest(FaultCase):
 
     def test_a_kernel_that_follows_a_kept_pointer_is_the_equal_of_a_distant_one(self):
         for cubin in CUBINS:
-            for way in ("constant", "in_callee", "handed_on", "table", "plane", "global"):
+            for way in ("constant", "in_callee", "handed_on", "table", "plane", "global", "heap", "aligned_heap"):
                 with self.subTest(cubin=cubin.stem, way=way):
                     self.assertTrue(self.is_equal(cubin, f"follows_{way}"))
 

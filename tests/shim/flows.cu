@@ -1,8 +1,10 @@
 // Kernels that follow a pointer kept in memory, and their near misses. The names say which.
+#include <cuda.h>
 #include <cuda_pipeline.h>
 
 #include <cassert>
 #include <cstdio>
+#include <cuda/ptx>
 
 struct Rows {
   float** rows;
@@ -33,6 +35,30 @@ __constant__ long long constant_offsets[4];
 
 __device__ __noinline__ float CellOf(const float* cells) { return cells[I]; }
 
+__device__ __noinline__ float* RowOf(float** table) { return table[blockIdx.y]; }
+
+__device__ __noinline__ float* NextRowOf(float** table) { return RowOf(table + 1) + 1; }
+
+__device__ __noinline__ float* OwnCell(float* cells) { return cells + I; }
+
+__device__ __noinline__ float CellOf(const Batch& batch) { return batch.cells[blockIdx.y][I]; }
+
+#if __CUDA_ARCH__ >= 900
+namespace ptx = cuda::ptx;
+
+__shared__ alignas(128) int tile[64];
+__shared__ uint64_t arrived;
+__constant__ CUtensorMap constant_map;
+
+__device__ void Fetch(const int* cells) {
+  ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, tile, cells, sizeof tile, &arrived);
+}
+
+__device__ void Fetch(const CUtensorMap* map) {
+  ptx::cp_async_bulk_tensor(ptx::space_cluster, ptx::space_global, tile, map, {0}, &arrived);
+}
+#endif
+
 extern "C" {
 
 __global__ void follows_table(float** table, float* out) { out[I] = table[blockIdx.y][I]; }
@@ -46,11 +72,11 @@ __global__ void follows_to_count(int** table, int* out) { out[I] = atomicAdd(tab
 __global__ void follows_to_swap(int** table) { atomicCAS(table[blockIdx.y], 0, 1); }
 
 __global__ void follows_to_copy(float4** table, float4* out) {
-  __shared__ float4 tile[32];
-  __pipeline_memcpy_async(tile + threadIdx.x, table[blockIdx.y] + I, sizeof(float4));
+  __shared__ float4 cells[32];
+  __pipeline_memcpy_async(cells + threadIdx.x, table[blockIdx.y] + I, sizeof(float4));
   __pipeline_commit();
   __pipeline_wait_prior(0);
-  out[I] = tile[31 - threadIdx.x];
+  out[I] = cells[31 - threadIdx.x];
 }
 
 __global__ void follows_member(Rows rows, float* out) { out[I] = rows.rows[blockIdx.y][I]; }
@@ -103,6 +129,55 @@ __global__ void follows_constant_table(float* out) { out[I] = constant_table[blo
 __global__ void follows_texture(cudaTextureObject_t texture, float* out) { out[I] = tex1Dfetch<float>(texture, I); }
 
 __global__ void follows_surface(cudaSurfaceObject_t surface) { surf2Dwrite(1.0F, surface, 4 * I, 0); }
+
+__global__ void follows_list(const Node* node, int steps, float* out) {
+#pragma unroll 1
+  for (; steps > 0; --steps, node = node->next) out[steps] = node->value;
+}
+
+__global__ void follows_stack(const Node* root, float* out) {
+  const Node* pending[32] = {root};
+  for (int count = 1; count > 0;) {
+    const Node* const node = pending[--count];
+    if (node[0].next != nullptr) pending[count++] = node[0].next;
+    if (node[1].next != nullptr) pending[count++] = node[1].next;
+    out[count] = node->value;
+  }
+}
+
+__global__ void follows_result(float** table, float* out) { out[I] = RowOf(table)[I]; }
+
+__global__ void follows_result_of_result(float** table, float* out) { out[I] = NextRowOf(table)[I]; }
+
+#if __CUDA_ARCH__ >= 900
+__global__ void follows_to_fetch(int** table) { Fetch(table[blockIdx.y]); }
+
+__global__ void follows_to_put(int** table) {
+  ptx::cp_async_bulk(ptx::space_global, ptx::space_shared, table[blockIdx.y], tile, sizeof tile);
+}
+
+__global__ void follows_to_reduce(int** table) {
+  ptx::cp_reduce_async_bulk(ptx::space_global, ptx::space_shared, ptx::op_add, table[blockIdx.y], tile, sizeof tile);
+}
+
+__global__ void follows_constant_map() { Fetch(&constant_map); }
+
+__global__ void follows_map_to_put(const CUtensorMap* map) {
+  ptx::cp_async_bulk_tensor(ptx::space_global, ptx::space_shared, map, {0}, tile);
+}
+
+__global__ void follows_map_to_reduce(const CUtensorMap* map) {
+  ptx::cp_reduce_async_bulk_tensor(ptx::space_global, ptx::space_shared, ptx::op_add, map, {0}, tile);
+}
+
+__global__ void plain_fetch(const int* cells) { Fetch(cells); }
+
+__global__ void plain_map(int, const __grid_constant__ CUtensorMap map) { Fetch(&map); }
+#endif
+
+__global__ void plain_result(float* cells, float* out) { out[I] = *OwnCell(cells); }
+
+__global__ void plain_batch_in_callee(const __grid_constant__ Batch batch, float* out) { out[I] = CellOf(batch); }
 
 __global__ void plain_copy(const double2* in, double2* out) { out[I] = in[I]; }
 

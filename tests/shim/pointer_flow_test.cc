@@ -24,7 +24,7 @@ TEST(PointerFlow, FindsTheKernelsThatFollowAKeptPointer) {
       EXPECT_EQ(FlowOf(contents, architecture).MayFollowKeptPointer(), name.starts_with(".text.follows_"))
           << name << " for sm_" << architecture;
     }
-    EXPECT_EQ(kernels, 34);
+    EXPECT_EQ(kernels, architecture < 90 ? 40 : 48);
   }
 }
 

@@ -57,6 +57,12 @@ extern "C" __global__ void follows_plane(float* out) { *out = planes[blockIdx.x]
 
 extern "C" __global__ void follows_global(float* out) { *out = source[threadIdx.x]; }
 
+extern "C" __global__ void follows_heap(float* out) { *out = (new float[blockDim.x])[threadIdx.x]; }
+
+extern "C" __global__ void follows_aligned_heap(float* out) {
+  *out = *static_cast<float*>(__nv_aligned_device_malloc(sizeof(float), 64));
+}
+
 extern "C" __global__ void reads_numbers(float* out) { *out = taps[1] * static_cast<float>(steps); }
 
 extern "C" __global__ void hands_on_argument(float* out) { *out = Weighted(threadIdx.x, *out, out); }

@@ -17,6 +17,12 @@ extern "C" __global__ void from_unnamed(const float* in, float* out) { *out = *i
 
 __global__ void from_constant(float* out) { *out = *kept; }
 
+__global__ void from_heap(size_t cells, float* out) {
+  volatile float* const scratch = new float[cells];
+  *out = scratch[0];
+  delete[] scratch;
+}
+
 int main(int argc, char** argv) {
   REQUIRE(argc == 2);
   const std::string way = argv[1];
@@ -32,10 +38,11 @@ int main(int argc, char** argv) {
     OK(cudaMemcpyToSymbol(kept, &in, sizeof in));
     OK(cudaDeviceSynchronize());
     shift<<<1, 1, 0, beside.busy>>>(value, nullptr, ms);
-    if (way == "library") cublasSdot(blas, kCells, in, 1, cells, 1, out);        // by library
-    if (way == "untyped") from_untyped<<<1, 1, 0, beside.stream>>>(table, out);  // by untyped
-    if (way == "unnamed") from_unnamed<<<1, 1, 0, beside.stream>>>(in, out);     // by unnamed
-    if (way == "constant") from_constant<<<1, 1, 0, beside.stream>>>(out);       // by constant
+    if (way == "library") cublasSdot(blas, kCells, in, 1, cells, 1, out);             // by library
+    if (way == "untyped") from_untyped<<<1, 1, 0, beside.stream>>>(table, out);       // by untyped
+    if (way == "unnamed") from_unnamed<<<1, 1, 0, beside.stream>>>(in, out);          // by unnamed
+    if (way == "constant") from_constant<<<1, 1, 0, beside.stream>>>(out);            // by constant
+    if (way == "heap") from_heap<<<1, 1, 0, beside.stream>>>(in ? 1 : 1 << 30, out);  // by heap
     return cudaDeviceSynchronize();
   };
   OK(run(cells, 0));  // loading a kernel waits for the others

@@ -24,6 +24,23 @@ __global__ void from_integer(const long long* table, float* out) { *out = *reint
 
 __global__ void from_texture(cudaTextureObject_t texture, float* out) { *out = tex1Dfetch<float>(texture, 0); }
 
+__global__ void from_list(const long long* link, int steps, float* out) {
+#pragma unroll 1
+  for (; steps > 0; --steps) link = reinterpret_cast<const long long*>(*link);
+  *out = link != nullptr;
+}
+
+__global__ void from_stack(const long long* root, int steps, float* out) {
+  const long long* pending[32] = {root};
+#pragma unroll 1
+  for (int i = 0; i < steps; ++i) pending[i + 1] = reinterpret_cast<const long long*>(*pending[i / 2]);
+  *out = pending[steps] != nullptr;
+}
+
+__device__ __noinline__ const float* Kept() { return kept; }
+
+__global__ void from_result(float* out) { *out = *Kept(); }
+
 cudaTextureObject_t TextureOf(float* cells) {
   cudaResourceDesc resource{};
   resource.resType = cudaResourceTypeLinear;
@@ -54,6 +71,9 @@ int main(int argc, char** argv) {
     if (way == "variable") from_variable<<<1, 1, 0, stream>>>(out);          // by variable
     if (way == "integer") from_integer<<<1, 1, 0, stream>>>(integers, out);  // by integer
     if (way == "texture") from_texture<<<1, 1, 0, stream>>>(texture, out);   // by texture
+    if (way == "list") from_list<<<1, 1, 0, stream>>>(integers, 2, out);     // by list
+    if (way == "stack") from_stack<<<1, 1, 0, stream>>>(integers, 3, out);   // by stack
+    if (way == "result") from_result<<<1, 1, 0, stream>>>(out);              // by result
     return cudaDeviceSynchronize();
   };
   OK(run(0));  // loading a kernel waits for the others

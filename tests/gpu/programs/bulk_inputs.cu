@@ -1,0 +1,82 @@
+// bulk_inputs WAY: a kernel fetches its input with the tensor memory accelerator (sm_90), and the input was freed. An
+// innocent kernel runs beside it, with a buffer that ends where the input began.
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+#include <cuda/ptx>
+#include <string>
+
+#include "bystander.cuh"
+#include "require.h"
+
+namespace ptx = cuda::ptx;
+
+constexpr size_t kBytes = 4 << 20;
+constexpr uint32_t kTileBytes = 128;
+
+__constant__ CUtensorMap kept_map;
+
+// It waits for the copy by the clock, so that it ends whatever becomes of that.
+template <typename Start>
+__device__ void Fetch(Start start) {
+  __shared__ alignas(128) char tile[kTileBytes];
+  __shared__ uint64_t arrived;
+  ptx::mbarrier_init(&arrived, 1);
+  ptx::fence_proxy_async();
+  ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, &arrived, uint32_t{kTileBytes});
+  start(tile, &arrived);
+  Pause(50);
+}
+
+__device__ void FetchBy(const CUtensorMap* map) {
+  Fetch([&](char* tile, uint64_t* arrived) {
+    ptx::cp_async_bulk_tensor(ptx::space_cluster, ptx::space_global, tile, map, {0}, arrived);
+  });
+}
+
+__global__ void from_table(const long long* table) {
+  Fetch([&](char* tile, uint64_t* arrived) {
+    const auto* const cells = reinterpret_cast<const char*>(*table);
+    ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, tile, cells, uint32_t{kTileBytes}, arrived);
+  });
+}
+
+__global__ void from_constant() { FetchBy(&kept_map); }
+
+__global__ void from_argument(const __grid_constant__ CUtensorMap map) { FetchBy(&map); }
+
+CUtensorMap MapOf(float* cells) {
+  void* encode = nullptr;
+  OK(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &encode, 12000, cudaEnableDefault));
+  const cuuint64_t size = kBytes;
+  const cuuint32_t step = 1;
+  CUtensorMap map{};
+  OK(reinterpret_cast<PFN_cuTensorMapEncodeTiled_v12000>(encode)(
+      &map, CU_TENSOR_MAP_DATA_TYPE_UINT8, 1, cells, &size, &size, &kTileBytes, &step, CU_TENSOR_MAP_INTERLEAVE_NONE,
+      CU_TENSOR_MAP_SWIZZLE_NONE, CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+  return map;
+}
+
+int main(int argc, char** argv) {
+  REQUIRE(argc == 2);
+  const std::string way = argv[1];
+  const SideBySide beside;
+  float *neighbour = nullptr, *in = nullptr;
+  long long* table = nullptr;
+  for (float** buffer : {&neighbour, &in}) OK(cudaMalloc(buffer, kBytes));
+  OK(cudaMalloc(&table, sizeof in));
+  OK(cudaMemcpy(table, &in, sizeof in, cudaMemcpyHostToDevice));
+  const CUtensorMap map = MapOf(in);
+  OK(cudaMemcpyToSymbol(kept_map, &map, sizeof map));
+  OK(cudaDeviceSynchronize());
+  const auto run = [&](int ms) {
+    shift<<<1, 1, 0, beside.busy>>>(neighbour, nullptr, ms);
+    if (way == "table") from_table<<<1, 1, 0, beside.stream>>>(table);      // by table
+    if (way == "constant") from_constant<<<1, 1, 0, beside.stream>>>();     // by constant
+    if (way == "argument") from_argument<<<1, 1, 0, beside.stream>>>(map);  // by argument
+    return cudaDeviceSynchronize();
+  };
+  OK(run(0));  // loading a kernel waits for the others
+  OK(cudaFree(in));
+  REQUIRE(run(500) == cudaErrorIllegalAddress);
+}
