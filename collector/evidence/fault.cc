@@ -9,6 +9,7 @@
 #include "collector/evidence/driver_report.h"
 #include "collector/evidence/nearest.h"
 #include "collector/evidence/neighbours.h"
+#include "collector/evidence/null_pointers.h"
 #include "collector/evidence/ranking.h"
 #include "collector/report/text.h"
 #include "shim/protocol/addresses.h"
@@ -94,8 +95,9 @@ void FollowAddress(const ProcessModel& model, const FaultEvidence& evidence, Fau
     const uint64_t enqueued = suspect.Enqueued().call.entered;
     suspect.nearness = NearestOf(model, suspect.work, enqueued, *evidence.driver, access, *suspects.access);
     if (!model.state.memory().Recalls(enqueued)) suspects.forgotten_memory = true;
-    suspect.hidden = HiddenPointersOf(model, suspect.work);
   }
+  const bool optional_nulls = NullsSeemOptional(model, suspects.list);
+  for (Suspect& suspect : suspects.list) suspect.hidden = HiddenPointersOf(model, suspect.work, optional_nulls);
   if (std::ranges::count(suspects.list, HiddenPointers::kLoaded, &Suspect::hidden) == 0) return;
   std::vector<uint64_t> shown;
   for (const Suspect& suspect : suspects.list)

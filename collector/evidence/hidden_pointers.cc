@@ -14,14 +14,13 @@ namespace {
 
 using fact::BadAccess;
 
-// Most kernels of frameworks and libraries take structs, and they are seldom the guilty ones. So a struct counts only
-// in the program's own kernels.
-HiddenPointers BySignature(const Site& site, const std::vector<std::string>& types, const Work& work) {
-  const auto is_struct = [&](const std::string& type) {
-    return !site.installed() && !libraries::HoldsOnlyNumbers(BaseType(type));
-  };
+// Most kernels of frameworks and libraries take structs, and they are seldom the guilty ones. So only the program's own
+// kernels are taken to keep a table in one.
+HiddenPointers BySignature(const Site& site, const std::vector<std::string>& types, const Work& work,
+                           bool optional_nulls) {
+  const auto is_struct = [](const std::string& type) { return !libraries::HoldsOnlyNumbers(BaseType(type)); };
   const auto may_be_table = [&](const std::string& type) {
-    return std::ranges::count(type, '*') > 1 || is_struct(type) ||
+    return std::ranges::count(type, '*') > 1 || (!site.installed() && is_struct(type)) ||
            (site.caller == Owner::kUser && BaseType(type) == "void");
   };
   std::map<uint64_t, uint64_t> small;  // the arguments that are recorded whole; enums are among them
@@ -31,7 +30,7 @@ HiddenPointers BySignature(const Site& site, const std::vector<std::string>& typ
   HiddenPointers hidden = HiddenPointers::kNone;
   for (size_t i = 0; i < types.size(); ++i) {
     if (!small.contains(i)) {
-      if (is_struct(types[i])) hidden = HiddenPointers::kNulls;
+      if ((optional_nulls || !site.installed()) && is_struct(types[i])) hidden = HiddenPointers::kNulls;
     } else if (small[i] != 0 && IsPointerType(types[i]) && may_be_table(types[i])) {
       return HiddenPointers::kLoaded;
     }
@@ -39,9 +38,10 @@ HiddenPointers BySignature(const Site& site, const std::vector<std::string>& typ
   return hidden;
 }
 
-HiddenPointers ByParameters(const ProcessModel& model, const Site& site, const Work& work) {
-  if (const auto types = ParameterTypes(KernelName(model, work.kernel))) return BySignature(site, *types, work);
-  return IsOwnKernel(model, work) ? HiddenPointers::kNulls : HiddenPointers::kNone;
+HiddenPointers ByParameters(const ProcessModel& model, const Site& site, const Work& work, bool optional_nulls) {
+  if (const auto types = ParameterTypes(KernelName(model, work.kernel)))
+    return BySignature(site, *types, work, optional_nulls);
+  return optional_nulls || IsOwnKernel(model, work) ? HiddenPointers::kNulls : HiddenPointers::kNone;
 }
 
 // One kernel of a CUDA library often serves the plain call and the batched one, so there the call decides.
@@ -58,10 +58,10 @@ HiddenPointers ByLibrary(const Site& site) {
 
 }  // namespace
 
-HiddenPointers HiddenPointersOf(const ProcessModel& model, const Work& work) {
+HiddenPointers HiddenPointersOf(const ProcessModel& model, const Work& work, bool optional_nulls) {
   if (work.nature != Nature::kKernel) return HiddenPointers::kNone;
   const Site& site = model.sites.Of(work.call);
-  return std::max({ByParameters(model, site, work), ByCode(model, site, work), ByLibrary(site)});
+  return std::max({ByParameters(model, site, work, optional_nulls), ByCode(model, site, work), ByLibrary(site)});
 }
 
 Nearness NearestUnclaimed(const ProcessModel& model, const Nearness& alone, std::vector<uint64_t> shown) {

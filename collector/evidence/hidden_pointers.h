@@ -15,8 +15,9 @@ enum class HiddenPointers : uint8_t {
   kLoaded,  // from a variable, a table, a struct in memory or a texture
 };
 
-// By its signature, its code, or the library function that launched it.
-HiddenPointers HiddenPointersOf(const ProcessModel& model, const Work& work);
+// By its signature, its code, or the library function that launched it. The nulls that installed code's parameters may
+// hide count only where those that show seem optional.
+HiddenPointers HiddenPointersOf(const ProcessModel& model, const Work& work, bool optional_nulls);
 
 // What a loaded pointer would have led to: the freed memory that held the page, or else the last buffer before it that
 // none of the `shown` addresses lies in. `alone` is the address by itself.

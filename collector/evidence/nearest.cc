@@ -6,6 +6,7 @@
 #include <ranges>
 #include <set>
 
+#include "collector/evidence/null_pointers.h"
 #include "collector/symbols/elf_file.h"
 
 namespace culprit {
@@ -117,6 +118,7 @@ Nearness Combine(const Nearness& pointer, const Nearness& variable, const Nearne
 
 Nearness NearestOf(const ProcessModel& model, const Work& work, uint64_t enqueued, const pb::FaultReport& report,
                    const fact::BadAccess& access, const Nearness& alone) {
+  if (Nearness operand = NearnessOfNullOperand(model, work, access); operand.grade != Nearness::kNone) return operand;
   const Nearness pointer = NearestPointer(model, work, enqueued, access, report.on_host());
   const Nearness variable = NearestVariable(model, work, report.time_ns(), access);
   Nearness nearest = Combine(pointer, variable, alone);

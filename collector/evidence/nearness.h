@@ -16,7 +16,7 @@ inline constexpr uint64_t kPageBytes = 4096;
 
 struct Nearness {
   // From the least telling.
-  enum Grade : uint8_t { kNone, kFarOutside, kBeyondNull, kWrapped, kJustOutside, kGridReaches, kWithin };
+  enum Grade : uint8_t { kNone, kFarOutside, kBeyondNull, kWrapped, kJustOutside, kGridReaches, kWithin, kNullOperand };
 
   Grade grade = kNone;
   uint64_t distance = 0;  // within a grade, the nearer tells more

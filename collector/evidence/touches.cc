@@ -31,7 +31,7 @@ const Touches::Signature& Touches::SignatureOf(uint32_t kernel) {
   bool only_plain = true;
   for (const std::string& type : ParameterTypes(name).value_or(std::vector<std::string>())) {
     const bool pointer = IsPointerType(type);
-    if (libraries::IsOperandArray(type)) signature.operands = signature.writes.size();
+    if (libraries::OperandsIn(type) != 0) signature.operands = signature.writes.size();
     signature.writes.push_back(!pointer ? Writes::kUnknown : PointsToConst(type) ? Writes::kNo : Writes::kMay);
     only_plain = only_plain && (pointer || type.find_first_of("<:ABCDEFGHIJKLMNOPQRSTUVWXYZ") == std::string::npos);
   }

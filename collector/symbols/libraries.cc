@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <initializer_list>
 #include <string>
 
@@ -232,9 +233,12 @@ bool HoldsOnlyNumbers(std::string_view type) {
          Matches(type, {"c10::Half", "c10::BFloat16", "c10::Float*", "cutlass::*_t", "*::complex<*"});
 }
 
-bool IsOperandArray(std::string_view type) {
-  return type.starts_with("std::array<char*, ") || type.starts_with("at::detail::Array<char*, ");
+size_t OperandsIn(const std::string& type) {
+  const bool is_array = type.starts_with("std::array<char*, ") || type.starts_with("at::detail::Array<char*, ");
+  return is_array ? std::strtoul(&type[type.find(' ')], nullptr, 10) : 0;
 }
+
+bool FollowsEveryOperand(std::string_view kernel) { return Matches(kernel, {"*at::native::*elementwise_kernel*"}); }
 
 std::string_view BackwardOperator(std::string_view function) {
   constexpr std::string_view kPrefix = "torch::autograd::generated::";

@@ -1,6 +1,7 @@
 // All that culprit knows about particular toolkits, libraries and frameworks. The knowledge is data, in libraries.cc.
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -52,8 +53,10 @@ bool TakesArraysOfPointers(std::string_view function);
 // A type, without qualifiers or a sign, that is known to hold no pointer.
 bool HoldsOnlyNumbers(std::string_view type);
 
-// The type in which an elementwise kernel of PyTorch's gets its tensors. Its other structs hold numbers.
-bool IsOperandArray(std::string_view type);
+// An elementwise kernel of PyTorch's gets its tensors in an array, and its other structs hold numbers. This is the
+// array's length, or zero for another type.
+size_t OperandsIn(const std::string& type);
+bool FollowsEveryOperand(std::string_view kernel);
 
 // The backward operator that a function applies, or nothing.
 std::string_view BackwardOperator(std::string_view function);

@@ -7,6 +7,7 @@ from gpu.scenes import (
     COMPILED_INDEX,
     OVERRUN,
     PREFETCH,
+    RESIZED_STORAGE,
     REUSED_TENSOR,
     SCENES,
     UNSHOWN_POINTERS,
@@ -58,6 +59,9 @@ class RecordedTest(Case):
 
     def test_a_triton_assertion_whose_source_is_gone(self):
         self.assertFalse(mismatches(COMPILED_INDEX, self.report(RECORDED / "compiled_index")))
+
+    def test_a_tensor_without_memory_beside_an_optional_bias(self):
+        self.assertFalse(mismatches(RESIZED_STORAGE, self.report(RECORDED / "resized_storage")))
 
     def test_an_overrun_of_a_tensor_whose_place_was_reused(self):
         self.assertFalse(mismatches(REUSED_TENSOR, self.report(RECORDED / "reused_tensor")))

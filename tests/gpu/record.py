@@ -34,6 +34,7 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
     record("bad_index", sys.executable, sources / "gpu/workloads/bad_index.py", "index")
     record("compiled_index", sys.executable, sources / "gpu/workloads/compiled_index.py")
     record("reused_tensor", sys.executable, sources / "gpu/workloads/reused_tensor.py")
+    record("resized_storage", sys.executable, sources / "gpu/workloads/resized_storage.py")
     record("variable_overrun", build(sources / "gpu/programs/variables.cu"), "overrun")
     record("small_buffers", build(sources / "gpu/programs/overruns.cu"), 358)
     record("reduction_beside", build(sources / "gpu/programs/overruns.cu"), 309)

@@ -188,6 +188,9 @@ PREFETCH = [
 # What workloads/reused_tensor.py must give.
 REUSED_TENSOR = [fault(at="# overruns", related={"allocated": "# the temporary"}, says=["a tensor of 64 MiB"])]
 
+# What workloads/resized_storage.py must give.
+RESIZED_STORAGE = [fault(at="# reads null", exact=False, says=["most likely", "a tensor without memory"])]
+
 # What workloads/bad_label.py must give.
 BAD_LABEL = [fault(at="# asserts", exact=False, says=["most likely", "nll_loss"], related={"replay": "graph.replay"})]
 

@@ -48,6 +48,7 @@ std::string Where(const Access& access) {
   switch (access.place()) {
     case Access::NULL_PAGE:
     case Access::BEYOND_NULL:
+    case Access::NULL_OPERAND:
       return "through a null pointer";
     case Access::SHORT_POINTER:
       return access.has_memory() ? "through a pointer that was cut to 32 bits" : "through a pointer that is no address";
@@ -117,6 +118,8 @@ std::string_view PlaceAdvice(const Access& access) {
     case Access::NULL_PAGE:
     case Access::BEYOND_NULL:
       return "find where that pointer should have been set; an allocation may have failed unchecked";
+    case Access::NULL_OPERAND:
+      return "look for a storage that was resized to zero, as sharded training does between uses";
     case Access::SHORT_POINTER:
       return access.has_memory() ? "find where it passes through an int; under ctypes, declare argtypes and restype"
                                  : "look for an allocation that failed unchecked, or a pointer passed as an int";
@@ -174,6 +177,8 @@ std::string AccessEvidence(const fact::BadAccess& access, const std::string& who
   const std::string pointer = access.has_pointer() ? PointerName(access.pointer()) + whose : "";
   if (access.has_candidate() || HasTwoReadings(access))
     return Format("{}, {}", address, BesideBuffers(access, whose, draft));
+  if (access.place() == Access::NULL_OPERAND)
+    return Format("an operand{} is a tensor without memory; {}", whose, address);
   if (access.place() == Access::SHORT_POINTER) {
     return Format("{} is {:#x}, {}; {}", pointer, access.pointer().address(),
                   access.has_memory() ? "the low half of the address of " + Memory(access.memory(), draft)
