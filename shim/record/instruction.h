@@ -160,7 +160,7 @@ class Instruction {
   // Of a function that lies inside the caller's code. Code for sm_80 leaves some loops by a call that never returns.
   [[nodiscard]] bool IsInnerCall() const {
     return operation() == Operation::kCallRelative && form() == Form::kIR &&
-           !(Predicated() && Distance() == protocol::kInstructionBytes);
+           (!Predicated() || Distance() != protocol::kInstructionBytes);
   }
 
   // From a function that has code of its own.

@@ -12,7 +12,7 @@ namespace {
 using protocol::kInstructionBytes;
 
 constexpr unsigned kArgumentPairs = 6;
-constexpr unsigned kDeepestCall = 4;  // each takes 2.5 KB of stack
+constexpr unsigned kDeepestCall = 4;  // each takes a few KB of stack
 
 // By places in the code.
 using Places = std::map<size_t, RegisterOrigins>;
@@ -24,6 +24,12 @@ struct Code {
   unsigned depth = 0;  // of the callee that is being read
 };
 
+struct Outcome {
+  PointerFlow flow;
+  Places behind;  // where jumps have taken a loaded value back to
+  RegisterOrigins returned;
+};
+
 // Goes through code once, and carries the registers along each forward jump.
 class Walk {
  public:
@@ -33,10 +39,12 @@ class Walk {
     kResult,     // from a callee's start
   };
 
-  Walk(Code& code, Purpose purpose, Places starts) : code_(code), purpose_(purpose), ahead_(std::move(starts)) {
-    for (size_t at = 0; purpose_ == kResult || !flow.follows; at += kInstructionBytes) {
+  Walk(Code& code, Purpose purpose, Places starts) : code_(code), purpose_(purpose), ahead_(std::move(starts)) {}
+
+  Outcome Run() && {
+    for (size_t at = 0; purpose_ == kResult || !outcome_.flow.follows; at += kInstructionBytes) {
       if (path_ended_ && purpose_ != kWhole) at = ahead_.empty() ? code_.bytes.size() : ahead_.begin()->first;
-      if (at >= code_.bytes.size()) return;
+      if (at >= code_.bytes.size()) break;
       if (!ahead_.empty() && ahead_.begin()->first == at) Arrive();
       path_ended_ = false;
       const Instruction instruction(code_.bytes, at, code_.architecture);
@@ -44,15 +52,12 @@ class Walk {
         Control(instruction, at + kInstructionBytes);
       } else {
         const Origin address = registers_.Apply(instruction);
-        flow.follows = address == Origin::kLoaded;
-        if (address == Origin::kHanded) flow.takes = true;
+        outcome_.flow.follows = address == Origin::kLoaded;
+        if (address == Origin::kHanded) outcome_.flow.takes = true;
       }
     }
+    return std::move(outcome_);
   }
-
-  PointerFlow flow;
-  Places behind;  // where jumps have taken a loaded value back to
-  RegisterOrigins returned;
 
  private:
   void Arrive() {
@@ -69,12 +74,12 @@ class Walk {
     if (operation == Operation::kBra || operation == Operation::kCallRelative) {
       Jump(instruction, next);
     } else if (operation == Operation::kCallAbsolute) {
-      if (registers_.HandOnLoaded(kArgumentPairs)) flow.hands_on = true;
+      if (registers_.HandOnLoaded(kArgumentPairs)) outcome_.flow.hands_on = true;
       registers_.Receive(1);
     } else if (instruction.IsAbsoluteReturn()) {
-      if (registers_.HandOnLoaded(1)) flow.hands_on = true;
+      if (registers_.HandOnLoaded(1)) outcome_.flow.hands_on = true;
     } else if (operation == Operation::kRet) {
-      returned.Join(registers_);
+      outcome_.returned.Join(registers_);
     }
     path_ended_ = instruction.EndsPath();
   }
@@ -85,7 +90,7 @@ class Walk {
     if (target >= next) {
       if (purpose_ != kResult || !instruction.IsInnerCall()) Send(ahead_, target);
     } else if (purpose_ == kWhole && registers_.AnyLoaded()) {
-      Send(behind, target);
+      Send(outcome_.behind, target);
     }
     if (instruction.IsInnerCall() && code_.depth < kDeepestCall) registers_.Join(ResultOf(target));
   }
@@ -94,7 +99,7 @@ class Walk {
     const auto [result, is_new] = code_.results.try_emplace(callee);
     if (is_new) {
       ++code_.depth;
-      result->second = Walk(code_, kResult, {{callee, {}}}).returned;
+      result->second = Walk(code_, kResult, {{callee, {}}}).Run().returned;
       --code_.depth;
     }
     return result->second;
@@ -109,6 +114,7 @@ class Walk {
   Places ahead_;
   RegisterOrigins registers_;
   bool path_ended_ = true;
+  Outcome outcome_;
 };
 
 }  // namespace
@@ -118,8 +124,8 @@ PointerFlow FlowOf(std::string_view bytes, unsigned architecture) {
   Code code{bytes, architecture};
   Places entry;
   entry[0].Receive(kArgumentPairs);
-  Walk whole(code, Walk::kWhole, std::move(entry));
-  if (!whole.flow.follows) whole.flow |= Walk(code, Walk::kNextRound, std::move(whole.behind)).flow;
+  Outcome whole = Walk(code, Walk::kWhole, std::move(entry)).Run();
+  if (!whole.flow.follows) whole.flow |= Walk(code, Walk::kNextRound, std::move(whole.behind)).Run().flow;
   return whole.flow;
 }
 

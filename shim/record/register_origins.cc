@@ -12,8 +12,9 @@ constexpr size_t kFirstArgument = 4;  // R4
 
 // What is added to a kernel's argument is an index.
 Origin Sum(Origin a, Origin b) {
-  const auto [low, high] = std::minmax(a, b);
-  return low == Origin::kGiven || (low == Origin::kArguments && high > Origin::kGiven) ? low : high;
+  const auto is_base = [](Origin origin) { return origin == Origin::kArguments || origin == Origin::kGiven; };
+  if (is_base(a) == is_base(b)) return std::max(a, b);
+  return is_base(a) ? a : b;
 }
 
 // How an instruction's result comes from its sources A, B and C. Factors and shifted values are numbers.

@@ -3,6 +3,8 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
+#include <initializer_list>
 #include <string>
 
 #include "shim/record/cubin.h"
@@ -26,6 +28,29 @@ TEST(PointerFlow, FindsTheKernelsThatFollowAKeptPointer) {
     }
     EXPECT_EQ(kernels, architecture < 90 ? 40 : 48);
   }
+}
+
+// The assembler emits the following only in large kernels, such as PyTorch's reductions.
+using Encoding = std::array<uint64_t, 2>;
+constexpr Encoding kLoadPair = {0x0000000404027981, 0x0c1e1b00};  // LDG.E.64 R2, [R4.64]
+constexpr Encoding kUsePair = {0x0000000402077981, 0x0c1e1900};   // LDG.E R7, [R2.64]
+
+bool Follows(std::initializer_list<Encoding> code) {
+  return FlowOf({reinterpret_cast<const char*>(code.begin()), code.size() * sizeof(Encoding)}, 80).follows;
+}
+
+TEST(PointerFlow, ForgetsAPairThatIsZeroedAtOnce) {
+  constexpr Encoding kZeroPair = {0x0000000000027805, 0x0001ff00};  // CS2R R2, SRZ
+  EXPECT_TRUE(Follows({kLoadPair, kUsePair}));
+  EXPECT_FALSE(Follows({kLoadPair, kZeroPair, kUsePair}));
+}
+
+TEST(PointerFlow, TakesNoResultFromACallThatOnlyLeavesALoop) {
+  constexpr Encoding kCall = {0x0000001000007944, 0x03c00000};    // CALL.REL.NOINC, over one instruction
+  constexpr Encoding kLeave = {0x0000001000008944, 0x03c00000};   // the same under @!P0
+  constexpr Encoding kReturn = {0xffffffc014007950, 0x03c3ffff};  // RET.REL.NODEC R20
+  EXPECT_TRUE(Follows({kCall, kUsePair, kLoadPair, kReturn}));
+  EXPECT_FALSE(Follows({kLeave, kUsePair, kLoadPair, kReturn}));
 }
 
 TEST(PointerFlow, EndsOnJumpsThatLeadNowhere) {
