@@ -47,18 +47,9 @@ Frontier FrontierAtFault(const ProcessModel& model, const FaultEvidence& evidenc
   return frontier;
 }
 
-std::vector<const Stream*> AllStreams(const Streams& streams) {
-  std::vector<const Stream*> found;
-  for (const auto& [id, stream] : streams.all()) {
-    if (stream.kind != pb::STREAM_KIND_CAPTURE) found.push_back(&stream);
-  }
-  std::ranges::sort(found, {}, &Stream::id);
-  return found;
-}
-
 std::vector<const Stream*> StreamsToSearch(const Streams& streams, const GpuProgress& progress,
                                            const FaultEvidence& evidence) {
-  return evidence.Halted() ? progress.BusyStreams() : AllStreams(streams);
+  return evidence.Halted() ? progress.BusyStreams() : streams.Real();
 }
 
 bool RunsKernel(const ProcessModel& model, const Work& work, uint32_t kernel) {
@@ -74,7 +65,7 @@ void FollowPc(const ProcessModel& model, const FaultEvidence& evidence, FaultSus
   };
   if (kernel == 0 || std::ranges::any_of(suspects.list, fits) || std::ranges::any_of(suspects.list, may_fit)) return;
   Suspects earlier;
-  for (const Stream* stream : AllStreams(model.state.streams()))
+  for (const Stream* stream : model.state.streams().Real())
     earlier.Add(model, GpuProgress::AllRemembered(*stream), model.state.progress());
   std::erase_if(earlier.list, [&](const Suspect& s) { return !fits(s) || s.Enqueued().call.entered > evidence.time; });
   std::ranges::reverse(earlier.list);

@@ -19,9 +19,8 @@ class HarmlessNulls {
  public:
   explicit HarmlessNulls(const ProcessModel& model) {
     const GpuProgress& progress = model.state.progress();
-    for (const auto& [id, stream] : model.state.streams().all()) {
-      if (stream.kind == pb::STREAM_KIND_CAPTURE) continue;
-      stream.work.ForEach(0, UINT64_MAX, [&](const Work& work) {
+    for (const Stream* stream : model.state.streams().Real()) {
+      stream->work.ForEach(0, UINT64_MAX, [&](const Work& work) {
         if (progress.HasFinished({work.stream, work.ticket})) Add(work);
       });
     }
@@ -58,11 +57,13 @@ Nearness NearnessOfNullOperand(const ProcessModel& model, const Work& work, cons
   if (!libraries::FollowsEveryOperand(name)) return {};
   const std::vector<std::string> types = ParameterTypes(name).value_or(std::vector<std::string>());
   for (size_t parameter = 0; parameter < types.size(); ++parameter) {
+    const size_t operands = libraries::OperandsIn(types[parameter]);
+    if (operands == 0) continue;
     size_t addresses = 0;
     ForEachPointer(work, [&](const Pointer& pointer) {
       if (pointer.parameter == parameter && protocol::MayBeAddress(pointer.address)) ++addresses;
     });
-    if (addresses >= libraries::OperandsIn(types[parameter])) continue;
+    if (addresses >= operands) continue;
     Nearness nearness{.grade = Nearness::kNullOperand, .access = access};
     nearness.access.set_place(BadAccess::NULL_OPERAND);
     return nearness;

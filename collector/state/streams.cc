@@ -101,6 +101,15 @@ void Streams::WaitForUnseen(Stream& stream, const Call* hold) {
   work.ticket = stream.tickets_;
 }
 
+std::vector<const Stream*> Streams::Real() const {
+  std::vector<const Stream*> found;
+  for (const auto& [id, stream] : streams_) {
+    if (stream.kind != pb::STREAM_KIND_CAPTURE) found.push_back(&stream);
+  }
+  std::ranges::sort(found, {}, &Stream::id);
+  return found;
+}
+
 Work* Streams::Enqueue(Stream& stream, const Call& call, const Clock& after) {
   const uint64_t ticket = call.fields.ticket();
   const uint64_t limit = stream.kind == pb::STREAM_KIND_CAPTURE ? kMaxCaptured : kMaxQueued;

@@ -63,6 +63,7 @@ class Streams {
   // Asking only refreshes a cache.
   [[nodiscard]] ContextEnds& ends() const { return ends_; }
   [[nodiscard]] const std::unordered_map<uint32_t, Stream>& all() const { return streams_; }
+  [[nodiscard]] std::vector<const Stream*> Real() const;  // all but the captures, by their ids
 
   // Every stream with unfinished or unawaited work is among these.
   [[nodiscard]] const std::map<uint32_t, const Stream*>& active() const { return active_; }
