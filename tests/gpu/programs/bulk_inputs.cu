@@ -11,7 +11,6 @@
 
 namespace ptx = cuda::ptx;
 
-constexpr size_t kBytes = 4 << 20;
 constexpr uint32_t kTileBytes = 128;
 
 __constant__ CUtensorMap kept_map;
@@ -48,7 +47,7 @@ __global__ void from_argument(const __grid_constant__ CUtensorMap map) { FetchBy
 CUtensorMap MapOf(float* cells) {
   void* encode = nullptr;
   OK(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &encode, 12000, cudaEnableDefault));
-  const cuuint64_t size = kBytes;
+  const cuuint64_t size = StaleInput::kBytes;
   const cuuint32_t step = 1;
   CUtensorMap map{};
   OK(reinterpret_cast<PFN_cuTensorMapEncodeTiled_v12000>(encode)(
@@ -60,23 +59,13 @@ CUtensorMap MapOf(float* cells) {
 int main(int argc, char** argv) {
   REQUIRE(argc == 2);
   const std::string way = argv[1];
-  const SideBySide beside;
-  float *neighbour = nullptr, *in = nullptr;
-  long long* table = nullptr;
-  for (float** buffer : {&neighbour, &in}) OK(cudaMalloc(buffer, kBytes));
-  OK(cudaMalloc(&table, sizeof in));
-  OK(cudaMemcpy(table, &in, sizeof in, cudaMemcpyHostToDevice));
-  const CUtensorMap map = MapOf(in);
+  const StaleInput input;
+  const cudaStream_t stream = input.stream;
+  const CUtensorMap map = MapOf(input.in);
   OK(cudaMemcpyToSymbol(kept_map, &map, sizeof map));
-  OK(cudaDeviceSynchronize());
-  const auto run = [&](int ms) {
-    shift<<<1, 1, 0, beside.busy>>>(neighbour, nullptr, ms);
-    if (way == "table") from_table<<<1, 1, 0, beside.stream>>>(table);      // by table
-    if (way == "constant") from_constant<<<1, 1, 0, beside.stream>>>();     // by constant
-    if (way == "argument") from_argument<<<1, 1, 0, beside.stream>>>(map);  // by argument
-    return cudaDeviceSynchronize();
-  };
-  OK(run(0));  // loading a kernel waits for the others
-  OK(cudaFree(in));
-  REQUIRE(run(500) == cudaErrorIllegalAddress);
+  input.RunBeforeAndAfterFree([&] {
+    if (way == "table") from_table<<<1, 1, 0, stream>>>(input.integers());  // by table
+    if (way == "constant") from_constant<<<1, 1, 0, stream>>>();            // by constant
+    if (way == "argument") from_argument<<<1, 1, 0, stream>>>(map);         // by argument
+  });
 }

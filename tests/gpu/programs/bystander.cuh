@@ -23,3 +23,34 @@ struct SideBySide {
     OK(cublasSetStream(blas, stream));
   }
 };
+
+// An input that will be freed, and a table that points to it. The bystander's buffer ends where the input begins.
+struct StaleInput : SideBySide {
+  static constexpr size_t kBytes = 4 << 20;
+
+  float* neighbour = nullptr;
+  float* in = nullptr;
+  float* out = nullptr;
+  float** table = nullptr;
+
+  StaleInput() {
+    for (float** buffer : {&neighbour, &in, &out}) OK(cudaMalloc(buffer, kBytes));
+    OK(cudaMalloc(&table, sizeof in));
+    OK(cudaMemcpy(table, &in, sizeof in, cudaMemcpyHostToDevice));
+  }
+
+  [[nodiscard]] const long long* integers() const { return reinterpret_cast<const long long*>(table); }
+
+  template <typename Launch>
+  void RunBeforeAndAfterFree(Launch launch) const {
+    const auto run = [&](int ms) {
+      shift<<<1, 1, 0, busy>>>(neighbour, nullptr, ms);
+      launch();
+      return cudaDeviceSynchronize();
+    };
+    OK(cudaDeviceSynchronize());
+    OK(run(0));  // loading a kernel waits for the others
+    OK(cudaFree(in));
+    REQUIRE(run(500) == cudaErrorIllegalAddress);
+  }
+};

@@ -5,8 +5,6 @@
 #include "bystander.cuh"
 #include "require.h"
 
-constexpr size_t kBytes = 4 << 20;
-
 struct Rows {
   float** rows;
   size_t count;
@@ -44,7 +42,7 @@ __global__ void from_result(float* out) { *out = *Kept(); }
 cudaTextureObject_t TextureOf(float* cells) {
   cudaResourceDesc resource{};
   resource.resType = cudaResourceTypeLinear;
-  resource.res.linear = {cells, cudaCreateChannelDesc<float>(), kBytes};
+  resource.res.linear = {cells, cudaCreateChannelDesc<float>(), StaleInput::kBytes};
   const cudaTextureDesc reading{};
   cudaTextureObject_t texture = 0;
   OK(cudaCreateTextureObject(&texture, &resource, &reading, nullptr));
@@ -54,29 +52,19 @@ cudaTextureObject_t TextureOf(float* cells) {
 int main(int argc, char** argv) {
   REQUIRE(argc == 2);
   const std::string way = argv[1];
-  const SideBySide beside;
-  const cudaStream_t stream = beside.stream;
-  float *neighbour = nullptr, *in = nullptr, *out = nullptr;
-  float** table = nullptr;
-  for (float** buffer : {&neighbour, &in, &out}) OK(cudaMalloc(buffer, kBytes));
-  OK(cudaMalloc(&table, sizeof in));
-  OK(cudaMemcpy(table, &in, sizeof in, cudaMemcpyHostToDevice));
-  keep<<<1, 1>>>(table);
-  OK(cudaDeviceSynchronize());
-  const auto* const integers = reinterpret_cast<const long long*>(table);
-  const cudaTextureObject_t texture = TextureOf(in);
-  const auto run = [&](int ms) {
-    shift<<<1, 1, 0, beside.busy>>>(neighbour, nullptr, ms);
-    if (way == "member") from_member<<<1, 1, 0, stream>>>({table, 1}, out);  // by member
-    if (way == "variable") from_variable<<<1, 1, 0, stream>>>(out);          // by variable
-    if (way == "integer") from_integer<<<1, 1, 0, stream>>>(integers, out);  // by integer
-    if (way == "texture") from_texture<<<1, 1, 0, stream>>>(texture, out);   // by texture
-    if (way == "list") from_list<<<1, 1, 0, stream>>>(integers, 2, out);     // by list
-    if (way == "stack") from_stack<<<1, 1, 0, stream>>>(integers, 3, out);   // by stack
-    if (way == "result") from_result<<<1, 1, 0, stream>>>(out);              // by result
-    return cudaDeviceSynchronize();
-  };
-  OK(run(0));  // loading a kernel waits for the others
-  OK(cudaFree(in));
-  REQUIRE(run(500) == cudaErrorIllegalAddress);
+  const StaleInput input;
+  const cudaStream_t stream = input.stream;
+  float* const out = input.out;
+  const long long* const integers = input.integers();
+  keep<<<1, 1>>>(input.table);
+  const cudaTextureObject_t texture = TextureOf(input.in);
+  input.RunBeforeAndAfterFree([&] {
+    if (way == "member") from_member<<<1, 1, 0, stream>>>({input.table, 1}, out);  // by member
+    if (way == "variable") from_variable<<<1, 1, 0, stream>>>(out);                // by variable
+    if (way == "integer") from_integer<<<1, 1, 0, stream>>>(integers, out);        // by integer
+    if (way == "texture") from_texture<<<1, 1, 0, stream>>>(texture, out);         // by texture
+    if (way == "list") from_list<<<1, 1, 0, stream>>>(integers, 2, out);           // by list
+    if (way == "stack") from_stack<<<1, 1, 0, stream>>>(integers, 3, out);         // by stack
+    if (way == "result") from_result<<<1, 1, 0, stream>>>(out);                    // by result
+  });
 }
