@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 
 from support import paths
 from support.samples import TROUBLE, CommandCase
+from support.text_trace import write_trace
 
 COLOUR = re.compile(rb"\x1b\[[0-9;]*m")
 HOSTILE = 'a\x1b]0;title\x07\x1b[2J\udcff\u009b\u202e<b>&"]]>{0}[x](y)\r\nz'
@@ -46,6 +47,14 @@ class TextTest(FormatsCase):
         self.assertIn(f"--> program.cc:{self.line_of(self.program, '// faults')} ", text)
         self.assertIn("LAUNCH(kFault, nullptr);", text)
         self.assertIn("note[failed-call]", self.rendered("text", "--notes"))
+
+    def test_equals_of_one_line_leave_room_for_the_other_lines(self):
+        launches = [f"cudaLaunchKernel k{i % 6} on=s{i} @loop" for i in range(7)]
+        failure = "cudaDeviceSynchronize error=cudaErrorIllegalAddress"
+        write_trace(self.trace, [*launches, "cudaLaunchKernel last on=t", failure])
+        lines = [line for line in self.rendered("text").splitlines() if "-->" in line]
+        names = [line.rpartition(": ")[2] for line in lines]
+        self.assertEqual(names, ["k0() (2 times), k1(), k2(), k3(), k4() and 1 more", "last()"])
 
     def test_only_a_complete_trace_is_called_clean(self):
         green = b"\x1b[1;32m"

@@ -32,19 +32,19 @@ void WriteDeviceSite(Page& page, const DeviceSite& device) {
 
 // Each line once, and none above the others.
 void WriteTied(Page& page, const Finding& finding, size_t most) {
-  std::vector<std::pair<const Related*, uint64_t>> lines;
+  std::vector<const Related*> lines;
+  std::map<std::pair<Role, std::string>, std::map<std::string, uint64_t>> work_at;
   for (const Related& equal : finding.tied) {
-    const auto same = [&](const auto& line) {
-      return Place(line.first->site) == Place(equal.site) && line.first->kernel == equal.kernel;
-    };
-    const auto known = std::ranges::find_if(lines, same);
-    ++(known != lines.end() ? *known : lines.emplace_back(&equal, 0)).second;
+    auto& work = work_at[{equal.role, Place(equal.site)}];
+    if (work.empty()) lines.push_back(&equal);
+    ++work[equal.kernel.empty() ? equal.api : ShortName(equal.kernel)];
   }
-  for (const auto& [equal, times] : std::span(lines).first(std::min(lines.size(), most))) {
-    WriteSite(
-        page, equal->site,
-        Format(": {}{}{}", equal->role == Role::kCaptured ? "captured " : "",
-               equal->kernel.empty() ? equal->api : ShortName(equal->kernel), times > 1 ? ", " + Times(times) : ""));
+  for (const Related* line : std::span(lines).first(std::min(lines.size(), most))) {
+    std::vector<std::string> names;
+    for (const auto& [name, times] : work_at[{line->role, Place(line->site)}])
+      names.push_back(times > 1 ? Format("{} ({})", name, Times(times)) : name);
+    WriteSite(page, line->site,
+              Format(": {}{}", line->role == Role::kCaptured ? "captured " : "", Sample(names, most)));
   }
   if (lines.size() > most) page.Paragraph(kIndent, "and " + Count(lines.size() - most, "more line"));
 }
