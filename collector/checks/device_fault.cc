@@ -225,15 +225,20 @@ class DeviceFaults : public Check {
     if (report.kernel() != 0) finding.kernel = KernelName(model_, report.kernel());
   }
 
-  // Without the address, a stale pointer among several suspects may be one that its kernel never followed.
+  // Which of a replay's nodes met the memory first does not matter. Without the address, a stale pointer among several
+  // suspects may be one that its kernel never followed.
   static std::optional<Released> ReleasedMemoryUsed(const FaultEvidence& evidence, const FaultSuspects& suspects) {
+    if (suspects.list.empty() || !suspects.FromOneCall(suspects.Tied())) return std::nullopt;
     if (suspects.access) {
-      const bool used = suspects.singled_out && suspects.access->access.place() == fact::BadAccess::RELEASED;
+      const fact::BadAccess& access = suspects.access->access;
+      const bool used = (suspects.singled_out || access.has_pointer()) && access.place() == fact::BadAccess::RELEASED;
       return used ? suspects.access->memory : std::nullopt;
     }
     const uint32_t code = evidence.report ? evidence.report->result : 0;
     const bool fits = code == protocol::kIllegalAddress || code == protocol::kLaunchFailure;
-    return fits && suspects.list.size() == 1 ? suspects.list.front().pointers.dangling : std::nullopt;
+    const PointerVerdict& first = suspects.list.front().pointers;
+    const bool used = suspects.list.size() == 1 || first.suspicion == PointerVerdict::kCopiesReleased;
+    return fits && used ? first.dangling : std::nullopt;
   }
 
   void AddRelease(const Released& memory, Finding& finding) const {

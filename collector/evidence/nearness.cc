@@ -213,14 +213,16 @@ Nearness PlaceAddress(const ProcessModel& model, const fact::BadAccess& access, 
   return nearness;
 }
 
+bool CopiesPage(const Work& work, const fact::BadAccess& access) {
+  const Span span(access);
+  return work.nature == Nature::kTransfer && std::ranges::any_of(work.extents, [&](const Extent& side) {
+           return side.address < span.end && span.BytesBehind(side.address) < side.span;
+         });
+}
+
 std::vector<Nearness> NearnessOfPointers(const ProcessModel& model, const Work& work, uint64_t enqueued,
                                          const fact::BadAccess& access, bool on_host) {
-  // A copy touches only the bytes that it names.
-  const Span span(access);
-  const auto touches = [&](const Extent& side) {
-    return side.address < span.end && span.BytesBehind(side.address) < side.span;
-  };
-  if (work.nature == Nature::kTransfer && std::ranges::none_of(work.extents, touches)) return {};
+  if (work.nature == Nature::kTransfer && !CopiesPage(work, access)) return {};
   std::vector<Given> pointers;
   uint64_t largest = 0;
   ForEachPointer(work, [&](const Pointer& pointer) {

@@ -49,6 +49,9 @@ struct Nearness {
 // The address by itself. `on_host` says that the process can read that page.
 Nearness PlaceAddress(const ProcessModel& model, const fact::BadAccess& access, bool on_host);
 
+// Whether the work is a copy or memset, and names a byte that the access may have touched.
+bool CopiesPage(const Work& work, const fact::BadAccess& access);
+
 // One for each pointer that has a grade or leads into memory. The facts lack the memory, which NameMemory adds.
 // `enqueued` is the time of the work's call, or for a node that of the replay.
 std::vector<Nearness> NearnessOfPointers(const ProcessModel& model, const Work& work, uint64_t enqueued,

@@ -38,7 +38,7 @@ bool IsDeclared(const ProcessModel& model, const Work& work, const Pointer& poin
 uint64_t ElementBytes(const ProcessModel& model, const Work& work, const Pointer& pointer);
 
 struct PointerVerdict {
-  enum Suspicion : uint8_t { kNone, kNull, kUnknown, kPerhapsReleased, kReleased };
+  enum Suspicion : uint8_t { kNone, kNull, kUnknown, kPerhapsReleased, kReleased, kCopiesReleased };
 
   Suspicion suspicion = kNone;  // of the oddest
   std::vector<fact::Pointer> odd;

@@ -55,6 +55,19 @@ void ExcuseUnknownPointers(const ProcessModel& model, FaultSuspects& suspects) {
   }
 }
 
+// A copy is sure to touch its memory. A copy engine then gives a launch failure, which a kernel's stale pointer does
+// not. Memory that was gone before the copy's call may have come back as the host's.
+void FollowStaleCopies(FaultSuspects& suspects) {
+  size_t copies = 0;
+  for (Suspect& s : suspects.list) {
+    const std::optional<Released>& memory = s.pointers.dangling;
+    if (s.work.nature != Nature::kTransfer || !memory || memory->released_at < s.work.call.entered) continue;
+    s.pointers.suspicion = PointerVerdict::kCopiesReleased;
+    ++copies;
+  }
+  suspects.singled_out = copies == 1;
+}
+
 void AdmitHiddenPointers(const fact::BadAccess& alone, FaultSuspects& suspects) {
   const Nearness& first = suspects.list.front().nearness;
   const Nearness& unclaimed = suspects.unclaimed;
@@ -103,18 +116,19 @@ void ExplainAddress(bool any_near, bool all_known, FaultSuspects& suspects) {
   }
 }
 
-// A copy is known to touch the page, and has no rival.
+// A copy that touches the page stands behind nothing: the driver may carry it out with a kernel of its own. Where it
+// leads, it has no rival.
 void RaiseRivals(const Nearness& unclaimed, std::vector<Suspect>& list) {
   const Suspect& best =
       *std::ranges::max_element(list, {}, [](const Suspect& s) { return std::pair(s.rank, ~s.nearness.distance); });
-  if (best.rank[0] == Nearness::kNone || !best.work.RunsCode()) return;
+  const bool has_rivals = best.rank[0] != Nearness::kNone && best.work.RunsCode();
   for (Suspect& other : list) {
-    if (best.nearness.IsRivalledBy(other.nearness) || MayExplain(other.hidden, unclaimed, best.nearness))
-      other.rank = best.rank;
+    const bool fits = best.nearness.IsRivalledBy(other.nearness) || MayExplain(other.hidden, unclaimed, best.nearness);
+    if (other.copies_page || (has_rivals && fits)) other.rank = best.rank;
   }
 }
 
-void SortByRank(const FaultEvidence& evidence, FaultSuspects& suspects) {
+void SortByRank(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspects& suspects) {
   // One whose pointers are not known may be as near as any.
   const auto known = [](const Suspect& s) {
     return s.current_arguments && s.work.nature != Nature::kUnknown && s.work.nature != Nature::kReplay;
@@ -147,10 +161,12 @@ void SortByRank(const FaultEvidence& evidence, FaultSuspects& suspects) {
     }
   }
   if (by_address && !suspects.list.empty()) RaiseRivals(suspects.unclaimed, suspects.list);
+  const auto own = [&](const Work& work) { return !model.sites.Of(work.call).installed() || IsOwnKernel(model, work); };
   // Among equals even the pointers from before an edit count, since most nodes keep theirs. Then a graph's nodes come
-  // first, since the finding is then put at their replay, which may hold several.
-  std::ranges::stable_sort(suspects.list, std::greater(), [](const Suspect& s) {
-    return std::tuple(s.rank, s.nearness.grade, s.replay.has_value(), ~s.nearness.distance);
+  // first, since the finding is then put at their replay, which may hold several. A short list should not lose the
+  // user's one kernel among a framework's hundreds.
+  std::ranges::stable_sort(suspects.list, std::greater(), [&](const Suspect& s) {
+    return std::tuple(s.rank, s.nearness.grade, s.replay.has_value(), ~s.nearness.distance, own(s.work));
   });
   if (suspects.list.empty()) return;
   // A node that is in flight in several replays meets its fault in the first.
@@ -171,7 +187,9 @@ void Rank(const ProcessModel& model, const FaultEvidence& evidence, const Assert
   const uint32_t code = evidence.report ? evidence.report->result : 0;
   FollowAssertionOrTrap(model, evidence, assertion, suspects);
   if (code == protocol::kAssert || code == protocol::kLaunchFailure) ExcuseUnknownPointers(model, suspects);
-  SortByRank(evidence, suspects);
+  if (code == protocol::kLaunchFailure && !evidence.driver && !evidence.dump && evidence.assertion.empty())
+    FollowStaleCopies(suspects);
+  SortByRank(model, evidence, suspects);
 }
 
 }  // namespace culprit

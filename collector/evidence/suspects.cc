@@ -57,6 +57,12 @@ size_t Suspects::Tied() const {
   return static_cast<size_t>(std::ranges::find_if(list, lower) - list.begin());
 }
 
+bool Suspects::FromOneCall(size_t count) const {
+  return std::ranges::all_of(std::span(list).first(count), [&](const Suspect& suspect) {
+    return suspect.Enqueued().call.number == list.front().Enqueued().call.number;
+  });
+}
+
 Finding Suspects::Accuse(const ProcessModel& model, Kind kind) const {
   Invariant(!list.empty());
   const Suspect& first = list.front();
@@ -97,9 +103,7 @@ fact::Suspects Suspects::Facts(const ProcessModel& model) const {
   *facts.mutable_first() = Mention(model, first.work);
   facts.set_first_is_replay(first.work.call.op() == pb::OP_GRAPH_LAUNCH);
   facts.set_first_in_replay(first.replay.has_value());
-  facts.set_in_one_replay(enqueued.call.op() == pb::OP_GRAPH_LAUNCH && std::ranges::all_of(list, [&](const Suspect& s) {
-                            return s.Enqueued().call.number == enqueued.call.number;
-                          }));
+  facts.set_in_one_replay(enqueued.call.op() == pb::OP_GRAPH_LAUNCH && FromOneCall(list.size()));
   facts.set_all_run_code(std::ranges::all_of(list, [](const Suspect& s) { return s.Enqueued().RunsCode(); }));
   if (!AccusesNode()) *facts.mutable_replay() = Mention(model, enqueued);
   facts.set_ordinal(enqueued.ordinal);

@@ -22,6 +22,7 @@ struct Suspect {
   bool without_cause = false;      // its code lacks the assertion or a trap, which another suspect's may hold
   bool outside_assertion = false;  // it has no such block or thread, which another suspect has
   bool namesake = false;           // its kernel has the name that the assertion gives, and another suspect has not
+  bool copies_page = false;        // it is a copy or memset, and the faulting page lies among its bytes
   Nearness nearness;               // by the recorded arguments, current or not
   HiddenPointers hidden = HiddenPointers::kNone;
   std::array<uint64_t, 3> rank{};  // the higher, the likelier; nothing tells equal ones apart
@@ -40,6 +41,9 @@ struct Suspects {
 
   // How many lead the list with the same rank.
   [[nodiscard]] size_t Tied() const;
+
+  // Whether one launch, copy or replay enqueued the first `count`.
+  [[nodiscard]] bool FromOneCall(size_t count) const;
 
   // A finding at the first suspect, which lists the others. There must be one.
   [[nodiscard]] Finding Accuse(const ProcessModel& model, Kind kind) const;

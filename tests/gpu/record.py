@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from gpu import HERE, WORK, build, run_traced
-from scenes import SCENES, UNSHOWN_POINTERS
+from scenes import FREED_INPUTS, SCENES, UNSHOWN_POINTERS
 
 destination = Path(sys.argv[1]).resolve() if sys.argv[1:] else HERE.parent / "recorded"
 
@@ -35,6 +35,8 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
     record("compiled_index", sys.executable, sources / "gpu/workloads/compiled_index.py")
     record("reused_tensor", sys.executable, sources / "gpu/workloads/reused_tensor.py")
     record("resized_storage", sys.executable, sources / "gpu/workloads/resized_storage.py")
+    for way in FREED_INPUTS:
+        record(f"freed_{way}", sys.executable, sources / "gpu/workloads/freed_inputs.py", way)
     record("variable_overrun", build(sources / "gpu/programs/variables.cu"), "overrun")
     record("small_buffers", build(sources / "gpu/programs/overruns.cu"), 358)
     record("reduction_beside", build(sources / "gpu/programs/overruns.cu"), 309)

@@ -191,6 +191,16 @@ REUSED_TENSOR = [fault(at="# overruns", related={"allocated": "# the temporary"}
 # What workloads/resized_storage.py must give.
 RESIZED_STORAGE = [fault(at="# reads null", exact=False, says=["most likely", "a tensor without memory"])]
 
+# What workloads/freed_inputs.py must give, for each argument.
+LATE_REPLAY = fault(kind="use-after-release", at="# too late", exact=False)
+FREED_INPUTS = {
+    "weight": [LATE_REPLAY | {"tied": "# first reads", "says": ["these 2 apart", "keep the memory"]}],
+    "state": [LATE_REPLAY | {"tied": "# copies the state", "says": ["these 2 apart"]}],
+    "batch": [
+        LATE_REPLAY | {"related": {"captured": "# copies the batch"}, "says": ["most likely cudaMemcpyAsync", "pinned"]}
+    ],
+}
+
 # What workloads/bad_label.py must give.
 BAD_LABEL = [fault(at="# asserts", exact=False, says=["most likely", "nll_loss"], related={"replay": "graph.replay"})]
 

@@ -6,7 +6,16 @@ import unittest
 from pathlib import Path
 
 from gpu import CULPRIT, HERE, WORK, execute, needs_gpu, run_traced
-from scenes import BAD_LABEL, COMPILED_INDEX, PREFETCH, RESIZED_STORAGE, REUSED_TENSOR, bad_index, mismatches
+from scenes import (
+    BAD_LABEL,
+    COMPILED_INDEX,
+    FREED_INPUTS,
+    PREFETCH,
+    RESIZED_STORAGE,
+    REUSED_TENSOR,
+    bad_index,
+    mismatches,
+)
 
 TORCH = importlib.util.find_spec("torch")
 
@@ -57,6 +66,12 @@ class TensorTest(unittest.TestCase):
     def test_a_tensor_without_memory_is_not_put_down_to_an_optional_bias(self):
         _, report = run_traced("resized_storage", sys.executable, HERE / "workloads/resized_storage.py")
         self.assertFalse(mismatches(RESIZED_STORAGE, report))
+
+    def test_a_replay_after_its_input_was_freed(self):
+        for way, expected in FREED_INPUTS.items():
+            with self.subTest(way):
+                _, report = run_traced(f"freed_{way}", sys.executable, HERE / "workloads/freed_inputs.py", way)
+                self.assertFalse(mismatches(expected, report))
 
     def test_an_assertion_picks_its_kernel_from_a_graph(self):
         _, report = run_traced("bad_label", sys.executable, HERE / "workloads/bad_label.py")

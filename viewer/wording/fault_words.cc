@@ -255,10 +255,10 @@ void WordReporter(const fact::Fault& facts, Draft& draft) {
 std::string FaultSentence(const fact::Fault& facts) {
   const fact::Suspects& suspects = facts.suspects();
   const std::string deed = facts.has_access() ? AccessDeed(facts.access()) : "";
-  if (facts.used_released_memory() && deed.empty())
-    return Format("{} used memory that had been released, and the context was killed", WorkName(suspects.first()));
   const std::string subject =
       suspects.count() == 0 ? "GPU work that the trace does not show" : Subject(suspects, facts.first_leads());
+  if (facts.used_released_memory() && deed.empty())
+    return Format("{} used memory that had been released, and the context was killed", subject);
   return deed.empty() ? Format("{} {} and killed the context", subject, Deed(facts.code()))
                       : Format("{} {}", subject, deed);
 }
