@@ -5,6 +5,7 @@ import shutil
 from gpu.scenes import (
     BAD_LABEL,
     COMPILED_INDEX,
+    FREED_INPUTS,
     OVERRUN,
     PREFETCH,
     RESIZED_STORAGE,
@@ -63,6 +64,11 @@ class RecordedTest(Case):
     def test_a_tensor_without_memory_beside_an_optional_bias(self):
         self.assertFalse(mismatches(RESIZED_STORAGE, self.report(RECORDED / "resized_storage")))
 
+    def test_a_replay_after_its_input_was_freed(self):
+        for way, expected in FREED_INPUTS.items():
+            with self.subTest(way):
+                self.assertFalse(mismatches(expected, self.report(RECORDED / f"freed_{way}")))
+
     def test_an_overrun_of_a_tensor_whose_place_was_reused(self):
         self.assertFalse(mismatches(REUSED_TENSOR, self.report(RECORDED / "reused_tensor")))
 
@@ -80,6 +86,11 @@ class RecordedTest(Case):
             for way, expected in ways.items():
                 with self.subTest(name, way=way):
                     self.assertFalse(mismatches(expected, self.report(RECORDED / f"{name}_{way}")))
+
+    def test_a_gate_on_faults_fails_on_one_that_has_the_kind_of_its_cause(self):
+        for name, status in (("launch_after_free", 86), ("freed_weight", 86), ("free_on_other_stream", 0)):
+            with self.subTest(name):
+                self.culprit("report", RECORDED / name, "--fail-on", "device-fault", status=status)
 
     def test_several_traces_make_one_report(self):
         shutil.copytree(RECORDED / "demo", self.trace)

@@ -110,6 +110,13 @@ class TextTraceTest(Case):
             report, _ = self.analyse(lines, [], "--fail-on", rule, marker_interval=NO_MARKERS)
             self.assertEqual((report["complete"], report["gate"]["failed"]), (False, fails), rule)
 
+    def test_a_gate_on_faults_fails_on_a_misuse_that_led_to_one(self):
+        lines = ["cudaMalloc a bytes=64", "cudaMemsetAsync a bytes=4194304 on=s"]
+        for ending, fails in (("", False), (" error=cudaErrorLaunchFailure", True)):
+            report, _ = self.analyse([*lines, "cudaDeviceSynchronize" + ending], [], "--fail-on", "device-fault")
+            kinds = {finding["kind"] for finding in report["findings"]} - {"leak"}
+            self.assertEqual((kinds, report["gate"]["failed"]), ({"out-of-bounds"}, fails))
+
     def test_a_threshold_that_is_given_holds_however_long_the_run(self):
         lines = ["cudaMalloc a bytes=64", "cudaLaunchKernel spin on=s", "cudaFree a took=20ms until=all"]
         lines += ["cudaLaunchKernel spin on=s", "cudaDeviceSynchronize took=10s until=all"]

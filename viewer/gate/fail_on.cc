@@ -38,9 +38,12 @@ void FailOn::Add(std::string_view list) {
 }
 
 bool FailOn::Matches(const Finding& finding) const {
+  // A fault takes the kind of its cause where that is known.
+  const bool faulted = finding.facts.has_fault() || finding.facts.has_consequence();
   return std::ranges::any_of(rules_, [&](const Rule& rule) {
-    return finding.severity >= rule.least && rule.kind.value_or(finding.kind) == finding.kind &&
-           (rule.resource.empty() || rule.resource == finding.resource);
+    const bool of_kind =
+        rule.kind.value_or(finding.kind) == finding.kind || (faulted && rule.kind == Kind::kDeviceFault);
+    return finding.severity >= rule.least && of_kind && (rule.resource.empty() || rule.resource == finding.resource);
   });
 }
 
