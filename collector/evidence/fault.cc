@@ -85,7 +85,6 @@ void FollowAddress(const ProcessModel& model, const FaultEvidence& evidence, Fau
   for (Suspect& suspect : suspects.list) {
     const uint64_t enqueued = suspect.Enqueued().call.entered;
     suspect.nearness = NearestOf(model, suspect.work, enqueued, *evidence.driver, access, *suspects.access);
-    suspect.copies_page = !evidence.driver->on_host() && CopiesPage(suspect.work, access);
     if (!model.state.memory().Recalls(enqueued)) suspects.forgotten_memory = true;
   }
   const bool optional_nulls = NullsSeemOptional(model, suspects.list);

@@ -116,15 +116,17 @@ void ExplainAddress(bool any_near, bool all_known, FaultSuspects& suspects) {
   }
 }
 
-// A copy that touches the page stands behind nothing: the driver may carry it out with a kernel of its own. Where it
-// leads, it has no rival.
-void RaiseRivals(const Nearness& unclaimed, std::vector<Suspect>& list) {
+// A copy that touches the page stands behind nothing, unless the page is the host's: the driver may carry it out with a
+// kernel of its own. Where it leads, it has no rival.
+void RaiseRivals(bool on_host, FaultSuspects& suspects) {
+  std::vector<Suspect>& list = suspects.list;
   const Suspect& best =
       *std::ranges::max_element(list, {}, [](const Suspect& s) { return std::pair(s.rank, ~s.nearness.distance); });
   const bool has_rivals = best.rank[0] != Nearness::kNone && best.work.RunsCode();
   for (Suspect& other : list) {
-    const bool fits = best.nearness.IsRivalledBy(other.nearness) || MayExplain(other.hidden, unclaimed, best.nearness);
-    if (other.copies_page || (has_rivals && fits)) other.rank = best.rank;
+    const bool rival = has_rivals && (best.nearness.IsRivalledBy(other.nearness) ||
+                                      MayExplain(other.hidden, suspects.unclaimed, best.nearness));
+    if (rival || (!on_host && CopiesPage(other.work, suspects.access->access))) other.rank = best.rank;
   }
 }
 
@@ -160,7 +162,7 @@ void SortByRank(const ProcessModel& model, const FaultEvidence& evidence, FaultS
       s.rank = {s.work.kernel != 0 ? 1U : 0U, suspicion, s.Enqueued().call.number};
     }
   }
-  if (by_address && !suspects.list.empty()) RaiseRivals(suspects.unclaimed, suspects.list);
+  if (by_address && !suspects.list.empty()) RaiseRivals(evidence.driver->on_host(), suspects);
   const auto own = [&](const Work& work) { return !model.sites.Of(work.call).installed() || IsOwnKernel(model, work); };
   // Among equals even the pointers from before an edit count, since most nodes keep theirs. Then a graph's nodes come
   // first, since the finding is then put at their replay, which may hold several. A short list should not lose the
@@ -187,8 +189,7 @@ void Rank(const ProcessModel& model, const FaultEvidence& evidence, const Assert
   const uint32_t code = evidence.report ? evidence.report->result : 0;
   FollowAssertionOrTrap(model, evidence, assertion, suspects);
   if (code == protocol::kAssert || code == protocol::kLaunchFailure) ExcuseUnknownPointers(model, suspects);
-  if (code == protocol::kLaunchFailure && !evidence.driver && !evidence.dump && evidence.assertion.empty())
-    FollowStaleCopies(suspects);
+  if (evidence.code() == protocol::kLaunchFailure && !evidence.driver && !evidence.dump) FollowStaleCopies(suspects);
   SortByRank(model, evidence, suspects);
 }
 

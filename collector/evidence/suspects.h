@@ -22,7 +22,6 @@ struct Suspect {
   bool without_cause = false;      // its code lacks the assertion or a trap, which another suspect's may hold
   bool outside_assertion = false;  // it has no such block or thread, which another suspect has
   bool namesake = false;           // its kernel has the name that the assertion gives, and another suspect has not
-  bool copies_page = false;        // it is a copy or memset, and the faulting page lies among its bytes
   Nearness nearness;               // by the recorded arguments, current or not
   HiddenPointers hidden = HiddenPointers::kNone;
   std::array<uint64_t, 3> rank{};  // the higher, the likelier; nothing tells equal ones apart
