@@ -4,6 +4,7 @@
 #include <link.h>
 
 #include <atomic>
+#include <charconv>
 #include <cstdarg>
 #include <cstdio>
 #include <mutex>
@@ -96,7 +97,10 @@ void* TapFor(std::string_view name) {
 AssertedCondition ConditionOf(std::string_view line) {
   const std::string_view place = line.substr(0, line.find(": "));
   const std::string_view rest = line.substr(line.find(kBeforeExpression) + kBeforeExpression.size());
-  return {place.substr(0, place.rfind(':')), rest.substr(0, rest.rfind("` failed."))};
+  AssertedCondition condition{.file = place.substr(0, place.rfind(':')),
+                              .expression = rest.substr(0, rest.rfind("` failed."))};
+  std::from_chars(place.data() + (place.rfind(':') + 1), place.data() + place.size(), condition.line);
+  return condition;
 }
 
 void TapDeviceAsserts(void* driver_library, AssertReceiver on_assert) {

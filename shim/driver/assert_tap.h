@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 
 namespace culprit::shim {
@@ -8,6 +9,7 @@ using AssertReceiver = void (*)(std::string_view line);
 
 struct AssertedCondition {
   std::string_view file;
+  uint32_t line = 0;
   std::string_view expression;
 };
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <set>
 
 #include "shim/protocol/addresses.h"
 #include "shim/protocol/gpu_launches.h"
@@ -29,12 +30,26 @@ Holds Search(std::string_view code, unsigned architecture) {
   return holds;
 }
 
+std::vector<uint32_t> Immediates(std::string_view code, unsigned architecture) {
+  std::set<uint32_t> values;
+  for (size_t at = 0; at < code.size(); at += protocol::kInstructionBytes) {
+    if (const std::optional<uint32_t> value = Instruction(code, at, architecture).Immediate()) values.insert(*value);
+  }
+  return {values.begin(), values.end()};
+}
+
 void FindAssertions(const Cubin& cubin, DeviceCode& code) {
-  code.asserting_kernels = cubin.FunctionsThatNeed({"__assertfail"});
+  for (const std::string_view kernel : cubin.FunctionsThatNeed({"__assertfail"})) code.asserting_kernels[kernel] = {};
   if (code.asserting_kernels.empty()) return;
   for (uint64_t index = 0; index < cubin.SymbolCount(); ++index) {
     const Cubin::Symbol symbol = cubin.SymbolAt(index);
     if (symbol.section.name == Cubin::kInitializedData) code.strings.push_back(StringAt(symbol.Contents(), 0));
+  }
+  if (!cubin.HasKnownInstructions() || code.HasCallees()) return;
+  for (const auto& [header, name, contents] : cubin.sections()) {
+    if (!name.starts_with(Cubin::kCodePrefix)) continue;
+    const auto kernel = code.asserting_kernels.find(name.substr(Cubin::kCodePrefix.size()));
+    if (kernel != code.asserting_kernels.end()) kernel->second = Immediates(contents, cubin.Architecture());
   }
 }
 

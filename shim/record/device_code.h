@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,14 +22,18 @@ struct DeviceCode {
   // Kernels that tell the GPU when their dependents may start (programmatic dependent launch). A marker right behind
   // one would make the dependent wait for its end.
   std::vector<std::string_view> triggering_kernels;
-  // Kernels that can fail an assertion, also in a function that they call; and if there is one, the module's strings,
-  // among which are each assertion's file and condition.
-  std::vector<std::string_view> asserting_kernels;
+  // Kernels that can fail an assertion, also in a function that they call. Each has the numbers that its code spells
+  // out, among which are its assertions' lines; or none, if those are not all known.
+  std::map<std::string_view, std::vector<uint32_t>> asserting_kernels;
+  // Of a module that has such a kernel. Among them are each assertion's file and condition.
   std::vector<std::string_view> strings;
   std::vector<std::string_view> trapping_functions;  // that may trap in their own code
   std::string_view toolkit_version;
   bool has_lines = false;
   bool launches_kernels = false;  // from the GPU (protocol/gpu_launches.h)
+
+  // Device functions that have code of their own, which any kernel may call.
+  [[nodiscard]] bool HasCallees() const { return functions.size() > kernels; }
 };
 
 // The result points into the image. Assertions and traps are looked for only `with_causes`.

@@ -115,8 +115,15 @@ void WriteDeviceAssert(std::string_view line, Recording& recording) {
     return image.asserting_kernels.contains(kernel.name_hash) && image.strings.contains(file) &&
            image.strings.contains(expression);
   };
-  WriteKernels(wire::Record::kKernelsWithout, wire::KernelsWithout::kAssertion,
-               recording.loaded_code.KernelsWithout(holds_it), recording.definitions);
+  const auto holds_its_line = [&](const LoadedCode::Image& image, const Kernel& kernel) {
+    if (!holds_it(image, kernel)) return false;
+    const std::vector<uint32_t>& numbers = image.asserting_kernels.at(kernel.name_hash);
+    return numbers.empty() || std::ranges::count(numbers, condition.line) != 0;
+  };
+  std::vector<uint32_t> without = recording.loaded_code.KernelsWithout(holds_its_line);
+  // A line that no kernel spells out was computed.
+  if (without.empty()) without = recording.loaded_code.KernelsWithout(holds_it);
+  WriteKernels(wire::Record::kKernelsWithout, wire::KernelsWithout::kAssertion, without, recording.definitions);
 }
 
 }  // namespace culprit::shim

@@ -172,6 +172,11 @@ class Instruction {
     return 4 * (architecture_ < 90 ? words : words * 256 + static_cast<int64_t>(Field(16, 8)));
   }
 
+  [[nodiscard]] std::optional<uint32_t> Immediate() const {
+    if (form() != Form::kRI && form() != Form::kIR) return std::nullopt;
+    return static_cast<uint32_t>(Field(kLowSource, 32));
+  }
+
   [[nodiscard]] std::optional<ConstantOperand> Constant() const {
     if (form() != Form::kRC && form() != Form::kCR) return std::nullopt;
     const bool loads = operation() == Operation::kLdc || operation() == Operation::kLdcu;

@@ -18,11 +18,11 @@ void LoadedCode::OnLoad(uint32_t context, uint32_t id, const Cubin& cubin, const
   last_loaded = id;
   const auto image = std::make_shared<Image>();
   image->context = context;
-  image->has_callees = code.functions.size() > code.kernels;
+  image->has_callees = code.HasCallees();
   if (code.has_lines) image->lines = KeepOnlyLines(cubin);
   for (const DeviceCode::Function& function : code.functions) image->bytes[NameHash(function.name)] = function.bytes;
   for (const std::string_view name : code.trapping_functions) image->trapping_functions.insert(NameHash(name));
-  for (const std::string_view name : code.asserting_kernels) image->asserting_kernels.insert(NameHash(name));
+  for (const auto& [name, numbers] : code.asserting_kernels) image->asserting_kernels[NameHash(name)] = numbers;
   for (const std::string_view text : code.strings) image->strings.insert(NameHash(text));
   image->uses = MemoryUses(cubin);
   const std::lock_guard lock(mutex_);

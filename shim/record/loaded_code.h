@@ -36,7 +36,7 @@ class LoadedCode {
     std::vector<uint64_t> functions;               // the handles that may lie in it
     // By hash, as DeviceCode has them. Any kernel may call a function that has code of its own.
     std::unordered_set<uint64_t> strings;
-    std::unordered_set<uint64_t> asserting_kernels;
+    std::unordered_map<uint64_t, std::vector<uint32_t>> asserting_kernels;
     std::unordered_set<uint64_t> trapping_functions;
     MemoryUses uses;
   };

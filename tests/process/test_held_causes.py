@@ -70,6 +70,17 @@ class AssertionTest(HeldCauseTest):
         others = [(CUBINS / f"other_{part}.cubin", "scatters") for part in ("condition", "file")]
         self.assertEqual(self.leaders(others[0], (self.holder, "gathers"), others[1]), {"second"})
 
+    def test_and_those_of_the_same_module_that_assert_the_same_on_another_line(self):
+        for cubin in (cubin for cubin in ASSERTING if cubin.stem != "asserts_debug"):
+            with self.subTest(cubin.stem):
+                self.assertEqual(self.leaders((cubin, "compares"), (cubin, "gathers"), (cubin, "fills")), {"second"})
+
+    def test_a_line_that_is_computed_or_may_lie_in_a_callee_tells_nothing(self):
+        for cubin in (CUBINS / "computed_line.cubin", CUBINS / "asserts_debug.cubin"):
+            with self.subTest(cubin.stem):
+                leaders = self.leaders((cubin, "compares"), (cubin, "gathers"), (cubin, "fills"))
+                self.assertEqual(leaders, {"first", "second"})
+
     def test_kernels_that_share_the_assertion_are_equals(self):
         kernels = [(self.holder, name) for name in ("fills", "gathers", "scatters")]
         self.assertEqual(self.leaders(*kernels), {"second", "third"})

@@ -20,12 +20,19 @@ extern "C" __global__ void stops(int* cells) { Stop(cells[0]); }
 extern "C" __global__ void fills(int* cells) { cells[threadIdx.x] = 1; }
 
 #ifndef OTHER_FILE
-#line 1 "kernels.cu"
+#line 100 "kernels.cu"
 #endif
+#ifndef OTHER_CONDITION
+extern "C" __global__ void compares(int index, int size) { assert(index < size); }
+#endif
+
 __device__ __noinline__ void Require(int index, int size) {
-#ifdef OTHER_CONDITION
+#if defined(OTHER_CONDITION)
   assert(index < size + 1);
+#elif defined(COMPUTED_LINE)
+  if (index >= size) __assert_fail("index < size", __FILE__, size, "Require");
 #else
+#line 7
   assert(index < size);
 #endif
 }
