@@ -4,6 +4,7 @@
 #include "collector/checks/check.h"
 #include "collector/evidence/driver_report.h"
 #include "collector/evidence/fault.h"
+#include "collector/evidence/null_allocations.h"
 #include "collector/evidence/test_names.h"
 #include "collector/report/text.h"
 #include "collector/symbols/elf_file.h"
@@ -22,6 +23,7 @@ class DeviceFaults : public Check {
 
   void OnExit(const Call& call) override {
     if (protocol::IsSticky(call.fields.result())) OnFailure(call);
+    null_allocations_.OnExit(model_, call);
     const bool destroys = call.fields.has_destroyed_context();
     if (destroys && before_reset_ && before_reset_->evidence.time <= call.exited && !Explained())
       faults_.push_back(*std::exchange(before_reset_, std::nullopt));
@@ -179,7 +181,8 @@ class DeviceFaults : public Check {
       finding.related.push_back(Relate(model_, Role::kNeighbour, neighbour->call, neighbour->kernel));
     }
     facts.set_pytorch(model_.definitions.sources.has_tensors());
-    if (evidence.dump) AddDump(*evidence.dump, !evidence.report, finding);
+    if (MayFollowNull(evidence, suspects)) null_allocations_.AddTo(model_, evidence.time, finding);
+    if (evidence.dump) AddDump(*evidence.dump, !evidence.report, suspects.dumped_transfer, finding);
     if (released) AddRelease(*released, finding);
     if (!evidence.report) return finding;
 
@@ -195,12 +198,15 @@ class DeviceFaults : public Check {
     return finding;
   }
 
-  void AddDump(const DumpedFault& dump, bool alone, Finding& finding) const {
+  void AddDump(const DumpedFault& dump, bool alone, bool of_transfer, Finding& finding) const {
+    fact::Fault& facts = *finding.facts.mutable_fault();
+    facts.set_dumped(true);
+    facts.set_dump_exception(dump.exception);
+    if (of_transfer) facts.set_drivers_kernel(dump.kernel);
+    if (of_transfer && finding.call != 0) return;
     Frame& site = finding.device_site.emplace(dump.where).site;
     model_.sites.AddSource(site);
-    finding.facts.mutable_fault()->set_dumped(true);
-    finding.facts.mutable_fault()->set_dump_exception(dump.exception);
-    if (dump.trap) finding.facts.mutable_fault()->mutable_access()->set_cause(fact::BadAccess::TRAP);
+    if (dump.trap) facts.mutable_access()->set_cause(fact::BadAccess::TRAP);
     if (alone && !dump.kernel.empty()) finding.kernel = Demangle(dump.kernel);
     if (finding.call != 0) return;
     finding.site = site;
@@ -234,11 +240,18 @@ class DeviceFaults : public Check {
       const bool used = (suspects.singled_out || access.has_pointer()) && access.place() == fact::BadAccess::RELEASED;
       return used ? suspects.access->memory : std::nullopt;
     }
-    const uint32_t code = evidence.report ? evidence.report->result : 0;
-    const bool fits = code == protocol::kIllegalAddress || code == protocol::kLaunchFailure;
     const PointerVerdict& first = suspects.list.front().pointers;
     const bool used = suspects.list.size() == 1 || first.suspicion == PointerVerdict::kCopiesReleased;
-    return fits && used ? first.dangling : std::nullopt;
+    return evidence.MayBeBadAddress() && used ? first.dangling : std::nullopt;
+  }
+
+  static bool MayFollowNull(const FaultEvidence& evidence, const FaultSuspects& suspects) {
+    if (suspects.access) {
+      const fact::BadAccess& access = suspects.access->access;
+      return IsThroughNull(access) || (access.place() == fact::BadAccess::SHORT_POINTER && !access.has_memory());
+    }
+    return evidence.MayBeBadAddress() && !suspects.list.empty() &&
+           suspects.list.front().pointers.suspicion == PointerVerdict::kNull;
   }
 
   void AddRelease(const Released& memory, Finding& finding) const {
@@ -269,6 +282,7 @@ class DeviceFaults : public Check {
     });
   }
 
+  NullAllocations null_allocations_;
   std::vector<Fault> faults_;
   std::optional<Fault> before_reset_;  // one that the driver may learn of only while it destroys the context
   uint64_t reports_after_ = 0;         // earlier ones of the driver's reports belong to `faults_`

@@ -23,7 +23,7 @@ class UseAfterRelease : public Check {
     if (protocol::IsSticky(result) || result == protocol::kUnloading) return;
     CheckHandles(call, findings_);
     if (call.op() == pb::OP_RELEASE) CheckWorkInFlight(call);
-    if (!call.IsWork() || model_.state.memory().releases() == 0) return;
+    if (!call.IsWork() || (model_.state.memory().releases() == 0 && !call.Failed())) return;
     if (call.traits().transfer) {
       CheckCopy(call);
     } else if (const Work* work = model_.state.work(); work != nullptr && call.Succeeded()) {
@@ -126,10 +126,12 @@ class UseAfterRelease : public Check {
     const bool from_device = direction == pb::DIRECTION_DEVICE_TO_HOST || direction == pb::DIRECTION_DEVICE_TO_DEVICE;
     bool found = false;
     ForEachExtent(call.fields, [&](const Extent& extent) {
+      const bool on_device = extent.written ? to_device : from_device;
       const Released* memory = model_.state.memory().ReleasedAt(extent.address);
+      if (memory == nullptr && on_device && call.Failed())
+        memory = model_.state.memory().ReclaimedAt(extent.address, call.entered);
       if (found || memory == nullptr || memory->released_at >= call.entered || extent.bytes == 0) return;
       // The host may have got these addresses back as ordinary memory.
-      const bool on_device = extent.written ? to_device : from_device;
       if (memory->IsHostMemory() || (!on_device && (direction != pb::DIRECTION_UNKNOWN || !call.Failed()))) return;
       found = true;
       if (IsProven(call)) AccuseCall(call, *memory, findings_);

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "collector/ingest/files.h"
 #include "collector/report/report.h"
@@ -13,8 +14,10 @@ namespace culprit {
 
 // The instruction that faulted. Whatever the dump does not hold is left empty.
 struct DumpedFault {
+  static constexpr std::string_view kIllegalAddress = "illegal address";
+
   std::string kernel;     // mangled; only where the dump proves which kernel it was
-  std::string exception;  // in words: "illegal address"
+  std::string exception;  // in words
   bool trap = false;
   DeviceSite where;
   std::optional<std::array<uint32_t, 3>> grid_shape;

@@ -112,6 +112,7 @@ fact::Object ObjectFact(const ProcessModel& model, const Object& object) {
 fact::Object ObjectFact(const ProcessModel& model, const Released& object) {
   fact::Object fact = ObjectFact(model, static_cast<const Object&>(object));
   *fact.mutable_release() = Mention(model, object.release);
+  if (object.reclaimed) fact.set_reclaimed(true);
   return fact;
 }
 

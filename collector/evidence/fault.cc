@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <functional>
-#include <span>
 
 #include "collector/evidence/assertion.h"
 #include "collector/evidence/blame.h"
+#include "collector/evidence/denial.h"
 #include "collector/evidence/driver_report.h"
+#include "collector/evidence/dumped_launch.h"
 #include "collector/evidence/nearest.h"
 #include "collector/evidence/neighbours.h"
 #include "collector/evidence/null_pointers.h"
@@ -16,14 +17,6 @@
 
 namespace culprit {
 namespace {
-
-bool HasDumpedShape(const Work& work, const DumpedFault& dump) {
-  return (!dump.grid_shape || std::ranges::equal(std::span(work.shape).first(3), *dump.grid_shape)) &&
-         (!dump.block_shape || std::ranges::equal(std::span(work.shape).subspan(3, 3), *dump.block_shape));
-}
-
-// A kernel with __block_size__ is launched with blocks of one thread, and with a grid that counts clusters.
-bool MayRunInOtherShape(const Work& work) { return work.shape[3] == 1 && work.shape[4] == 1 && work.shape[5] == 1; }
 
 // Where launches block, the guilty one returns the error itself, and so does any that ran beside it.
 void AddFailedLaunches(uint64_t until, Frontier& frontier) {
@@ -125,6 +118,44 @@ FaultSuspects WorkInFlight(const ProcessModel& model, const FaultEvidence& evide
   return here;
 }
 
+// The proof is of a kernel, so it clears copies and memsets; and the other kernels, unless they may have launched it.
+template <typename IsOther>
+void ClearOthers(FaultSuspects& suspects, fact::Fault::Proof proof, IsOther is_other) {
+  const auto cleared = [&](const Suspect& s) {
+    return s.work.nature == Nature::kTransfer || (!suspects.gpu_launches && is_other(s.work));
+  };
+  if (std::erase_if(suspects.list, cleared) != 0)
+    suspects.proofs.push_back(suspects.gpu_launches ? fact::Fault::ONLY_KERNELS_CAUSE_IT : proof);
+}
+
+void FollowDumpedKernel(const ProcessModel& model, const DumpedFault& dump, FaultSuspects& suspects) {
+  if (!dump.kernel.empty()) {
+    ClearOthers(suspects, fact::Fault::DUMP_NAMES_KERNEL, [&](const Work& work) {
+      return work.kernel != 0 && model.definitions.Kernel(work.kernel).name() != dump.kernel;
+    });
+  }
+  if (!dump.grid_shape && !dump.block_shape) return;
+  const bool as_launched = std::ranges::any_of(
+      suspects.list, [&](const Suspect& s) { return s.work.kernel != 0 && HasDumpedShape(s.work, dump); });
+  ClearOthers(suspects, fact::Fault::DUMP_GIVES_SHAPE, [&](const Work& work) {
+    return work.nature == Nature::kKernel && work.shape[0] != 0 && !HasDumpedShape(work, dump) &&
+           (as_launched || !MayRunInOtherShape(work));
+  });
+}
+
+void FollowDump(const ProcessModel& model, const DumpedFault& dump, FaultSuspects& suspects) {
+  std::vector<Suspect>& list = suspects.list;
+  if (!suspects.dumped_transfer) {
+    FollowDumpedKernel(model, dump, suspects);
+  } else if (std::erase_if(list, [](const Suspect& s) { return s.work.nature == Nature::kKernel; }) != 0) {
+    suspects.proofs.push_back(fact::Fault::DUMP_NAMES_TRANSFER);
+  }
+  // Where no suspect has the dumped arguments, they are not what they are taken for.
+  const auto differs = [&](const Suspect& s) { return s.current_arguments && !HasDumpedPointers(s.work, dump); };
+  if (dump.parameters.empty() || suspects.gpu_launches || std::ranges::all_of(list, differs)) return;
+  if (std::erase_if(list, differs) != 0) suspects.proofs.push_back(fact::Fault::DUMP_GIVES_POINTERS);
+}
+
 }  // namespace
 
 bool BlamesHardware(uint32_t code) {
@@ -151,25 +182,16 @@ FaultSuspects GatherSuspects(const ProcessModel& model, const FaultEvidence& evi
 
 void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspects& suspects) {
   if (evidence.dump && evidence.dump->gpu_launches) suspects.gpu_launches = true;
-  // The proof is of a kernel, so it clears copies and memsets; and the other kernels, unless they may have launched it.
-  const auto apply = [&](fact::Fault::Proof proof, auto is_other) {
-    const auto cleared = [&](const Suspect& s) {
-      return s.work.nature == Nature::kTransfer || (!suspects.gpu_launches && is_other(s.work));
-    };
-    if (std::erase_if(suspects.list, cleared) != 0)
-      suspects.proofs.push_back(suspects.gpu_launches ? fact::Fault::ONLY_KERNELS_CAUSE_IT : proof);
-  };
-  const auto any_kernel = [&](auto fits) {
-    return std::ranges::any_of(suspects.list, [&](const Suspect& s) { return s.work.kernel != 0 && fits(s.work); });
-  };
+  suspects.dumped_transfer = evidence.dump && DumpShowsTransfer(model, *evidence.dump, suspects.list);
 
   const uint32_t code = evidence.report ? evidence.report->result : 0;
   const bool copies_cause_it = code == protocol::kIllegalAddress || code == protocol::kLaunchFailure ||
                                code == protocol::kContained || BlamesHardware(code) || ComesFromOutside(code);
   const bool by_kernel = evidence.Trapped() || (evidence.report && !copies_cause_it);
-  if ((!evidence.report && !evidence.driver) || (by_kernel && any_kernel([](const Work&) { return true; }))) {
-    apply(fact::Fault::ONLY_KERNELS_CAUSE_IT, [](const Work&) { return false; });
-  }
+  const bool only_dumped = !evidence.report && !evidence.driver && !suspects.dumped_transfer;
+  if (only_dumped ||
+      (by_kernel && std::ranges::any_of(suspects.list, [](const Suspect& s) { return s.work.kernel != 0; })))
+    ClearOthers(suspects, fact::Fault::ONLY_KERNELS_CAUSE_IT, [](const Work&) { return false; });
   // The function that asserted may be one that a kernel called, and then it clears nobody.
   const Assertion assertion(evidence.assertion, std::bind_front(&Sites::SourceLine, &model.sites));
   const bool has_text = !evidence.assertion.empty();
@@ -178,29 +200,18 @@ void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspe
   if (asserted != suspects.list.end()) {
     // Types are compared only roughly, so the kernel's other instances and overloads remain.
     const std::string name = BareName(KernelName(model, asserted->work.kernel));
-    apply(fact::Fault::ASSERTION_NAMES_KERNEL,
-          [&](const Work& work) { return work.kernel != 0 && BareName(KernelName(model, work.kernel)) != name; });
+    ClearOthers(suspects, fact::Fault::ASSERTION_NAMES_KERNEL,
+                [&](const Work& work) { return work.kernel != 0 && BareName(KernelName(model, work.kernel)) != name; });
   }
   if (const uint32_t kernel = evidence.driver ? evidence.driver->kernel() : 0) {
-    apply(fact::Fault::PC_NAMES_KERNEL,
-          [&](const Work& work) { return work.kernel != 0 && !RunsKernel(model, work, kernel); });
+    ClearOthers(suspects, fact::Fault::PC_NAMES_KERNEL,
+                [&](const Work& work) { return work.kernel != 0 && !RunsKernel(model, work, kernel); });
   }
-  if (const auto& dump = evidence.dump) {
-    if (!dump->kernel.empty()) {
-      apply(fact::Fault::DUMP_NAMES_KERNEL, [&](const Work& work) {
-        return work.kernel != 0 && model.definitions.Kernel(work.kernel).name() != dump->kernel;
-      });
-    }
-    if (dump->grid_shape || dump->block_shape) {
-      const bool as_launched = any_kernel([&](const Work& work) { return HasDumpedShape(work, *dump); });
-      apply(fact::Fault::DUMP_GIVES_SHAPE, [&](const Work& work) {
-        return work.nature == Nature::kKernel && work.shape[0] != 0 && !HasDumpedShape(work, *dump) &&
-               (as_launched || !MayRunInOtherShape(work));
-      });
-    }
-  }
+  if (evidence.dump) FollowDump(model, *evidence.dump, suspects);
 
   Rank(model, evidence, assertion, suspects);
+  if (suspects.access && !suspects.list.empty())
+    suspects.access->access.set_denial(DenialOf(model, suspects.list.front().Enqueued(), *suspects.access));
   if (BlamesHardware(code) || ComesFromOutside(code)) suspects.doubts.push_back(fact::Fault::HARDWARE);
   if (code == protocol::kContained) suspects.doubts.push_back(fact::Fault::PERHAPS_HARDWARE);
 }

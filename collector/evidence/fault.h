@@ -28,6 +28,12 @@ struct FaultEvidence {
 
   [[nodiscard]] bool Trapped() const { return driver && IsTrap(*driver); }
 
+  // Where the driver's report is missing.
+  [[nodiscard]] bool MayBeBadAddress() const {
+    if (!report) return dump && dump->exception == DumpedFault::kIllegalAddress;
+    return report->result == protocol::kIllegalAddress || report->result == protocol::kLaunchFailure;
+  }
+
   // What the work did, as an error code.
   [[nodiscard]] uint32_t code() const { return !assertion.empty() ? protocol::kAssert : report ? report->result : 0; }
 };
@@ -39,6 +45,7 @@ struct FaultSuspects : Suspects {
   Nearness unclaimed;              // what a pointer that was loaded from memory may have led to
   bool forgotten_memory = false;   // what some were given may no longer be known
   bool gpu_launches = false;       // the kernel that faulted may be one that any of them launched
+  bool dumped_transfer = false;    // the dump's kernel is the driver's own, and ran a copy or a memset
   std::optional<Work> neighbour;   // of an assertion in installed code: what may have damaged its input
 
   [[nodiscard]] uint64_t Count(bool Suspect::*mark) const {

@@ -159,7 +159,10 @@ Nearness Judge(const ProcessModel& model, const Work& work, uint64_t enqueued, c
   }
   if (!protocol::MayBeAddress(pointer.address))
     return NearnessOfShortPointer(model, work, enqueued, pointer, access, on_host);
-  if (memory == nullptr) return OfUnknownMemory(pointer, access, on_host);
+  // A context's addresses may since have gone to the host, or to a library that allocates unseen and fills its structs.
+  const bool retaken = released != nullptr && released->reclaimed &&
+                       (pointer.place == fact::Pointer::INSIDE_ARGUMENT || (on_host && !released->IsHostMemory()));
+  if (memory == nullptr || retaken) return OfUnknownMemory(pointer, access, on_host);
   Nearness nearness;
   if (!span.Meets(*memory)) {
     nearness = Outside(model, work, pointer, *memory, access, largest);

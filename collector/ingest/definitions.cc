@@ -43,13 +43,17 @@ void Definitions::AddModule(pb::Module module) {
   modules_by_start_[added.start()] = &added;
 }
 
+const pb::Module* Definitions::ModuleAt(uint64_t address) const {
+  const auto after = modules_by_start_.upper_bound(address);
+  const pb::Module* module = after != modules_by_start_.begin() ? std::prev(after)->second : nullptr;
+  return module != nullptr && address < module->end() ? module : nullptr;
+}
+
 void Definitions::AddStack(const pb::Stack& stack) {
   std::vector<Address> addresses;
   for (const uint64_t pc : stack.pc()) {
     if (addresses.size() == protocol::kMaxStackDepth) break;
-    const auto after = modules_by_start_.upper_bound(pc - 1);
-    const pb::Module* module = after != modules_by_start_.begin() ? std::prev(after)->second : nullptr;
-    if (module != nullptr && pc > module->end()) module = nullptr;
+    const pb::Module* module = ModuleAt(pc - 1);
     addresses.push_back({module, module != nullptr ? pc - module->bias() : pc});
   }
   stacks_.try_emplace(stack.id(), std::move(addresses));

@@ -45,6 +45,9 @@ class Definitions {
   [[nodiscard]] const std::string& CodeImage(uint32_t id) const { return Lookup(code_images_, id); }
   [[nodiscard]] const pb::Context& Context(uint32_t id) const { return Lookup(contexts, id); }
 
+  // The executable or library whose code or static data lies there, or null.
+  [[nodiscard]] const pb::Module* ModuleAt(uint64_t address) const;
+
   [[nodiscard]] const std::deque<pb::Api>& apis() const { return apis_; }
   [[nodiscard]] const std::unordered_map<uint32_t, std::vector<Address>>& stacks() const { return stacks_; }
   [[nodiscard]] const std::unordered_map<uint32_t, pb::PythonStack>& python_stacks() const { return python_stacks_; }

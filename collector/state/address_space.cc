@@ -41,9 +41,9 @@ void AddressSpace::Reveal(const Object& range) {
   if (range.handle != 0 && range.bytes != 0) level(Level::kRevealed).Restore(range);
 }
 
-void AddressSpace::Reclaim(uint32_t context, std::vector<Change>& changes) {
+void AddressSpace::Reclaim(const Call& call, std::vector<Change>& changes) {
   std::vector<Change> unowned;
-  for (Lifetimes& each : levels_) each.Reclaim(context, &each == &level(Level::kRevealed) ? unowned : changes);
+  for (Lifetimes& each : levels_) each.Reclaim(call, &each == &level(Level::kRevealed) ? unowned : changes);
 }
 
 void AddressSpace::GiveToGraph(uint64_t begin, uint64_t end) {
@@ -95,6 +95,11 @@ AddressSpace::Holders AddressSpace::AsOf(uint64_t address, uint64_t time) const 
   if (older(allocation)) return {allocation, nullptr};
   // Memory may be valid long before a call reveals it.
   return {level(Level::kRevealed).LiveAt(address), level(Level::kAllocation).DisplacedAt(address, time)};
+}
+
+const Released* AddressSpace::ReclaimedAt(uint64_t address, uint64_t time) const {
+  const auto [live, released] = AsOf(address, time);
+  return live == nullptr && released != nullptr && released->reclaimed ? released : nullptr;
 }
 
 const Object* AddressSpace::Before(uint64_t address) const {

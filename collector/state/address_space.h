@@ -35,7 +35,7 @@ class AddressSpace {
   // so from now on only their segment explains them.
   void GiveToGraph(uint64_t begin, uint64_t end);
 
-  void Reclaim(uint32_t context, std::vector<Change>& changes);
+  void Reclaim(const Call& call, std::vector<Change>& changes);
 
   // The innermost usable memory there; a reservation alone is not usable.
   [[nodiscard]] const Object* At(uint64_t address) const;
@@ -56,6 +56,9 @@ class AddressSpace {
     const Released* released;
   };
   [[nodiscard]] Holders AsOf(uint64_t address, uint64_t time) const;
+
+  // Memory that ended with its context. Another may have taken its place unseen, so it proves nothing by itself.
+  [[nodiscard]] const Released* ReclaimedAt(uint64_t address, uint64_t time) const;
 
   // False if so many places were used again since then that AsOf may miss some.
   [[nodiscard]] bool Recalls(uint64_t time) const {

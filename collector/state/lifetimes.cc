@@ -47,14 +47,16 @@ void Lifetimes::ForgetOlderHalf() {
 void Lifetimes::ForgetReleased(uint64_t begin, uint64_t end) {
   const Released* first = ReleasedAt(begin);
   auto at = released_.lower_bound(first != nullptr ? first->handle : begin);
-  for (; at != released_.end() && at->first < end; at = released_.erase(at)) {
-    if (!ranged_) continue;
-    if (displaced_.size() == kMaxDisplaced) {
-      recalls_from_ = std::max(recalls_from_, displaced_.front().released_at);
-      displaced_.pop_front();
-    }
-    displaced_.push_back(std::move(at->second));
+  for (; at != released_.end() && at->first < end; at = released_.erase(at)) Displace(std::move(at->second));
+}
+
+void Lifetimes::Displace(Released object) {
+  if (!ranged_) return;
+  if (displaced_.size() == kMaxDisplaced) {
+    recalls_from_ = std::max(recalls_from_, displaced_.front().released_at);
+    displaced_.pop_front();
   }
+  displaced_.push_back(std::move(object));
 }
 
 const Released* Lifetimes::DisplacedAt(uint64_t place, uint64_t time) const {
@@ -71,13 +73,15 @@ const Object* Lifetimes::AliveAt(uint64_t place, uint64_t time) const {
   return released != nullptr && released->AliveAt(time) ? released : nullptr;
 }
 
-void Lifetimes::Reclaim(uint32_t context, std::vector<Change>& changes) {
-  std::erase_if(live_, [&](const auto& entry) {
-    const bool gone = entry.second.context == context && !entry.second.OutlivesContext();
-    if (gone) changes.push_back({Fate::kReclaimed, entry.second});
-    return gone;
-  });
+void Lifetimes::Reclaim(const Call& call, std::vector<Change>& changes) {
+  const uint32_t context = call.fields.destroyed_context();
   std::erase_if(released_, [&](const auto& entry) { return entry.second.context == context; });
+  std::erase_if(live_, [&](const auto& entry) {
+    if (entry.second.context != context || entry.second.OutlivesContext()) return false;
+    changes.push_back({Fate::kReclaimed, entry.second});
+    Displace({entry.second, call, call.exited, true});
+    return true;
+  });
 }
 
 }  // namespace culprit

@@ -30,7 +30,9 @@ class Lifetimes {
   // These places are valid again, whatever was released there.
   void ForgetReleased(uint64_t begin, uint64_t end);
 
-  void Reclaim(uint32_t context, std::vector<Change>& changes);
+  // The call has destroyed a context. The next one may use the places of its objects unseen, so they count as
+  // displaced.
+  void Reclaim(const Call& call, std::vector<Change>& changes);
 
   [[nodiscard]] const Object* LiveAt(uint64_t place) const { return Holding(live_, place); }
   [[nodiscard]] const Released* ReleasedAt(uint64_t place) const { return Holding(released_, place); }
@@ -76,6 +78,7 @@ class Lifetimes {
   }
 
   void ForgetOlderHalf();
+  void Displace(Released object);
 
   bool ranged_ = false;
   std::map<uint64_t, Object> live_;

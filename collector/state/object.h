@@ -18,6 +18,7 @@ struct Object {
 
   enum class Pool : uint8_t { kNone, kPyTorch, kDescribed };
   Pool block_of = Pool::kNone;
+  bool revealed = false;  // a call told of it, and nobody is to release it
 
   // Of memory; never before its first byte, whatever size a damaged trace gives.
   [[nodiscard]] uint64_t end() const { return handle + std::min(std::max<uint64_t>(bytes, 1), UINT64_MAX - handle); }
@@ -32,6 +33,7 @@ struct Object {
 struct Released : Object {
   CallRef release;
   uint64_t released_at = 0;  // when that call returned
+  bool reclaimed = false;    // it destroyed the object's context
 
   [[nodiscard]] bool AliveAt(uint64_t time) const { return MadeBy(time) && released_at > time; }
 };

@@ -61,7 +61,9 @@ void Objects::Create(const Call& call, uint32_t context, std::vector<Change>& ch
 }
 
 void Objects::Reveal(const Call& call, uint64_t address, uint64_t bytes) {
-  memory_.Reveal({call, pb::RESOURCE_DEVICE_MEMORY, address, bytes, call.fields.context()});
+  Object range{call, pb::RESOURCE_DEVICE_MEMORY, address, bytes, call.fields.context()};
+  range.revealed = true;
+  memory_.Reveal(range);
 }
 
 void Objects::ApplyBlock(const BlockEvent& event, bool in_capture, std::vector<Change>& changes) {
@@ -102,9 +104,9 @@ uint64_t Objects::forgotten_releases() const {
   return count;
 }
 
-void Objects::Reclaim(uint32_t context, std::vector<Change>& changes) {
-  memory_.Reclaim(context, changes);
-  for (Lifetimes& space : handles_) space.Reclaim(context, changes);
+void Objects::Reclaim(const Call& call, std::vector<Change>& changes) {
+  memory_.Reclaim(call, changes);
+  for (Lifetimes& space : handles_) space.Reclaim(call, changes);
 }
 
 const Released* Objects::FindReleased(pb::Resource resource, uint64_t handle) const {

@@ -15,7 +15,7 @@ class Objects {
   void BeginRelease(const Call& call);
   void EndRelease(const Call& call, std::vector<Change>& changes);
   void Create(const Call& call, uint32_t context, std::vector<Change>& changes);
-  void Reclaim(uint32_t context, std::vector<Change>& changes);
+  void Reclaim(const Call& call, std::vector<Change>& changes);
   void Reveal(const Call& call, uint64_t address, uint64_t bytes);
   void ApplyBlock(const BlockEvent& event, bool in_capture, std::vector<Change>& changes);
 

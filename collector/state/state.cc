@@ -130,7 +130,7 @@ void State::ApplyLifetime(const Call& call) {
     graphs_.EndCapture(call, streams_);
   }
   if (const uint32_t context = call.fields.destroyed_context(); context != 0) {
-    objects_.Reclaim(context, changes_);
+    objects_.Reclaim(call, changes_);
     streams_.DestroyContext(context);
   }
   if (!call.Succeeded()) return;

@@ -1,6 +1,7 @@
-"""Dumps that a driver wrote, beside made-up traces: of bad(int*, int), and of block_size.cu and traps.cuh in gpu/programs.
+"""Dumps that a driver wrote, beside made-up traces: of bad(int*, int), of block_size.cu and traps.cuh in gpu/programs,
+and of a graph's copy of 12 bytes.
 
-The driver's own code images in them were zeroed, and the sources' folder renamed.
+The driver's own code images in them were zeroed, but for the symbols of its copying kernels, and the sources' folder renamed.
 """
 
 import ctypes
@@ -10,6 +11,9 @@ from support.case import Case
 from support.text_trace import write_trace
 
 LAUNCHES = ["cudaLaunchKernel _Z3badPii on=s @bad", "cudaLaunchKernel other on=t"]
+# From the arguments in the dumps.
+SIZED_POINTER = f"null+{0x7FBCEBE00000}"
+DESTINATION, SOURCE = f"null+{0x7FCAE0800004}", f"null+{0x7FCAE1600000}"
 
 
 class DumpedFaultTest(Case):
@@ -20,7 +24,7 @@ class DumpedFaultTest(Case):
             data = ctypes.create_string_buffer(1 << 20)
             size = ctypes.CDLL("libzstd.so.1").ZSTD_decompress(data, len(data), frame, len(frame))
             (self.trace / "gpu-dump-made-up-1").write_bytes(data.raw[:size])
-        return [finding for finding in self.report()["findings"] if finding["kind"] == "device-fault"]
+        return [finding for finding in self.report()["findings"] if "exact" in finding]
 
     def test_it_settles_a_fault_among_streams(self):
         (fault,) = self.faults(*LAUNCHES, "cudaDeviceSynchronize error=cudaErrorLaunchFailure")
@@ -46,6 +50,55 @@ class DumpedFaultTest(Case):
         single, same = f"{sized} on=s grid=3 block=1", f"{sized} on=t grid=6 block=64 @bad"
         (fault,) = self.faults(single, same, "signal 6", dump="block-size")
         self.assertEqual((fault["site"]["line"], fault["exact"]), (self.sites["bad"], True))
+
+    def test_the_pointers_tell_launches_of_one_kernel_apart(self):
+        sized = "cudaLaunchKernel _Z5sizedPix grid=6 block=64"
+        launches = f"{sized} on=s args={SIZED_POINTER} @bad", f"{sized} on=t args=a"
+        (fault,) = self.faults(*launches, "signal 6", dump="block-size")
+        self.assertEqual((fault["site"]["line"], fault["exact"]), (self.sites["bad"], True))
+
+    def test_but_not_if_none_has_them(self):
+        sized = "cudaLaunchKernel _Z5sizedPix grid=6 block=64"
+        (fault,) = self.faults(f"{sized} on=s args=a", f"{sized} on=t args=b", "signal 6", dump="block-size")
+        self.assertIn("2 recent launches fit the dump", fault["evidence"])
+
+    def replay_copies(self, *before_replay):
+        nodes = [
+            f"cudaMemcpyAsync {DESTINATION} from={SOURCE} bytes=12 dir=d2d on=s @copy",
+            f"cudaMemcpyAsync a from={SOURCE} bytes=12 dir=d2d on=s",
+            f"cudaLaunchKernel other args={DESTINATION} on=s",
+        ]
+        capture = [
+            "cudaStreamBeginCapture on=s",
+            *nodes,
+            "cudaStreamEndCapture g on=s",
+            "cudaGraphInstantiate x from=g",
+        ]
+        lines = [f"cudaMalloc {SOURCE} bytes=4096", *capture, *before_replay, "cudaGraphLaunch x on=s @replay"]
+        (fault,) = self.faults(*lines, "signal 6", dump="graph-copy")
+        self.assertEqual(fault["message"], "cudaMemcpyAsync, in a graph replay, faulted: illegal address")
+        self.assertNotIn("device_site", fault)
+        return fault
+
+    def test_the_drivers_own_kernel_stands_for_the_copy_with_its_addresses(self):
+        fault = self.replay_copies()
+        self.assertEqual((fault["kind"], fault["site"]["line"]), ("device-fault", self.sites["copy"]))
+
+    def test_which_may_have_been_freed(self):
+        fault = self.replay_copies(f"cudaFree {SOURCE}")
+        self.assertEqual((fault["kind"], fault["site"]["line"]), ("use-after-release", self.sites["replay"]))
+        self.assertEqual([f["kind"] for f in self.report()["findings"] if f["severity"] == "error"], [fault["kind"]])
+
+    def test_without_the_call_it_is_still_a_copy(self):
+        (fault,) = self.faults("signal 6", dump="graph-copy")
+        self.assertEqual(fault["message"], "a copy faulted: illegal address")
+        self.assertNotIn("-lineinfo", fault["advice"])
+
+    def test_the_programs_own_kernel_may_have_that_name(self):
+        (fault,) = self.faults(
+            "cudaLaunchKernel memcpy32_post unmangled on=s grid=1 block=1 @bad", "signal 6", dump="graph-copy"
+        )
+        self.assertEqual((fault["kernel"], fault["site"]["line"]), ("memcpy32_post", self.sites["bad"]))
 
     def test_a_trap_has_its_kernel_and_line(self):
         (fault,) = self.faults("signal 6", dump="trap")

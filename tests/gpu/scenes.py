@@ -80,6 +80,17 @@ SCENES = {
     "atomic_below_buffer": unmapped("atomic", "8 GiB below", "32-bit"),
     "write_to_host_memory": unmapped("write", "not pinned"),
     "read_of_freed_memory": unmapped("read", "freed", kind="use-after-release", related={"released": "// freed"}),
+    "read_after_context": unmapped(
+        "read", "with its context", kind="use-after-release", related={"released": "// destroyed"}
+    ),
+    "read_of_graph_memory": unmapped("read", "a graph's memory", related={"allocated": "// the buffer"}),
+    "read_after_unload": replace(unmapped("read", "while its module is loaded"), recorded=False),
+    "write_to_read_only": replace(unmapped("write", "read-only"), recorded=False),
+    "read_without_access": replace(unmapped("read", "cuMemSetAccess"), recorded=False),
+    "read_of_variable_by_name": unmapped("read", "not pinned", "cudaGetSymbolAddress"),
+    "read_after_failed_allocation": unmapped(
+        "read", "cudaErrorMemoryAllocation", related={"null-allocation": "// unchecked"}
+    ),
     "stale_pointer_in_table": Scene(
         [{"kind": "device-fault", "suspect": "// blame", "says": ["nothing tells these 2 apart", "stale pointer"]}],
         source="fault-report",
@@ -207,9 +218,6 @@ BAD_LABEL = [fault(at="# asserts", exact=False, says=["most likely", "nll_loss"]
 
 def bad_index(operation):
     """What workloads/bad_index.py must give. The assertions of "index" and "take" lie in one module."""
-    if operation == "take":
-        says = ["nothing tells these 2 apart", "holds no such assertion"]
-        return [fault(at="graph.replay", exact=False, says=says, tied="# take asserts")]
     says = ["most likely", "holds no such assertion"]
     return [fault(at=f"# {operation} asserts", exact=False, says=says, related={"replay": "graph.replay"})]
 

@@ -8,11 +8,15 @@ from gpu import HERE, build, needs_gpu, run_traced
 
 @needs_gpu
 class GpuDumpTest(unittest.TestCase):
-    def fault(self, runtime, scene="fault_beside_other_work", kernel="store(int*, long long, int)"):
+    def finding(self, runtime, scene):
         program = build(HERE / "programs/scenes.cu", "-lcuda", "-lcufft", f"-cudart={runtime}")
         result, report = run_traced(f"dump_{scene}_{runtime}", program, scene, flags=["--gpu-dump"])
         self.assertEqual(result.returncode, 128 + signal.SIGABRT, result.stderr[-1500:])
         (finding,) = [finding for finding in report["findings"] if finding["severity"] != "note"]
+        return finding
+
+    def fault(self, runtime, scene="fault_beside_other_work", kernel="store(int*, long long, int)"):
+        finding = self.finding(runtime, scene)
         self.assertEqual((finding["kind"], finding["kernel"]), ("device-fault", kernel))
         self.assertIn("// device line", finding["device_site"]["site"]["source"])
         return finding
@@ -24,6 +28,17 @@ class GpuDumpTest(unittest.TestCase):
         finding = self.fault("shared")
         self.assertIn("// blame", finding["site"]["source"])
         self.assertFalse([related for related in finding["related"] if related.get("kernel", "").startswith("spin")])
+
+    def test_the_pointers_tell_launches_of_one_kernel_apart(self):
+        finding = self.fault("shared", "read_beside_same_launch", "hand_over(int const*, int*, int)")
+        self.assertIn("// blame", finding["site"]["source"])
+        self.assertNotIn("suspect", [related["role"] for related in finding["related"]])
+
+    def test_a_graphs_copy_that_the_driver_runs_as_a_kernel(self):
+        finding = self.finding("shared", "copy_of_freed_memory_in_graph")
+        (node,) = [related for related in finding["related"] if related["role"] == "captured"]
+        self.assertEqual(finding["kind"], "use-after-release")
+        self.assertIn("// blame", node["site"]["source"])
 
     def test_a_trap(self):
         self.fault("static", "trap_in_graph", "require_positive(int)")

@@ -171,7 +171,8 @@ class Process:
 
     def kernel(self, name, options):
         values = [self.address(name) for name in options["args"].split(",")] if "args" in options else []
-        mangled = name if name.startswith("_Z") else f"_Z{len(name)}{name}{'Pi' * len(values) or 'v'}"
+        as_given = name.startswith("_Z") or "unmangled" in options
+        mangled = name if as_given else f"_Z{len(name)}{name}{'Pi' * len(values) or 'v'}"
         arguments = [number for i, value in enumerate(values) for number in (2 * i, value)]
         for member in options["struct"].split(",") if "struct" in options else []:
             value, offset = member.split(":")

@@ -1,5 +1,7 @@
 #include "viewer/wording/access_words.h"
 
+#include <array>
+
 #include "collector/report/bad_access.h"
 #include "shim/protocol/addresses.h"
 
@@ -7,6 +9,24 @@ namespace culprit {
 namespace {
 
 using Access = fact::BadAccess;
+
+// By Access::Denial: what a buffer that holds the page is called, and the advice.
+struct DenialWords {
+  std::string_view advice;
+  std::string_view memory = "memory where it may not";
+};
+constexpr std::array<DenialWords, Access::Denial_ARRAYSIZE> kDenialWords = {{
+    {""},
+    {"if it names a __device__ or __constant__ variable, pass what cudaGetSymbolAddress gives; otherwise a copy in "
+     "device memory"},
+    {"give this GPU that access to the mapping, with cuMemSetAccess"},
+    {"check whether it was registered as read-only"},
+    {"use it only behind its allocation's place in that stream, and on a GPU that its pool admits"},
+    {"run the work on the buffer's GPU, or enable peer access to it", "another GPU's memory"},
+    {"that address holds only while its module is loaded, or its graphics resource is mapped",
+     "memory that is no longer there"},
+    {"use it only after the replay that allocates it, and before it is freed", "a graph's memory outside its lifetime"},
+}};
 
 std::string_view Verb(Access::Kind kind) {
   if (kind == Access::READ) return "read";
@@ -58,7 +78,7 @@ std::string Where(const Access& access) {
     case Access::HOST:
       return Format("{} host memory that is not pinned", in);
     case Access::INSIDE:
-      return Format("{} memory where it may not", in);
+      return Format("{} {}", in, kDenialWords[access.denial()].memory);
     case Access::PAST_END:
     case Access::BEFORE_START:
       return beside;
@@ -75,6 +95,7 @@ std::string Where(const Access& access) {
 std::string Memory(const fact::Object& memory, Draft& draft) {
   std::string text = Format("{}, allocated at {}", ObjectName(memory), draft.At(memory.creation()));
   if (!memory.has_release()) return text;
+  if (memory.reclaimed()) return Format("{} and freed with its context by {}", text, draft.CallAt(memory.release()));
   return Format("{} and {} at {}", text, memory.resource() == pb::RESOURCE_MAPPING ? "unmapped" : "freed",
                 draft.At(memory.release()));
 }
@@ -112,6 +133,7 @@ std::string NullArguments(const Access& access, const std::string& first) {
 }
 
 std::string_view PlaceAdvice(const Access& access) {
+  if (access.denial() != Access::NOT_KNOWN) return kDenialWords[access.denial()].advice;
   if (access.grid_reaches())
     return "the grid has more threads than the buffer has elements: check it, or guard the index";
   switch (access.place()) {
@@ -126,7 +148,9 @@ std::string_view PlaceAdvice(const Access& access) {
     case Access::RELEASED:
       return kLifetimeAdvice;
     case Access::HOST:
-      return "pass a copy in device memory, or pin the host's";
+      return access.has_pointer() || access.pointers_unsure()
+                 ? "pass a copy in device memory, or pin the host's"
+                 : "look for an index far outside its buffer, or a host pointer kept in device memory";
     case Access::PAST_END:
     case Access::BEFORE_START:
       return "check the grid and the indices against the buffer's size";
@@ -197,7 +221,10 @@ std::string AccessEvidence(const fact::BadAccess& access, const std::string& who
     return Format("the buffer is {}, which no argument points to; {}", Memory(access.memory(), draft), address);
   if (!access.has_pointer()) return Format("{}, and no argument points near it", address);
   if (access.pointer().address() == 0) return Format("{}; {}", NullArguments(access, pointer), address);
-  return Format("{} is {:#x}, which CUDA was not seen to allocate; {}", pointer, access.pointer().address(), address);
+  return Format(
+      "{} is {:#x}, which {}; {}", pointer, access.pointer().address(),
+      access.denial() == Access::STATIC_DATA ? "lies in the host's static data" : "CUDA was not seen to allocate",
+      address);
 }
 
 std::string HiddenPointerEvidence(const fact::BadAccess& access, Draft& draft) {

@@ -124,6 +124,10 @@ std::string_view ProofWords(int proof) {
       return "the GPU dump names this kernel, which clears the others in flight";
     case fact::Fault::PC_NAMES_KERNEL:
       return "the faulting instruction lies in this kernel, which clears the others in flight";
+    case fact::Fault::DUMP_NAMES_TRANSFER:
+      return "the GPU dump shows a copy or memset, which clears the kernels in flight";
+    case fact::Fault::DUMP_GIVES_POINTERS:
+      return "the GPU dump gives these pointers";
     default:
       return "the GPU dump gives this launch configuration";
   }
@@ -225,15 +229,39 @@ void WordGpuLaunches(const fact::Fault& facts, Draft& draft) {
         "the program can launch work from the GPU, so the fault may lie in a kernel that a suspect launched");
 }
 
+void WordNullAllocation(const fact::Fault& facts, Draft& draft) {
+  if (!facts.has_null_allocation()) return;
+  const fact::Fault::NullAllocation& allocation = facts.null_allocation();
+  draft.Evidence("the pointer may be from {}, which {}{}", draft.CallAt(allocation.call()),
+                 allocation.has_error() ? "failed with " + allocation.error() : "asked for no bytes and so gave null",
+                 allocation.other_lines() != 0
+                     ? Format("; {} also left one null", Count(allocation.other_lines(), "other line"))
+                     : "");
+}
+
+std::string DumpedSubject(const fact::Fault& facts, const std::string& kernel) {
+  if (!facts.has_drivers_kernel()) return kernel.empty() ? "a kernel" : ShortName(kernel);
+  if (facts.suspects().count() == 1) return Subject(facts.suspects());
+  return facts.drivers_kernel().starts_with("memset") ? "a memset" : "a copy";
+}
+
 void WordDumpedFault(const fact::Fault& facts, Draft& draft) {
   const Finding& finding = draft.finding();
-  draft.Message("{} faulted{}{}", finding.kernel.empty() ? "a kernel" : ShortName(finding.kernel),
-                facts.dump_exception().empty() ? "" : ": ", facts.dump_exception());
+  const uint64_t count = facts.suspects().count();
+  const bool transfer = facts.has_drivers_kernel();
+  draft.Message("{} faulted{}{}", DumpedSubject(facts, finding.kernel), facts.dump_exception().empty() ? "" : ": ",
+                facts.dump_exception());
   WordSuspects(facts.suspects(), draft);
-  if (facts.suspects().count() == 0) draft.Evidence("the trace does not show its launch");
-  if (facts.suspects().count() > 1) draft.Evidence("{} recent launches fit the dump", facts.suspects().count());
+  WordNullAllocation(facts, draft);
+  if (transfer) draft.Evidence("the driver ran it as a kernel of its own, {}", facts.drivers_kernel());
+  if (count == 0) draft.Evidence("the trace does not show its {}", transfer ? "call" : "launch");
+  if (count > 1) draft.Evidence("{} recent {} fit the dump", count, transfer ? "operations" : "launches");
   WordGpuLaunches(facts, draft);
   draft.Evidence("no call reported the fault; the driver wrote a GPU dump and ended the process");
+  if (facts.used_released_memory()) return draft.Advise(kLifetimeAdvice);
+  if (transfer && count == 0)
+    return draft.Advise("run again without --gpu-dump, which then sees the calls and the address");
+  if (transfer) return draft.Advise("check that its memory is still there when it runs");
   if (!finding.device_site || finding.device_site->site.line == 0)
     return draft.Advise("build the kernel with -lineinfo to see its line");
   draft.Advise(Trapped(facts) ? AccessAdvice(facts.access()) : "check the indices and pointers at that device line");
@@ -267,6 +295,7 @@ void WordFault(const fact::Fault& facts, Draft& draft) {
   if (!facts.has_seen_by() && facts.dumped()) return WordDumpedFault(facts, draft);
   draft.Message("{}", FaultSentence(facts));
   WordAccess(facts, draft);
+  WordNullAllocation(facts, draft);
   for (const fact::Mention& copy : facts.pageable_copies()) {
     draft.Evidence("{} copies from pageable memory, which every replay reads anew: it must still hold the data",
                    draft.CallAt(copy));

@@ -42,6 +42,8 @@ cudaStream_t NewStream() {
 #include "misuse.cuh"
 // These use the others.
 #include "bad_access.cuh"
+#include "denied.cuh"
+#include "dumped.cuh"
 #include "traps.cuh"
 #include "words.cuh"
 
