@@ -17,14 +17,14 @@ DESTINATION, SOURCE = f"null+{0x7FCAE0800004}", f"null+{0x7FCAE1600000}"
 
 
 class DumpedFaultTest(Case):
-    def faults(self, *lines, dump="warp-gone"):
+    def faults(self, *lines, dump="warp-gone", kind="device-fault"):
         self.sites = write_trace(self.trace, list(lines))
         if dump:
             frame = (paths.SOURCE / f"tests/dumps/{dump}.zst").read_bytes()
             data = ctypes.create_string_buffer(1 << 20)
             size = ctypes.CDLL("libzstd.so.1").ZSTD_decompress(data, len(data), frame, len(frame))
             (self.trace / "gpu-dump-made-up-1").write_bytes(data.raw[:size])
-        return [finding for finding in self.report()["findings"] if "exact" in finding]
+        return [finding for finding in self.report()["findings"] if finding["kind"] == kind]
 
     def test_it_settles_a_fault_among_streams(self):
         (fault,) = self.faults(*LAUNCHES, "cudaDeviceSynchronize error=cudaErrorLaunchFailure")
@@ -62,7 +62,7 @@ class DumpedFaultTest(Case):
         (fault,) = self.faults(f"{sized} on=s args=a", f"{sized} on=t args=b", "signal 6", dump="block-size")
         self.assertIn("2 recent launches fit the dump", fault["evidence"])
 
-    def replay_copies(self, *before_replay):
+    def replay_copies(self, *before_replay, kind="device-fault"):
         nodes = [
             f"cudaMemcpyAsync {DESTINATION} from={SOURCE} bytes=12 dir=d2d on=s @copy",
             f"cudaMemcpyAsync a from={SOURCE} bytes=12 dir=d2d on=s",
@@ -75,7 +75,7 @@ class DumpedFaultTest(Case):
             "cudaGraphInstantiate x from=g",
         ]
         lines = [f"cudaMalloc {SOURCE} bytes=4096", *capture, *before_replay, "cudaGraphLaunch x on=s @replay"]
-        (fault,) = self.faults(*lines, "signal 6", dump="graph-copy")
+        (fault,) = self.faults(*lines, "signal 6", dump="graph-copy", kind=kind)
         self.assertEqual(fault["message"], "cudaMemcpyAsync, in a graph replay, faulted: illegal address")
         self.assertNotIn("device_site", fault)
         return fault
@@ -85,7 +85,7 @@ class DumpedFaultTest(Case):
         self.assertEqual((fault["kind"], fault["site"]["line"]), ("device-fault", self.sites["copy"]))
 
     def test_which_may_have_been_freed(self):
-        fault = self.replay_copies(f"cudaFree {SOURCE}")
+        fault = self.replay_copies(f"cudaFree {SOURCE}", kind="use-after-release")
         self.assertEqual((fault["kind"], fault["site"]["line"]), ("use-after-release", self.sites["replay"]))
         self.assertEqual([f["kind"] for f in self.report()["findings"] if f["severity"] == "error"], [fault["kind"]])
 
