@@ -96,7 +96,7 @@ class DeviceFaults : public Check {
 
   // With several GPUs, the report that came last before a failure may be of another one's fault.
   [[nodiscard]] bool Fits(const pb::FaultReport& report, const FaultEvidence& evidence) const {
-    if (IsTrap(report)) return evidence.code() == protocol::kLaunchFailure;
+    if (HasOnlyCause(report)) return evidence.code() == protocol::kLaunchFailure;
     if (report.has_context() && evidence.device) return model_.state.DeviceOf(report.context()) == *evidence.device;
     return evidence.code() != protocol::kAssert && (report.has_pc() || evidence.code() == protocol::kIllegalAddress);
   }

@@ -29,16 +29,28 @@ BadAccess::Kind KindOfPageFault(uint32_t type) {
 void ReadWarpError(const pb::FaultReport& report, BadAccess& access) {
   constexpr uint32_t kOutOfRange = 0x0e;
   constexpr uint32_t kMisaligned = 0x0f;
+  constexpr uint32_t kBadArrival = 0x21;
+  constexpr uint32_t kNoSuchBlock = 0x22;
   const uint32_t error = report.warp_error() & 0xffff;
   const uint32_t way = report.warp_error() >> 24 & 0x1f;
   access.set_cause(BadAccess::OTHER);
-  const bool shared = way == 0xc || way == 0xd;
+  const bool shared = way == 0xc || way == 0xd || way == 0x16 || way == 0x17;
+  if (way >= 0x14 && way <= 0x17) access.set_bulk(true);
   if (error == kMisaligned) access.set_cause(shared ? BadAccess::MISALIGNED_IN_SHARED : BadAccess::MISALIGNED);
   if (error == kOutOfRange && shared) access.set_cause(BadAccess::OUTSIDE_SHARED);
   if (error == kOutOfRange && way == 3) access.set_cause(BadAccess::STACK_OVERFLOW);
   if (error == kOutOfRange && way == 2) access.set_cause(BadAccess::OUTSIDE_STACK);
   if (error == kOutOfRange && way == 1 && report.address() >= protocol::kAddressLimit)
     access.set_cause(BadAccess::WILD);
+  if (access.cause() != BadAccess::OTHER) access.set_address(report.address());
+  if (error == kBadArrival) access.set_cause(BadAccess::BAD_ARRIVAL);
+  if (error == kNoSuchBlock) access.set_cause(BadAccess::NO_SUCH_BLOCK);
+}
+
+// Likewise.
+BadAccess::Cause CauseOfClusterError(uint32_t status) {
+  const uint32_t error = status & 0xff;
+  return error == 1 ? BadAccess::BLOCK_NOT_RUNNING : error == 2 ? BadAccess::OUTSIDE_OTHER_BLOCK : BadAccess::OTHER;
 }
 
 }  // namespace
@@ -63,16 +75,17 @@ std::optional<pb::FaultReport> ReportBetween(const Definitions& definitions, uin
   return all;
 }
 
-bool IsTrap(const pb::FaultReport& report) { return report.trap() && !report.has_pc() && !report.has_page(); }
+bool HasOnlyCause(const pb::FaultReport& report) {
+  return (report.trap() || report.has_cluster_error()) && !report.has_pc() && !report.has_page();
+}
 
 fact::BadAccess ReadAccess(const pb::FaultReport& report) {
   BadAccess access;
   // A page fault beside a refused instruction is only a consequence of it.
   if (report.has_pc()) {
     ReadWarpError(report, access);
-    if (access.cause() != BadAccess::OTHER) access.set_address(report.address());
-  } else if (IsTrap(report)) {
-    access.set_cause(BadAccess::TRAP);
+  } else if (HasOnlyCause(report)) {
+    access.set_cause(report.has_cluster_error() ? CauseOfClusterError(report.cluster_error()) : BadAccess::TRAP);
   } else {
     access.set_cause(BadAccess::UNMAPPED);
     access.set_kind(KindOfPageFault(report.access()));

@@ -12,8 +12,8 @@ namespace culprit {
 // The reports made in (after, until], as one. Nothing if there are none, or if they are of several GPUs.
 std::optional<pb::FaultReport> ReportBetween(const Definitions& definitions, uint64_t after, uint64_t until);
 
-// Whether a trap is all that it reports.
-bool IsTrap(const pb::FaultReport& report);
+// Whether it has neither an instruction nor a page, and so tells of a trap or of an error in a cluster.
+bool HasOnlyCause(const pb::FaultReport& report);
 
 // Its kind, cause and address; not yet where that lies.
 fact::BadAccess ReadAccess(const pb::FaultReport& report);

@@ -187,7 +187,7 @@ void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspe
   const uint32_t code = evidence.report ? evidence.report->result : 0;
   const bool copies_cause_it = code == protocol::kIllegalAddress || code == protocol::kLaunchFailure ||
                                code == protocol::kContained || BlamesHardware(code) || ComesFromOutside(code);
-  const bool by_kernel = evidence.Trapped() || (evidence.report && !copies_cause_it);
+  const bool by_kernel = evidence.OnlyCauseKnown() || (evidence.report && !copies_cause_it);
   const bool only_dumped = !evidence.report && !evidence.driver && !suspects.dumped_transfer;
   if (only_dumped ||
       (by_kernel && std::ranges::any_of(suspects.list, [](const Suspect& s) { return s.work.kernel != 0; })))

@@ -26,7 +26,10 @@ struct FaultEvidence {
   // finish, and later ones too.
   [[nodiscard]] bool Halted() const { return report || driver || (dump && dump->grid_shape); }
 
-  [[nodiscard]] bool Trapped() const { return driver && IsTrap(*driver); }
+  // Whether the driver's report shows that a kernel's code did it, and not which or where.
+  [[nodiscard]] bool OnlyCauseKnown() const {
+    return driver && HasOnlyCause(*driver) && ReadAccess(*driver).cause() != fact::BadAccess::OTHER;
+  }
 
   // Where the driver's report is missing.
   [[nodiscard]] bool MayBeBadAddress() const {

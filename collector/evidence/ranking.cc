@@ -11,15 +11,21 @@
 namespace culprit {
 namespace {
 
-// How well a suspect fits an assertion or a trap. None of this is proof: a kernel may be handed a pointer to another
-// module's function, may run in another shape than its launch gives, and may call a namesake of another.
+// How well a suspect fits an assertion, a trap or an error in a cluster. None of this is proof: a kernel may be handed a
+// pointer to another module's function, may run in another shape than its launch gives, and may call a namesake of
+// another.
 uint64_t Fit(const Suspect& s) {
   return (s.without_cause ? 0 : 4) + (s.outside_assertion ? 0 : 2) + (s.namesake ? 1 : 0);
 }
 
-void FollowCode(const google::protobuf::RepeatedField<uint32_t>& listed, std::vector<Suspect>& list) {
+void FollowCode(const pb::KernelsWithout& known, const FaultEvidence& evidence, std::vector<Suspect>& list) {
+  const bool in_cluster = evidence.driver && evidence.driver->has_cluster_error();
+  const auto& listed = in_cluster ? known.cluster() : evidence.driver ? known.trap() : known.assertion();
   const std::unordered_set<uint32_t> kernels(listed.begin(), listed.end());
-  const auto without = [&](const Suspect& s) { return kernels.contains(s.work.kernel); };
+  const auto without = [&](const Suspect& s) {
+    // An edit can give a graph's node clusters.
+    return kernels.contains(s.work.kernel) && !(in_cluster && (s.work.clustered || !s.current_arguments));
+  };
   if (std::ranges::all_of(list, without)) return;
   for (Suspect& suspect : list) suspect.without_cause = without(suspect);
 }
@@ -36,13 +42,12 @@ void FollowAssertion(const ProcessModel& model, const Assertion& assertion, std:
   }
 }
 
-void FollowAssertionOrTrap(const ProcessModel& model, const FaultEvidence& evidence, const Assertion& assertion,
-                           FaultSuspects& suspects) {
+void FollowCause(const ProcessModel& model, const FaultEvidence& evidence, const Assertion& assertion,
+                 FaultSuspects& suspects) {
   std::vector<Suspect>& list = suspects.list;
   const bool asserted = !evidence.assertion.empty() && evidence.report && !evidence.driver;
-  if (suspects.gpu_launches || list.size() < 2 || !(asserted || evidence.Trapped())) return;
-  const pb::KernelsWithout& without = model.definitions.kernels_without;
-  FollowCode(asserted ? without.assertion() : without.trap(), list);
+  if (suspects.gpu_launches || list.size() < 2 || !(asserted || evidence.OnlyCauseKnown())) return;
+  FollowCode(model.definitions.kernels_without, evidence, list);
   if (asserted) FollowAssertion(model, assertion, list);
   const uint64_t best = Fit(*std::ranges::max_element(list, {}, Fit));
   suspects.singled_out = std::ranges::count(list, best, Fit) == 1;
@@ -187,7 +192,7 @@ void SortByRank(const ProcessModel& model, const FaultEvidence& evidence, FaultS
 void Rank(const ProcessModel& model, const FaultEvidence& evidence, const Assertion& assertion,
           FaultSuspects& suspects) {
   const uint32_t code = evidence.report ? evidence.report->result : 0;
-  FollowAssertionOrTrap(model, evidence, assertion, suspects);
+  FollowCause(model, evidence, assertion, suspects);
   if (code == protocol::kAssert || code == protocol::kLaunchFailure) ExcuseUnknownPointers(model, suspects);
   if (evidence.code() == protocol::kLaunchFailure && !evidence.driver && !evidence.dump) FollowStaleCopies(suspects);
   SortByRank(model, evidence, suspects);

@@ -19,7 +19,7 @@ struct Suspect {
   bool marked = false;         // its graph has progress markers
   PointerVerdict pointers;
   bool current_arguments = true;   // false in a graph that was edited
-  bool without_cause = false;      // its code lacks the assertion or a trap, which another suspect's may hold
+  bool without_cause = false;      // it lacks the assertion, a trap or clusters, which another suspect may have
   bool outside_assertion = false;  // it has no such block or thread, which another suspect has
   bool namesake = false;           // its kernel has the name that the assertion gives, and another suspect has not
   Nearness nearness;               // by the recorded arguments, current or not

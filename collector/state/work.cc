@@ -58,6 +58,7 @@ void Work::Describe(const Call& from) {
   returned = from.returned;
   by_word = fields.by_word();
   programmatic = fields.programmatic();
+  clustered = fields.clustered();
   shape = {};
   std::copy_n(fields.shape().begin(), std::min<size_t>(fields.shape().size(), shape.size()), shape.begin());
   arguments.assign(fields.arguments().begin(), fields.arguments().end());

@@ -37,6 +37,7 @@ struct Work {
   bool returned = false;
   bool by_word = false;  // its marker is the driver's progress word
   bool programmatic = false;
+  bool clustered = false;
   bool pageable_source = false;  // of a graph's node
   std::array<uint32_t, 7> shape{};
   std::vector<uint64_t> arguments;  // as in pb::Call

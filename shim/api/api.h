@@ -40,6 +40,7 @@ struct Arguments {
   wire::NodeKind node = wire::NodeKind::kUnknown;
   bool bytes_unknown = false;
   bool programmatic = false;  // may start before the previous kernel on its stream has ended
+  bool clustered = false;
   bool implicit = false;
   bool external = false;
   bool signals = false;

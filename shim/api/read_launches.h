@@ -28,6 +28,8 @@ void LaunchAttributes(Arguments& out, const Attribute* attributes, unsigned coun
     const auto id = static_cast<CUlaunchAttributeID>(attribute.id);
     if (id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
       out.programmatic = value.programmaticStreamSerializationAllowed != 0;
+    } else if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
+      out.clustered = value.clusterDim.x != 0;  // even of one block, for which the GPU may take a preferred size
     } else if (id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT) {
       Assign(out.handle, value.programmaticEvent.event);
     } else if (id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT) {

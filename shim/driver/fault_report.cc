@@ -94,9 +94,10 @@ void Listen(int fd, const Control& control) {
   for (const SmState& state : std::span(all->states).first(all->count)) {
     if (IsPrecise(state)) fault.instructions.push_back({state.warp_error, state.pc, state.address});
     if (state.global_error == kPausedAtBreakpoint && state.warp_error == 0 && all->mmu_faulted == 0) fault.trap = true;
+    if (fault.cluster_error == 0) fault.cluster_error = state.cluster_error;
   }
   if (all->mmu_faulted != 0 && all->first == 0) fault.page = AskForPage(fd, control);
-  if (fault.page || fault.trap || !fault.instructions.empty()) fault_receiver.load()(fault);
+  if (fault.page || fault.trap || fault.cluster_error != 0 || !fault.instructions.empty()) fault_receiver.load()(fault);
 }
 
 int TappedIoctl(int fd, unsigned long request, void* argument) {

@@ -5,8 +5,8 @@
 // meets the error. The reply has the instruction that each SM refused, and whether the MMU faulted. If so, the control
 // NV83DE_CTRL_CMD_DEBUG_READ_MMU_FAULT_INFO on the same handles gives the page and the access. Both only read. Their
 // layouts are in NVIDIA's open-gpu-kernel-modules (nvos.h, ctrl83dedebug.h); a reply of any other size is ignored.
-// A trap shows only as a bit in its SM's global error register, with no PC. A failed assertion is not reported this
-// way.
+// A trap shows only as a bit in its SM's global error register, with no PC; other faults set that bit too. A refused
+// access to another block of a cluster has a register of its own, and no PC. A failed assertion is not reported.
 #pragma once
 
 #include <cstdint>
@@ -30,6 +30,7 @@ struct DriverFault {
   std::vector<Instruction> instructions;  // one for each SM that has any
   std::optional<Page> page;
   bool trap = false;
+  uint32_t cluster_error = 0;
 };
 
 // The receiver runs inside the driver, which holds its locks: it must make no CUDA call.

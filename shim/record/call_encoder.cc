@@ -68,6 +68,7 @@ void WriteArguments(Encoder& out, const OpenCall& call) {
   if (call.api->op == Op::kLaunch) [[likely]] {
     out.Packed<2>(Field::kShape, arguments.shape);
     out.Rare(Field::kProgrammatic, arguments.programmatic);
+    out.Rare(Field::kClustered, arguments.clustered);
   } else if (call.api->traits().transfer) {
     out.Number(Field::kDirection, arguments.direction);
     if (!arguments.bytes_unknown) WriteKnownExtents(out, arguments);

@@ -77,6 +77,9 @@ void WriteFaultReport(const DriverFault& fault, Recording& recording) {
   if (fault.trap)
     WriteKernels(wire::Record::kKernelsWithout, wire::KernelsWithout::kTrap,
                  recording.loaded_code.KernelsWithout(MayTrap), recording.definitions);
+  if (fault.cluster_error != 0)
+    WriteKernels(wire::Record::kKernelsWithout, wire::KernelsWithout::kCluster,
+                 recording.loaded_code.KernelsWithoutClusters(), recording.definitions);
   WriteVariables(now, recording);
   WriteKernels(wire::Record::kPointerFollowers, wire::PointerFollowers::kKernels,
                recording.loaded_code.PointerFollowers(), recording.definitions);
@@ -85,6 +88,7 @@ void WriteFaultReport(const DriverFault& fault, Recording& recording) {
     out.Number(Report::kTimeNs, now);
     out.Number(Report::kSource, fault.source);
     out.Number(Report::kTrap, fault.trap);
+    out.Number(Report::kClusterError, fault.cluster_error);
     if (fault.page) {
       out.Always(Report::kPage, fault.page->address);
       out.Always(Report::kAccess, fault.page->access);

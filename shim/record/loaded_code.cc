@@ -102,6 +102,7 @@ void LoadedCode::AddFunction(const Kernel& kernel, uint64_t handle, const Contex
   const RelaxedCapture relaxed;
   if (driver.kernel_function(&function, handle) != CUDA_SUCCESS) function = handle;
   if (driver.function_module(&module, function) != CUDA_SUCCESS) return;
+  NoteClusters(kernel, function);
   if (const auto image = Register(kernel, function, module, owner)) LocateVariables(kernel, function, module, *image);
 }
 
@@ -119,6 +120,13 @@ std::shared_ptr<const LoadedCode::Image> LoadedCode::Register(const Kernel& kern
   }
   noted_.emplace(kernel.id, context);
   return (functions_[function] = {&kernel, context, bytes, images.size() == 1 ? images.front() : nullptr, {}}).image;
+}
+
+void LoadedCode::NoteClusters(const Kernel& kernel, uint64_t function) {
+  int width = 0;
+  const CUresult result = driver.function_attribute(&width, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH, function);
+  const std::lock_guard lock(mutex_);
+  clustered_[kernel.id] |= result != CUDA_SUCCESS || width != 0;
 }
 
 // After a fault the driver no longer says where they lie.
@@ -181,6 +189,15 @@ std::vector<uint32_t> LoadedCode::KernelsWithout(const std::function<bool(const 
   for (const uint32_t kernel : perhaps_with) without.erase(kernel);
   if (!found) return {};
   return {without.begin(), without.end()};
+}
+
+std::vector<uint32_t> LoadedCode::KernelsWithoutClusters() {
+  std::vector<uint32_t> kernels;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [kernel, clustered] : clustered_) {
+    if (!clustered) kernels.push_back(kernel);
+  }
+  return kernels;
 }
 
 std::vector<LoadedCode::UsedVariable> LoadedCode::Variables() {

@@ -65,10 +65,11 @@ class LoadedCode {
   // `handle` is a CUfunction or a CUkernel. Unless it is `launched`, its module is not loaded for this.
   void AddFunction(const Kernel& kernel, uint64_t handle, const Context& context, bool launched);
 
-  // These four make no CUDA call, and no thread makes one while it holds the lock that they need.
+  // These five make no CUDA call, and no thread makes one while it holds the lock that they need.
   std::optional<Place> Find(uint64_t pc);
   // The kernels whose code is known not to hold something. None unless some kernel's code is known to hold it.
   std::vector<uint32_t> KernelsWithout(const std::function<bool(const Image&, const Kernel&)>& holds);
+  std::vector<uint32_t> KernelsWithoutClusters();  // of a size that their code or cuFuncSetAttribute gives
   std::vector<UsedVariable> Variables();
   std::vector<uint32_t> PointerFollowers();
 
@@ -85,6 +86,7 @@ class LoadedCode {
 
   // Returns the function's image, if the function is new and only one image can hold it.
   std::shared_ptr<const Image> Register(const Kernel& kernel, uint64_t function, uint64_t module, uint32_t context);
+  void NoteClusters(const Kernel& kernel, uint64_t function);
   void LocateVariables(const Kernel& kernel, uint64_t function, uint64_t module, const Image& image);
 
   [[nodiscard]] std::vector<std::shared_ptr<Image>> ImagesWith(uint64_t name, uint32_t context, uint64_t module) const;
@@ -99,6 +101,7 @@ class LoadedCode {
   std::unordered_multimap<uint64_t, std::shared_ptr<Image>> unnamed_;  // without a CUmodule, by each function's name
   std::unordered_map<uint64_t, Function> functions_;                   // by CUfunction
   std::set<std::pair<uint32_t, uint32_t>> noted_;                      // those functions' kernels, with their contexts
+  std::map<uint32_t, bool> clustered_;  // by kernel: whether any of its functions may have a cluster size
   size_t line_bytes_ = 0;
   uint32_t last_number_ = 0;
 };

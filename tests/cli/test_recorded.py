@@ -4,6 +4,7 @@ import shutil
 
 from gpu.scenes import (
     BAD_LABEL,
+    CAUSES,
     COMPILED_INDEX,
     FREED_INPUTS,
     OVERRUN,
@@ -86,6 +87,11 @@ class RecordedTest(Case):
             for way, expected in ways.items():
                 with self.subTest(name, way=way):
                     self.assertFalse(mismatches(expected, self.report(RECORDED / f"{name}_{way}")))
+
+    def test_faults_of_clusters_barriers_and_bulk_copies(self):
+        for way, expected in CAUSES.items():
+            with self.subTest(way):
+                self.assertFalse(mismatches(expected, self.report(RECORDED / f"causes_{way}")))
 
     def test_a_gate_on_faults_fails_on_one_that_has_the_kind_of_its_cause(self):
         for name, status in (("launch_after_free", 86), ("freed_weight", 86), ("free_on_other_stream", 0)):

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from gpu import HERE, WORK, build, run_traced
-from scenes import FREED_INPUTS, SCENES, UNSHOWN_POINTERS
+from scenes import CAUSES, FREED_INPUTS, SCENES, UNSHOWN_POINTERS
 
 destination = Path(sys.argv[1]).resolve() if sys.argv[1:] else HERE.parent / "recorded"
 
@@ -43,6 +43,8 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
     for name, ways in UNSHOWN_POINTERS.items():
         for way in ways:
             record(f"{name}_{way}", build(sources / f"gpu/programs/{name}.cu", "-lcublas"), way)
+    for way in CAUSES:
+        record(f"causes_{way}", build(sources / "gpu/programs/causes.cu"), way)
     program = build(sources / "gpu/programs/scenes.cu", "-lcuda", "-lcufft")
     for name, scene in SCENES.items():
         if scene.recorded:

@@ -191,6 +191,21 @@ UNSHOWN_POINTERS = {
     },
 }
 
+IN_CLUSTER = ["most likely", "1 of the 2 suspects ran without clusters"]
+
+# What programs/causes.cu must give, for each argument.
+CAUSES = {
+    "ended_block": [fault(exact=False, says=[*IN_CLUSTER, "not running", "sync the cluster"])],
+    "outside_block": [fault(exact=False, says=[*IN_CLUSTER, "outside the shared memory of another block"])],
+    "outside_block_in_graph": [fault(exact=False, says=[*IN_CLUSTER, "in a graph replay"])],
+    "no_such_block": [fault(device="// no_such_block", says=["not in its cluster", "rank"])],
+    "bad_arrival": [fault(device="// bad_arrival", says=["its barrier does not allow"])],
+    "bulk_misaligned": [fault(device="// fetches", says=["misaligned address in shared memory", "16 bytes"])],
+    "bulk_outside": [fault(device="// fetches", says=["outside its shared memory"])],
+    "empty_map": [fault(device="cp_async_bulk_tensor(", says=["illegal instruction", "tensor map"])],
+    "address_space": [fault(device="// address_space", says=["wrong address space", "__ldg"])],
+}
+
 # What workloads/prefetch.py must give.
 PREFETCH = [
     {"kind": "stream-race", "at": "non_blocking=True", "related": {"other": "@ batch"}, "says": ["record_stream"]}

@@ -7,7 +7,7 @@ import time
 import unittest
 
 from gpu import CULPRIT, HERE, build, fresh_trace, needs_gpu, report_of, run_traced
-from scenes import AT_VARIABLE, SCENES, UNSHOWN_POINTERS, fault, mismatches
+from scenes import AT_VARIABLE, CAUSES, SCENES, UNSHOWN_POINTERS, fault, mismatches
 
 
 def program():
@@ -52,6 +52,13 @@ class SceneTest(unittest.TestCase):
                     result, report = run_traced(f"{name}-{way}", build(HERE / f"programs/{name}.cu", "-lcublas"), way)
                     self.assertEqual(result.returncode, 0, result.stderr[:600])
                     self.assertFalse(mismatches(expected, report))
+
+    def test_faults_of_clusters_barriers_and_bulk_copies_have_their_causes(self):
+        for way, expected in CAUSES.items():
+            with self.subTest(way):
+                result, report = run_traced(f"causes-{way}", build(HERE / "programs/causes.cu"), way)
+                self.assertEqual(result.returncode, 0, result.stderr[:600])
+                self.assertFalse(mismatches(expected, report))
 
     def test_a_hang_shows_while_it_lasts_and_after_everything_is_killed(self):
         trace = fresh_trace("live_hang")

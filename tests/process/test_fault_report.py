@@ -69,6 +69,32 @@ class TrapTest(FaultReportTest):
                 self.assertNotIn("trap", self.fault(f"{self.TRAPS} {other}; {self.BESIDE_COPY}")["message"])
 
 
+class ClusterTest(FaultReportTest):
+    # A warp that such a fault stops looks like one that has executed a trap.
+    FAULTS = "guilty.fault = cudaErrorLaunchFailure; guilty.global_error = 0x20; guilty.cluster_error = 0x102;"
+    BESIDE_INNOCENT = """
+        CUlaunchAttribute pairs{CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION};
+        pairs.value.clusterDim = {2, 1, 1};
+        const CUlaunchConfig config{2, 1, 1, 32, 1, 1, 0, stream, &pairs, argv[1] != nullptr ? 1U : 0U};
+        void* arguments[] = {&data};
+        OK(LAUNCH(innocent, busy, &other));
+        OK(cuLaunchKernelEx(&config, (CUfunction)&guilty, arguments, nullptr));  // blame
+        return cudaStreamSynchronize(stream) == cudaSuccess"""
+
+    def test_a_launch_that_asks_for_clusters_leads_and_no_trap_is_named(self):
+        finding = self.fault(self.FAULTS + self.BESIDE_INNOCENT, "in-pairs")
+        self.assert_leads(finding)
+        self.assertRegex(finding["message"], "^most likely guilty.* outside the shared memory of another block")
+        self.assertEqual(len(self.rerun()["tied"]), 2)
+
+    def test_so_does_a_kernel_that_requires_them(self):
+        self.assert_leads(self.fault(f"guilty.cluster_width = 2; {self.FAULTS} {self.BESIDE_INNOCENT}"))
+
+    def test_two_in_clusters_are_equals(self):
+        finding = self.fault(f"innocent.cluster_width = 2; {self.FAULTS} {self.BESIDE_INNOCENT}", "in-pairs")
+        self.assertEqual(len(finding["tied"]), 2)
+
+
 class AddressTest(FaultReportTest):
     def test_an_overrun_leads_and_names_its_buffer(self):
         finding = self.fault(f"guilty.page = At(data) + (66 << 20); guilty.access = 1; {PAGE_FAULT}")

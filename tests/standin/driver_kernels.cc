@@ -34,7 +34,8 @@ CUresult LoadModule(Driver& driver, int module) {
   return driver.DrainDevice();
 }
 
-int Attribute(CUfunction_attribute attribute) {
+int Attribute(const Kernel& kernel, CUfunction_attribute attribute) {
+  if (attribute == CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH) return kernel.cluster_width;
   if (attribute == CU_FUNC_ATTRIBUTE_NUM_REGS) return 16;
   if (attribute == CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) return 1024;
   return attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES ? 48 << 10 : 0;
@@ -110,7 +111,7 @@ CUresult cuFuncGetModule(CUmodule* module, CUfunction handle) {
 
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfunction handle) {
   return Call(WITH(cuFuncGetAttribute, value, attribute, handle), [&](Driver&) {
-    return IsKernelHandle(handle) ? CUDA_ERROR_INVALID_HANDLE : Answer(value, Attribute(attribute));
+    return IsKernelHandle(handle) ? CUDA_ERROR_INVALID_HANDLE : Answer(value, Attribute(KernelOf(handle), attribute));
   });
 }
 

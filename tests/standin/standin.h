@@ -22,6 +22,9 @@ struct Kernel {
   uint64_t pc = 0;
   uint64_t address = 0;
   uint32_t global_error = 0;
+  uint16_t cluster_error = 0;
+
+  uint16_t cluster_width = 0;  // that its code requires
 
   const void* image = nullptr;  // of one from cuModuleGetFunction, which a test may change
   uint64_t code[4] = {};        // NOLINT(modernize-avoid-c-arrays): a test puts its code's address into any of these

@@ -102,6 +102,7 @@ extern "C" int StandinControl(int /*fd*/, void* argument) {
     state[1] = faulted->warp_error;
     Put(&state[6], faulted->address);
     Put(&state[8], faulted->pc);
+    state[10] = faulted->cluster_error;
   } else if (Is("STANDIN_REPORT", "no-page")) {
     control.status = 0x56;  // NV_ERR_NOT_SUPPORTED
   } else {

@@ -9,6 +9,7 @@ WARP_ERRORS = {
     "wild": 0x0128000E,
     "unknown": 0x77,
 }
+CLUSTER_ERRORS = {"not-running": 0x101, "outside": 0x102, "unknown": 0x77}
 
 
 def write_block(process, kind, site, options, **fields):
@@ -76,6 +77,12 @@ def bad_instruction(process, kernel, _site, options):
     report(process, pc=0x1000, warp_error=error, address=process.address(options.get("at", "null")), **proof)
 
 
+def cluster_error(process, cause, _site, options):
+    """No kernel that it names has a cluster size of its own. The fault has also stopped a warp."""
+    process.definitions.append({"kernels_without": {"cluster": [launched(process, k) for k in options["plain"].split(",")]}})
+    report(process, cluster_error=CLUSTER_ERRORS[cause], trap=True)
+
+
 STATEMENTS = {
     function.__name__.replace("_", "-"): function
     for function in (
@@ -88,5 +95,6 @@ STATEMENTS = {
         follows_pointers,
         page_fault,
         bad_instruction,
+        cluster_error,
     )
 }

@@ -183,6 +183,14 @@ std::string AccessDeed(const fact::BadAccess& access) {
       return "overflowed its stack";
     case Access::TRAP:
       return "executed a trap";
+    case Access::BAD_ARRIVAL:
+      return "made an arrival that its barrier does not allow";
+    case Access::NO_SUCH_BLOCK:
+      return "made an access to the shared memory of a block that is not in its cluster";
+    case Access::BLOCK_NOT_RUNNING:
+      return "made an access to the shared memory of a block that was not running";
+    case Access::OUTSIDE_OTHER_BLOCK:
+      return "made an access outside the shared memory of another block in its cluster";
     case Access::WILD:
       return Format("{} at {:#x}, which is too large to be an address", Verb(access.kind()), access.address());
     default:
@@ -247,7 +255,15 @@ std::string AccessAdvice(const fact::BadAccess& access) {
   switch (access.cause()) {
     case Access::MISALIGNED:
     case Access::MISALIGNED_IN_SHARED:
+      if (access.bulk()) return "a bulk copy needs multiples of 16 bytes, and a tensor copy's shared memory one of 128";
       return std::string(kAlignmentAdvice);
+    case Access::BAD_ARRIVAL:
+      return "check that the barrier is initialized, and the arrivals against its count";
+    case Access::NO_SUCH_BLOCK:
+      return "check the block's rank against the cluster's size";
+    case Access::BLOCK_NOT_RUNNING:
+      return "sync the cluster before the first access to another block, and again before any block ends";
+    case Access::OUTSIDE_OTHER_BLOCK:
     case Access::OUTSIDE_SHARED:
       return "check the index against the shared array's size, and the dynamic shared bytes that the launch asks for";
     case Access::OUTSIDE_STACK:

@@ -103,6 +103,8 @@ std::string_view Deed(uint32_t code) {
       return "executed an illegal instruction";
     case protocol::kInvalidPc:
       return "jumped to an invalid address";
+    case protocol::kTensorMemoryLeak:
+      return "ended without freeing its tensor memory";
     case protocol::kContained:
       return "made an invalid access to a peer GPU's memory, or met a hardware error,";
     case protocol::kMpsClientTerminated:
@@ -181,6 +183,29 @@ std::string Sanitizer(const fact::Fault& facts, const std::string& kernel) {
                 facts.has_program() ? facts.program() : "PROGRAM", facts.program_has_arguments() ? " ..." : "");
 }
 
+// Where the error itself says what to look for.
+std::string_view CodeAdvice(uint32_t code) {
+  switch (code) {
+    case protocol::kAssert:
+      return "the kernel's inputs broke its assertion, most often an index out of range: check what this line passes";
+    case protocol::kLaunchTimeout:
+      return "a GPU that drives a display ends kernels after a few seconds: split the work, or use another GPU";
+    case protocol::kHardwareStackError:
+      return kStackAdvice;
+    case protocol::kIllegalInstruction:
+      return "look for a bad operand: a tensor map or its coordinates, a barrier's thread count, or another block's "
+             "shared memory in a launch without clusters";
+    case protocol::kInvalidAddressSpace:
+      return "look for a pointer to shared or local memory that is used as a global one, as by __ldg or a later kernel";
+    case protocol::kInvalidPc:
+      return "look for a function pointer or a virtual object that was made on the host, never set, or overwritten";
+    case protocol::kTensorMemoryLeak:
+      return "deallocate the tensor memory on every path out of the kernel";
+    default:
+      return "";
+  }
+}
+
 std::string FaultAdvice(const fact::Fault& facts, const std::string& kernel) {
   const uint32_t code = facts.code();
   if (BlamesHardware(code))
@@ -193,11 +218,7 @@ std::string FaultAdvice(const fact::Fault& facts, const std::string& kernel) {
   if (facts.has_neighbour())
     return "check what this line passes; if that is right, your kernel may have overwritten it, and " +
            Sanitizer(facts, facts.neighbour().kernel());
-  if (code == protocol::kAssert)
-    return "the kernel's inputs broke its assertion, most often an index out of range: check what this line passes";
-  if (code == protocol::kLaunchTimeout)
-    return "a GPU that drives a display ends kernels after a few seconds: split the work, or use another GPU";
-  if (code == protocol::kHardwareStackError) return std::string(kStackAdvice);
+  if (const std::string_view advice = CodeAdvice(code); !advice.empty()) return std::string(advice);
   if (std::string advice = AccessAdvice(facts.access()); !advice.empty()) return advice;
   const bool stray_pointer = facts.access().has_pointer() && !facts.access().has_memory();
   return (code == protocol::kMisalignedAddress ? Format("{}; ", kAlignmentAdvice)
@@ -237,6 +258,15 @@ void WordNullAllocation(const fact::Fault& facts, Draft& draft) {
                  allocation.other_lines() != 0
                      ? Format("; {} also left one null", Count(allocation.other_lines(), "other line"))
                      : "");
+}
+
+void WordLackedCause(const fact::Fault& facts, Draft& draft) {
+  if (facts.without_cause() == 0) return;
+  const std::string some = Format("{} of the {} suspects", facts.without_cause(), facts.suspects().count());
+  const fact::BadAccess::Cause cause = facts.access().cause();
+  if (cause == fact::BadAccess::BLOCK_NOT_RUNNING || cause == fact::BadAccess::OUTSIDE_OTHER_BLOCK)
+    return draft.Evidence("{} ran without clusters", some);
+  draft.Evidence("the device code of {} holds no {}", some, Trapped(facts) ? "trap" : "such assertion");
 }
 
 std::string DumpedSubject(const fact::Fault& facts, const std::string& kernel) {
@@ -303,9 +333,7 @@ void WordFault(const fact::Fault& facts, Draft& draft) {
   for (const int proof : facts.proofs()) draft.Detail(ProofWords(proof));
   for (const int doubt : facts.doubts()) draft.Evidence(DoubtWords(doubt));
   if (!facts.assertion().empty()) draft.Evidence("{}", facts.assertion());
-  if (facts.without_cause() != 0)
-    draft.Evidence("the device code of {} of the {} suspects holds no {}", facts.without_cause(),
-                   facts.suspects().count(), Trapped(facts) ? "trap" : "such assertion");
+  WordLackedCause(facts, draft);
   if (facts.namesakes() != 0)
     draft.Evidence("it lies in a function with the name of {} of the {} suspects", facts.namesakes(),
                    facts.suspects().count());

@@ -1,0 +1,128 @@
+// causes WAY: faults of clusters, barriers, bulk copies (sm_90) and address spaces. Each runs beside an innocent kernel
+// whose code holds a trap.
+#include <cooperative_groups.h>
+#include <cuda.h>
+
+#include <cuda/ptx>
+#include <map>
+#include <string>
+
+#include "pause.cuh"
+#include "require.h"
+
+namespace ptx = cuda::ptx;
+using cooperative_groups::this_cluster;
+
+__global__ void checked(int ms) {
+  if (ms < 0) __trap();
+  Pause(ms);
+}
+
+// Each of these faults unless `wrong` is zero.
+using Kernel = void (*)(int* data, int wrong);
+
+__global__ void __cluster_dims__(2, 1, 1) ended_block(int* data, int wrong) {
+  __shared__ int cell;
+  this_cluster().sync();
+  if (blockIdx.x == 0) {
+    Pause(20);
+    *data = *this_cluster().map_shared_rank(&cell, 1);
+  }
+  if (wrong == 0) this_cluster().sync();
+}
+
+__global__ void outside_block(int* /*data*/, int wrong) {
+  __shared__ int cell;
+  this_cluster().sync();
+  atomicAdd(this_cluster().map_shared_rank(&cell, 1 - blockIdx.x) + wrong * 30000, 1);
+  this_cluster().sync();
+}
+
+__global__ void __cluster_dims__(2, 1, 1) no_such_block(int* data, int wrong) {
+  __shared__ int cell;
+  this_cluster().sync();
+  *data = *this_cluster().map_shared_rank(&cell, 1 + wrong);  // no_such_block
+  this_cluster().sync();
+}
+
+// It waits for the work by the clock, so that it ends whatever becomes of that.
+template <typename Work>
+__device__ void WithBarrier(Work work) {
+  __shared__ alignas(128) int tile[64];
+  __shared__ uint64_t barrier;
+  ptx::mbarrier_init(&barrier, 1);
+  ptx::fence_proxy_async();
+  work(tile, &barrier);
+  Pause(5);
+}
+
+__global__ void bad_arrival(int* /*data*/, int wrong) {
+  WithBarrier([&](int*, uint64_t* barrier) { ptx::mbarrier_arrive(barrier, uint32_t(1 + wrong)); });  // bad_arrival
+}
+
+__device__ void Fetch(const int* data, int offset, uint32_t bytes) {
+  WithBarrier([&](int* tile, uint64_t* barrier) {
+    ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, barrier, bytes);
+    ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, tile + offset, data, bytes, barrier);  // fetches
+  });
+}
+
+__global__ void bulk_misaligned(int* data, int wrong) { Fetch(data, wrong, 64); }
+__global__ void bulk_outside(int* data, int wrong) { Fetch(data, 0, 64 + wrong * 65536); }
+
+__global__ void empty_map(int* data, int wrong) {
+  WithBarrier([&](int* tile, uint64_t* barrier) {
+    if (wrong != 0) ptx::cp_async_bulk_tensor(ptx::space_cluster, ptx::space_global, tile, data, {0}, barrier);
+  });
+}
+
+__device__ __noinline__ int Load(const int* from) { return __ldg(from); }  // address_space
+
+__global__ void address_space(int* data, int wrong) {
+  __shared__ int cell;
+  *data = Load(wrong != 0 ? &cell : data);
+}
+
+int main(int argc, char** argv) {
+  const std::map<std::string, Kernel> kernels = {{"ended_block", ended_block},
+                                                 {"outside_block", outside_block},
+                                                 {"outside_block_in_graph", outside_block},
+                                                 {"no_such_block", no_such_block},
+                                                 {"bad_arrival", bad_arrival},
+                                                 {"bulk_misaligned", bulk_misaligned},
+                                                 {"bulk_outside", bulk_outside},
+                                                 {"empty_map", empty_map},
+                                                 {"address_space", address_space}};
+  REQUIRE(argc == 2 && kernels.count(argv[1]) == 1);
+  const std::string way = argv[1];
+  const Kernel kernel = kernels.at(way);
+  cudaStream_t busy = nullptr;
+  cudaStream_t stream = nullptr;
+  int* data = nullptr;
+  OK(cudaStreamCreateWithFlags(&busy, cudaStreamNonBlocking));
+  OK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  OK(cudaMalloc(&data, 1 << 20));
+  OK(cudaMemsetAsync(data, 0, 1 << 20, stream));
+  cudaLaunchAttribute pairs{cudaLaunchAttributeClusterDimension};
+  pairs.val.clusterDim = {2, 1, 1};
+  const cudaLaunchConfig_t config{2, 1, 0, stream, &pairs, kernel == outside_block ? 1U : 0U};
+  const auto launch = [&](int wrong) { OK(cudaLaunchKernelEx(&config, kernel, data, wrong)); };  // blame
+
+  launch(0);  // loading a kernel waits for the others
+  checked<<<1, 1, 0, busy>>>(0);
+  OK(cudaDeviceSynchronize());
+  if (way == "outside_block_in_graph") {
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t executable = nullptr;
+    OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    checked<<<1, 1, 0, stream>>>(0);
+    launch(1);
+    OK(cudaStreamEndCapture(stream, &graph));
+    OK(cudaGraphInstantiate(&executable, graph));
+    OK(cudaGraphLaunch(executable, stream));
+  } else {
+    checked<<<1, 1, 0, busy>>>(500);
+    launch(1);
+  }
+  REQUIRE(cudaDeviceSynchronize() != cudaSuccess);
+}
