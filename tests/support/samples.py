@@ -54,6 +54,7 @@ LONG_RUN = """
       OK(cudaMalloc(&data, 4096));
       for (int i = 0, calls = atoi(argv[1]); i < calls; ++i) {
         cudaPeekAtLastError();
+        if (i % 200 == 0) usleep(1000);  // so that the calls fill the timeline on a fast host too
         if (i != calls / 3) continue;
         OK(LAUNCH(kSpin, nullptr));
         OK(cudaFree(data));
