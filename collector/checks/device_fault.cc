@@ -202,6 +202,7 @@ class DeviceFaults : public Check {
     fact::Fault& facts = *finding.facts.mutable_fault();
     facts.set_dumped(true);
     facts.set_dump_exception(dump.exception);
+    facts.set_dumped_in_cluster(dump.in_cluster);
     if (of_transfer) facts.set_drivers_kernel(dump.kernel);
     if (of_transfer && finding.call != 0) return;
     Frame& site = finding.device_site.emplace(dump.where).site;

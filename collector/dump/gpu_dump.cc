@@ -52,8 +52,11 @@ constexpr std::array<std::string_view, 36> kExceptions = {"",
                                                           "block not present",
                                                           "stack overflow"};
 
-std::string ExceptionName(uint32_t code) {
-  return code < kExceptions.size() ? std::string(kExceptions[code]) : Format("GPU exception {}", code);
+void SetException(uint32_t code, DumpedFault& fault) {
+  constexpr uint32_t kOutsideOtherBlock = 17;
+  constexpr uint32_t kBlockNotRunning = 18;
+  fault.exception = code < kExceptions.size() ? std::string(kExceptions[code]) : Format("GPU exception {}", code);
+  fault.in_cluster = code == kOutsideOtherBlock || code == kBlockNotRunning;
 }
 
 // What the tables say, before the code images are asked.
@@ -103,14 +106,14 @@ std::optional<Evidence> FromWarp(const dump::File& file) {
 
   Evidence evidence;
   if (thread) {
-    evidence.fault.exception = ExceptionName(thread->exception);
+    SetException(thread->exception, evidence.fault);
     AddThread(file, *thread, evidence);
   }
   if (warp->has_error_pc != 0) evidence.error_pc = warp->error_pc;  // the thread itself may have run on
   if (const auto block = file.At<dump::Block>(warp->parent)) {
     AddBlock(file, *block, evidence);
     const auto sm = file.At<dump::Sm>(block->parent);
-    if (!thread && sm) evidence.fault.exception = ExceptionName(sm->exception);
+    if (!thread && sm) SetException(sm->exception, evidence.fault);
   }
   return evidence;
 }
@@ -121,7 +124,7 @@ std::optional<Evidence> FromSm(const dump::File& file) {
   if (!sm) sm = file.First<dump::Sm>([](const dump::Sm& each) { return each.exception != 0; });
   if (!sm) return std::nullopt;
   Evidence evidence;
-  evidence.fault.exception = ExceptionName(sm->exception);
+  SetException(sm->exception, evidence.fault);
   if (sm->has_error_pc != 0) evidence.error_pc = sm->error_pc;
   return evidence;
 }

@@ -19,6 +19,7 @@ struct DumpedFault {
   std::string kernel;     // mangled; only where the dump proves which kernel it was
   std::string exception;  // in words
   bool trap = false;
+  bool in_cluster = false;  // such an error has no instruction, so `where` is only where a warp stood by then
   DeviceSite where;
   std::optional<std::array<uint32_t, 3>> grid_shape;
   std::optional<std::array<uint32_t, 3>> block_shape;

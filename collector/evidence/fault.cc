@@ -42,7 +42,7 @@ Frontier FrontierAtFault(const ProcessModel& model, const FaultEvidence& evidenc
 
 std::vector<const Stream*> StreamsToSearch(const Streams& streams, const GpuProgress& progress,
                                            const FaultEvidence& evidence) {
-  return evidence.Halted() ? progress.BusyStreams() : streams.Real();
+  return evidence.Halted() && !evidence.MaySeemFinished() ? progress.BusyStreams() : streams.Real();
 }
 
 bool RunsKernel(const ProcessModel& model, const Work& work, uint32_t kernel) {
@@ -92,11 +92,15 @@ void FollowAddress(const ProcessModel& model, const FaultEvidence& evidence, Fau
 FaultSuspects WorkInFlight(const ProcessModel& model, const FaultEvidence& evidence) {
   GpuProgress progress = model.state.progress();
   if (evidence.sample) progress.AddSampleAtFault(*evidence.sample);
+  const GpuProgress in_graphs = evidence.MaySeemFinished() ? model.state.progress() : progress;
   FaultSuspects here;
   FaultSuspects elsewhere;
   for (const Stream* stream : StreamsToSearch(model.state.streams(), progress, evidence)) {
     const bool same_device = !evidence.device || model.state.DeviceOf(stream->context) == *evidence.device;
-    (same_device ? here : elsewhere).Add(model, FrontierAtFault(model, evidence, progress, *stream), progress);
+    Frontier frontier = FrontierAtFault(model, evidence, progress, *stream);
+    const Work* const last = evidence.MaySeemFinished() ? progress.LastFinishedCode(*stream) : nullptr;
+    if (last != nullptr && std::ranges::count(frontier.running, last) == 0) frontier.running.push_back(last);
+    (same_device ? here : elsewhere).Add(model, frontier, in_graphs);
   }
   for (const auto& [context, work] : model.state.unplaced_work()) {
     const bool same_device = !evidence.device || context == 0 || model.state.DeviceOf(context) == *evidence.device;

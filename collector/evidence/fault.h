@@ -31,6 +31,11 @@ struct FaultEvidence {
     return driver && HasOnlyCause(*driver) && ReadAccess(*driver).cause() != fact::BadAccess::OTHER;
   }
 
+  // A kernel that ends right after a bad arrival seems to finish, even to a sync. No kernel behind it does.
+  [[nodiscard]] bool MaySeemFinished() const {
+    return driver && ReadAccess(*driver).cause() == fact::BadAccess::BAD_ARRIVAL;
+  }
+
   // Where the driver's report is missing.
   [[nodiscard]] bool MayBeBadAddress() const {
     if (!report) return dump && dump->exception == DumpedFault::kIllegalAddress;

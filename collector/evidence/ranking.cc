@@ -11,8 +11,8 @@
 namespace culprit {
 namespace {
 
-// How well a suspect fits an assertion, a trap or an error in a cluster. None of this is proof: a kernel may be handed a
-// pointer to another module's function, may run in another shape than its launch gives, and may call a namesake of
+// How well a suspect fits an assertion, a trap or an error in a cluster. None of this is proof: a kernel may be handed
+// a pointer to another module's function, may run in another shape than its launch gives, and may call a namesake of
 // another.
 uint64_t Fit(const Suspect& s) {
   return (s.without_cause ? 0 : 4) + (s.outside_assertion ? 0 : 2) + (s.namesake ? 1 : 0);
@@ -23,8 +23,8 @@ void FollowCode(const pb::KernelsWithout& known, const FaultEvidence& evidence, 
   const auto& listed = in_cluster ? known.cluster() : evidence.driver ? known.trap() : known.assertion();
   const std::unordered_set<uint32_t> kernels(listed.begin(), listed.end());
   const auto without = [&](const Suspect& s) {
-    // An edit can give a graph's node clusters.
-    return kernels.contains(s.work.kernel) && !(in_cluster && (s.work.clustered || !s.current_arguments));
+    if (in_cluster && (s.work.clustered || !s.current_arguments)) return false;  // an edit can give a node clusters
+    return kernels.contains(s.work.kernel);
   };
   if (std::ranges::all_of(list, without)) return;
   for (Suspect& suspect : list) suspect.without_cause = without(suspect);

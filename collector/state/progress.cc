@@ -100,6 +100,14 @@ std::vector<const Work*> GpuProgress::DoubtfullyFinished(const Stream& stream) c
   return found;
 }
 
+const Work* GpuProgress::LastFinishedCode(const Stream& stream) const {
+  const Work* last = nullptr;
+  stream.work.ForEach(0, Finished(stream.id), [&](const Work& work) {
+    if (work.RunsCode()) last = &work;
+  });
+  return last;
+}
+
 Frontier GpuProgress::Divide(const Stream& stream, const std::function<uint64_t(uint32_t)>& finished,
                              uint64_t until) const {
   Frontier frontier{&stream, finished(stream.id)};

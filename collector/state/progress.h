@@ -69,6 +69,9 @@ class GpuProgress {
   // Work that FrontierOf takes for finished, on the word of a witness that a fault can mislead. Oldest first.
   [[nodiscard]] std::vector<const Work*> DoubtfullyFinished(const Stream& stream) const;
 
+  // The last kernel or replay that has finished, if it is remembered.
+  [[nodiscard]] const Work* LastFinishedCode(const Stream& stream) const;
+
   // For a moment that no witness saw: all that is not known to have finished; or all that is still remembered.
   [[nodiscard]] Frontier AllUnfinished(const Stream& stream) const;
   [[nodiscard]] static Frontier AllRemembered(const Stream& stream);

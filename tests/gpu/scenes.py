@@ -200,6 +200,7 @@ CAUSES = {
     "outside_block_in_graph": [fault(exact=False, says=[*IN_CLUSTER, "in a graph replay"])],
     "no_such_block": [fault(device="// no_such_block", says=["not in its cluster", "rank"])],
     "bad_arrival": [fault(device="// bad_arrival", says=["its barrier does not allow"])],
+    "last_arrival": [{"kind": "device-fault", "suspect": "// blame", "says": ["its barrier does not allow"]}],
     "bulk_misaligned": [fault(device="// fetches", says=["misaligned address in shared memory", "16 bytes"])],
     "bulk_outside": [fault(device="// fetches", says=["outside its shared memory"])],
     "empty_map": [fault(device="cp_async_bulk_tensor(", says=["illegal instruction", "tensor map"])],

@@ -53,3 +53,12 @@ class GpuDumpTest(unittest.TestCase):
         (finding,) = [finding for finding in report["findings"] if finding["severity"] != "note"]
         self.assertIn("// blame", finding["site"]["source"])
         self.assertIn("block", finding["device_site"])
+
+    def test_an_error_in_a_cluster_has_its_kernel_but_a_later_line(self):
+        program = build(HERE / "programs/causes.cu", "-cudart=shared")
+        for way in ("ended_block", "outside_block"):
+            with self.subTest(way):
+                _, report = run_traced(f"dump_{way}", program, way, flags=["--gpu-dump"])
+                (finding,) = [finding for finding in report["findings"] if finding["severity"] != "note"]
+                self.assertIn("// blame", finding["site"]["source"])
+                self.assertIn("only where the kernel stood", finding["advice"])

@@ -7,6 +7,7 @@ WARP_ERRORS = {
     "shared": 0x0C00000E,
     "overflow": 0x0300000E,
     "wild": 0x0128000E,
+    "arrival": 0x00020021,
     "unknown": 0x77,
 }
 CLUSTER_ERRORS = {"not-running": 0x101, "outside": 0x102, "unknown": 0x77}
@@ -79,7 +80,9 @@ def bad_instruction(process, kernel, _site, options):
 
 def cluster_error(process, cause, _site, options):
     """No kernel that it names has a cluster size of its own. The fault has also stopped a warp."""
-    process.definitions.append({"kernels_without": {"cluster": [launched(process, k) for k in options["plain"].split(",")]}})
+    process.definitions.append(
+        {"kernels_without": {"cluster": [launched(process, k) for k in options["plain"].split(",")]}}
+    )
     report(process, cluster_error=CLUSTER_ERRORS[cause], trap=True)
 
 

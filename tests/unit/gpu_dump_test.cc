@@ -198,6 +198,15 @@ TEST_F(GpuDump, AWarpThatIsGoneLeavesTheKernelAndLine) {
   EXPECT_FALSE(fault.where.block || fault.where.thread || fault.grid_shape);
 }
 
+TEST_F(GpuDump, AnErrorInAClusterIsToldFromOneWithAnInstruction) {
+  constexpr uint32_t kBlockNotRunning = 18;
+  for (const uint32_t exception : {kMisalignedAddress, kBlockNotRunning}) {
+    MadeUpDump made;
+    made.Add<dump::Sm>({{1, 0, exception}});
+    EXPECT_EQ(Read(made.Bytes()).value().in_cluster, exception == kBlockNotRunning);
+  }
+}
+
 TEST_F(GpuDump, ATrapLiesBeforeTheActiveThreadsOfTheWarpAtABreakpoint) {
   const uint64_t trap = Instruction("_Z5StorePi", "put");
   const uint64_t elsewhere = Instruction("_Z3AddPii", "add");

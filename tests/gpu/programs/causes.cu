@@ -60,6 +60,13 @@ __global__ void bad_arrival(int* /*data*/, int wrong) {
   WithBarrier([&](int*, uint64_t* barrier) { ptx::mbarrier_arrive(barrier, uint32_t(1 + wrong)); });  // bad_arrival
 }
 
+// It seems to finish.
+__global__ void last_arrival(int* /*data*/, int wrong) {
+  __shared__ uint64_t barrier;
+  ptx::mbarrier_init(&barrier, 1);
+  asm volatile("mbarrier.arrive.shared.b64 _, [%0], %1;" ::"l"(__cvta_generic_to_shared(&barrier)), "r"(1 + wrong));
+}
+
 __device__ void Fetch(const int* data, int offset, uint32_t bytes) {
   WithBarrier([&](int* tile, uint64_t* barrier) {
     ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, barrier, bytes);
@@ -84,15 +91,11 @@ __global__ void address_space(int* data, int wrong) {
 }
 
 int main(int argc, char** argv) {
-  const std::map<std::string, Kernel> kernels = {{"ended_block", ended_block},
-                                                 {"outside_block", outside_block},
-                                                 {"outside_block_in_graph", outside_block},
-                                                 {"no_such_block", no_such_block},
-                                                 {"bad_arrival", bad_arrival},
-                                                 {"bulk_misaligned", bulk_misaligned},
-                                                 {"bulk_outside", bulk_outside},
-                                                 {"empty_map", empty_map},
-                                                 {"address_space", address_space}};
+  const std::map<std::string, Kernel> kernels = {
+      {"ended_block", ended_block},         {"outside_block", outside_block}, {"outside_block_in_graph", outside_block},
+      {"no_such_block", no_such_block},     {"bad_arrival", bad_arrival},     {"last_arrival", last_arrival},
+      {"bulk_misaligned", bulk_misaligned}, {"bulk_outside", bulk_outside},   {"empty_map", empty_map},
+      {"address_space", address_space}};
   REQUIRE(argc == 2 && kernels.count(argv[1]) == 1);
   const std::string way = argv[1];
   const Kernel kernel = kernels.at(way);
@@ -109,7 +112,7 @@ int main(int argc, char** argv) {
   const auto launch = [&](int wrong) { OK(cudaLaunchKernelEx(&config, kernel, data, wrong)); };  // blame
 
   launch(0);  // loading a kernel waits for the others
-  checked<<<1, 1, 0, busy>>>(0);
+  checked<<<1, 1, 0, stream>>>(0);
   OK(cudaDeviceSynchronize());
   if (way == "outside_block_in_graph") {
     cudaGraph_t graph = nullptr;
@@ -123,6 +126,10 @@ int main(int argc, char** argv) {
   } else {
     checked<<<1, 1, 0, busy>>>(500);
     launch(1);
+  }
+  if (kernel == last_arrival) {
+    cudaStreamSynchronize(stream);
+    last_arrival<<<1, 1, 0, stream>>>(data, 0);
   }
   REQUIRE(cudaDeviceSynchronize() != cudaSuccess);
 }

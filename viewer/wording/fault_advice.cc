@@ -1,0 +1,102 @@
+#include "viewer/wording/fault_advice.h"
+
+#include <cctype>
+
+#include "collector/evidence/fault.h"
+#include "viewer/wording/access_words.h"
+
+namespace culprit {
+namespace {
+
+std::string Sanitizer(const fact::Fault& facts, const std::string& kernel) {
+  // numba's names end in "[abi:...]" tags.
+  std::string name = BareName(kernel.substr(0, kernel.find("[abi:")));
+  name.erase(0, name.rfind(':') + 1);
+  if (!std::ranges::all_of(name, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; })) name.clear();
+  // Inside a pool's segment, the sanitizer would take every overrun for valid.
+  return Format("{}compute-sanitizer {}{}{} finds the access",
+                facts.pytorch() ? "PYTORCH_NO_CUDA_MEMORY_CACHING=1 " : "",
+                name.empty() ? "" : "--kernel-name kns=" + name + " ",
+                facts.has_program() ? facts.program() : "PROGRAM", facts.program_has_arguments() ? " ..." : "");
+}
+
+// Where the error itself says what to look for.
+std::string_view CodeAdvice(uint32_t code) {
+  switch (code) {
+    case protocol::kAssert:
+      return "the kernel's inputs broke its assertion, most often an index out of range: check what this line passes";
+    case protocol::kLaunchTimeout:
+      return "a GPU that drives a display ends kernels after a few seconds: split the work, or use another GPU";
+    case protocol::kHardwareStackError:
+      return kStackAdvice;
+    case protocol::kIllegalInstruction:
+      return "look for a bad operand: a tensor map or its coordinates, a barrier's thread count, or another block's "
+             "shared memory in a launch without clusters";
+    case protocol::kInvalidAddressSpace:
+      return "look for a pointer to shared or local memory that is used as a global one, as by __ldg or a later kernel";
+    case protocol::kInvalidPc:
+      return "look for a function pointer or a virtual object that was made on the host, never set, or overwritten";
+    case protocol::kTensorMemoryLeak:
+      return "deallocate the tensor memory on every path out of the kernel";
+    default:
+      return "";
+  }
+}
+
+std::string FaultAdvice(const fact::Fault& facts, const std::string& kernel) {
+  const uint32_t code = facts.code();
+  if (BlamesHardware(code))
+    return "this is the GPU's fault, not the code's: see nvidia-smi -q -d ECC and the Xid lines in dmesg, and use "
+           "another card";
+  if (code == protocol::kContained) return "check the indices into peer memory first, then the Xid lines in dmesg";
+  if (code == protocol::kMpsClientTerminated)
+    return "see the MPS server's log for who ended the client, and start the process again";
+  if (code == protocol::kExternalDevice) return "look at the device whose semaphore or event the stream waited for";
+  if (facts.has_neighbour())
+    return "check what this line passes; if that is right, your kernel may have overwritten it, and " +
+           Sanitizer(facts, facts.neighbour().kernel());
+  if (const std::string_view advice = CodeAdvice(code); !advice.empty()) return std::string(advice);
+  if (std::string advice = AccessAdvice(facts.access()); !advice.empty()) return advice;
+  const bool stray_pointer = facts.access().has_pointer() && !facts.access().has_memory();
+  return (code == protocol::kMisalignedAddress ? Format("{}; ", kAlignmentAdvice)
+          : stray_pointer                      ? "check how that pointer was computed; "
+                                               : "check the indices against the buffers' sizes; ") +
+         Sanitizer(facts, kernel);
+}
+
+constexpr std::string_view kClusterAdvice =
+    "the device line is only where the kernel stood by then: check its earlier accesses to other blocks' shared memory";
+
+}  // namespace
+
+std::string NextStep(const fact::Fault& facts, const Finding& finding) {
+  if (facts.dumped_in_cluster()) return std::string(kClusterAdvice);
+  if (facts.used_released_memory()) return std::string(kLifetimeAdvice);
+  const bool one = facts.suspects().count() <= 1 || facts.first_leads();
+  const bool has_line = finding.device_site && finding.device_site->site.line != 0;
+  if (one || has_line || BlamesHardware(facts.code()) || ComesFromOutside(facts.code())) {
+    if (Trapped(facts) && !facts.dumped()) return AccessAdvice(facts.access()) + "; --gpu-dump gives the device line";
+    const bool lacks_line = finding.device_site && !has_line && !facts.lines_dropped();
+    return FaultAdvice(facts, finding.kernel) + (lacks_line ? "; build with -lineinfo to see the device line" : "");
+  }
+  if (facts.unmarked_graph()) return "run again with --graph-markers to learn which node it was";
+  if (facts.sparse_markers()) return "run again without --light or --no-markers, for fewer suspects";
+  // A dump gives a kernel and a shape, but not who launched it, and turns a failed assertion into another error.
+  const bool dump_helps =
+      !facts.dumped() && facts.suspects_differ() && !facts.gpu_launches() && facts.code() != protocol::kAssert;
+  return dump_helps ? "run again with --gpu-dump to tell the suspects apart" : FaultAdvice(facts, finding.kernel);
+}
+
+std::string NextStepAfterDump(const fact::Fault& facts, const Finding& finding) {
+  if (facts.dumped_in_cluster()) return std::string(kClusterAdvice);
+  if (facts.used_released_memory()) return std::string(kLifetimeAdvice);
+  if (facts.has_drivers_kernel()) {
+    return facts.suspects().count() == 0 ? "run again without --gpu-dump, which then sees the calls and the address"
+                                         : "check that its memory is still there when it runs";
+  }
+  if (!finding.device_site || finding.device_site->site.line == 0)
+    return "build the kernel with -lineinfo to see its line";
+  return Trapped(facts) ? AccessAdvice(facts.access()) : "check the indices and pointers at that device line";
+}
+
+}  // namespace culprit
