@@ -127,9 +127,12 @@ int main(int argc, char** argv) {
     checked<<<1, 1, 0, busy>>>(500);
     launch(1);
   }
-  if (kernel == last_arrival) {
+  // The GPU may also lose that error altogether.
+  for (int tries = 0; kernel == last_arrival && tries < 50; ++tries) {
     cudaStreamSynchronize(stream);
     last_arrival<<<1, 1, 0, stream>>>(data, 0);
+    if (cudaStreamSynchronize(stream) != cudaSuccess) break;
+    launch(1);
   }
   REQUIRE(cudaDeviceSynchronize() != cudaSuccess);
 }
