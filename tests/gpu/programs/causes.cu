@@ -127,11 +127,12 @@ int main(int argc, char** argv) {
     checked<<<1, 1, 0, busy>>>(500);
     launch(1);
   }
-  // The GPU may also lose that error altogether.
+  // Beside the innocent kernel the GPU can lose that error altogether, without culprit too.
   for (int tries = 0; kernel == last_arrival && tries < 50; ++tries) {
     cudaStreamSynchronize(stream);
     last_arrival<<<1, 1, 0, stream>>>(data, 0);
     if (cudaStreamSynchronize(stream) != cudaSuccess) break;
+    cudaDeviceSynchronize();
     launch(1);
   }
   REQUIRE(cudaDeviceSynchronize() != cudaSuccess);
