@@ -75,6 +75,10 @@ std::string KernelName(const ProcessModel& model, uint32_t kernel) {
   return kernel != 0 ? Demangle(model.definitions.Kernel(kernel).name()) : "";
 }
 
+bool RunsKernel(const ProcessModel& model, const Work& work, std::string_view mangled) {
+  return work.kernel != 0 && model.definitions.Kernel(work.kernel).name() == mangled;
+}
+
 fact::Mention Mention(const ProcessModel& model, const CallRef& call) {
   fact::Mention mention;
   mention.set_api(call.api->name());

@@ -22,6 +22,7 @@ fact::Object ObjectFact(const ProcessModel& model, const Released& object);
 StreamStatus Status(const ProcessModel& model, const Frontier& frontier);
 
 std::string KernelName(const ProcessModel& model, uint32_t kernel);  // demangled, in full
+bool RunsKernel(const ProcessModel& model, const Work& work, std::string_view mangled);
 uint64_t EpochNs(const ProcessModel& model, uint64_t monotonic_ns);
 std::string ErrorName(uint32_t code, bool driver);
 

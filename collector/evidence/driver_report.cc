@@ -33,9 +33,12 @@ void ReadWarpError(const pb::FaultReport& report, BadAccess& access) {
   constexpr uint32_t kNoSuchBlock = 0x22;
   const uint32_t error = report.warp_error() & 0xffff;
   const uint32_t way = report.warp_error() >> 24 & 0x1f;
-  access.set_cause(BadAccess::OTHER);
   const bool shared = way == 0xc || way == 0xd || way == 0x16 || way == 0x17;
   if (way >= 0x14 && way <= 0x17) access.set_bulk(true);
+  // These two come with no address that would help.
+  if (error == kBadArrival) return access.set_cause(BadAccess::BAD_ARRIVAL);
+  if (error == kNoSuchBlock) return access.set_cause(BadAccess::NO_SUCH_BLOCK);
+  access.set_cause(BadAccess::OTHER);
   if (error == kMisaligned) access.set_cause(shared ? BadAccess::MISALIGNED_IN_SHARED : BadAccess::MISALIGNED);
   if (error == kOutOfRange && shared) access.set_cause(BadAccess::OUTSIDE_SHARED);
   if (error == kOutOfRange && way == 3) access.set_cause(BadAccess::STACK_OVERFLOW);
@@ -43,8 +46,6 @@ void ReadWarpError(const pb::FaultReport& report, BadAccess& access) {
   if (error == kOutOfRange && way == 1 && report.address() >= protocol::kAddressLimit)
     access.set_cause(BadAccess::WILD);
   if (access.cause() != BadAccess::OTHER) access.set_address(report.address());
-  if (error == kBadArrival) access.set_cause(BadAccess::BAD_ARRIVAL);
-  if (error == kNoSuchBlock) access.set_cause(BadAccess::NO_SUCH_BLOCK);
 }
 
 // Likewise.

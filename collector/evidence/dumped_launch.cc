@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "collector/evidence/blame.h"
 #include "shim/protocol/addresses.h"
 
 namespace culprit {
@@ -17,7 +18,7 @@ bool HoldsAddressIn(const std::string& parameters, const Extent& side) {
 }  // namespace
 
 bool DumpShowsTransfer(const ProcessModel& model, const DumpedFault& dump, const std::vector<Suspect>& suspects) {
-  const auto runs_it = [&](const Suspect& s) { return model.definitions.Kernel(s.work.kernel).name() == dump.kernel; };
+  const auto runs_it = [&](const Suspect& s) { return RunsKernel(model, s.work, dump.kernel); };
   return (dump.kernel.starts_with("memcpy") || dump.kernel.starts_with("memset")) && dump.where.site.line == 0 &&
          std::ranges::none_of(suspects, runs_it);
 }

@@ -45,14 +45,12 @@ std::vector<const Stream*> StreamsToSearch(const Streams& streams, const GpuProg
   return evidence.Halted() && !evidence.MaySeemFinished() ? progress.BusyStreams() : streams.Real();
 }
 
-bool RunsKernel(const ProcessModel& model, const Work& work, uint32_t kernel) {
-  return work.kernel != 0 && model.definitions.Kernel(work.kernel).name() == model.definitions.Kernel(kernel).name();
-}
-
 // The PC counts for more than the markers. If no suspect can have run its kernel, the launches that seemed over can.
 void FollowPc(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspects& suspects) {
   const uint32_t kernel = evidence.driver ? evidence.driver->kernel() : 0;
-  const auto fits = [&](const Suspect& s) { return RunsKernel(model, s.work, kernel); };
+  const auto fits = [&](const Suspect& s) {
+    return RunsKernel(model, s.work, model.definitions.Kernel(kernel).name());
+  };
   const auto may_fit = [&](const Suspect& s) {
     return (s.work.kernel == 0 || suspects.gpu_launches) && s.work.nature != Nature::kTransfer;
   };
@@ -90,17 +88,18 @@ void FollowAddress(const ProcessModel& model, const FaultEvidence& evidence, Fau
 }
 
 FaultSuspects WorkInFlight(const ProcessModel& model, const FaultEvidence& evidence) {
-  GpuProgress progress = model.state.progress();
+  const GpuProgress unsampled = model.state.progress();
+  GpuProgress progress = unsampled;
   if (evidence.sample) progress.AddSampleAtFault(*evidence.sample);
-  const GpuProgress in_graphs = evidence.MaySeemFinished() ? model.state.progress() : progress;
+  const bool may_seem_finished = evidence.MaySeemFinished();
   FaultSuspects here;
   FaultSuspects elsewhere;
   for (const Stream* stream : StreamsToSearch(model.state.streams(), progress, evidence)) {
     const bool same_device = !evidence.device || model.state.DeviceOf(stream->context) == *evidence.device;
     Frontier frontier = FrontierAtFault(model, evidence, progress, *stream);
-    const Work* const last = evidence.MaySeemFinished() ? progress.LastFinishedCode(*stream) : nullptr;
+    const Work* const last = may_seem_finished ? progress.LastFinishedCode(*stream) : nullptr;
     if (last != nullptr && std::ranges::count(frontier.running, last) == 0) frontier.running.push_back(last);
-    (same_device ? here : elsewhere).Add(model, frontier, in_graphs);
+    (same_device ? here : elsewhere).Add(model, frontier, may_seem_finished ? unsampled : progress);
   }
   for (const auto& [context, work] : model.state.unplaced_work()) {
     const bool same_device = !evidence.device || context == 0 || model.state.DeviceOf(context) == *evidence.device;
@@ -132,12 +131,13 @@ void ClearOthers(FaultSuspects& suspects, fact::Fault::Proof proof, IsOther is_o
     suspects.proofs.push_back(suspects.gpu_launches ? fact::Fault::ONLY_KERNELS_CAUSE_IT : proof);
 }
 
+void ClearOtherKernels(const ProcessModel& model, std::string_view mangled, fact::Fault::Proof proof,
+                       FaultSuspects& suspects) {
+  ClearOthers(suspects, proof, [&](const Work& work) { return work.kernel != 0 && !RunsKernel(model, work, mangled); });
+}
+
 void FollowDumpedKernel(const ProcessModel& model, const DumpedFault& dump, FaultSuspects& suspects) {
-  if (!dump.kernel.empty()) {
-    ClearOthers(suspects, fact::Fault::DUMP_NAMES_KERNEL, [&](const Work& work) {
-      return work.kernel != 0 && model.definitions.Kernel(work.kernel).name() != dump.kernel;
-    });
-  }
+  if (!dump.kernel.empty()) ClearOtherKernels(model, dump.kernel, fact::Fault::DUMP_NAMES_KERNEL, suspects);
   if (!dump.grid_shape && !dump.block_shape) return;
   const bool as_launched = std::ranges::any_of(
       suspects.list, [&](const Suspect& s) { return s.work.kernel != 0 && HasDumpedShape(s.work, dump); });
@@ -208,8 +208,7 @@ void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspe
                 [&](const Work& work) { return work.kernel != 0 && BareName(KernelName(model, work.kernel)) != name; });
   }
   if (const uint32_t kernel = evidence.driver ? evidence.driver->kernel() : 0) {
-    ClearOthers(suspects, fact::Fault::PC_NAMES_KERNEL,
-                [&](const Work& work) { return work.kernel != 0 && !RunsKernel(model, work, kernel); });
+    ClearOtherKernels(model, model.definitions.Kernel(kernel).name(), fact::Fault::PC_NAMES_KERNEL, suspects);
   }
   if (evidence.dump) FollowDump(model, *evidence.dump, suspects);
 

@@ -18,6 +18,11 @@ def program():
 class SceneTest(unittest.TestCase):
     maxDiff = None
 
+    def assert_gives(self, expected, name, *command):
+        result, report = run_traced(name, *command)
+        self.assertEqual(result.returncode, 0, result.stderr[:600])
+        self.assertFalse(mismatches(expected, report))
+
     def test_scenes(self):
         for name, scene in SCENES.items():
             with self.subTest(name):
@@ -41,24 +46,18 @@ class SceneTest(unittest.TestCase):
             built = build.__wrapped__(HERE / "programs/variables.cu", *flags)
             for way, expected in AT_VARIABLE.items():
                 with self.subTest(flags=flags, way=way):
-                    result, report = run_traced(f"variable-{way}{''.join(flags)}", built, way)
-                    self.assertEqual(result.returncode, 0, result.stderr[:600])
-                    self.assertFalse(mismatches(expected, report))
+                    self.assert_gives(expected, f"variable-{way}{''.join(flags)}", built, way)
 
     def test_a_pointer_that_no_argument_shows_is_not_put_down_to_a_bystander(self):
         for name, ways in UNSHOWN_POINTERS.items():
             for way, expected in ways.items():
                 with self.subTest(name, way=way):
-                    result, report = run_traced(f"{name}-{way}", build(HERE / f"programs/{name}.cu", "-lcublas"), way)
-                    self.assertEqual(result.returncode, 0, result.stderr[:600])
-                    self.assertFalse(mismatches(expected, report))
+                    self.assert_gives(expected, f"{name}-{way}", build(HERE / f"programs/{name}.cu", "-lcublas"), way)
 
     def test_faults_of_clusters_barriers_and_bulk_copies_have_their_causes(self):
         for way, expected in CAUSES.items():
             with self.subTest(way):
-                result, report = run_traced(f"causes-{way}", build(HERE / "programs/causes.cu"), way)
-                self.assertEqual(result.returncode, 0, result.stderr[:600])
-                self.assertFalse(mismatches(expected, report))
+                self.assert_gives(expected, f"causes-{way}", build(HERE / "programs/causes.cu"), way)
 
     def test_a_hang_shows_while_it_lasts_and_after_everything_is_killed(self):
         trace = fresh_trace("live_hang")

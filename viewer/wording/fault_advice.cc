@@ -38,6 +38,12 @@ std::string_view CodeAdvice(uint32_t code) {
       return "look for a function pointer or a virtual object that was made on the host, never set, or overwritten";
     case protocol::kTensorMemoryLeak:
       return "deallocate the tensor memory on every path out of the kernel";
+    case protocol::kContained:
+      return "check the indices into peer memory first, then the Xid lines in dmesg";
+    case protocol::kMpsClientTerminated:
+      return "see the MPS server's log for who ended the client, and start the process again";
+    case protocol::kExternalDevice:
+      return "look at the device whose semaphore or event the stream waited for";
     default:
       return "";
   }
@@ -48,10 +54,6 @@ std::string FaultAdvice(const fact::Fault& facts, const std::string& kernel) {
   if (BlamesHardware(code))
     return "this is the GPU's fault, not the code's: see nvidia-smi -q -d ECC and the Xid lines in dmesg, and use "
            "another card";
-  if (code == protocol::kContained) return "check the indices into peer memory first, then the Xid lines in dmesg";
-  if (code == protocol::kMpsClientTerminated)
-    return "see the MPS server's log for who ended the client, and start the process again";
-  if (code == protocol::kExternalDevice) return "look at the device whose semaphore or event the stream waited for";
   if (facts.has_neighbour())
     return "check what this line passes; if that is right, your kernel may have overwritten it, and " +
            Sanitizer(facts, facts.neighbour().kernel());
