@@ -150,7 +150,7 @@ class UseAfterRelease : public Check {
   // Installed code passes pointers that its kernels never follow; only a fault tells against it.
   bool CheckArguments(const Work& node, const Work& use) {
     bool accused = false;
-    ForEachPointer(node, [&](const Pointer& pointer) {
+    ForEachReadPointer(model_, node, [&](const Pointer& pointer) {
       if (accused || pointer.place == fact::Pointer::INSIDE_ARGUMENT || !protocol::MayBeAddress(pointer.address))
         return;
       const Released* memory = model_.state.memory().ReleasedAt(pointer.address);
@@ -199,7 +199,7 @@ class UseAfterRelease : public Check {
   void CheckInFlight(const Work& work, Stage stage, const Object& memory, const Call& release) {
     if (!work.returned || work.call.entered > release.entered) return;
     bool accused = false;
-    ForEachPointer(work, [&](const Pointer& pointer) {
+    ForEachReadPointer(model_, work, [&](const Pointer& pointer) {
       if (accused || pointer.address < memory.handle || pointer.address >= memory.end()) return;
       if (!IsDeclared(model_, work, pointer) || (pointer.address == memory.handle && MayBeAnEnd(work, pointer))) return;
       accused = true;

@@ -83,7 +83,7 @@ void FollowAddress(const ProcessModel& model, const FaultEvidence& evidence, Fau
   if (std::ranges::count(suspects.list, HiddenPointers::kLoaded, &Suspect::hidden) == 0) return;
   std::vector<uint64_t> shown;
   for (const Suspect& suspect : suspects.list)
-    ForEachPointer(suspect.work, [&](const Pointer& pointer) { shown.push_back(pointer.address); });
+    ForEachReadPointer(model, suspect.work, [&](const Pointer& pointer) { shown.push_back(pointer.address); });
   suspects.unclaimed = NearestUnclaimed(model, *suspects.access, std::move(shown));
 }
 

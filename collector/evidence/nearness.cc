@@ -228,7 +228,7 @@ std::vector<Nearness> NearnessOfPointers(const ProcessModel& model, const Work& 
   if (work.nature == Nature::kTransfer && !CopiesPage(work, access)) return {};
   std::vector<Given> pointers;
   uint64_t largest = 0;
-  ForEachPointer(work, [&](const Pointer& pointer) {
+  ForEachReadPointer(model, work, [&](const Pointer& pointer) {
     const Given& given = pointers.emplace_back(Resolve(model.state.memory(), work, enqueued, pointer));
     if (given.memory != nullptr) largest = std::max(largest, given.memory->bytes);
   });

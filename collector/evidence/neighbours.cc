@@ -13,7 +13,7 @@ namespace {
 std::vector<const Object*> BlocksOf(const ProcessModel& model, const Work& work) {
   const Lifetimes& blocks = model.state.memory().level(Level::kBlock);
   std::vector<const Object*> found;
-  ForEachPointer(work, [&](const Pointer& pointer) {
+  ForEachReadPointer(model, work, [&](const Pointer& pointer) {
     if (!protocol::MayBeAddress(pointer.address)) return;
     if (const Object* block = blocks.AliveAt(pointer.address, work.call.entered)) found.push_back(block);
   });

@@ -36,6 +36,13 @@ uint64_t ElementBytes(const ProcessModel& model, const Work& work, const Pointer
   return found != kSizes.end() ? found->second : 0;
 }
 
+bool MayBeRead(const ProcessModel& model, const Work& work, const Pointer& pointer) {
+  const uint64_t key = pointer.place == fact::Pointer::INSIDE_ARGUMENT
+                           ? protocol::KeyInStruct(pointer.parameter, pointer.offset)
+                           : protocol::KeyOfArgument(pointer.parameter);
+  return work.nature != Nature::kKernel || !std::ranges::binary_search(model.definitions.UnreadWords(work.kernel), key);
+}
+
 bool IsDeclared(const ProcessModel& model, const Work& work, const Pointer& pointer) {
   if (pointer.place != fact::Pointer::ARGUMENT) return pointer.place != fact::Pointer::INSIDE_ARGUMENT;
   const auto types = ParameterTypes(KernelName(model, work.kernel));
@@ -56,7 +63,7 @@ PointerVerdict JudgePointers(const ProcessModel& model, const Work& work, const 
     verdict.suspicion = std::max(verdict.suspicion, suspicion);
     if (verdict.odd.size() < kMaxOddPointers) verdict.odd.push_back(std::move(pointer));
   };
-  ForEachPointer(work, [&](const Pointer& pointer) {
+  ForEachReadPointer(model, work, [&](const Pointer& pointer) {
     if (const Object* live = memory.At(pointer.address)) {
       verdict.into_pool = verdict.into_pool || model.holdings.KindOf(*live) == HeldAs::kUnseenPool;
       // A freed block still lies in its segment. A struct may hold a stale pointer to one.

@@ -31,6 +31,17 @@ void ForEachPointer(const Work& work, Visit visit) {
   }
 }
 
+// False only if the kernel's code is known not to read it.
+bool MayBeRead(const ProcessModel& model, const Work& work, const Pointer& pointer);
+
+// Those that the work may follow.
+template <typename Visit>
+void ForEachReadPointer(const ProcessModel& model, const Work& work, Visit visit) {
+  ForEachPointer(work, [&](const Pointer& pointer) {
+    if (MayBeRead(model, work, pointer)) visit(pointer);
+  });
+}
+
 // Whether it is a pointer by the kernel's signature, or where there is none by its looks.
 bool IsDeclared(const ProcessModel& model, const Work& work, const Pointer& pointer);
 

@@ -60,7 +60,7 @@ void Touches::AddStruct(const Signature& signature, uint64_t parameter) {
   for (size_t i = 0; i < fields_.size(); ++i) {
     const Field& field = fields_[i];
     leading = leading && field.plausible && field.offset == i * kWord && field.offset < kLeading;
-    if (field.memory == nullptr) continue;
+    if (!field.read) continue;
     const bool trailing = i >= tail && ((i > tail && fields_[i - 1].offset + kWord == field.offset) ||
                                         (i + 1 < fields_.size() && field.offset + kWord == fields_[i + 1].offset));
     const bool firm = !doubtful && known <= kMostPointers && (clean || leading || trailing);
@@ -86,13 +86,14 @@ const std::vector<Touch>& Touches::Of(const Work& work) {
       parameter = pointer.parameter;
       if (!protocol::MayBeAddress(pointer.address)) return;
       const Object* memory = space.At(pointer.address);
+      const bool read = memory != nullptr && MayBeRead(model_, work, pointer);
       if (pointer.place == fact::Pointer::INSIDE_ARGUMENT) {
         const bool plausible =
             memory != nullptr && (parameter == signature.operands || !MayBePaddedNumber(pointer.address, *memory));
-        return fields_.push_back({pointer.offset, pointer.address, memory, plausible});
+        return fields_.push_back({pointer.offset, pointer.address, memory, plausible, read});
       }
       const Writes writes = parameter < signature.writes.size() ? signature.writes[parameter] : Writes::kUnknown;
-      if (memory != nullptr) touches_.push_back({memory, pointer.address, 0, writes, !signature.table, false});
+      if (read) touches_.push_back({memory, pointer.address, 0, writes, !signature.table, false});
     });
     if (!fields_.empty()) AddStruct(signature, parameter);
   }

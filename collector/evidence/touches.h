@@ -46,6 +46,7 @@ class Touches {
     uint64_t address;
     const Object* memory;
     bool plausible;  // as a pointer to it
+    bool read;       // one that is not still shows the struct's layout
   };
 
   const Signature& SignatureOf(uint32_t kernel);

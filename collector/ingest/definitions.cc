@@ -100,6 +100,10 @@ bool Definitions::Add(const RawRecord& record) {
       return Parse<pb::Interpreter>(record, [&](pb::Interpreter message) { interpreter = std::move(message); });
     case pb::Record::kKernel:
       return ParseInto(record, kernels_);
+    case pb::Record::kUnreadWords:
+      return Parse<pb::UnreadWords>(record, [&](const pb::UnreadWords& words) {
+        std::ranges::sort(unread_words_[words.kernel()] = {words.keys().begin(), words.keys().end()});
+      });
     case pb::Record::kStream:
       return Parse<pb::Stream>(record, [&](const pb::Stream& stream) { AddStream(stream); });
     case pb::Record::kContext:

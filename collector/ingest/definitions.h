@@ -45,6 +45,11 @@ class Definitions {
   [[nodiscard]] const std::string& CodeImage(uint32_t id) const { return Lookup(code_images_, id); }
   [[nodiscard]] const pb::Context& Context(uint32_t id) const { return Lookup(contexts, id); }
 
+  // Sorted keys, as in pb::Call::arguments.
+  [[nodiscard]] const std::vector<uint64_t>& UnreadWords(uint32_t kernel) const {
+    return Lookup(unread_words_, kernel);
+  }
+
   // The executable or library whose code or static data lies there, or null.
   [[nodiscard]] const pb::Module* ModuleAt(uint64_t address) const;
 
@@ -87,6 +92,7 @@ class Definitions {
   std::unordered_map<uint32_t, pb::PythonStack> python_stacks_;
   std::unordered_map<uint32_t, pb::PythonCode> python_codes_;
   std::unordered_map<uint32_t, pb::Kernel> kernels_;
+  std::unordered_map<uint32_t, std::vector<uint64_t>> unread_words_;
   std::unordered_map<uint32_t, std::string> code_images_;
   std::deque<StreamDefinition> streams_;  // by rising id
 };

@@ -5,26 +5,29 @@
 namespace culprit::shim {
 namespace {
 
-// A function's .nv.info section is a list of attributes. The one that cuobjdump calls EIATTR_EXTERNS has the symbols
-// that the driver must supply. tests/process/test_held_causes.py checks the layout.
-template <typename Test>
-bool AnyExtern(std::string_view attributes, Test test) {
+constexpr std::string_view kInfoPrefix = ".nv.info.";
+
+// By the names that cuobjdump gives them, with EIATTR_ in front.
+enum class Attribute : uint8_t {
+  kParamCbank = 10,  // a symbol, and then Cubin::Parameters
+  kExterns = 15,     // the symbols that the driver must supply
+};
+
+// A function's .nv.info section is a list of attributes. tests/process/test_held_causes.py checks the layout.
+std::string_view ValueOf(Attribute wanted, std::string_view attributes) {
   struct Head {
     uint8_t format;
-    uint8_t attribute;
+    Attribute attribute;
     uint16_t value;  // in the sized format, the bytes that follow
   };
   constexpr uint8_t kSized = 4;
-  constexpr uint8_t kExterns = 15;
   for (size_t at = 0; at < attributes.size(); at += sizeof(Head)) {
     const auto head = ReadAt<Head>(attributes, at);
     if (head.format != kSized) continue;
-    for (size_t entry = 0; head.attribute == kExterns && entry < head.value; entry += sizeof(uint32_t)) {
-      if (test(ReadAt<uint32_t>(attributes, at + sizeof head + entry))) return true;
-    }
+    if (head.attribute == wanted) return Slice(attributes, at + sizeof head, head.value);
     at += head.value;
   }
-  return false;
+  return {};
 }
 
 }  // namespace
@@ -51,13 +54,29 @@ Cubin::Symbol Cubin::SymbolAt(uint64_t index) const {
 }
 
 std::vector<std::string_view> Cubin::FunctionsThatNeed(std::initializer_list<std::string_view> names) const {
-  constexpr std::string_view kInfo = ".nv.info.";
-  const auto named = [&](uint32_t symbol) { return std::ranges::count(names, SymbolAt(symbol).name) != 0; };
+  const auto any_named = [&](std::string_view symbols) {
+    for (size_t at = 0; at < symbols.size(); at += sizeof(uint32_t)) {
+      if (std::ranges::count(names, SymbolAt(ReadAt<uint32_t>(symbols, at)).name) != 0) return true;
+    }
+    return false;
+  };
   std::vector<std::string_view> functions;
   for (const auto& [header, name, contents] : sections_) {
-    if (name.starts_with(kInfo) && AnyExtern(contents, named)) functions.push_back(name.substr(kInfo.size()));
+    if (name.starts_with(kInfoPrefix) && any_named(ValueOf(Attribute::kExterns, contents)))
+      functions.push_back(name.substr(kInfoPrefix.size()));
   }
   return functions;
+}
+
+std::map<std::string_view, Cubin::Parameters> Cubin::ParametersByKernel() const {
+  std::map<std::string_view, Parameters> all;
+  for (const auto& [header, name, contents] : sections_) {
+    if (name.starts_with(kInfoPrefix)) {
+      all[name.substr(kInfoPrefix.size())] =
+          ReadAt<Parameters>(ValueOf(Attribute::kParamCbank, contents), sizeof(uint32_t));
+    }
+  }
+  return all;
 }
 
 unsigned Cubin::Architecture() const { return header_.e_flags >> (header_.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff; }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <initializer_list>
+#include <map>
 #include <string_view>
 #include <vector>
 
@@ -48,6 +49,12 @@ class Cubin {
     [[nodiscard]] std::string_view Contents() const { return Slice(section.contents, entry.st_value, entry.st_size); }
   };
 
+  // Where a kernel's arguments lie in their constant bank.
+  struct Parameters {
+    uint16_t offset;
+    uint16_t bytes;
+  };
+
   explicit Cubin(std::string_view image);
 
   [[nodiscard]] const Elf64_Ehdr& header() const { return header_; }
@@ -61,6 +68,8 @@ class Cubin {
 
   // Those that call one of these functions of the driver's; a kernel also through its callees.
   [[nodiscard]] std::vector<std::string_view> FunctionsThatNeed(std::initializer_list<std::string_view> names) const;
+
+  [[nodiscard]] std::map<std::string_view, Parameters> ParametersByKernel() const;
 
   [[nodiscard]] unsigned Architecture() const;  // 90 for sm_90
   [[nodiscard]] bool HasKnownInstructions() const { return Architecture() >= 70; }

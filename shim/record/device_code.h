@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "shim/record/cubin.h"
+#include "shim/record/unread_arguments.h"
 
 namespace culprit::shim {
 
@@ -27,7 +28,8 @@ struct DeviceCode {
   std::map<std::string_view, std::vector<uint32_t>> asserting_kernels;
   // Of a module that has such a kernel. Among them are each assertion's file and condition.
   std::vector<std::string_view> strings;
-  std::vector<std::string_view> trapping_functions;  // that may trap in their own code
+  std::vector<std::string_view> trapping_functions;              // that may trap in their own code
+  std::map<std::string_view, UnreadArguments> unread_arguments;  // by kernel
   std::string_view toolkit_version;
   bool has_lines = false;
   bool launches_kernels = false;  // from the GPU (protocol/gpu_launches.h)
@@ -36,7 +38,7 @@ struct DeviceCode {
   [[nodiscard]] bool HasCallees() const { return functions.size() > kernels; }
 };
 
-// The result points into the image. Assertions and traps are looked for only `with_causes`.
+// The result points into the image. Assertions, traps and unread arguments are looked for only `with_causes`.
 DeviceCode InspectDeviceCode(const Cubin& cubin, bool with_causes);
 
 // The same image, in which only the symbols and the line information have contents.

@@ -1,8 +1,8 @@
 // The fields of a GPU instruction, from sm_70 on. NOT DOCUMENTED.
 //
 // NVIDIA publishes no encoding. This relies on what ptxas emits for sm_75 to sm_120. That it does is checked by
-// device_code_test.cc and pointer_flow_test.cc in tests/shim, and by test_held_causes.py and test_device_variables.py
-// in tests/process.
+// device_code_test.cc, pointer_flow_test.cc and unread_arguments_test.cc in tests/shim, and by test_held_causes.py and
+// test_device_variables.py in tests/process.
 #pragma once
 
 #include <cstdint>
@@ -150,6 +150,12 @@ class Instruction {
     return size < kEightBytes ? 1 : size == kEightBytes ? 2 : 4;
   }
 
+  // How many words its constant operand may have. Only the common operations on 32 bits are told apart.
+  [[nodiscard]] unsigned MostConstantWords() const {
+    if (LoadsConstant() || operation() == Operation::kUldc) return MovedWords();
+    return operation() <= Operation::kImad ? 1 : 2;
+  }
+
   // Whether it is a jump, an exit or a return that has no condition.
   [[nodiscard]] bool EndsPath() const {
     const bool plain_jump = operation() == Operation::kBra && Field(32, 2) == 0;
@@ -179,16 +185,16 @@ class Instruction {
 
   [[nodiscard]] std::optional<ConstantOperand> Constant() const {
     if (form() != Form::kRC && form() != Form::kCR) return std::nullopt;
-    const bool loads = operation() == Operation::kLdc || operation() == Operation::kLdcu;
-    return ConstantOperand{
-        .bank = Field(54, 5),
-        .offset = Field(operation() == Operation::kLdcu ? 37 : 38, 16),
-        .indexed = operation() == Operation::kUldcIndexed || (loads && !IsZeroRegister(Field(kFirstSource, 8), false))};
+    return ConstantOperand{.bank = Field(54, 5),
+                           .offset = Field(operation() == Operation::kLdcu ? 37 : 38, 16),
+                           .indexed = operation() == Operation::kUldcIndexed ||
+                                      (LoadsConstant() && !IsZeroRegister(Field(kFirstSource, 8), false))};
   }
 
  private:
   static constexpr uint64_t kAlways = 7;
 
+  [[nodiscard]] bool LoadsConstant() const { return operation() == Operation::kLdc || operation() == Operation::kLdcu; }
   [[nodiscard]] bool Predicated() const { return Field(12, 4) != kAlways; }
 
   uint64_t low_ = 0;

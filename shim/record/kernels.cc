@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "shim/driver/driver.h"
+#include "shim/protocol/argument_key.h"
 
 namespace culprit::shim {
 namespace {
@@ -49,7 +50,27 @@ const Kernel* Kernels::Intern(std::string_view name, Kernel kernel) {
   });
   const auto* kept = new Kernel(std::move(kernel));
   by_signature_.SetObject(signature | 1, kept);
+  Namesakes& namesakes = namesakes_[kept->name_hash];
+  namesakes.kernels.push_back(kept);
+  if (namesakes.unread) WriteUnreadWords(*kept, *namesakes.unread);
   return kept;
+}
+
+void Kernels::WriteUnreadWords(const Kernel& kernel, const UnreadArguments& unread) {
+  if (kernel.parameters.empty()) return;
+  const uint32_t bytes = kernel.parameters.back().offset + kernel.parameters.back().size;
+  std::vector<uint64_t> keys;
+  for (size_t index = 0; index < kernel.parameters.size(); ++index) {
+    const auto [offset, size] = kernel.parameters[index];
+    for (uint32_t at = 0; at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
+      if (unread.SplitsWord(offset + at, bytes))
+        keys.push_back(size == sizeof(uint64_t) ? protocol::KeyOfArgument(index) : protocol::KeyInStruct(index, at));
+    }
+  }
+  definitions_.Write(wire::Record::kUnreadWords, keys.size() * Encoder::kMaxNumberBytes, [&](Encoder& out) {
+    out.Number(wire::UnreadWords::kKernel, kernel.id);
+    out.Packed(wire::UnreadWords::kKeys, keys);
+  });
 }
 
 bool Kernels::NoteUse(uint64_t key) {
@@ -68,6 +89,15 @@ void Kernels::NoteLaunch(uint64_t function, uint32_t context, const Kernel& kern
 void Kernels::OnModuleLoaded(const DeviceCode& code) {
   const std::lock_guard lock(mutex_);
   for (const std::string_view name : code.triggering_kernels) triggering_.Set(NameHash(name), 1);
+  for (const auto& [name, more] : code.unread_arguments) {
+    auto& [unread, kernels] = namesakes_[NameHash(name)];
+    if (!unread) {
+      unread = more;
+    } else if (!unread->Intersect(more)) {
+      continue;
+    }
+    for (const Kernel* kernel : kernels) WriteUnreadWords(*kernel, *unread);
+  }
   if (code.launches_kernels)
     definitions_.Write(wire::Record::kSources, 0, [](Encoder& out) { out.Number(wire::Sources::kGpuLaunches, true); });
   if (version_written_ || code.toolkit_version.empty()) return;

@@ -3,8 +3,10 @@
 
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "shim/containers/intern_table.h"
@@ -61,6 +63,12 @@ class Kernels {
   void ForgetLaunches();  // once a library is gone, another's functions may take its addresses
 
  private:
+  // Functions of several modules can share a name, and with it a number.
+  struct Namesakes {
+    std::optional<UnreadArguments> unread;  // once a module with that name is loaded
+    std::vector<const Kernel*> kernels;
+  };
+
   static uint64_t KeyOf(uint64_t function, bool launch, uint32_t context) {
     return MixHash(function, uint64_t{context} << 48 | uint64_t{launch ? 1U : 0U} << 47) | 1;
   }
@@ -68,6 +76,7 @@ class Kernels {
   [[gnu::cold]] const Kernel* Learn(uint64_t handle, const char* name);
   const Kernel* Intern(std::string_view name, Kernel kernel);
   [[gnu::cold]] bool NoteUse(uint64_t key);
+  void WriteUnreadWords(const Kernel& kernel, const UnreadArguments& unread);
 
   Definitions& definitions_;
   InternTable by_handle_;
@@ -76,7 +85,8 @@ class Kernels {
   InternTable launched_handles_;
   std::mutex mutex_;
   InternTable by_signature_;
-  InternTable triggering_;  // by the hash of the name
+  InternTable triggering_;                             // by the hash of the name
+  std::unordered_map<uint64_t, Namesakes> namesakes_;  // likewise
   uint32_t last_id_ = 0;
   bool version_written_ = false;
 };

@@ -4,7 +4,6 @@ import shutil
 
 from gpu.scenes import (
     BAD_LABEL,
-    CAUSES,
     COMPILED_INDEX,
     FREED_INPUTS,
     OVERRUN,
@@ -12,7 +11,7 @@ from gpu.scenes import (
     RESIZED_STORAGE,
     REUSED_TENSOR,
     SCENES,
-    UNSHOWN_POINTERS,
+    WAYS,
     bad_index,
     mismatches,
 )
@@ -82,16 +81,11 @@ class RecordedTest(Case):
             with self.subTest(name):
                 self.assertFalse(mismatches(expected, self.report(RECORDED / name)))
 
-    def test_so_is_one_beside_a_pointer_that_no_argument_shows(self):
-        for name, ways in UNSHOWN_POINTERS.items():
+    def test_a_fault_is_not_put_down_to_a_bystander(self):
+        for name, ways in WAYS.items():
             for way, expected in ways.items():
                 with self.subTest(name, way=way):
                     self.assertFalse(mismatches(expected, self.report(RECORDED / f"{name}_{way}")))
-
-    def test_faults_of_clusters_barriers_and_bulk_copies(self):
-        for way, expected in CAUSES.items():
-            with self.subTest(way):
-                self.assertFalse(mismatches(expected, self.report(RECORDED / f"causes_{way}")))
 
     def test_a_gate_on_faults_fails_on_one_that_has_the_kind_of_its_cause(self):
         for name, status in (("launch_after_free", 86), ("freed_weight", 86), ("free_on_other_stream", 0)):

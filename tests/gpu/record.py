@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from gpu import HERE, WORK, build, run_traced
-from scenes import CAUSES, FREED_INPUTS, SCENES, UNSHOWN_POINTERS
+from scenes import FREED_INPUTS, SCENES, WAYS
 
 destination = Path(sys.argv[1]).resolve() if sys.argv[1:] else HERE.parent / "recorded"
 
@@ -40,11 +40,9 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
     record("variable_overrun", build(sources / "gpu/programs/variables.cu"), "overrun")
     record("small_buffers", build(sources / "gpu/programs/overruns.cu"), 358)
     record("reduction_beside", build(sources / "gpu/programs/overruns.cu"), 309)
-    for name, ways in UNSHOWN_POINTERS.items():
+    for name, ways in WAYS.items():
         for way in ways:
             record(f"{name}_{way}", build(sources / f"gpu/programs/{name}.cu", "-lcublas"), way)
-    for way in CAUSES:
-        record(f"causes_{way}", build(sources / "gpu/programs/causes.cu"), way)
     program = build(sources / "gpu/programs/scenes.cu", "-lcuda", "-lcufft")
     for name, scene in SCENES.items():
         if scene.recorded:

@@ -170,8 +170,11 @@ def beside_bystander(line, says):
     return [{"kind": "device-fault", "tied": line, "says": ["nothing tells these 2 apart", says]}]
 
 
+IN_CLUSTER = ["most likely", "1 of the 2 suspects ran without clusters"]
+BEFORE_FIELD = [fault(exact=False, says=["most likely relax", "before the start"], related={"allocated": "cudaMalloc"})]
+
 # What these programs of programs/ must give, for each argument.
-UNSHOWN_POINTERS = {
+WAYS = {
     "batched": {
         "freed": beside_bystander("// blame", "stale pointer"),
         "null": beside_bystander("// blame", "may be optional"),
@@ -189,22 +192,24 @@ UNSHOWN_POINTERS = {
         "constant": beside_bystander("// by constant", "stale pointer"),
         "argument": [{"kind": "use-after-release", "at": "// by argument", "says": ["argument 1"]}],
     },
-}
-
-IN_CLUSTER = ["most likely", "1 of the 2 suspects ran without clusters"]
-
-# What programs/causes.cu must give, for each argument.
-CAUSES = {
-    "ended_block": [fault(exact=False, says=[*IN_CLUSTER, "not running", "sync the cluster"])],
-    "outside_block": [fault(exact=False, says=[*IN_CLUSTER, "outside the shared memory of another block"])],
-    "outside_block_in_graph": [fault(exact=False, says=[*IN_CLUSTER, "in a graph replay"])],
-    "no_such_block": [fault(device="// no_such_block", says=["not in its cluster", "rank"])],
-    "bad_arrival": [fault(device="// bad_arrival", says=["its barrier does not allow"])],
-    "last_arrival": [{"kind": "device-fault", "suspect": "// blame", "says": ["its barrier does not allow"]}],
-    "bulk_misaligned": [fault(device="// fetches", says=["misaligned address in shared memory", "16 bytes"])],
-    "bulk_outside": [fault(device="// fetches", says=["outside its shared memory"])],
-    "empty_map": [fault(device="cp_async_bulk_tensor(", says=["illegal instruction", "tensor map"])],
-    "address_space": [fault(device="// address_space", says=["wrong address space", "__ldg"])],
+    "unread_inputs": {
+        "streams": BEFORE_FIELD,
+        "graph": BEFORE_FIELD,
+        "freed": [{"kind": "use-after-release", "at": "// blame", "says": ["most likely relax"]}],
+        "harmless": [],
+    },
+    "causes": {
+        "ended_block": [fault(exact=False, says=[*IN_CLUSTER, "not running", "sync the cluster"])],
+        "outside_block": [fault(exact=False, says=[*IN_CLUSTER, "outside the shared memory of another block"])],
+        "outside_block_in_graph": [fault(exact=False, says=[*IN_CLUSTER, "in a graph replay"])],
+        "no_such_block": [fault(device="// no_such_block", says=["not in its cluster", "rank"])],
+        "bad_arrival": [fault(device="// bad_arrival", says=["its barrier does not allow"])],
+        "last_arrival": [{"kind": "device-fault", "suspect": "// blame", "says": ["its barrier does not allow"]}],
+        "bulk_misaligned": [fault(device="// fetches", says=["misaligned address in shared memory", "16 bytes"])],
+        "bulk_outside": [fault(device="// fetches", says=["outside its shared memory"])],
+        "empty_map": [fault(device="cp_async_bulk_tensor(", says=["illegal instruction", "tensor map"])],
+        "address_space": [fault(device="// address_space", says=["wrong address space", "__ldg"])],
+    },
 }
 
 # What workloads/prefetch.py must give.

@@ -7,7 +7,7 @@ import time
 import unittest
 
 from gpu import CULPRIT, HERE, build, fresh_trace, needs_gpu, report_of, run_traced
-from scenes import AT_VARIABLE, CAUSES, SCENES, UNSHOWN_POINTERS, fault, mismatches
+from scenes import AT_VARIABLE, SCENES, WAYS, fault, mismatches
 
 
 def program():
@@ -48,16 +48,11 @@ class SceneTest(unittest.TestCase):
                 with self.subTest(flags=flags, way=way):
                     self.assert_gives(expected, f"variable-{way}{''.join(flags)}", built, way)
 
-    def test_a_pointer_that_no_argument_shows_is_not_put_down_to_a_bystander(self):
-        for name, ways in UNSHOWN_POINTERS.items():
+    def test_a_fault_is_not_put_down_to_a_bystander(self):
+        for name, ways in WAYS.items():
             for way, expected in ways.items():
                 with self.subTest(name, way=way):
                     self.assert_gives(expected, f"{name}-{way}", build(HERE / f"programs/{name}.cu", "-lcublas"), way)
-
-    def test_faults_of_clusters_barriers_and_bulk_copies_have_their_causes(self):
-        for way, expected in CAUSES.items():
-            with self.subTest(way):
-                self.assert_gives(expected, f"causes-{way}", build(HERE / "programs/causes.cu"), way)
 
     def test_a_hang_shows_while_it_lasts_and_after_everything_is_killed(self):
         trace = fresh_trace("live_hang")

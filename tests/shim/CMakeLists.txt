@@ -2,7 +2,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
 add_executable(shim_tests ${sources} ../../shim/record/cubin.cc ../../shim/record/device_code.cc
                ../../shim/record/kernel_arguments.cc ../../shim/record/pointer_flow.cc
-               ../../shim/record/register_origins.cc ../../shim/stacks/frame_rule.cc)
+               ../../shim/record/register_origins.cc ../../shim/record/unread_arguments.cc
+               ../../shim/stacks/frame_rule.cc)
 target_link_libraries(shim_tests PRIVATE culprit_api GTest::gtest_main Threads::Threads)
 target_compile_options(shim_tests PRIVATE -O0)
 add_test(NAME shim COMMAND shim_tests --gtest_brief=1 WORKING_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
@@ -17,6 +18,8 @@ if(CUDAToolkit_NVCC_EXECUTABLE)
   endforeach()
   foreach(architecture 75 80 90 100 120)
     add_cubin(flows_${architecture} flows.cu -arch=sm_${architecture})
+    add_cubin(unread_${architecture} unread_arguments.cu -arch=sm_${architecture})
   endforeach()
+  add_cubin(unread_debug_90 unread_arguments.cu -G -arch=sm_90)
   target_sources(shim_tests PRIVATE ${cubins})
 endif()

@@ -54,6 +54,12 @@ def follows_pointers(process, kernel, _site, _options):
     process.definitions.append({"pointer_followers": {"kernels": [launched(process, kernel)]}})
 
 
+def unread(process, kernel, _site, options):
+    places = [word.partition(":") for word in options["words"].split(",")]
+    keys = [2 * int(index) + (1 | int(offset) // 8 << 16 if offset else 0) for index, _, offset in places]
+    process.definitions.append({"unread_words": {"kernel": launched(process, kernel), "keys": keys}})
+
+
 def variable(process, name, _site, options):
     """For the report that follows at once."""
     kernel = launched(process, options["of"])
@@ -96,6 +102,7 @@ STATEMENTS = {
         changed_source,
         variable,
         follows_pointers,
+        unread,
         page_fault,
         bad_instruction,
         cluster_error,

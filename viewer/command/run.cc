@@ -143,7 +143,7 @@ class RunCommand final : public Command {
           "Do not read the driver's undocumented progress words; put a marker behind every launch.",
           [this](const std::string&) { launch_.progress_words = false; }},
          {"--no-fault-report", "",
-          "Do not read the driver's undocumented report of a fault, nor look for its cause in the device code.",
+          "Do not read the driver's undocumented report of a fault, nor what the kernels' code tells.",
           [this](const std::string&) { launch_.fault_report = false; }},
          {"--no-tensors", "", "Do not record the blocks of PyTorch's allocator or of other pools, only their segments.",
           [this](const std::string&) { launch_.tensors = false; }},

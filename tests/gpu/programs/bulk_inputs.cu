@@ -3,38 +3,22 @@
 #include <cuda.h>
 #include <cudaTypedefs.h>
 
-#include <cuda/ptx>
 #include <string>
 
+#include "barrier.cuh"
 #include "bystander.cuh"
 #include "require.h"
 
-namespace ptx = cuda::ptx;
-
-constexpr uint32_t kTileBytes = 128;
-
 __constant__ CUtensorMap kept_map;
 
-// It waits for the copy by the clock, so that it ends whatever becomes of that.
-template <typename Start>
-__device__ void Fetch(Start start) {
-  __shared__ alignas(128) char tile[kTileBytes];
-  __shared__ uint64_t arrived;
-  ptx::mbarrier_init(&arrived, 1);
-  ptx::fence_proxy_async();
-  ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, &arrived, uint32_t{kTileBytes});
-  start(tile, &arrived);
-  Pause(50);
-}
-
 __device__ void FetchBy(const CUtensorMap* map) {
-  Fetch([&](char* tile, uint64_t* arrived) {
+  Fetch(kTileBytes, [&](char* tile, uint64_t* arrived) {
     ptx::cp_async_bulk_tensor(ptx::space_cluster, ptx::space_global, tile, map, {0}, arrived);
   });
 }
 
 __global__ void from_table(const long long* table) {
-  Fetch([&](char* tile, uint64_t* arrived) {
+  Fetch(kTileBytes, [&](char* tile, uint64_t* arrived) {
     const auto* const cells = reinterpret_cast<const char*>(*table);
     ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, tile, cells, uint32_t{kTileBytes}, arrived);
   });

@@ -3,14 +3,12 @@
 #include <cooperative_groups.h>
 #include <cuda.h>
 
-#include <cuda/ptx>
 #include <map>
 #include <string>
 
-#include "pause.cuh"
+#include "barrier.cuh"
 #include "require.h"
 
-namespace ptx = cuda::ptx;
 using cooperative_groups::this_cluster;
 
 __global__ void checked(int ms) {
@@ -45,19 +43,8 @@ __global__ void __cluster_dims__(2, 1, 1) no_such_block(int* data, int wrong) {
   this_cluster().sync();
 }
 
-// It waits for the work by the clock, so that it ends whatever becomes of that.
-template <typename Work>
-__device__ void WithBarrier(Work work) {
-  __shared__ alignas(128) int tile[64];
-  __shared__ uint64_t barrier;
-  ptx::mbarrier_init(&barrier, 1);
-  ptx::fence_proxy_async();
-  work(tile, &barrier);
-  Pause(5);
-}
-
 __global__ void bad_arrival(int* /*data*/, int wrong) {
-  WithBarrier([&](int*, uint64_t* barrier) { ptx::mbarrier_arrive(barrier, uint32_t(1 + wrong)); });  // bad_arrival
+  WithBarrier([&](char*, uint64_t* barrier) { ptx::mbarrier_arrive(barrier, uint32_t(1 + wrong)); });  // bad_arrival
 }
 
 // It seems to finish.
@@ -67,18 +54,17 @@ __global__ void last_arrival(int* /*data*/, int wrong) {
   asm volatile("mbarrier.arrive.shared.b64 _, [%0], %1;" ::"l"(__cvta_generic_to_shared(&barrier)), "r"(1 + wrong));
 }
 
-__device__ void Fetch(const int* data, int offset, uint32_t bytes) {
-  WithBarrier([&](int* tile, uint64_t* barrier) {
-    ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, barrier, bytes);
+__device__ void FetchTo(int offset, const int* data, uint32_t bytes) {
+  Fetch(bytes, [&](char* tile, uint64_t* barrier) {
     ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, tile + offset, data, bytes, barrier);  // fetches
   });
 }
 
-__global__ void bulk_misaligned(int* data, int wrong) { Fetch(data, wrong, 64); }
-__global__ void bulk_outside(int* data, int wrong) { Fetch(data, 0, 64 + wrong * 65536); }
+__global__ void bulk_misaligned(int* data, int wrong) { FetchTo(4 * wrong, data, 64); }
+__global__ void bulk_outside(int* data, int wrong) { FetchTo(0, data, 64 + wrong * 65536); }
 
 __global__ void empty_map(int* data, int wrong) {
-  WithBarrier([&](int* tile, uint64_t* barrier) {
+  WithBarrier([&](char* tile, uint64_t* barrier) {
     if (wrong != 0) ptx::cp_async_bulk_tensor(ptx::space_cluster, ptx::space_global, tile, data, {0}, barrier);
   });
 }
