@@ -40,6 +40,7 @@ enum class Operation : uint16_t {
   kUldc = 0x0b9,
   kUldcIndexed = 0x0bb,
   kR2ur = 0x0ca,
+  kBar = 0x11d,
   kCallAbsolute = 0x143,
   kCallRelative = 0x144,
   kBra = 0x147,
@@ -97,9 +98,11 @@ struct ConstantOperand {
   static constexpr uint64_t kVariablesBank = 3;  // the `__constant__` variables
   static constexpr uint64_t kAddressesBank = 4;  // the addresses of the `__device__` variables
 
-  // Where, in the bank of a kernel's arguments, the driver puts their own address.
-  static constexpr uint64_t ArgumentsSlot(unsigned architecture) {
-    return architecture < 90 ? 0x40 : architecture < 100 ? 0x198 : 0x348;
+  // The driver fills the slots in front of a kernel's arguments. One has their address. cuBLAS's own code for sm_90
+  // reaches them from another, which has the address of the bank.
+  static constexpr bool LeadsToArguments(uint64_t offset, unsigned architecture) {
+    const uint64_t slot = offset & ~uint64_t{7};
+    return architecture < 90 ? slot == 0x40 : architecture < 100 ? slot == 0x198 || slot == 0xc0 : slot == 0x348;
   }
 
   uint64_t bank;
@@ -184,7 +187,7 @@ class Instruction {
   }
 
   [[nodiscard]] std::optional<ConstantOperand> Constant() const {
-    if (form() != Form::kRC && form() != Form::kCR) return std::nullopt;
+    if ((form() != Form::kRC && form() != Form::kCR) || operation() == Operation::kBar) return std::nullopt;
     return ConstantOperand{.bank = Field(54, 5),
                            .offset = Field(operation() == Operation::kLdcu ? 37 : 38, 16),
                            .indexed = operation() == Operation::kUldcIndexed ||

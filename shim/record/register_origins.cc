@@ -175,7 +175,7 @@ class RegisterOrigins::Sources {
     const uint64_t word = operand->offset / sizeof(uint32_t) + word_;
     if (operand->bank == ConstantOperand::kVariablesBank) return word % 2 == 1 ? Origin::kLoaded : Origin::kNumber;
     const bool of_arguments = operand->bank == ConstantOperand::kArgumentsBank && !operand->indexed &&
-                              word / 2 == ConstantOperand::ArgumentsSlot(in_.architecture()) / sizeof(uint64_t);
+                              ConstantOperand::LeadsToArguments(word * sizeof(uint32_t), in_.architecture());
     return of_arguments ? Origin::kArguments : Origin::kGiven;
   }
 

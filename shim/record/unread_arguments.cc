@@ -14,6 +14,15 @@ constexpr uint32_t kCellBytes = 4;
 constexpr unsigned kOldestChecked = 75;
 constexpr unsigned kNewestChecked = 121;
 
+// Of the slots in front of the arguments, those that are known not to lead to them: the launch's sizes, the stack, the
+// windows of shared and local memory, and the descriptor of global memory.
+bool IsHarmlessSlot(uint64_t offset, unsigned architecture) {
+  const auto within = [offset](uint64_t first, uint64_t end) { return first <= offset && offset < end; };
+  if (architecture < 90) return within(0, 0x30) || within(0x118, 0x120);
+  if (architecture < 100) return within(0, 0x30) || within(0x140, 0x160) || within(0x208, 0x210);
+  return within(0x2f8, 0x300) || within(0x358, 0x380);
+}
+
 }  // namespace
 
 UnreadArguments::UnreadArguments(std::string_view code, unsigned architecture, Cubin::Parameters parameters) {
@@ -23,8 +32,9 @@ UnreadArguments::UnreadArguments(std::string_view code, unsigned architecture, C
     const Instruction instruction(code, at, architecture);
     const std::optional<ConstantOperand> operand = instruction.Constant();
     if (!operand || operand->bank != ConstantOperand::kArgumentsBank) continue;
-    if (operand->indexed || operand->offset == ConstantOperand::ArgumentsSlot(architecture)) return;
-    if (operand->offset < parameters.offset) continue;
+    if (operand->indexed) return;
+    if (IsHarmlessSlot(operand->offset, architecture)) continue;
+    if (operand->offset < parameters.offset) return;
     const size_t first = (operand->offset - parameters.offset) / kCellBytes;
     for (size_t cell = first; cell < std::min(first + instruction.MostConstantWords(), unread.size()); ++cell)
       unread[cell] = false;

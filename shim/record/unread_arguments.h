@@ -1,7 +1,8 @@
 // The parts of a kernel's arguments that none of its instructions reads. NOT DOCUMENTED.
 //
 // The arguments lie in a constant bank, at a place that the cubin gives. Code names a place there in an instruction,
-// adds a register to one, or takes the arguments' address from a slot of that bank. The last two may reach any part.
+// adds a register to one, or takes an address from a slot of that bank. The last two may reach any part, and so may
+// code that reads a slot whose meaning is unknown.
 // tests/shim/unread_arguments_test.cc checks this for sm_75 to sm_120.
 #pragma once
 

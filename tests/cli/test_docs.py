@@ -46,10 +46,8 @@ class DocsTest(Case):
     def test_every_kind_has_a_section(self):
         header = (paths.SOURCE / "collector/report/kinds.h").read_text()
         kinds = set(re.findall(r'ROW\(k\w+, "([a-z-]+)"', header))
-        self.assertEqual(
-            kinds,
-            anchors(paths.SOURCE / "docs/findings.md") - {"findings", "what-orders-work", "limits-that-make-a-caveat"},
-        )
+        general = {"findings", "what-orders-work", "which-pointers-count", "limits-that-make-a-caveat"}
+        self.assertEqual(kinds, anchors(paths.SOURCE / "docs/findings.md") - general)
 
     def test_links(self):
         for page in PAGES:

@@ -12,7 +12,7 @@ PROGRAM = """
     #include "tests/standin/cubin_file.h"
     int main(int argc, char** argv) {
       void* pointers[4] = {};
-      for (void*& pointer : pointers) OK(cudaMalloc(&pointer, 4096));
+      for (void*& pointer : pointers) OK(cudaMalloc(&pointer, 4000));  // so that none is another's end
       OK(cudaFree(pointers[std::atoi(argv[1])]));
       for (int i = 3; i < argc; ++i) {
         Kernel& kernel = KernelIn(LoadCubin(argv[i]), "plain_rur");

@@ -30,6 +30,13 @@ TEST(PointerFlow, FindsTheKernelsThatFollowAKeptPointer) {
   }
 }
 
+TEST(PointerFlow, KnowsAMapAmongTheArgumentsByTheBanksAddressToo) {
+  const std::string image = CubinFile("flows", 90);
+  if (image.empty()) GTEST_SKIP() << "needs nvcc";
+  EXPECT_FALSE(FlowOf(CodeWithSlot(image, "plain_map", 0xc0), 90).follows);
+  EXPECT_TRUE(FlowOf(CodeWithSlot(image, "plain_map", 0x100), 90).follows);
+}
+
 // The assembler emits the following only in large kernels, such as PyTorch's reductions.
 using Encoding = std::array<uint64_t, 2>;
 constexpr Encoding kLoadPair = {0x0000000404027981, 0x0c1e1b00};  // LDG.E.64 R2, [R4.64]

@@ -50,6 +50,13 @@ __global__ void padded_ruru(Padded job) {
   if (threadIdx.x < job.count) job.out[threadIdx.x] = job.in[threadIdx.x] * job.scale;
 }
 
+__global__ void synced_ru(float* cells, float* /*unused*/) {
+  __shared__ float tile[64];
+  tile[threadIdx.x] = cells[blockIdx.x * blockDim.x + threadIdx.x];
+  __syncthreads();
+  cells[threadIdx.x] = tile[gridDim.x - threadIdx.x];
+}
+
 __global__ void large(Large large) { *large.first = *large.last; }
 
 // These may reach any part.

@@ -43,7 +43,7 @@ class UnreadArgumentsTest : public testing::Test {
 TEST_F(UnreadArgumentsTest, FindsTheWordsThatAKernelCannotUseAsAddresses) {
   for (const unsigned architecture : {75, 80, 90, 100, 120}) {
     const auto kernels = LettersByKernel(CubinFile("unread", architecture));
-    EXPECT_EQ(kernels.size(), 14);
+    EXPECT_EQ(kernels.size(), 15);
     for (const auto& [name, letters] : kernels) {
       const std::string expected = name == "large"          ? "r" + std::string(1024, 'u') + "ru"
                                    : name.ends_with("_all") ? std::string(letters.size(), 'r')
@@ -58,6 +58,16 @@ TEST_F(UnreadArgumentsTest, FindsNoneInCodeForTheDebugger) {
   const auto kernels = LettersByKernel(CubinFile("unread_debug", 90));
   EXPECT_EQ(kernels.at("members_rur"), "rrr");
   for (const auto& [name, letters] : kernels) EXPECT_EQ(letters.find('u'), std::string::npos) << name;
+}
+
+TEST_F(UnreadArgumentsTest, FindsNoneInCodeThatReadsTheBanksAddressOrAnUnknownSlot) {
+  const std::string image = CubinFile("unread", 90);
+  const auto with = [&](uint64_t slot) {
+    return Letters({CodeWithSlot(image, "by_address_all", slot), 90, {0x210, 32}}, 32);
+  };
+  EXPECT_EQ(with(0xc0), "rrrr");
+  EXPECT_EQ(with(0x100), "rrrr");
+  EXPECT_EQ(with(0x20), "uuur");  // the window of local memory
 }
 
 TEST_F(UnreadArgumentsTest, FindsNoneForGpusThatWereNotChecked) {

@@ -26,6 +26,8 @@ __global__ void fill(float* cells, const float* weights) {
 
 // Nothing is wrong here: the weights are neither read beside their memset nor after their free.
 void PassUnusedWeights(const State& state, cudaStream_t stream) {
+  fill<false><<<1, 1>>>(state.heat, nullptr);  // loading a kernel waits for the others
+  OK(cudaDeviceSynchronize());
   OK(cudaMemsetAsync(state.flow, 0, kCells, stream));
   fill<false><<<1, 1>>>(state.heat, state.flow);
   OK(cudaDeviceSynchronize());
