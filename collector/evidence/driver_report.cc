@@ -31,11 +31,14 @@ void ReadWarpError(const pb::FaultReport& report, BadAccess& access) {
   constexpr uint32_t kMisaligned = 0x0f;
   constexpr uint32_t kBadArrival = 0x21;
   constexpr uint32_t kNoSuchBlock = 0x22;
+  constexpr uint32_t kSurface = 7;
   const uint32_t error = report.warp_error() & 0xffff;
   const uint32_t way = report.warp_error() >> 24 & 0x1f;
   const bool shared = way == 0xc || way == 0xd || way == 0x16 || way == 0x17;
   if (way >= 0x14 && way <= 0x17) access.set_bulk(true);
-  // These two come with no address that would help.
+  // These come with no address that would help.
+  if (way == kSurface && error == kOutOfRange) return access.set_cause(BadAccess::OUTSIDE_SURFACE);
+  if (way == kSurface && error == kMisaligned) return access.set_cause(BadAccess::MISALIGNED_IN_SURFACE);
   if (error == kBadArrival) return access.set_cause(BadAccess::BAD_ARRIVAL);
   if (error == kNoSuchBlock) return access.set_cause(BadAccess::NO_SUCH_BLOCK);
   access.set_cause(BadAccess::OTHER);

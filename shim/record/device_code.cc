@@ -103,7 +103,11 @@ DeviceCode InspectDeviceCode(const Cubin& cubin, bool with_causes) {
       }
     }
   }
-  if (with_causes) FindAssertions(cubin, result);
+  if (!with_causes) return result;
+  FindAssertions(cubin, result);
+  // The driver's own code traps when it is given a pointer that is not, or no longer, the heap's.
+  for (const std::string_view function : cubin.FunctionsThatNeed({"free"}))
+    result.trapping_functions.push_back(function);
   return result;
 }
 

@@ -28,7 +28,7 @@ struct DeviceCode {
   std::map<std::string_view, std::vector<uint32_t>> asserting_kernels;
   // Of a module that has such a kernel. Among them are each assertion's file and condition.
   std::vector<std::string_view> strings;
-  std::vector<std::string_view> trapping_functions;              // that may trap in their own code
+  std::vector<std::string_view> trapping_functions;              // that may trap in their own code, or in the driver's
   std::map<std::string_view, UnreadArguments> unread_arguments;  // by kernel
   std::string_view toolkit_version;
   bool has_lines = false;

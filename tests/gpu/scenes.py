@@ -209,6 +209,9 @@ WAYS = {
         "bulk_outside": [fault(device="// fetches", says=["outside its shared memory"])],
         "empty_map": [fault(device="cp_async_bulk_tensor(", says=["illegal instruction", "tensor map"])],
         "address_space": [fault(device="// address_space", says=["wrong address space", "__ldg"])],
+        "outside_surface": [fault(device="// outside", says=["outside a surface", "x counts bytes"])],
+        "misaligned_in_surface": [fault(device="// misaligned", says=["misaligned place in a surface"])],
+        "double_free": [{"kind": "device-fault", "tied": "// blame", "says": ["executed a trap"]}],
     },
 }
 

@@ -117,6 +117,10 @@ class TrapTest(HeldCauseTest):
                 self.assertIn("the device code of 2 of the 3 suspects holds no trap", self.fault["evidence"])
                 self.assertRegex(self.fault["advice"], r"__trap\(\).*--gpu-dump")
 
+    def test_a_kernel_that_calls_free_may_trap_in_the_drivers_code(self):
+        kernels = [(self.holder, name) for name in ("stops", "frees", "prints")]
+        self.assertEqual(self.leaders(*kernels), {"first", "second"})
+
     def test_any_kernel_may_call_a_function_with_code_of_its_own(self):
         cubin = CUBINS / "asserts_debug.cubin"
         leaders = self.leaders((cubin, "fills"), (cubin, "stops"), (self.holder, "prints"))

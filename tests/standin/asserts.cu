@@ -17,6 +17,8 @@ extern "C" __global__ void prints(int* cells) { printf("%d\n", cells[0]); }
 
 extern "C" __global__ void stops(int* cells) { Stop(cells[0]); }
 
+extern "C" __global__ void frees(int* cells) { free(cells); }
+
 extern "C" __global__ void fills(int* cells) { cells[threadIdx.x] = 1; }
 
 #ifndef OTHER_FILE

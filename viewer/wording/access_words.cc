@@ -179,6 +179,10 @@ std::string AccessDeed(const fact::BadAccess& access) {
       return Format("{} outside its shared memory", Verb(access.kind()));
     case Access::OUTSIDE_STACK:
       return Format("{} outside its thread's stack", Verb(access.kind()));
+    case Access::OUTSIDE_SURFACE:
+      return "made an access outside a surface";
+    case Access::MISALIGNED_IN_SURFACE:
+      return "made an access at a misaligned place in a surface";
     case Access::STACK_OVERFLOW:
       return "overflowed its stack";
     case Access::TRAP:
@@ -268,13 +272,16 @@ std::string AccessAdvice(const fact::BadAccess& access) {
       return "check the index against the shared array's size, and the dynamic shared bytes that the launch asks for";
     case Access::OUTSIDE_STACK:
       return "check the indices into local arrays";
+    case Access::OUTSIDE_SURFACE:
+    case Access::MISALIGNED_IN_SURFACE:
+      return "check the coordinates against the array's size: x counts bytes, in multiples of the element's size";
     case Access::WILD:
       return "look for a pointer or an index that was never set, or that something has overwritten";
     case Access::STACK_OVERFLOW:
       return std::string(kStackAdvice);
     case Access::TRAP:
-      return "the kernel stopped itself: look for __trap(), a library's failed check, or a grid's sync() in a launch "
-             "that is not cooperative";
+      return "the kernel stopped itself: look for __trap(), a library's failed check, a bad pointer given to free(), "
+             "or a grid's sync() in a launch that is not cooperative";
     default:
       break;
   }

@@ -1,5 +1,5 @@
-// causes WAY: faults of clusters, barriers, bulk copies (sm_90) and address spaces. Each runs beside an innocent kernel
-// whose code holds a trap.
+// causes WAY: faults of clusters, barriers, bulk copies (sm_90), address spaces, surfaces and the device's heap. Each
+// runs beside an innocent kernel whose code holds a trap.
 #include <cooperative_groups.h>
 #include <cuda.h>
 
@@ -76,12 +76,40 @@ __global__ void address_space(int* data, int wrong) {
   *data = Load(wrong != 0 ? &cell : data);
 }
 
+__device__ cudaSurfaceObject_t surface;
+
+__global__ void outside_surface(int* data, int wrong) { *data = surf1Dread<int>(surface, wrong * 4096); }  // outside
+
+__global__ void misaligned_in_surface(int* data, int wrong) { *data = surf1Dread<int>(surface, wrong); }  // misaligned
+
+void MakeSurface() {
+  const cudaChannelFormatDesc format = cudaCreateChannelDesc<int>();
+  cudaResourceDesc resource{};
+  cudaSurfaceObject_t made = 0;
+  OK(cudaMallocArray(&resource.res.array.array, &format, 64, 0, cudaArraySurfaceLoadStore));
+  OK(cudaCreateSurfaceObject(&made, &resource));
+  OK(cudaMemcpyToSymbol(surface, &made, sizeof made));
+}
+
+__global__ void double_free(int* /*data*/, int wrong) {
+  void* volatile block = malloc(64);
+  for (int i = 0; i <= wrong; ++i) free(block);
+}
+
 int main(int argc, char** argv) {
-  const std::map<std::string, Kernel> kernels = {
-      {"ended_block", ended_block},         {"outside_block", outside_block}, {"outside_block_in_graph", outside_block},
-      {"no_such_block", no_such_block},     {"bad_arrival", bad_arrival},     {"last_arrival", last_arrival},
-      {"bulk_misaligned", bulk_misaligned}, {"bulk_outside", bulk_outside},   {"empty_map", empty_map},
-      {"address_space", address_space}};
+  const std::map<std::string, Kernel> kernels = {{"ended_block", ended_block},
+                                                 {"outside_block", outside_block},
+                                                 {"outside_block_in_graph", outside_block},
+                                                 {"no_such_block", no_such_block},
+                                                 {"bad_arrival", bad_arrival},
+                                                 {"last_arrival", last_arrival},
+                                                 {"bulk_misaligned", bulk_misaligned},
+                                                 {"bulk_outside", bulk_outside},
+                                                 {"empty_map", empty_map},
+                                                 {"address_space", address_space},
+                                                 {"outside_surface", outside_surface},
+                                                 {"misaligned_in_surface", misaligned_in_surface},
+                                                 {"double_free", double_free}};
   REQUIRE(argc == 2 && kernels.count(argv[1]) == 1);
   const std::string way = argv[1];
   const Kernel kernel = kernels.at(way);
@@ -92,6 +120,7 @@ int main(int argc, char** argv) {
   OK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   OK(cudaMalloc(&data, 1 << 20));
   OK(cudaMemsetAsync(data, 0, 1 << 20, stream));
+  MakeSurface();
   cudaLaunchAttribute pairs{cudaLaunchAttributeClusterDimension};
   pairs.val.clusterDim = {2, 1, 1};
   const cudaLaunchConfig_t config{2, 1, 0, stream, &pairs, kernel == outside_block ? 1U : 0U};
