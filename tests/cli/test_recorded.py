@@ -6,6 +6,7 @@ from gpu.scenes import (
     BAD_LABEL,
     COMPILED_INDEX,
     FREED_INPUTS,
+    FREED_OPERAND,
     OVERRUN,
     PREFETCH,
     RESIZED_STORAGE,
@@ -68,6 +69,9 @@ class RecordedTest(Case):
         for way, expected in FREED_INPUTS.items():
             with self.subTest(way):
                 self.assertFalse(mismatches(expected, self.report(RECORDED / f"freed_{way}")))
+
+    def test_a_replay_after_a_matrix_products_operand_was_freed(self):
+        self.assertFalse(mismatches(FREED_OPERAND, self.report(RECORDED / "freed_operand")))
 
     def test_an_overrun_of_a_tensor_whose_place_was_reused(self):
         self.assertFalse(mismatches(REUSED_TENSOR, self.report(RECORDED / "reused_tensor")))

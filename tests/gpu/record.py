@@ -37,6 +37,7 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
     record("resized_storage", sys.executable, sources / "gpu/workloads/resized_storage.py")
     for way in FREED_INPUTS:
         record(f"freed_{way}", sys.executable, sources / "gpu/workloads/freed_inputs.py", way)
+    record("freed_operand", sys.executable, sources / "gpu/workloads/freed_operand.py")
     record("variable_overrun", build(sources / "gpu/programs/variables.cu"), "overrun")
     record("small_buffers", build(sources / "gpu/programs/overruns.cu"), 358)
     record("reduction_beside", build(sources / "gpu/programs/overruns.cu"), 309)

@@ -10,6 +10,7 @@ from scenes import (
     BAD_LABEL,
     COMPILED_INDEX,
     FREED_INPUTS,
+    FREED_OPERAND,
     PREFETCH,
     RESIZED_STORAGE,
     REUSED_TENSOR,
@@ -72,6 +73,10 @@ class TensorTest(unittest.TestCase):
             with self.subTest(way):
                 _, report = run_traced(f"freed_{way}", sys.executable, HERE / "workloads/freed_inputs.py", way)
                 self.assertFalse(mismatches(expected, report))
+
+    def test_a_replay_after_a_matrix_products_operand_was_freed(self):
+        _, report = run_traced("freed_operand", sys.executable, HERE / "workloads/freed_operand.py")
+        self.assertFalse(mismatches(FREED_OPERAND, report))
 
     def test_an_assertion_picks_its_kernel_from_a_graph(self):
         _, report = run_traced("bad_label", sys.executable, HERE / "workloads/bad_label.py")
