@@ -237,7 +237,9 @@ FREED_INPUTS = {
 }
 
 # What workloads/freed_operand.py must give.
-FREED_OPERAND = [LATE_REPLAY | {"related": {"captured": "# multiplies"}, "says": ["most likely"]}]
+FREED_OPERAND = [
+    LATE_REPLAY | {"related": {"captured": "# multiplies"}, "says": ["most likely", "comes from freed_operand.py:12"]}
+]
 
 # What workloads/bad_label.py must give.
 BAD_LABEL = [fault(at="# asserts", exact=False, says=["most likely", "nll_loss"], related={"replay": "graph.replay"})]

@@ -44,6 +44,9 @@ void WordSuspects(const fact::Suspects& suspects, Draft& draft, Said said = {}) 
                    suspects.tied());
     if (!suspects.in_one_replay()) return draft.OmitShape();
   }
+  // The site is then the replay's, and many of its nodes can have one name.
+  if (said.leader && suspects.has_replay() && suspects.count() > 1)
+    draft.Evidence("that node of the graph comes from {}", draft.At(suspects.first()));
   std::vector<std::string> parts;
   if (suspects.count() > 1 && !suspects.in_one_replay() && !said.address && !said.leader)
     parts.push_back("shown here: " + WorkName(suspects.has_replay() ? suspects.replay() : suspects.first()));
