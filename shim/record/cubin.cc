@@ -9,6 +9,7 @@ constexpr std::string_view kInfoPrefix = ".nv.info.";
 
 // By the names that cuobjdump gives them, with EIATTR_ in front.
 enum class Attribute : uint8_t {
+  kError = 0,
   kParamCbank = 10,  // a symbol, and then Cubin::Parameters
   kExterns = 15,     // the symbols that the driver must supply
 };
