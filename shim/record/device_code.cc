@@ -53,6 +53,15 @@ void FindAssertions(const Cubin& cubin, DeviceCode& code) {
   }
 }
 
+void FindUnreadArguments(const Cubin& cubin, DeviceCode& code) {
+  const std::map<std::string_view, Cubin::Parameters> parameters = cubin.ParametersByKernel();
+  for (const auto& [header, name, contents] : cubin.sections()) {
+    if (!name.starts_with(Cubin::kCodePrefix)) continue;
+    if (const auto kernel = parameters.find(name.substr(Cubin::kCodePrefix.size())); kernel != parameters.end())
+      code.unread_arguments.try_emplace(kernel->first, contents, cubin.Architecture(), kernel->second);
+  }
+}
+
 }  // namespace
 
 std::string KeepOnlyLines(const Cubin& cubin) {
@@ -81,7 +90,6 @@ std::string KeepOnlyLines(const Cubin& cubin) {
 DeviceCode InspectDeviceCode(const Cubin& cubin, bool with_causes) {
   DeviceCode result;
   const bool known_opcodes = cubin.HasKnownInstructions();
-  const std::map<std::string_view, Cubin::Parameters> parameters = cubin.ParametersByKernel();
   for (const auto& [header, name, contents] : cubin.sections()) {
     if (name.starts_with(Cubin::kCodePrefix)) {
       const std::string_view function = name.substr(Cubin::kCodePrefix.size());
@@ -89,8 +97,6 @@ DeviceCode InspectDeviceCode(const Cubin& cubin, bool with_causes) {
       const Holds holds = Search(contents, cubin.Architecture());
       if (holds.trigger) result.triggering_kernels.push_back(function);
       if (with_causes && (!known_opcodes || holds.trap)) result.trapping_functions.push_back(function);
-      if (const auto place = parameters.find(function); with_causes && place != parameters.end())
-        result.unread_arguments.try_emplace(function, contents, cubin.Architecture(), place->second);
     }
     if (name.starts_with(".nv.constant0.")) ++result.kernels;  // it holds the parameters
     if (name == ".debug_line") result.has_lines = true;
@@ -105,6 +111,7 @@ DeviceCode InspectDeviceCode(const Cubin& cubin, bool with_causes) {
   }
   if (!with_causes) return result;
   FindAssertions(cubin, result);
+  FindUnreadArguments(cubin, result);
   // The driver's own code traps when it is given a pointer that is not, or no longer, the heap's.
   for (const std::string_view function : cubin.FunctionsThatNeed({"free"}))
     result.trapping_functions.push_back(function);

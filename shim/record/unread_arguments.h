@@ -16,7 +16,6 @@ namespace culprit::shim {
 
 class UnreadArguments {
  public:
-  UnreadArguments() = default;  // none
   UnreadArguments(std::string_view code, unsigned architecture, Cubin::Parameters parameters);
 
   // Keeps what another kernel does not read either. Returns whether that is less than before.
