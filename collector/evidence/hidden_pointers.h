@@ -12,7 +12,7 @@ namespace culprit {
 enum class HiddenPointers : uint8_t {
   kNone,
   kNulls,   // a struct's member, or an argument of unknown type
-  kLoaded,  // from a variable, a table, a struct in memory or a texture
+  kLoaded,  // from a variable, a table, a struct in memory or a texture; or by a kernel that it launched
 };
 
 // By its signature, its code, or the library function that launched it. The nulls that installed code's parameters may

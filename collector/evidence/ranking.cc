@@ -122,14 +122,15 @@ void ExplainAddress(bool any_near, bool all_known, FaultSuspects& suspects) {
 }
 
 // A copy that touches the page stands behind nothing, unless the page is the host's: the driver may carry it out with a
-// kernel of its own. Where it leads, it has no rival.
+// kernel of its own. Where it leads, it has no rival. A kernel that launches others may give them any pointer.
 void RaiseRivals(bool on_host, FaultSuspects& suspects) {
   std::vector<Suspect>& list = suspects.list;
   const Suspect& best =
       *std::ranges::max_element(list, {}, [](const Suspect& s) { return std::pair(s.rank, ~s.nearness.distance); });
   const bool has_rivals = best.rank[0] != Nearness::kNone && best.work.RunsCode();
   for (Suspect& other : list) {
-    const bool rival = has_rivals && (best.nearness.IsRivalledBy(other.nearness) ||
+    const bool may_launch = suspects.gpu_launches && other.work.RunsCode();
+    const bool rival = has_rivals && (may_launch || best.nearness.IsRivalledBy(other.nearness) ||
                                       MayExplain(other.hidden, suspects.unclaimed, best.nearness));
     if (rival || (!on_host && CopiesPage(other.work, suspects.access->access))) other.rank = best.rank;
   }

@@ -41,6 +41,7 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
     record("variable_overrun", build(sources / "gpu/programs/variables.cu"), "overrun")
     record("small_buffers", build(sources / "gpu/programs/overruns.cu"), 358)
     record("reduction_beside", build(sources / "gpu/programs/overruns.cu"), 309)
+    record("launched_graph", build(sources / "gpu/programs/gpu_launches.cu", "-DBY_GRAPH"), "misaligned", "beside")
     for name, ways in WAYS.items():
         for way in ways:
             record(f"{name}_{way}", build(sources / f"gpu/programs/{name}.cu", "-lcublas"), way)

@@ -23,7 +23,7 @@ class GpuLaunchTest(unittest.TestCase):
     def test_the_parent_is_never_cleared(self):
         for way, flags in WAYS.items():
             program = build.__wrapped__(HERE / "programs/gpu_launches.cu", "-cudart=shared", *flags)
-            for kind, company in itertools.product(("assert", "misaligned"), ("alone", "beside")):
+            for kind, company in itertools.product(("assert", "misaligned", "far-away"), ("alone", "beside")):
                 with self.subTest(way=way, kind=kind, company=company):
                     fault = self.fault(program, kind, company)
                     self.assertEqual(fault["exact"], company == "alone")
