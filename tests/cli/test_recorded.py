@@ -91,6 +91,10 @@ class RecordedTest(Case):
                 with self.subTest(name, way=way):
                     self.assertFalse(mismatches(expected, self.report(RECORDED / f"{name}_{way}")))
 
+    def test_a_kernel_that_launches_a_graph_is_the_equal_of_one_that_was_given_the_buffer(self):
+        expected = [{"kind": "device-fault", "tied": "// blame", "says": ["from the GPU", "these 2 apart"]}]
+        self.assertFalse(mismatches(expected, self.report(RECORDED / "launched_graph")))
+
     def test_a_gate_on_faults_fails_on_one_that_has_the_kind_of_its_cause(self):
         for name, status in (("launch_after_free", 86), ("freed_weight", 86), ("free_on_other_stream", 0)):
             with self.subTest(name):
