@@ -26,6 +26,11 @@ SLOW_CALL_NS = 500_000
 TICKETS_BETWEEN_SAMPLES = 64
 
 
+def argument_key(index, offset=None):
+    """As shim/protocol/argument_key.h. The offset is that of a struct's member."""
+    return 2 * index if offset is None else int(offset) // 8 << 16 | (2 * index + 1)
+
+
 def nanoseconds(text):
     number, unit = re.fullmatch(r"(\d+)(us|ms|s)", text).groups()
     return int(number) * {"us": 10**3, "ms": 10**6, "s": 10**9}[unit]
@@ -173,10 +178,10 @@ class Process:
         values = [self.address(name) for name in options["args"].split(",")] if "args" in options else []
         as_given = name.startswith("_Z") or "unmangled" in options
         mangled = name if as_given else f"_Z{len(name)}{name}{'Pi' * len(values) or 'v'}"
-        arguments = [number for i, value in enumerate(values) for number in (2 * i, value)]
+        arguments = [number for i, value in enumerate(values) for number in (argument_key(i), value)]
         for member in options["struct"].split(",") if "struct" in options else []:
             value, offset = member.split(":")
-            arguments += [2 * len(values) + 1 | int(offset) // 8 << 16, self.address(value)]
+            arguments += [argument_key(len(values), offset), self.address(value)]
         return {
             "kernel": self.define("kernel", mangled, {"name": mangled}),
             "arguments": arguments,

@@ -1,5 +1,7 @@
 """What a pool and the driver's fault report add to a made-up process. Each takes a statement's word, site and options."""
 
+from support.made_up_process import argument_key
+
 PAGE_BYTES = 4096
 ACCESSES = {"read": 0, "write": 1, "atomic": 2}
 WARP_ERRORS = {
@@ -56,7 +58,7 @@ def follows_pointers(process, kernel, _site, _options):
 
 def unread(process, kernel, _site, options):
     places = [word.partition(":") for word in options["words"].split(",")]
-    keys = [2 * int(index) + (1 | int(offset) // 8 << 16 if offset else 0) for index, _, offset in places]
+    keys = [argument_key(int(index), offset or None) for index, _, offset in places]
     process.definitions.append({"unread_words": {"kernel": launched(process, kernel), "keys": keys}})
 
 
