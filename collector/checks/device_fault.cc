@@ -162,7 +162,7 @@ class DeviceFaults : public Check {
     facts.set_without_cause(suspects.Count(&Suspect::without_cause));
     facts.set_namesakes(suspects.Count(&Suspect::namesake));
     facts.set_first_leads(first_leads);
-    facts.set_gpu_launches(suspects.gpu_launches);
+    facts.set_gpu_launches(suspects.Count(&Suspect::launches) != 0);
     if (suspects.forgotten_memory) facts.set_reuses_beyond(Lifetimes::kMaxDisplaced);
     facts.set_unmarked_graph(facts.suspects().first_in_replay() && !suspects.list.front().marked);
     facts.set_sparse_markers(model_.definitions.sources.marker_interval() != 1);

@@ -120,6 +120,10 @@ fact::Object ObjectFact(const ProcessModel& model, const Released& object) {
   return fact;
 }
 
+bool MayLaunch(const ProcessModel& model, const Work& work) {
+  return work.RunsCode() && model.definitions.MayLaunch(work.kernel);
+}
+
 uint64_t EpochNs(const ProcessModel& model, uint64_t monotonic_ns) {
   const pb::Process& process = model.definitions.process;
   return monotonic_ns - process.monotonic_ns() + process.realtime_ns();

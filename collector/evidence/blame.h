@@ -23,6 +23,7 @@ StreamStatus Status(const ProcessModel& model, const Frontier& frontier);
 
 std::string KernelName(const ProcessModel& model, uint32_t kernel);  // demangled, in full
 bool RunsKernel(const ProcessModel& model, const Work& work, std::string_view mangled);
+bool MayLaunch(const ProcessModel& model, const Work& work);  // from the GPU
 uint64_t EpochNs(const ProcessModel& model, uint64_t monotonic_ns);
 std::string ErrorName(uint32_t code, bool driver);
 

@@ -52,7 +52,7 @@ void FollowPc(const ProcessModel& model, const FaultEvidence& evidence, FaultSus
     return RunsKernel(model, s.work, model.definitions.Kernel(kernel).name());
   };
   const auto may_fit = [&](const Suspect& s) {
-    return (s.work.kernel == 0 || suspects.gpu_launches) && s.work.nature != Nature::kTransfer;
+    return (s.work.kernel == 0 || MayLaunch(model, s.work)) && s.work.nature != Nature::kTransfer;
   };
   if (kernel == 0 || std::ranges::any_of(suspects.list, fits) || std::ranges::any_of(suspects.list, may_fit)) return;
   Suspects earlier;
@@ -125,10 +125,11 @@ FaultSuspects WorkInFlight(const ProcessModel& model, const FaultEvidence& evide
 template <typename IsOther>
 void ClearOthers(FaultSuspects& suspects, fact::Fault::Proof proof, IsOther is_other) {
   const auto cleared = [&](const Suspect& s) {
-    return s.work.nature == Nature::kTransfer || (!suspects.gpu_launches && is_other(s.work));
+    return s.work.nature == Nature::kTransfer || (!s.launches && is_other(s.work));
   };
-  if (std::erase_if(suspects.list, cleared) != 0)
-    suspects.proofs.push_back(suspects.gpu_launches ? fact::Fault::ONLY_KERNELS_CAUSE_IT : proof);
+  if (std::erase_if(suspects.list, cleared) == 0) return;
+  const bool parent_stays = std::ranges::any_of(suspects.list, is_other, &Suspect::work);
+  suspects.proofs.push_back(parent_stays ? fact::Fault::OTHERS_CANNOT_LAUNCH_IT : proof);
 }
 
 void ClearOtherKernels(const ProcessModel& model, std::string_view mangled, fact::Fault::Proof proof,
@@ -156,7 +157,7 @@ void FollowDump(const ProcessModel& model, const DumpedFault& dump, FaultSuspect
   }
   // Where no suspect has the dumped arguments, they are not what they are taken for.
   const auto differs = [&](const Suspect& s) { return s.current_arguments && !HasDumpedPointers(s.work, dump); };
-  if (dump.parameters.empty() || suspects.gpu_launches || std::ranges::all_of(list, differs)) return;
+  if (dump.parameters.empty() || suspects.Count(&Suspect::launches) != 0 || std::ranges::all_of(list, differs)) return;
   if (std::erase_if(list, differs) != 0) suspects.proofs.push_back(fact::Fault::DUMP_GIVES_POINTERS);
 }
 
@@ -173,7 +174,6 @@ bool ComesFromOutside(uint32_t code) {
 FaultSuspects GatherSuspects(const ProcessModel& model, const FaultEvidence& evidence) {
   constexpr size_t kMostVictims = 8;
   FaultSuspects suspects = WorkInFlight(model, evidence);
-  suspects.gpu_launches = model.definitions.sources.gpu_launches();
   FollowPc(model, evidence, suspects);
   FollowAddress(model, evidence, suspects);
   if (evidence.code() != protocol::kAssert || suspects.list.size() > kMostVictims) return suspects;
@@ -185,7 +185,8 @@ FaultSuspects GatherSuspects(const ProcessModel& model, const FaultEvidence& evi
 }
 
 void Narrow(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspects& suspects) {
-  if (evidence.dump && evidence.dump->gpu_launches) suspects.gpu_launches = true;
+  const bool any_may_launch = evidence.dump && evidence.dump->gpu_launches;
+  for (Suspect& s : suspects.list) s.launches = (any_may_launch && s.work.RunsCode()) || MayLaunch(model, s.work);
   suspects.dumped_transfer = evidence.dump && DumpShowsTransfer(model, *evidence.dump, suspects.list);
 
   const uint32_t code = evidence.report ? evidence.report->result : 0;

@@ -52,7 +52,6 @@ struct FaultSuspects : Suspects {
   std::optional<Nearness> access;  // of the driver's report, whoever made it
   Nearness unclaimed;              // what a pointer that was loaded from memory may have led to
   bool forgotten_memory = false;   // what some were given may no longer be known
-  bool gpu_launches = false;       // the kernel that faulted may be one that any of them launched
   bool dumped_transfer = false;    // the dump's kernel is the driver's own, and ran a copy or a memset
   std::optional<Work> neighbour;   // of an assertion in installed code: what may have damaged its input
 

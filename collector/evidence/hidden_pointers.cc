@@ -60,7 +60,7 @@ HiddenPointers ByLibrary(const Site& site) {
 
 HiddenPointers HiddenPointersOf(const ProcessModel& model, const Work& work, bool optional_nulls) {
   if (work.nature != Nature::kKernel) return HiddenPointers::kNone;
-  if (model.definitions.sources.gpu_launches()) return HiddenPointers::kLoaded;
+  if (MayLaunch(model, work)) return HiddenPointers::kLoaded;
   const Site& site = model.sites.Of(work.call);
   return std::max({ByParameters(model, site, work, optional_nulls), ByCode(model, site, work), ByLibrary(site)});
 }

@@ -24,18 +24,20 @@ void FollowCode(const pb::KernelsWithout& known, const FaultEvidence& evidence, 
   const std::unordered_set<uint32_t> kernels(listed.begin(), listed.end());
   const auto without = [&](const Suspect& s) {
     if (in_cluster && (s.work.clustered || !s.current_arguments)) return false;  // an edit can give a node clusters
-    return kernels.contains(s.work.kernel);
+    return !s.launches && kernels.contains(s.work.kernel);
   };
   if (std::ranges::all_of(list, without)) return;
   for (Suspect& suspect : list) suspect.without_cause = without(suspect);
 }
 
 void FollowAssertion(const ProcessModel& model, const Assertion& assertion, std::vector<Suspect>& list) {
-  const auto outside = [&](const Suspect& s) { return s.current_arguments && assertion.LiesOutside(s.work); };
+  const auto outside = [&](const Suspect& s) {
+    return s.current_arguments && !s.launches && assertion.LiesOutside(s.work);
+  };
   const auto inside = [&](const Suspect& s) { return s.work.nature == Nature::kKernel && !outside(s); };
   const auto namesake = [&](const Suspect& s) { return assertion.HasNameOf(KernelName(model, s.work.kernel)); };
   const bool shapes_tell = std::ranges::any_of(list, inside);
-  const bool names_tell = !std::ranges::all_of(list, namesake);
+  const bool names_tell = !std::ranges::all_of(list, namesake) && std::ranges::none_of(list, &Suspect::launches);
   for (Suspect& suspect : list) {
     suspect.outside_assertion = shapes_tell && outside(suspect);
     suspect.namesake = names_tell && namesake(suspect);
@@ -46,7 +48,7 @@ void FollowCause(const ProcessModel& model, const FaultEvidence& evidence, const
                  FaultSuspects& suspects) {
   std::vector<Suspect>& list = suspects.list;
   const bool asserted = !evidence.assertion.empty() && evidence.report && !evidence.driver;
-  if (suspects.gpu_launches || list.size() < 2 || !(asserted || evidence.OnlyCauseKnown())) return;
+  if (list.size() < 2 || !(asserted || evidence.OnlyCauseKnown())) return;
   FollowCode(model.definitions.kernels_without, evidence, list);
   if (asserted) FollowAssertion(model, assertion, list);
   const uint64_t best = Fit(*std::ranges::max_element(list, {}, Fit));
@@ -129,8 +131,7 @@ void RaiseRivals(bool on_host, FaultSuspects& suspects) {
       *std::ranges::max_element(list, {}, [](const Suspect& s) { return std::pair(s.rank, ~s.nearness.distance); });
   const bool has_rivals = best.rank[0] != Nearness::kNone && best.work.RunsCode();
   for (Suspect& other : list) {
-    const bool may_launch = suspects.gpu_launches && other.work.RunsCode();
-    const bool rival = has_rivals && (may_launch || best.nearness.IsRivalledBy(other.nearness) ||
+    const bool rival = has_rivals && (other.launches || best.nearness.IsRivalledBy(other.nearness) ||
                                       MayExplain(other.hidden, suspects.unclaimed, best.nearness));
     if (rival || (!on_host && CopiesPage(other.work, suspects.access->access))) other.rank = best.rank;
   }

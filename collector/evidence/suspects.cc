@@ -1,6 +1,7 @@
 #include "collector/evidence/suspects.h"
 
 #include <algorithm>
+#include <iterator>
 #include <span>
 
 #include "collector/evidence/blame.h"
@@ -12,6 +13,15 @@ namespace {
 
 constexpr size_t kMaxRelated = 2000;
 constexpr size_t kMaxPageableCopies = 4;
+
+// A node's marker does not wait for a graph that the node launched.
+std::vector<const Work*> WithLaunchers(const ProcessModel& model, const Frontier& seen, const Frontier& all) {
+  std::vector<const Work*> nodes;
+  std::ranges::copy_if(all.running, std::back_inserter(nodes), [&](const Work* node) {
+    return MayLaunch(model, *node) || std::ranges::binary_search(seen.running, node->ticket, {}, &Work::ticket);
+  });
+  return nodes;
+}
 
 }  // namespace
 
@@ -38,7 +48,7 @@ void Suspects::AddNodes(const ProcessModel& model, const Work& replay, const Gpu
     for (const Stream& branch : part->branches) {
       const Frontier all = GpuProgress::AllRemembered(branch);
       const std::optional<Frontier> seen = has_markers ? progress.FrontierInGraph(branch) : std::nullopt;
-      for (const Work* node : seen ? seen->running : all.running) {
+      for (const Work* node : seen ? WithLaunchers(model, *seen, all) : all.running) {
         if (node->nature == Nature::kInert) continue;
         list.push_back({*node, replay, seen.has_value(),
                         graph.edited ? PointerVerdict() : JudgePointers(model, *node, replay.call), !graph.edited});

@@ -104,6 +104,8 @@ bool Definitions::Add(const RawRecord& record) {
       return Parse<pb::UnreadWords>(record, [&](const pb::UnreadWords& words) {
         std::ranges::sort(unread_words_[words.kernel()] = {words.keys().begin(), words.keys().end()});
       });
+    case pb::Record::kGpuLauncher:
+      return Parse<pb::GpuLauncher>(record, [&](const pb::GpuLauncher& one) { gpu_launchers_.insert(one.kernel()); });
     case pb::Record::kStream:
       return Parse<pb::Stream>(record, [&](const pb::Stream& stream) { AddStream(stream); });
     case pb::Record::kContext:

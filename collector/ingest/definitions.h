@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "collector/ingest/lane_reader.h"
@@ -48,6 +49,11 @@ class Definitions {
   // Sorted keys, as in pb::Call::arguments.
   [[nodiscard]] const std::vector<uint64_t>& UnreadWords(uint32_t kernel) const {
     return Lookup(unread_words_, kernel);
+  }
+
+  // Whether it may launch kernels or graphs itself. Zero stands for a kernel that is not known.
+  [[nodiscard]] bool MayLaunch(uint32_t kernel) const {
+    return sources.gpu_launches() || (kernel == 0 ? !gpu_launchers_.empty() : gpu_launchers_.contains(kernel));
   }
 
   // The executable or library whose code or static data lies there, or null.
@@ -93,6 +99,7 @@ class Definitions {
   std::unordered_map<uint32_t, pb::PythonCode> python_codes_;
   std::unordered_map<uint32_t, pb::Kernel> kernels_;
   std::unordered_map<uint32_t, std::vector<uint64_t>> unread_words_;
+  std::unordered_set<uint32_t> gpu_launchers_;
   std::unordered_map<uint32_t, std::string> code_images_;
   std::deque<StreamDefinition> streams_;  // by rising id
 };

@@ -55,9 +55,13 @@ Cubin::Symbol Cubin::SymbolAt(uint64_t index) const {
 }
 
 std::vector<std::string_view> Cubin::FunctionsThatNeed(std::initializer_list<std::string_view> names) const {
+  return FunctionsThatNeed([&](std::string_view name) { return std::ranges::count(names, name) != 0; });
+}
+
+std::vector<std::string_view> Cubin::FunctionsThatNeed(const std::function<bool(std::string_view)>& is_sought) const {
   const auto any_named = [&](std::string_view symbols) {
     for (size_t at = 0; at < symbols.size(); at += sizeof(uint32_t)) {
-      if (std::ranges::count(names, SymbolAt(ReadAt<uint32_t>(symbols, at)).name) != 0) return true;
+      if (is_sought(SymbolAt(ReadAt<uint32_t>(symbols, at)).name)) return true;
     }
     return false;
   };

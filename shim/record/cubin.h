@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <initializer_list>
 #include <map>
 #include <string_view>
@@ -68,6 +69,8 @@ class Cubin {
 
   // Those that call one of these functions of the driver's; a kernel also through its callees.
   [[nodiscard]] std::vector<std::string_view> FunctionsThatNeed(std::initializer_list<std::string_view> names) const;
+  [[nodiscard]] std::vector<std::string_view> FunctionsThatNeed(
+      const std::function<bool(std::string_view)>& is_sought) const;
 
   [[nodiscard]] std::map<std::string_view, Parameters> ParametersByKernel() const;
 

@@ -13,6 +13,8 @@
 namespace culprit::shim {
 namespace {
 
+constexpr std::string_view kParametersPrefix = ".nv.constant0.";  // only a kernel has such a section
+
 struct Holds {
   bool trigger = false;
   bool trap = false;
@@ -62,6 +64,16 @@ void FindUnreadArguments(const Cubin& cubin, DeviceCode& code) {
   }
 }
 
+void FindLaunchingKernels(const Cubin& cubin, DeviceCode& code) {
+  std::vector<std::string_view> functions = cubin.FunctionsThatNeed(protocol::NamesGpuLaunch);
+  std::ranges::sort(functions);
+  for (const auto& [header, name, contents] : cubin.sections()) {
+    if (!name.starts_with(kParametersPrefix)) continue;
+    const std::string_view kernel = name.substr(kParametersPrefix.size());
+    if (std::ranges::binary_search(functions, kernel)) code.launching_kernels.push_back(kernel);
+  }
+}
+
 }  // namespace
 
 std::string KeepOnlyLines(const Cubin& cubin) {
@@ -98,7 +110,7 @@ DeviceCode InspectDeviceCode(const Cubin& cubin, bool with_causes) {
       if (holds.trigger) result.triggering_kernels.push_back(function);
       if (with_causes && (!known_opcodes || holds.trap)) result.trapping_functions.push_back(function);
     }
-    if (name.starts_with(".nv.constant0.")) ++result.kernels;  // it holds the parameters
+    if (name.starts_with(kParametersPrefix)) ++result.kernels;
     if (name == ".debug_line") result.has_lines = true;
     if (name == ".strtab" && protocol::NamesGpuLaunch(contents)) result.launches_kernels = true;
     if (name == ".note.nv.tkinfo") {
@@ -110,6 +122,7 @@ DeviceCode InspectDeviceCode(const Cubin& cubin, bool with_causes) {
     }
   }
   if (!with_causes) return result;
+  if (result.launches_kernels) FindLaunchingKernels(cubin, result);
   FindAssertions(cubin, result);
   FindUnreadArguments(cubin, result);
   // The driver's own code traps when it is given a pointer that is not, or no longer, the heap's.

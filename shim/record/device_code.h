@@ -33,12 +33,15 @@ struct DeviceCode {
   std::string_view toolkit_version;
   bool has_lines = false;
   bool launches_kernels = false;  // from the GPU (protocol/gpu_launches.h)
+  // The kernels that do so, also through a callee or a function pointer. Empty if the module does not say which.
+  std::vector<std::string_view> launching_kernels;
 
   // Device functions that have code of their own, which any kernel may call.
   [[nodiscard]] bool HasCallees() const { return functions.size() > kernels; }
 };
 
-// The result points into the image. Assertions, traps and unread arguments are looked for only `with_causes`.
+// The result points into the image. Assertions, traps, unread arguments and launching kernels are looked for only
+// `with_causes`.
 DeviceCode InspectDeviceCode(const Cubin& cubin, bool with_causes);
 
 // The same image, in which only the symbols and the line information have contents.

@@ -53,7 +53,13 @@ const Kernel* Kernels::Intern(std::string_view name, Kernel kernel) {
   Namesakes& namesakes = namesakes_[kept->name_hash];
   namesakes.kernels.push_back(kept);
   if (namesakes.unread) WriteUnreadWords(*kept, *namesakes.unread);
+  if (namesakes.launches) WriteLauncher(*kept);
   return kept;
+}
+
+void Kernels::WriteLauncher(const Kernel& kernel) {
+  definitions_.Write(wire::Record::kGpuLauncher, 0,
+                     [&](Encoder& out) { out.Number(wire::GpuLauncher::kKernel, kernel.id); });
 }
 
 void Kernels::WriteUnreadWords(const Kernel& kernel, const UnreadArguments& unread) {
@@ -90,7 +96,7 @@ void Kernels::OnModuleLoaded(const DeviceCode& code) {
   const std::lock_guard lock(mutex_);
   for (const std::string_view name : code.triggering_kernels) triggering_.Set(NameHash(name), 1);
   for (const auto& [name, more] : code.unread_arguments) {
-    auto& [unread, kernels] = namesakes_[NameHash(name)];
+    auto& [unread, launches, kernels] = namesakes_[NameHash(name)];
     if (!unread) {
       unread = more;
     } else if (!unread->Intersect(more)) {
@@ -98,7 +104,12 @@ void Kernels::OnModuleLoaded(const DeviceCode& code) {
     }
     for (const Kernel* kernel : kernels) WriteUnreadWords(*kernel, *unread);
   }
-  if (code.launches_kernels)
+  for (const std::string_view name : code.launching_kernels) {
+    auto& [unread, launches, kernels] = namesakes_[NameHash(name)];
+    if (std::exchange(launches, true)) continue;
+    for (const Kernel* kernel : kernels) WriteLauncher(*kernel);
+  }
+  if (code.launches_kernels && code.launching_kernels.empty())
     definitions_.Write(wire::Record::kSources, 0, [](Encoder& out) { out.Number(wire::Sources::kGpuLaunches, true); });
   if (version_written_ || code.toolkit_version.empty()) return;
   version_written_ = definitions_.Write(

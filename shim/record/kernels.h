@@ -66,6 +66,7 @@ class Kernels {
   // Functions of several modules can share a name, and with it a number.
   struct Namesakes {
     std::optional<UnreadArguments> unread;  // once a module with that name is loaded
+    bool launches = false;
     std::vector<const Kernel*> kernels;
   };
 
@@ -77,6 +78,7 @@ class Kernels {
   const Kernel* Intern(std::string_view name, Kernel kernel);
   [[gnu::cold]] bool NoteUse(uint64_t key);
   void WriteUnreadWords(const Kernel& kernel, const UnreadArguments& unread);
+  void WriteLauncher(const Kernel& kernel);
 
   Definitions& definitions_;
   InternTable by_handle_;

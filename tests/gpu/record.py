@@ -41,7 +41,9 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
     record("variable_overrun", build(sources / "gpu/programs/variables.cu"), "overrun")
     record("small_buffers", build(sources / "gpu/programs/overruns.cu"), 358)
     record("reduction_beside", build(sources / "gpu/programs/overruns.cu"), 309)
-    record("launched_graph", build(sources / "gpu/programs/gpu_launches.cu", "-DBY_GRAPH"), "misaligned", "beside")
+    launcher = build(sources / "gpu/programs/gpu_launches.cu", "-DBY_GRAPH")
+    record("launched_graph", launcher, "misaligned", "beside")
+    record("launched_past_marker", launcher, "far-away", "followed", flags=["--graph-markers"])
     for name, ways in WAYS.items():
         for way in ways:
             record(f"{name}_{way}", build(sources / f"gpu/programs/{name}.cu", "-lcublas"), way)

@@ -6,6 +6,7 @@ from support import paths
 from support.case import SHARED_AND_DRIVER, Case, suspect_lines
 
 CUBINS = sorted(paths.STANDIN.parent.glob("sm_*.cubin"))
+LAUNCHER = paths.STANDIN.parent / "launcher.cubin"
 
 # Arguments: the cubin, the first kernel, and whether the second launch is a programmatic one.
 PROGRAM = """
@@ -29,9 +30,9 @@ class DeviceCodeTest(Case):
         self.program = self.compile(PROGRAM, link=SHARED_AND_DRIVER)
         self.first, self.second = (self.line_of(self.program, f"// {word} launch") for word in ("first", "second"))
 
-    def traced(self, cubin, kernel, programmatic):
+    def traced(self, cubin, kernel, programmatic, **options):
         self.trace = self.folder / f"{cubin.stem}-{kernel}-{programmatic}"
-        self.run_preloaded(self.program, cubin, kernel, int(programmatic))
+        self.run_preloaded(self.program, cubin, kernel, int(programmatic), **options)
         return self.report()
 
     def suspects(self, *arguments):
@@ -51,11 +52,21 @@ class DeviceCodeTest(Case):
     def test_the_marker_is_made_up_for_before_an_ordinary_launch(self):
         self.assertEqual(self.suspects(CUBINS[0], "triggers", False), ([self.second], True))
 
-    def test_code_that_launches_work_itself_is_known(self):
-        for cubin, kernel in ((CUBINS[0].with_name("launcher.cubin"), "launcher"), (CUBINS[0], "plain")):
-            with self.subTest(kernel):
-                evidence = self.traced(cubin, kernel, False)["findings"][0]["evidence"]
-                self.assertEqual("from the GPU" in " ".join(evidence), kernel == "launcher")
+    def second_may_launch(self, cubin, **options):
+        return "from the GPU" in " ".join(self.traced(cubin, "plain", False, **options)["findings"][0]["evidence"])
+
+    def test_code_that_launches_work_itself_counts_for_no_other_kernel(self):
+        self.assertFalse(self.second_may_launch(LAUNCHER))
+
+    def test_unless_it_does_not_say_which_kernels_do(self):
+        externs, unknown = b"\x04\x0f\x04\x00", b"\x04\xff\x04\x00"  # an attribute's format, number and size
+        cubin = self.folder / "silent.cubin"
+        cubin.write_bytes(LAUNCHER.read_bytes().replace(externs, unknown))
+        self.assertTrue(self.second_may_launch(cubin))
+
+    def test_or_the_fault_report_is_off(self):
+        self.assertTrue(self.second_may_launch(LAUNCHER, env={"CULPRIT_FAULT_REPORT": "0"}))
+        self.assertFalse(self.second_may_launch(CUBINS[0], env={"CULPRIT_FAULT_REPORT": "0"}))
 
     @unittest.skipIf(paths.CUDA_MAJOR < 13, "older cubins do not name their toolkit")
     def test_the_toolkit_is_named(self):

@@ -1,5 +1,6 @@
 """A trap, or an assertion that names no kernel, points to those whose device code holds it. The cubins are real."""
 
+import itertools
 import unittest
 
 from support import paths
@@ -92,6 +93,17 @@ class AssertionTest(HeldCauseTest):
     def test_a_namesake_in_another_module_does_not_send_the_holder_back(self):
         leaders = self.leaders((CUBINS / "other_file.cubin", "gathers"), (self.holder, "gathers"), ("-", "unseen"))
         self.assertEqual(leaders, {"first", "second", "third"})
+
+    def test_a_kernel_that_launches_work_may_launch_the_assertion(self):
+        for name, kernel in itertools.product(("", "_debug", "_relocatable"), ("launcher", "by_callee", "by_pointer")):
+            with self.subTest(name, kernel=kernel):
+                cubin = CUBINS / f"launcher{name}.cubin"
+                leaders = self.leaders((cubin, "plain"), (self.holder, "gathers"), (cubin, kernel))
+                self.assertEqual(leaders, {"second", "third"})
+
+    def test_so_may_its_namesake_from_before_its_module_was_loaded(self):
+        leaders = self.leaders((self.holder, "fills"), (self.holder, "gathers"), (CUBINS / "launcher.cubin", "plain"))
+        self.assertEqual(leaders, {"first", "second"})
 
     def test_an_assertion_that_is_found_nowhere_tells_nothing(self):
         other = CUBINS / "other_condition.cubin"

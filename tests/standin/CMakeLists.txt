@@ -28,6 +28,8 @@ if(CUDAToolkit_NVCC_EXECUTABLE)
   add_cubin(computed_line asserts.cu -DCOMPUTED_LINE -arch=sm_90)
   add_cubin(other_file asserts.cu -DOTHER_FILE -arch=sm_90)
   add_cubin(launcher launcher.cu -arch=sm_90)
+  add_cubin(launcher_debug launcher.cu -G -arch=sm_90)
+  add_cubin(launcher_relocatable launcher.cu -rdc=true -dlink -arch=sm_90)
   add_custom_target(standin_cubins ALL DEPENDS ${cubins})
 endif()
 

@@ -56,6 +56,10 @@ def follows_pointers(process, kernel, _site, _options):
     process.definitions.append({"pointer_followers": {"kernels": [launched(process, kernel)]}})
 
 
+def launches_work(process, kernel, _site, _options):
+    process.definitions.append({"gpu_launcher": {"kernel": launched(process, kernel)}})
+
+
 def unread(process, kernel, _site, options):
     places = [word.partition(":") for word in options["words"].split(",")]
     keys = [argument_key(int(index), offset or None) for index, _, offset in places]
@@ -104,6 +108,7 @@ STATEMENTS = {
         changed_source,
         variable,
         follows_pointers,
+        launches_work,
         unread,
         page_fault,
         bad_instruction,

@@ -128,6 +128,8 @@ std::string_view ProofWords(int proof) {
       return "the GPU dump names this kernel, which clears the others in flight";
     case fact::Fault::PC_NAMES_KERNEL:
       return "the faulting instruction lies in this kernel, which clears the others in flight";
+    case fact::Fault::OTHERS_CANNOT_LAUNCH_IT:
+      return "the kernel that faulted is known, which clears the work in flight that can neither be it nor launch it";
     case fact::Fault::DUMP_NAMES_TRANSFER:
       return "the GPU dump shows a copy or memset, which clears the kernels in flight";
     case fact::Fault::DUMP_GIVES_POINTERS:

@@ -1,12 +1,18 @@
-// gpu_launches assert|misaligned|far-away alone|beside: `work` faults in a launch that `parent` makes on the GPU,
-// directly or, with -DBY_GRAPH, through a graph. With `beside`, an innocent launch of `work` by the host is running
-// too.
+// gpu_launches assert|misaligned|far-away COMPANY [tail|detached]: `work` faults in a launch that `parent` makes on the
+// GPU, directly or, with -DBY_GRAPH, through a graph. The last word chooses the GPU's stream for that. COMPANY is
+//   alone
+//   beside     an innocent launch of `work` by the host is running too
+//   stranger   another kernel is running too
+//   followed   another kernel comes behind `parent`, in its graph if it has one, and one behind that graph
+//   by-host    as stranger, but the host launches `work`, and `parent` is not running
 #include <cassert>
 #include <string>
 
+#include "pause.cuh"
 #include "require.h"
 
 enum Fault { kNone, kAssert, kMisaligned, kFarAway };
+enum Order { kPlain, kTail, kDetached };
 
 __global__ void work(char* data, Fault fault, int ms) {
   for (int i = 0; i < ms; ++i) __nanosleep(1000000);
@@ -16,29 +22,34 @@ __global__ void work(char* data, Fault fault, int ms) {
   for (int i = 0; i < ms; ++i) __nanosleep(1000000);
 }
 
-__global__ void parent(char* data, Fault fault, cudaGraphExec_t graph) {
+__global__ void parent(char* data, Fault fault, cudaGraphExec_t graph, Order order) {
 #ifdef BY_GRAPH
-  cudaGraphLaunch(graph, cudaStreamGraphFireAndForget);
+  cudaGraphLaunch(graph, order == kTail       ? cudaStreamGraphTailLaunch
+                         : order == kDetached ? cudaStreamGraphFireAndForgetAsSibling
+                                              : cudaStreamGraphFireAndForget);
 #else
-  work<<<2, 1>>>(data, fault, 20);
+  const cudaStream_t stream = order == kTail ? cudaStreamTailLaunch : order == kDetached ? cudaStreamFireAndForget : 0;
+  work<<<2, 1, 0, stream>>>(data, fault, 20);
 #endif
 }
 
 template <typename Launch>
-cudaGraphExec_t Capture(cudaStream_t stream, Launch launch) {
+cudaGraphExec_t Capture(cudaStream_t stream, unsigned flags, Launch launch) {
   cudaGraph_t graph = nullptr;
   cudaGraphExec_t executable = nullptr;
   OK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
   launch();
   OK(cudaStreamEndCapture(stream, &graph));
-  OK(cudaGraphInstantiate(&executable, graph, cudaGraphInstantiateFlagDeviceLaunch));
+  OK(cudaGraphInstantiate(&executable, graph, flags));
   OK(cudaGraphUpload(executable, stream));
   return executable;
 }
 
 int main(int argc, char** argv) {
-  REQUIRE(argc == 3);
+  REQUIRE(argc >= 3);
   const std::string kind = argv[1];
+  const std::string company = argv[2];
+  const Order order = argc == 3 ? kPlain : std::string(argv[3]) == "tail" ? kTail : kDetached;
   const Fault fault = kind == "assert" ? kAssert : kind == "misaligned" ? kMisaligned : kFarAway;
   char* data = nullptr;
   cudaStream_t guilty = nullptr;
@@ -47,19 +58,34 @@ int main(int argc, char** argv) {
   OK(cudaStreamCreateWithFlags(&guilty, cudaStreamNonBlocking));
   OK(cudaStreamCreateWithFlags(&innocent, cudaStreamNonBlocking));
   work<<<2, 1, 0, innocent>>>(data, kNone, 0);
+  spin<<<1, 1, 0, innocent>>>(0);
+  const auto follow = [&] {
+    if (company == "followed") spin<<<1, 1, 0, guilty>>>(100);
+  };
+  const auto start = [&](Fault in_child, cudaGraphExec_t graph) {
+    parent<<<1, 1, 0, guilty>>>(data, in_child, graph, order);  // blame
+    follow();
+  };
 #ifdef BY_GRAPH
-  const cudaGraphExec_t inner = Capture(guilty, [&] { work<<<2, 1, 0, guilty>>>(data, fault, 20); });
-  const cudaGraphExec_t outer = Capture(guilty, [&] { parent<<<1, 1, 0, guilty>>>(data, fault, inner); });  // blame
+  const cudaGraphExec_t inner =
+      Capture(guilty, cudaGraphInstantiateFlagDeviceLaunch, [&] { work<<<2, 1, 0, guilty>>>(data, fault, 20); });
+  const cudaGraphExec_t outer = Capture(guilty, 0, [&] { start(fault, inner); });
 #else
-  parent<<<1, 1, 0, guilty>>>(data, kNone, nullptr);
+  start(kNone, nullptr);
 #endif
   OK(cudaDeviceSynchronize());
 
-  if (std::string(argv[2]) == "beside") work<<<2, 1, 0, innocent>>>(data, kNone, 500);
+  if (company == "beside") work<<<2, 1, 0, innocent>>>(data, kNone, 500);
+  if (company == "stranger" || company == "by-host") spin<<<1, 1, 0, innocent>>>(500);
+  if (company == "by-host") {
+    work<<<2, 1, 0, guilty>>>(data, fault, 20);  // by the host
+  } else {
 #ifdef BY_GRAPH
-  OK(cudaGraphLaunch(outer, guilty));
+    OK(cudaGraphLaunch(outer, guilty));
+    follow();
 #else
-  parent<<<1, 1, 0, guilty>>>(data, fault, nullptr);  // blame
+    start(fault, nullptr);
 #endif
+  }
   cudaStreamSynchronize(guilty);  // with a GPU dump, this may succeed
 }
