@@ -27,7 +27,8 @@ struct GraphPart {
   std::vector<Stream> branches;  // what each stream contributed; nodes added by hand form one with the id zero
   bool in_ticket_order = false;  // each branch runs in the order in which it was captured
 
-  // Every graph that has this part writes the same progress markers, so two that run at once garble them.
+  // Every graph that has this part writes the same progress markers, so two that run at once garble them. So does one
+  // that the GPU may launch at any time.
   mutable uint64_t last_executable = 0;
   mutable uint32_t last_stream = 0;
   mutable uint64_t last_ticket = 0;

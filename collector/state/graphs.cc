@@ -190,9 +190,9 @@ void Graphs::Apply(const Call& call, const Work& node) {
     if (found == graphs_.end()) blind_.last_edit = call.number;
   } else if (call.op() == pb::OP_UPDATE_EXEC || (call.op() == pb::OP_CREATE && executable)) {
     Executable& made = executables_[handle];
-    if (call.op() == pb::OP_CREATE) made = {.made = call.number};
+    if (call.op() == pb::OP_CREATE) made = {.made = call.number, .gpu_may_launch = call.fields.unknowable()};
     Graph graph = Contents(call.fields.source());
-    graph.reordered = graph.reordered || call.fields.unknowable();  // the GPU may launch it too
+    for (const auto& part : graph.parts) part->markers_garbled |= made.gpu_may_launch;
     made.graph = std::make_shared<const Graph>(std::move(graph));
     made.edits.clear();
   } else if (call.op() == pb::OP_CREATE) {

@@ -20,6 +20,7 @@ class Graphs {
     uint64_t made = 0;                              // the number of the call
     Position last_replay;                           // each replay comes after the one before
     std::set<std::pair<uint64_t, uint32_t>> edits;  // by stack and kernel
+    bool gpu_may_launch = false;
   };
 
   explicit Graphs(const Definitions& definitions) : definitions_(definitions) {}

@@ -21,7 +21,7 @@ MODULES = [
 ]
 MODULE_BYTES = 1 << 20
 BLOCKING, NON_BLOCKING, LEGACY, CAPTURE = 0, 1, 2, 4
-FLAGS = ("external", "moved", "implicit", "repeats_failure", "programmatic", "clustered")
+FLAGS = ("external", "moved", "implicit", "repeats_failure", "programmatic", "clustered", "unknowable")
 SLOW_CALL_NS = 500_000
 TICKETS_BETWEEN_SAMPLES = 64
 
