@@ -1,5 +1,6 @@
 // The work that killed a context.
 #include <algorithm>
+#include <span>
 
 #include "collector/checks/check.h"
 #include "collector/evidence/driver_report.h"
@@ -164,7 +165,8 @@ class DeviceFaults : public Check {
     facts.set_first_leads(first_leads);
     facts.set_gpu_launches(suspects.Count(&Suspect::launches) != 0);
     if (suspects.forgotten_memory) facts.set_reuses_beyond(Lifetimes::kMaxDisplaced);
-    facts.set_unmarked_graph(facts.suspects().first_in_replay() && !suspects.list.front().marked);
+    facts.set_unmarked_graph(
+        std::ranges::any_of(std::span(suspects.list).first(suspects.Tied()), &Suspect::lacks_markers));
     facts.set_sparse_markers(model_.definitions.sources.marker_interval() != 1);
     const auto& command = model_.definitions.process.command();
     if (!command.empty()) facts.set_program(command[0]);

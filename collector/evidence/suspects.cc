@@ -43,15 +43,17 @@ void Suspects::Add(const ProcessModel& model, const Frontier& frontier, const Gp
 void Suspects::AddNodes(const ProcessModel& model, const Work& replay, const GpuProgress& progress) {
   const Graph& graph = *replay.graph;
   for (const auto& part : graph.parts) {
-    const bool has_markers = part->in_ticket_order && !part->markers_garbled && !graph.reordered && !graph.edited &&
-                             std::ranges::any_of(part->branches, GpuProgress::HasMarkers);
+    const bool markers_count = part->in_ticket_order && !part->markers_garbled && !graph.reordered && !graph.edited;
+    const bool has_markers = std::ranges::any_of(part->branches, GpuProgress::HasMarkers);
     for (const Stream& branch : part->branches) {
       const Frontier all = GpuProgress::AllRemembered(branch);
-      const std::optional<Frontier> seen = has_markers ? progress.FrontierInGraph(branch) : std::nullopt;
+      const std::optional<Frontier> seen =
+          markers_count && has_markers ? progress.FrontierInGraph(branch) : std::nullopt;
       for (const Work* node : seen ? WithLaunchers(model, *seen, all) : all.running) {
         if (node->nature == Nature::kInert) continue;
         list.push_back({*node, replay, seen.has_value(),
                         graph.edited ? PointerVerdict() : JudgePointers(model, *node, replay.call), !graph.edited});
+        list.back().lacks_markers = markers_count && !has_markers && !MayLaunch(model, *node);
       }
       for (const Work* node : all.running) {
         const bool known = std::ranges::count(pageable_copies, node->call.number, &CallRef::number) != 0;

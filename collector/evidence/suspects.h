@@ -22,6 +22,7 @@ struct Suspect {
   bool without_cause = false;      // it lacks the assertion, a trap or clusters, which another suspect may have
   bool outside_assertion = false;  // it has no such block or thread, which another suspect has
   bool namesake = false;           // its kernel has the name that the assertion gives, and another suspect has not
+  bool lacks_markers = false;      // it is a node that progress markers in its graph could have cleared
   bool launches = false;           // the kernel that faulted may be one that it launched
   Nearness nearness;               // by the recorded arguments, current or not
   HiddenPointers hidden = HiddenPointers::kNone;
