@@ -95,6 +95,10 @@ class RecordedTest(Case):
         expected = [{"kind": "device-fault", "tied": "// blame", "says": ["from the GPU", "these 2 apart"]}]
         self.assertFalse(mismatches(expected, self.report(RECORDED / "launched_graph")))
 
+    def test_a_marker_behind_that_kernel_does_not_clear_it(self):
+        expected = [{"kind": "device-fault", "exact": False, "tied": "// blame", "says": ["these 2 apart"]}]
+        self.assertFalse(mismatches(expected, self.report(RECORDED / "launched_past_marker")))
+
     def test_a_gate_on_faults_fails_on_one_that_has_the_kind_of_its_cause(self):
         for name, status in (("launch_after_free", 86), ("freed_weight", 86), ("free_on_other_stream", 0)):
             with self.subTest(name):
