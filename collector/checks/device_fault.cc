@@ -1,6 +1,5 @@
 // The work that killed a context.
 #include <algorithm>
-#include <span>
 
 #include "collector/checks/check.h"
 #include "collector/evidence/driver_report.h"
@@ -165,16 +164,14 @@ class DeviceFaults : public Check {
     facts.set_first_leads(first_leads);
     facts.set_gpu_launches(suspects.Count(&Suspect::launches) != 0);
     if (suspects.forgotten_memory) facts.set_reuses_beyond(Lifetimes::kMaxDisplaced);
-    facts.set_unmarked_graph(
-        std::ranges::any_of(std::span(suspects.list).first(suspects.Tied()), &Suspect::lacks_markers));
+    facts.set_unmarked_graph(std::ranges::any_of(suspects.Leaders(), &Suspect::lacks_markers));
     facts.set_sparse_markers(model_.definitions.sources.marker_interval() != 1);
     const auto& command = model_.definitions.process.command();
     if (!command.empty()) facts.set_program(command[0]);
     facts.set_program_has_arguments(command.size() > 1);
-    facts.set_suspects_differ(std::ranges::any_of(suspects.list, [&](const Suspect& other) {
+    facts.set_suspects_differ(std::ranges::any_of(suspects.Leaders(), [&](const Suspect& other) {
       const Work& first = suspects.list.front().work;
-      return other.rank == suspects.list.front().rank &&
-             (other.work.kernel != first.kernel || other.work.shape != first.shape);
+      return other.work.kernel != first.kernel || other.work.shape != first.shape;
     }));
     if (evidence.driver && suspects.access)
       AddDriverReport(*evidence.driver, *suspects.access, released.has_value(), finding);

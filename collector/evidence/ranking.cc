@@ -79,7 +79,7 @@ void AdmitHiddenPointers(const fact::BadAccess& alone, FaultSuspects& suspects) 
   const Nearness& first = suspects.list.front().nearness;
   const Nearness& unclaimed = suspects.unclaimed;
   const auto fits = [&](const Suspect& s) { return MayExplain(s.hidden, unclaimed, first); };
-  if (std::ranges::none_of(std::span(suspects.list).first(suspects.Tied()), fits)) return;
+  if (std::ranges::none_of(suspects.Leaders(), fits)) return;
   Nearness& told = *suspects.access;
   told.memory.reset();
   told.access.clear_grid_reaches();
@@ -101,7 +101,7 @@ void ExplainAddress(bool any_near, bool all_known, FaultSuspects& suspects) {
   const fact::BadAccess alone = told.access;
   const bool freed_too =
       any_near && alone.place() == fact::BadAccess::RELEASED && first.access.place() != fact::BadAccess::RELEASED;
-  if (any_near && std::ranges::all_of(std::span(suspects.list).first(suspects.Tied()), agrees)) {
+  if (any_near && std::ranges::all_of(suspects.Leaders(), agrees)) {
     told = first;
   } else if (any_near && (first.grade == Nearness::kJustOutside || first.grade == Nearness::kGridReaches)) {
     told = {.access = first.access};

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "collector/evidence/hidden_pointers.h"
@@ -42,6 +43,7 @@ struct Suspects {
 
   // How many lead the list with the same rank.
   [[nodiscard]] size_t Tied() const;
+  [[nodiscard]] std::span<const Suspect> Leaders() const { return std::span(list).first(Tied()); }
 
   // Whether one launch, copy or replay enqueued the first `count`.
   [[nodiscard]] bool FromOneCall(size_t count) const;
