@@ -60,3 +60,7 @@ class KernelLaunchTest(unittest.TestCase):
 
 class GraphLaunchTest(KernelLaunchTest):
     FLAGS = ("-DBY_GRAPH",)
+
+
+class LaunchableParentTest(KernelLaunchTest):
+    FLAGS = ("-DBY_GRAPH", "-DOUTER_FLAGS=cudaGraphInstantiateFlagDeviceLaunch")

@@ -11,15 +11,19 @@
 #include "pause.cuh"
 #include "require.h"
 
+#ifndef OUTER_FLAGS
+#define OUTER_FLAGS 0  // with which the graph that holds `parent` is instantiated
+#endif
+
 enum Fault { kNone, kAssert, kMisaligned, kFarAway };
 enum Order { kPlain, kTail, kDetached };
 
 __global__ void work(char* data, Fault fault, int ms) {
-  for (int i = 0; i < ms; ++i) __nanosleep(1000000);
+  Pause(ms);
   assert(fault != kAssert);
   const long long offset = fault == kMisaligned ? 6 : fault == kFarAway ? 1LL << 38 : 0;
   *reinterpret_cast<volatile int*>(data + offset) = 1;  // device line
-  for (int i = 0; i < ms; ++i) __nanosleep(1000000);
+  Pause(ms);
 }
 
 __global__ void parent(char* data, Fault fault, cudaGraphExec_t graph, Order order) {
@@ -69,7 +73,7 @@ int main(int argc, char** argv) {
 #ifdef BY_GRAPH
   const cudaGraphExec_t inner =
       Capture(guilty, cudaGraphInstantiateFlagDeviceLaunch, [&] { work<<<2, 1, 0, guilty>>>(data, fault, 20); });
-  const cudaGraphExec_t outer = Capture(guilty, 0, [&] { start(fault, inner); });
+  const cudaGraphExec_t outer = Capture(guilty, OUTER_FLAGS, [&] { start(fault, inner); });
 #else
   start(kNone, nullptr);
 #endif
