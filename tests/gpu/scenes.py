@@ -34,6 +34,7 @@ def leak(api, resource):
 
 SCENES = {
     "programmatic_launch": Scene(),
+    "launch_completion_event": Scene(),
     "cooperative_launch": Scene(recorded=False),
     "capture_beside_launches": Scene(recorded=False),
     "green_context": Scene(),
@@ -43,6 +44,8 @@ SCENES = {
     "fault_after_reset": Scene([fault(error="cudaErrorIllegalAddress")]),
     "fault_in_green_context": Scene([fault()], recorded=False),
     "fault_in_dependent_launch": Scene([{"kind": "device-fault", "exact": False, "suspect": "// dependent launch"}]),
+    "fault_after_its_event": Scene([fault(at="// launch ahead")]),
+    "fault_behind_early_event": Scene([{"kind": "device-fault", "exact": False, "tied": "// blame"}], recorded=False),
     "assert_beside_other_work": Scene([fault(error="cudaErrorAssert", says=["index < 4"])]),
     "assert_in_larger_grid": Scene([fault(exact=False, says=["most likely", "outside 1 of the 2"])]),
     "trap_in_graph": Scene(
@@ -109,6 +112,7 @@ SCENES = {
     "fault_before_reset": Scene([fault(device="// writes", says=["no call reported"])], source="fault-report"),
     "fault_ahead_of_host_function": Scene([{"kind": "device-fault", "suspect": "// blame"}]),
     "fault_by_word": Scene([fault()], source="progress-words"),
+    "fault_in_unwaited_copy": Scene([fault()], recorded=False, source="progress-words"),
     "fault_among_transfers": Scene([fault()], recorded=False, source="progress-words"),
     "trap_behind_memset": Scene([fault()], ("--no-fault-report",), source="progress-words"),
     "fault_in_memset": Scene([fault(kind="use-after-release")], source="progress-words"),

@@ -46,6 +46,42 @@ SCENE(fault_in_dependent_launch) {
   REQUIRE(cudaStreamSynchronize(stream) == cudaErrorIllegalAddress);
 }
 
+// Launches into `stream`, and lets `other` go on as soon as that kernel has started.
+template <typename... Parameters, typename... Arguments>
+void LaunchAhead(cudaStream_t stream, cudaStream_t other, void (*kernel)(Parameters...), Arguments... arguments) {
+  cudaEvent_t started = nullptr;
+  OK(cudaEventCreateWithFlags(&started, cudaEventDisableTiming));
+  cudaLaunchAttribute attribute{cudaLaunchAttributeLaunchCompletionEvent};
+  attribute.val.launchCompletionEvent.event = started;
+  const cudaLaunchConfig_t config{1, 1, 0, stream, &attribute, 1};
+  OK(cudaLaunchKernelEx(&config, kernel, arguments...));  // launch ahead
+  OK(cudaStreamWaitEvent(other, started));
+  OK(cudaEventDestroy(started));
+}
+
+// The other stream's sync says nothing of the kernel that it waited for.
+SCENE(fault_after_its_event) {
+  const cudaStream_t stream = NewStream();
+  const cudaStream_t other = NewStream();
+  int* data = NewBuffer();
+  store<<<1, 1, 0, other>>>(data, 0, 0);  // loading a kernel waits for the others
+  LaunchAhead(stream, other, store, data, kFarAway, 500);
+  store<<<1, 1, 0, other>>>(data + 1, 0, 0);
+  OK(cudaStreamSynchronize(other));
+  REQUIRE(cudaDeviceSynchronize() == cudaErrorIllegalAddress);
+}
+
+// Nor does that kernel hold the other stream back.
+SCENE(fault_behind_early_event) {
+  const cudaStream_t stream = NewStream();
+  const cudaStream_t other = NewStream();
+  int* data = NewBuffer();
+  store<<<1, 1, 0, other>>>(data, 0, 0);
+  LaunchAhead(stream, other, store, data, 0, 500);
+  store<<<1, 1, 0, other>>>(data + 1, kFarAway, 0);  // blame
+  REQUIRE(cudaDeviceSynchronize() == cudaErrorIllegalAddress);
+}
+
 __global__ void check_index(int index) {
   Pause(20);
   assert(index < 4);

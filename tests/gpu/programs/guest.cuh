@@ -47,6 +47,25 @@ SCENE(programmatic_launch) {
   OK(cudaStreamDestroy(stream));
 }
 
+SCENE(launch_completion_event) {
+  int* flags = nullptr;
+  const cudaStream_t stream = NewStream();
+  const cudaStream_t other = NewStream();
+  OK(cudaMallocHost(&flags, 2 * sizeof(int)));
+  store<<<1, 1, 0, other>>>(flags, 0, 0);  // loading a kernel waits for the others
+  for (int round = 0; round < 3; ++round) {
+    OK(cudaDeviceSynchronize());
+    flags[0] = flags[1] = 0;
+    LaunchAhead(stream, other, primary, flags);
+    store<<<1, 1, 0, other>>>(flags, 0, 0);
+    OK(cudaDeviceSynchronize());
+    REQUIRE(flags[1] == 1);
+  }
+  OK(cudaFreeHost(flags));
+  OK(cudaStreamDestroy(stream));
+  OK(cudaStreamDestroy(other));
+}
+
 __global__ void count_blocks(int* counts) {
   atomicAdd(counts, 1);
   cooperative_groups::this_grid().sync();

@@ -1,4 +1,5 @@
 // Faults, hangs and waits once the driver's progress words have taken the markers' place.
+#include <cuda_pipeline.h>
 
 // Enough short kernels for the words to be found, proven and trusted on this stream.
 void ShowProgress(cudaStream_t stream, int* data) {
@@ -18,6 +19,21 @@ SCENE(fault_by_word) {
   for (int i = 0; i < 300; ++i) store<<<1, 1>>>(data, i, 0);
   store<<<1, 1>>>(data, kFarAway, 0);  // blame
   for (int i = 0; i < 300 && cudaPeekAtLastError() == cudaSuccess; ++i) store<<<1, 1>>>(data, i, 0);
+  REQUIRE(cudaDeviceSynchronize() == cudaErrorIllegalAddress);
+}
+
+// It ends without waiting for its copy.
+__global__ void start_copy(const int* data, long long index) {
+  __shared__ int cell;
+  __pipeline_memcpy_async(&cell, data + index, sizeof cell);
+}
+
+SCENE(fault_in_unwaited_copy) {
+  int* data = NewBuffer();
+  start_copy<<<1, 1>>>(data, 0);
+  ShowProgress(nullptr, data);
+  start_copy<<<1, 1>>>(data, kFarAway);  // blame
+  for (int i = 0; i < 3; ++i) store<<<1, 1>>>(data, i, 20);
   REQUIRE(cudaDeviceSynchronize() == cudaErrorIllegalAddress);
 }
 
