@@ -6,9 +6,9 @@
 __global__ void primary(volatile int* flags) {
 #if __CUDA_ARCH__ >= 900
   cudaTriggerProgrammaticLaunchCompletion();
+#endif
   for (const long long start = Now(); flags[0] == 0 && Now() - start < 500000000;) {
   }
-#endif
   flags[1] = flags[0];
 }
 
