@@ -27,6 +27,7 @@ BadAccess::Kind KindOfPageFault(uint32_t type) {
 // NVIDIA publishes no values for the warp's error register. These were read on an H100 and an H200 from planted faults,
 // and tests/gpu/test_scenes.py plants them again. Any other value leaves the words to the error code.
 void ReadWarpError(const pb::FaultReport& report, BadAccess& access) {
+  constexpr uint32_t kBadOperand = 0x0b;  // as a shared address is whose top byte names a block that cannot exist
   constexpr uint32_t kOutOfRange = 0x0e;
   constexpr uint32_t kMisaligned = 0x0f;
   constexpr uint32_t kBadArrival = 0x21;
@@ -34,18 +35,21 @@ void ReadWarpError(const pb::FaultReport& report, BadAccess& access) {
   constexpr uint32_t kSurface = 7;
   const uint32_t error = report.warp_error() & 0xffff;
   const uint32_t way = report.warp_error() >> 24 & 0x1f;
-  const bool shared = way == 0xc || way == 0xd || way == 0x16 || way == 0x17;
+  // By a thread, as the barrier of a bulk copy, or as its data.
+  const bool shared = (way >= 0xc && way <= 0xe) || way == 0x12 || way == 0x13 || way == 0x16 || way == 0x17;
   if (way >= 0x14 && way <= 0x17) access.set_bulk(true);
   // These come with no address that would help.
   if (way == kSurface && error == kOutOfRange) return access.set_cause(BadAccess::OUTSIDE_SURFACE);
   if (way == kSurface && error == kMisaligned) return access.set_cause(BadAccess::MISALIGNED_IN_SURFACE);
   if (error == kBadArrival) return access.set_cause(BadAccess::BAD_ARRIVAL);
   if (error == kNoSuchBlock) return access.set_cause(BadAccess::NO_SUCH_BLOCK);
+  // An mbarrier's instructions and wgmma, which reach only shared memory.
+  if (error == kOutOfRange && way == 0 && report.address() == 0) return access.set_cause(BadAccess::OUTSIDE_SHARED);
   access.set_cause(BadAccess::OTHER);
   if (error == kMisaligned) access.set_cause(shared ? BadAccess::MISALIGNED_IN_SHARED : BadAccess::MISALIGNED);
-  if (error == kOutOfRange && shared) access.set_cause(BadAccess::OUTSIDE_SHARED);
+  if ((error == kOutOfRange || error == kBadOperand) && shared) access.set_cause(BadAccess::OUTSIDE_SHARED);
   if (error == kOutOfRange && way == 3) access.set_cause(BadAccess::STACK_OVERFLOW);
-  if (error == kOutOfRange && way == 2) access.set_cause(BadAccess::OUTSIDE_STACK);
+  if (error == kOutOfRange && (way == 2 || way == 4)) access.set_cause(BadAccess::OUTSIDE_STACK);
   if (error == kOutOfRange && way == 1 && report.address() >= protocol::kAddressLimit)
     access.set_cause(BadAccess::WILD);
   if (access.cause() != BadAccess::OTHER) access.set_address(report.address());

@@ -66,13 +66,14 @@ void FollowPc(const ProcessModel& model, const FaultEvidence& evidence, FaultSus
 
 void FollowAddress(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspects& suspects) {
   if (!evidence.driver) return;
-  const fact::BadAccess access = ReadAccess(*evidence.driver);
+  fact::BadAccess access = ReadAccess(*evidence.driver);
   suspects.access = {.access = access};
   // Shared and local memory have addresses of their own.
   if (access.cause() != fact::BadAccess::UNMAPPED &&
       (access.cause() != fact::BadAccess::MISALIGNED || !protocol::MayBeAddress(access.address())))
     return;
   suspects.access = PlaceAddress(model, access, evidence.driver->on_host());
+  if (suspects.access->access.has_edge()) access.set_edge(suspects.access->access.edge());
   for (Suspect& suspect : suspects.list) {
     const uint64_t enqueued = suspect.Enqueued().call.entered;
     suspect.nearness = NearestOf(model, suspect.work, enqueued, *evidence.driver, access, *suspects.access);

@@ -7,6 +7,7 @@
 #include "collector/evidence/blame.h"
 #include "collector/evidence/pointers.h"
 #include "collector/evidence/short_pointers.h"
+#include "collector/evidence/windows.h"
 #include "shim/protocol/addresses.h"
 
 namespace culprit {
@@ -82,7 +83,8 @@ Nearness FarOutside(const BadAccess& access, uint64_t pointer, const Object& mem
   if (Nearness wrapped = Wrapped(access, pointer, memory, known_element); wrapped.grade != Nearness::kNone)
     return wrapped;
   const auto [place, gap] = Span(access).Beside(memory);
-  return Make(access, gap <= std::max(kFarBytes, memory.bytes) ? Nearness::kFarOutside : Nearness::kNone, place, gap);
+  const bool counts = gap <= std::max(kFarBytes, memory.bytes) && !access.has_edge();
+  return Make(access, counts ? Nearness::kFarOutside : Nearness::kNone, place, gap);
 }
 
 // The bytes that the grid, or one block of it, covers with one element for each thread.
@@ -211,6 +213,8 @@ Nearness PlaceAddress(const ProcessModel& model, const fact::BadAccess& access, 
   } else if (before != nullptr && span.begin - before->end() < kMappingBytes) {
     nearness = Make(access, Nearness::kNone, BadAccess::PAST_END, span.begin - before->end());
     nearness.memory = {*before};
+  } else if (before != nullptr && access.cause() == BadAccess::UNMAPPED) {
+    if (const auto edge = EdgeOfWindow(span.begin, span.begin - before->end())) nearness.access.set_edge(*edge);
   }
   NameMemory(model, nearness);
   return nearness;

@@ -7,6 +7,9 @@ ACCESSES = {"read": 0, "write": 1, "atomic": 2}
 WARP_ERRORS = {
     "misaligned": 0x0500000F,
     "shared": 0x0C00000E,
+    "far-shared": 0x0C00000B,
+    "operand": 0x0001000B,
+    "unnamed": 0x0001000E,
     "overflow": 0x0300000E,
     "wild": 0x0128000E,
     "arrival": 0x00020021,

@@ -205,7 +205,10 @@ std::string AccessDeed(const fact::BadAccess& access) {
 std::string AccessEvidence(const fact::BadAccess& access, const std::string& whose, Draft& draft) {
   if (!access.has_address()) return "";
   const bool in_shared = access.cause() == Access::OUTSIDE_SHARED || access.cause() == Access::MISALIGNED_IN_SHARED;
-  if (in_shared) return Format("the shared address is {:#x}", access.address());
+  if (in_shared) {
+    const bool negative = access.address() > INT32_MAX && access.address() <= UINT32_MAX;
+    return Format("the shared address is {:#x}{}", access.address(), negative ? ", which is below zero" : "");
+  }
   if (!access.has_place()) return "";
   const std::string address =
       Format(access.cause() == Access::UNMAPPED ? "the fault was in the page at {:#x}" : "the address is {:#x}",
@@ -239,6 +242,13 @@ std::string AccessEvidence(const fact::BadAccess& access, const std::string& who
       address);
 }
 
+std::string_view EdgeEvidence(const fact::BadAccess& access) {
+  if (access.place() != Access::NOWHERE || !access.has_edge()) return "";
+  return access.edge() == Access::BEHIND_STACK
+             ? "an index past the end of a local array leads to such a page too, under -G or through a pointer"
+             : "an index below the start of a shared array leads to such a page too, under -G or through a pointer";
+}
+
 std::string HiddenPointerEvidence(const fact::BadAccess& access, Draft& draft) {
   if (access.has_formerly()) {
     return "besides a bad index, a stale pointer kept in memory could lead there: the page once held " +
@@ -264,12 +274,15 @@ std::string AccessAdvice(const fact::BadAccess& access) {
     case Access::BAD_ARRIVAL:
       return "check that the barrier is initialized, and the arrivals against its count";
     case Access::NO_SUCH_BLOCK:
-      return "check the block's rank against the cluster's size";
+      return "check the block's rank against the cluster's size, and look for a shared index that is far too large";
     case Access::BLOCK_NOT_RUNNING:
       return "sync the cluster before the first access to another block, and again before any block ends";
     case Access::OUTSIDE_OTHER_BLOCK:
     case Access::OUTSIDE_SHARED:
-      return "check the index against the shared array's size, and the dynamic shared bytes that the launch asks for";
+      return Format("check {}, and the dynamic shared bytes that the launch asks for",
+                    access.cause() == Access::OUTSIDE_SHARED && !access.has_address()
+                        ? "the barrier's address or the matrix's descriptor"
+                        : "the index against the shared array's size");
     case Access::OUTSIDE_STACK:
       return "check the indices into local arrays";
     case Access::OUTSIDE_SURFACE:

@@ -22,6 +22,9 @@ std::string AccessDeed(const fact::BadAccess& access);
 // "the buffer is argument 1: 66 MiB of device memory, allocated at solver.cu:18". `whose` is empty for a sole suspect.
 std::string AccessEvidence(const fact::BadAccess& access, const std::string& whose, Draft& draft);
 
+// What else leads to a page that no buffer explains.
+std::string_view EdgeEvidence(const fact::BadAccess& access);
+
 // The other explanation of an address: a pointer that no argument shows.
 std::string HiddenPointerEvidence(const fact::BadAccess& access, Draft& draft);
 

@@ -30,8 +30,8 @@ std::string_view CodeAdvice(uint32_t code) {
     case protocol::kHardwareStackError:
       return kStackAdvice;
     case protocol::kIllegalInstruction:
-      return "look for a bad operand: a tensor map or its coordinates, a barrier's thread count, or another block's "
-             "shared memory in a launch without clusters";
+      return "look for a bad operand: a tensor map or its coordinates, a barrier's thread count, a shared address "
+             "below zero, or another block's shared memory in a launch without clusters";
     case protocol::kInvalidAddressSpace:
       return "look for a pointer to shared or local memory that is used as a global one, as by __ldg or a later kernel";
     case protocol::kInvalidPc:
@@ -57,6 +57,8 @@ std::string FaultAdvice(const fact::Fault& facts, const std::string& kernel) {
   if (facts.has_neighbour())
     return "check what this line passes; if that is right, your kernel may have overwritten it, and " +
            Sanitizer(facts, facts.neighbour().kernel());
+  if (code == protocol::kIllegalInstruction && facts.access().cause() == fact::BadAccess::OUTSIDE_SHARED)
+    return "look for a shared index that is below zero or far too large, or a launch that lacks its clusters";
   if (const std::string_view advice = CodeAdvice(code); !advice.empty()) return std::string(advice);
   if (std::string advice = AccessAdvice(facts.access()); !advice.empty()) return advice;
   const bool stray_pointer = facts.access().has_pointer() && !facts.access().has_memory();

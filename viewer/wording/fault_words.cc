@@ -74,6 +74,7 @@ void WordAccess(const fact::Fault& facts, Draft& draft) {
   const bool named = suspects.tied() <= 1 && !suspects.has_replay();
   const std::string line = AccessEvidence(facts.access(), named ? "" : " of " + WorkName(suspects.first()), draft);
   if (!line.empty()) draft.Evidence("{}", line);
+  if (const std::string_view edge = EdgeEvidence(facts.access()); !edge.empty()) draft.Evidence("{}", edge);
   if (const std::string hidden = HiddenPointerEvidence(facts.access(), draft); !hidden.empty())
     draft.Evidence("{}", hidden);
   if (facts.has_reuses_beyond()) {

@@ -1,5 +1,5 @@
-// causes WAY: faults of clusters, barriers, bulk copies (sm_90), address spaces, surfaces and the device's heap. Each
-// runs beside an innocent kernel whose code holds a trap.
+// causes WAY: faults of clusters, barriers, bulk copies (sm_90), shared and local arrays, address spaces, surfaces and
+// the device's heap. Each runs beside an innocent kernel whose code holds a trap.
 #include <cooperative_groups.h>
 #include <cuda.h>
 
@@ -63,6 +63,41 @@ __device__ void FetchTo(int offset, const int* data, uint32_t bytes) {
 __global__ void bulk_misaligned(int* data, int wrong) { FetchTo(4 * wrong, data, 64); }
 __global__ void bulk_outside(int* data, int wrong) { FetchTo(0, data, 64 + wrong * 65536); }
 
+__global__ void barrier_outside(int* /*data*/, int wrong) {
+  WithBarrier([&](char*, uint64_t* barrier) { ptx::mbarrier_arrive(barrier + wrong * 10000); });  // barrier_outside
+}
+
+__global__ void bulk_barrier_outside(int* data, int wrong) {
+  Fetch(64, [&](char* tile, uint64_t* barrier) {
+    ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, tile, data, 64, barrier + wrong * 10000);  // signals
+  });
+}
+
+__device__ int ReadShared(int index) {
+  __shared__ volatile int cells[8];
+  return cells[index];  // reads shared
+}
+
+__global__ void shared_below_zero(int* data, int wrong) { *data = ReadShared(wrong * -1000); }
+__global__ void __cluster_dims__(2, 1, 1) shared_in_cluster(int* data, int wrong) { *data = ReadShared(wrong * 30000); }
+
+// The compiler cannot tell which memory it reads, as under -G.
+__device__ int ReadAnywhere(const int* from, int index) {
+  asm volatile("" : "+l"(from)::"memory");
+  return from[index];  // reads anywhere
+}
+
+template <int kIndex>
+__global__ void local_by_pointer(int* data, int wrong) {
+  const int cells[8] = {wrong};
+  *data = ReadAnywhere(cells, wrong * kIndex);
+}
+
+__global__ void before_shared(int* data, int wrong) {
+  __shared__ int cells[8];
+  *data = ReadAnywhere(cells, wrong * -1000);
+}
+
 __global__ void empty_map(int* data, int wrong) {
   WithBarrier([&](char* tile, uint64_t* barrier) {
     if (wrong != 0) ptx::cp_async_bulk_tensor(ptx::space_cluster, ptx::space_global, tile, data, {0}, barrier);
@@ -105,6 +140,13 @@ int main(int argc, char** argv) {
                                                  {"last_arrival", last_arrival},
                                                  {"bulk_misaligned", bulk_misaligned},
                                                  {"bulk_outside", bulk_outside},
+                                                 {"barrier_outside", barrier_outside},
+                                                 {"bulk_barrier_outside", bulk_barrier_outside},
+                                                 {"shared_below_zero", shared_below_zero},
+                                                 {"shared_in_cluster", shared_in_cluster},
+                                                 {"before_shared", before_shared},
+                                                 {"below_stack", local_by_pointer<-1000>},
+                                                 {"behind_stack", local_by_pointer<1000>},
                                                  {"empty_map", empty_map},
                                                  {"address_space", address_space},
                                                  {"outside_surface", outside_surface},
@@ -118,7 +160,7 @@ int main(int argc, char** argv) {
   int* data = nullptr;
   OK(cudaStreamCreateWithFlags(&busy, cudaStreamNonBlocking));
   OK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-  OK(cudaMalloc(&data, 1 << 20));
+  OK(cudaMalloc(&data, way == "behind_stack" ? size_t{2} << 30 : 1 << 20));  // the stacks lie within that distance
   OK(cudaMemsetAsync(data, 0, 1 << 20, stream));
   MakeSurface();
   cudaLaunchAttribute pairs{cudaLaunchAttributeClusterDimension};
