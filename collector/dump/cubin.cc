@@ -127,6 +127,12 @@ std::vector<Frame> Cubin::SourceFrames(uint64_t address) const {
   return frames;
 }
 
+// A kernel's private copy of a device function is named $KERNEL$FUNCTION, and a specialized one FUNCTION$NUMBER.
+std::string DeviceFunctionName(std::string_view symbol) {
+  if (symbol.starts_with('$')) symbol.remove_prefix(symbol.find('$', 1) + 1);
+  return Demangle(std::string(symbol.substr(0, symbol.find('$'))));
+}
+
 std::optional<Frame> Cubin::Locate(uint64_t address) const {
   const Function* innermost = nullptr;
   for (const Function& function : functions_) {
@@ -136,9 +142,7 @@ std::optional<Frame> Cubin::Locate(uint64_t address) const {
   const std::vector<Frame> frames = SourceFrames(address);
   const auto own = std::ranges::find_if(frames, &Frame::own);
   Frame frame = own != frames.end() ? *own : frames.empty() ? Frame() : frames.front();
-  // A kernel's private copy of a device function is named $KERNEL$FUNCTION.
-  const std::string_view name = innermost->name.substr(innermost->name.rfind('$') + 1);
-  if (frame.function.empty()) frame.function = Demangle(std::string(name));
+  if (frame.function.empty()) frame.function = DeviceFunctionName(innermost->name);
   frame.offset = address - innermost->start;
   return frame;
 }

@@ -52,6 +52,8 @@ class Cubin {
   bool launches_kernels_ = false;
 };
 
+std::string DeviceFunctionName(std::string_view symbol);  // as in the source
+
 // Gives the functions of an image that was never loaded addresses, as the driver would.
 std::string Relocated(std::string image);
 

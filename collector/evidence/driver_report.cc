@@ -1,7 +1,6 @@
 #include "collector/evidence/driver_report.h"
 
 #include "collector/dump/cubin.h"
-#include "collector/symbols/elf_file.h"
 #include "shim/protocol/addresses.h"
 
 namespace culprit {
@@ -109,7 +108,7 @@ std::optional<DeviceSite> LocateInstruction(const ProcessModel& model, const pb:
   const Cubin cubin(Relocated(model.definitions.CodeImage(report.image())));
   const uint64_t start = cubin.StartOf(name);
   const std::optional<Frame> frame = start != 0 ? cubin.Locate(start + report.offset()) : std::nullopt;
-  return DeviceSite{frame.value_or(Frame{.function = Demangle(name), .offset = report.offset()})};
+  return DeviceSite{frame.value_or(Frame{.function = DeviceFunctionName(name), .offset = report.offset()})};
 }
 
 }  // namespace culprit

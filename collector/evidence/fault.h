@@ -31,6 +31,9 @@ struct FaultEvidence {
     return driver && HasOnlyCause(*driver) && ReadAccess(*driver).cause() != fact::BadAccess::OTHER;
   }
 
+  // Whether the faulting instruction lies in a device function that has code of its own.
+  [[nodiscard]] bool InCallee() const { return driver && driver->has_function(); }
+
   // A kernel that ends right after a bad arrival seems to finish, even to a sync. No kernel behind it does.
   [[nodiscard]] bool MaySeemFinished() const {
     return driver && ReadAccess(*driver).cause() == fact::BadAccess::BAD_ARRIVAL;

@@ -11,16 +11,19 @@
 namespace culprit {
 namespace {
 
-// How well a suspect fits an assertion, a trap or an error in a cluster. None of this is proof: a kernel may be handed
-// a pointer to another module's function, may run in another shape than its launch gives, and may call a namesake of
-// another.
+// How well a suspect fits an assertion, a trap, an error in a cluster or a faulting device function. None of this is
+// proof: a kernel may be handed a pointer to a function, may run in another shape than its launch gives, and may call a
+// namesake of another.
 uint64_t Fit(const Suspect& s) {
   return (s.without_cause ? 0 : 4) + (s.outside_assertion ? 0 : 2) + (s.namesake ? 1 : 0);
 }
 
 void FollowCode(const pb::KernelsWithout& known, const FaultEvidence& evidence, std::vector<Suspect>& list) {
-  const bool in_cluster = evidence.driver && evidence.driver->has_cluster_error();
-  const auto& listed = in_cluster ? known.cluster() : evidence.driver ? known.trap() : known.assertion();
+  const bool in_cluster = evidence.OnlyCauseKnown() && evidence.driver->has_cluster_error();
+  const auto& listed = evidence.InCallee() ? evidence.driver->non_callers()
+                       : in_cluster        ? known.cluster()
+                       : evidence.driver   ? known.trap()
+                                           : known.assertion();
   const std::unordered_set<uint32_t> kernels(listed.begin(), listed.end());
   const auto without = [&](const Suspect& s) {
     if (in_cluster && (s.work.clustered || !s.current_arguments)) return false;  // an edit can give a node clusters
@@ -48,7 +51,7 @@ void FollowCause(const ProcessModel& model, const FaultEvidence& evidence, const
                  FaultSuspects& suspects) {
   std::vector<Suspect>& list = suspects.list;
   const bool asserted = !evidence.assertion.empty() && evidence.report && !evidence.driver;
-  if (list.size() < 2 || !(asserted || evidence.OnlyCauseKnown())) return;
+  if (list.size() < 2 || !(asserted || evidence.OnlyCauseKnown() || evidence.InCallee())) return;
   FollowCode(model.definitions.kernels_without, evidence, list);
   if (asserted) FollowAssertion(model, assertion, list);
   const uint64_t best = Fit(*std::ranges::max_element(list, {}, Fit));
@@ -156,7 +159,9 @@ void SortByRank(const ProcessModel& model, const FaultEvidence& evidence, FaultS
     const auto suspicion = static_cast<uint64_t>(s.pointers.suspicion);
     // Where proof has named a kernel, a launch of it comes before work that only may hold one.
     const uint64_t code = (s.work.RunsCode() ? 1 : 0) + (named && s.work.kernel != 0 ? 1 : 0);
-    if (by_address) {
+    if (by_address && s.without_cause) {
+      s.rank = {};
+    } else if (by_address) {
       const Nearness::Grade grade = may_be_stale && counted(s) == Nearness::kFarOutside ? Nearness::kNone : counted(s);
       const bool by_distance = grade > Nearness::kFarOutside;
       const bool nothing_near = !named && !may_be_stale && known(s) && s.nearness.grade == Nearness::kNone;

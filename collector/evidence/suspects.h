@@ -20,7 +20,7 @@ struct Suspect {
   bool marked = false;         // its graph has progress markers
   PointerVerdict pointers;
   bool current_arguments = true;   // false in a graph that was edited
-  bool without_cause = false;      // it lacks the assertion, a trap or clusters, which another suspect may have
+  bool without_cause = false;      // it lacks the assertion, a trap, clusters or the call, which another may have
   bool outside_assertion = false;  // it has no such block or thread, which another suspect has
   bool namesake = false;           // its kernel has the name that the assertion gives, and another suspect has not
   bool lacks_markers = false;      // it is a node that progress markers in its graph could have cleared

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <deque>
+#include <map>
 #include <set>
 #include <tuple>
 #include <vector>
@@ -39,6 +39,17 @@ std::optional<CodePlace> Try(std::span<const FunctionCode> functions, std::span<
   return std::ranges::adjacent_find(ranges, overlap) == ranges.end() ? place : std::nullopt;
 }
 
+template <typename Words>
+Words WordsAt(uint64_t address) {
+  Words words{};
+  protocol::ReadCarefully(address, words.data(), sizeof words);
+  return words;
+}
+
+bool MayBeObject(const Mappings& mappings, uint64_t address) {
+  return address % sizeof address == 0 && mappings.Holds(address, false);
+}
+
 std::string TextAt(const Mappings& mappings, uint64_t address) {
   constexpr size_t kLongestName = 4096;
   std::string text(mappings.Holds(address, false) ? kLongestName : 0, '\0');
@@ -49,33 +60,37 @@ std::string TextAt(const Mappings& mappings, uint64_t address) {
 }  // namespace
 
 std::vector<NamedFunction> FindFunctions(uint64_t module, const NamedFunction& kernel) {
-  constexpr size_t kMostObjects = 20'000;
-  constexpr int kMostSteps = 2;  // from the module or from one of its functions
+  constexpr size_t kMostObjects = 200'000;  // a few for each function
+  using Piece = std::array<uint64_t, 128>;
   const Mappings mappings;
-  FunctionObject model{};
-  protocol::ReadCarefully(kernel.handle, model.data(), sizeof model);
+  const auto model = WordsAt<FunctionObject>(kernel.handle);
   const auto names_it = [&](uint64_t word) { return TextAt(mappings, word) == kernel.name; };
   const auto module_word = static_cast<size_t>(std::ranges::find(model, module) - model.begin());
   const auto name_word = static_cast<size_t>(std::ranges::find_if(model, names_it) - model.begin());
   if (module_word == model.size() || name_word == model.size()) return {};
 
+  std::map<uint64_t, bool> seen;  // whether each is a function
   std::vector<NamedFunction> found;
-  std::deque<std::pair<uint64_t, int>> pending = {{module, 0}};
-  std::set<uint64_t> seen = {module};
-  for (size_t read = 0; !pending.empty() && read < kMostObjects; ++read) {
-    auto [address, steps] = pending.front();
-    pending.pop_front();
-    std::array<uint64_t, 128> words{};
-    protocol::ReadCarefully(address, words.data(), sizeof words);
-    if (words[module_word] == module) {
-      found.push_back({address, TextAt(mappings, words[name_word])});
-      steps = 0;
+  const auto is_function = [&](uint64_t address) {
+    if (!MayBeObject(mappings, address) || seen.size() >= kMostObjects) return false;
+    const auto [entry, is_new] = seen.try_emplace(address);
+    if (is_new) {
+      const auto object = WordsAt<FunctionObject>(address);
+      entry->second = object[module_word] == module;
+      if (entry->second) found.push_back({address, TextAt(mappings, object[name_word])});
     }
-    for (const uint64_t word : words) {
-      if (steps == kMostSteps || word % sizeof word != 0 || !mappings.Holds(word, false) || !seen.insert(word).second)
-        continue;
-      pending.emplace(steps == 0 ? pending.begin() : pending.end(), word, steps + 1);
-    }
+    return entry->second;
+  };
+  // A table's length is not known, so it is taken to end with the first piece that leads to no function.
+  std::set<uint64_t> searched;
+  const auto search = [&](uint64_t table) {
+    while (MayBeObject(mappings, table) && searched.insert(table).second &&
+           std::ranges::count_if(WordsAt<Piece>(table), is_function) != 0)
+      table += sizeof(Piece);
+  };
+  for (const uint64_t part : WordsAt<Piece>(module)) {
+    search(part);
+    if (MayBeObject(mappings, part)) std::ranges::for_each(WordsAt<Piece>(part), search);
   }
   return found;
 }
@@ -83,8 +98,7 @@ std::vector<NamedFunction> FindFunctions(uint64_t module, const NamedFunction& k
 std::optional<CodePlace> FindCode(std::span<const FunctionCode> functions, uint64_t pc) {
   if (pc % protocol::kInstructionBytes != 0) return std::nullopt;
   std::vector<FunctionObject> objects(functions.size());
-  for (size_t i = 0; i < functions.size(); ++i)
-    protocol::ReadCarefully(functions[i].handle, objects[i].data(), sizeof objects[i]);
+  for (size_t i = 0; i < functions.size(); ++i) objects[i] = WordsAt<FunctionObject>(functions[i].handle);
   std::optional<CodePlace> found;
   for (size_t word = 0; word < FunctionObject().size(); ++word) {
     const std::optional<CodePlace> place = Try(functions, objects, word, pc);

@@ -4,8 +4,9 @@
 // of its code, at +0x68. That offset is not assumed. One counts only if, read in every function, it gives aligned
 // ranges that do not overlap and of which one holds the address; and all that count must agree. It only reads.
 //
-// With -G or -rdc, a device function has code and such an object of its own, to which no call gives a handle. It is a
-// few pointers away from the module's, and is known by holding the module and its own name where a kernel's does.
+// With -G or -rdc, a device function has code and such an object of its own, to which no call gives a handle. A table of
+// them is one or two pointers away from the module's, and each is known by holding the module and its own name where a
+// kernel's does.
 #pragma once
 
 #include <cstdint>
@@ -36,7 +37,7 @@ struct NamedFunction {
   std::string name;
 };
 
-// The functions of the module that has this kernel.
+// The functions of the module that has this kernel, as far as 200,000 objects lead.
 std::vector<NamedFunction> FindFunctions(uint64_t module, const NamedFunction& kernel);
 
 }  // namespace culprit::shim

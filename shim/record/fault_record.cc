@@ -66,6 +66,16 @@ bool MayTrap(const LoadedCode::Image& image, const Kernel& kernel) {
   return image.has_callees ? !image.trapping_functions.empty() : image.trapping_functions.contains(kernel.name_hash);
 }
 
+std::vector<uint32_t> NonCallers(const LoadedCode::Place& place, LoadedCode& code) {
+  constexpr size_t kMostKernels = 5000;
+  if (place.function.empty() || place.image->uses.IsCalledThroughTable(place.function)) return {};
+  std::vector<uint32_t> kernels = code.KernelsWithout([&](const LoadedCode::Image& image, const Kernel& kernel) {
+    return &image == place.image.get() && image.uses.Calls(kernel.name, place.function);
+  });
+  kernels.resize(std::min(kernels.size(), kMostKernels));
+  return kernels;
+}
+
 }  // namespace
 
 void WriteFaultReport(const DriverFault& fault, Recording& recording) {
@@ -84,7 +94,9 @@ void WriteFaultReport(const DriverFault& fault, Recording& recording) {
   WriteKernels(wire::Record::kPointerFollowers, wire::PointerFollowers::kKernels,
                recording.loaded_code.PointerFollowers(), recording.definitions);
   const bool on_host = fault.page && protocol::ReadCarefully<char>(fault.page->address);
-  recording.definitions.Write(wire::Record::kFaultReport, place ? place->function.size() : 0, [&](Encoder& out) {
+  const std::vector<uint32_t> non_callers = place ? NonCallers(*place, recording.loaded_code) : std::vector<uint32_t>();
+  const size_t bytes = place ? place->function.size() + non_callers.size() * Encoder::kMaxNumberBytes : 0;
+  recording.definitions.Write(wire::Record::kFaultReport, bytes, [&](Encoder& out) {
     out.Number(Report::kTimeNs, now);
     out.Number(Report::kSource, fault.source);
     out.Number(Report::kTrap, fault.trap);
@@ -102,6 +114,7 @@ void WriteFaultReport(const DriverFault& fault, Recording& recording) {
     if (!place) return;
     out.Number(Report::kKernel, place->kernel);
     out.Text(Report::kFunction, place->function);
+    out.Packed(Report::kNonCallers, std::span(non_callers));
     out.Number(Report::kContext, place->context);
     out.Number(Report::kOffset, place->offset);
     if (image != nullptr && !image->lines.empty()) out.Number(Report::kImage, image->number);

@@ -148,7 +148,7 @@ std::optional<LoadedCode::Place> LoadedCode::FindInCallees(std::vector<FunctionC
   std::set<const Image*> searched;
   for (const auto& [handle, kernel] : functions_) {
     const Image* const image = kernel.image.get();
-    if (image == nullptr || !image->has_callees || image->lines.empty() || !searched.insert(image).second) continue;
+    if (image == nullptr || !image->has_callees || !searched.insert(image).second) continue;
     for (NamedFunction& function : FindFunctions(image->module, {handle, kernel.kernel->name})) {
       const auto bytes = image->bytes.find(NameHash(function.name));
       if (bytes == image->bytes.end() || functions_.contains(function.handle)) continue;

@@ -47,6 +47,10 @@ MemoryUses::MemoryUses(const Cubin& cubin) {
   ForEachRelocation(cubin, [&](const Cubin::Section& changed, uint64_t offset, uint64_t symbol) {
     if (changed.name == ".nv.constant4") slots[offset / kSlotBytes] = symbol;
     if (changed.name.starts_with(Cubin::kCodePrefix)) NoteUse(cubin, changed, symbol);
+    const bool is_data = changed.name == Cubin::kInitializedData || changed.name == ".nv.constant3";
+    if (const std::string_view home = is_data ? cubin.SymbolAt(symbol).section.name : "";
+        home.starts_with(Cubin::kCodePrefix))
+      in_tables_.emplace(home.substr(Cubin::kCodePrefix.size()));
   });
   // No argument shows the device's heap, which gives null when it is full.
   for (const std::string_view function : cubin.FunctionsThatNeed({"malloc", "__cuda_syscall_aligned_malloc"}))
@@ -79,19 +83,32 @@ void MemoryUses::NoteUse(const Cubin& cubin, const Cubin::Section& code, uint64_
   }
 }
 
-std::vector<const MemoryUses::Function*> MemoryUses::ReachedFrom(const std::string& kernel) const {
-  std::vector<const Function*> found;
-  std::set<std::string> reached = {kernel};
-  for (std::vector<std::string> pending = {kernel}; !pending.empty();) {
+std::set<std::string> MemoryUses::WithCallees(std::set<std::string> reached) const {
+  for (std::vector<std::string> pending(reached.begin(), reached.end()); !pending.empty();) {
     const auto function = functions_.find(pending.back());
     pending.pop_back();
     if (function == functions_.end()) continue;
-    found.push_back(&function->second);
     for (const std::string& callee : function->second.callees) {
       if (reached.insert(callee).second) pending.push_back(callee);
     }
   }
+  return reached;
+}
+
+std::vector<const MemoryUses::Function*> MemoryUses::ReachedFrom(const std::string& kernel) const {
+  std::vector<const Function*> found;
+  for (const std::string& name : WithCallees({kernel})) {
+    if (const auto function = functions_.find(name); function != functions_.end()) found.push_back(&function->second);
+  }
   return found;
+}
+
+bool MemoryUses::Calls(const std::string& kernel, const std::string& function) const {
+  return WithCallees({kernel}).contains(function);
+}
+
+bool MemoryUses::IsCalledThroughTable(const std::string& function) const {
+  return WithCallees(in_tables_).contains(function);
 }
 
 std::vector<MemoryUses::Variable> MemoryUses::VariablesOf(const std::string& kernel) const {

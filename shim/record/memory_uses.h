@@ -1,5 +1,5 @@
 // The memory that each kernel of a module reaches without an argument: the `__device__` variables that its code names,
-// and pointers kept in memory. NOT DOCUMENTED in part.
+// and pointers kept in memory; and the functions that it calls. NOT DOCUMENTED in part.
 //
 // Code built with -G or -rdc has a relocation for each variable and callee. Other code takes a variable's address from
 // a constant bank whose slots have the relocations. tests/process/test_device_variables.py checks both.
@@ -33,6 +33,11 @@ class MemoryUses {
   // Whether it, or such a function, may follow a pointer kept in memory or one from the device's heap.
   [[nodiscard]] bool FollowsPointers(const std::string& kernel) const;
 
+  // By name, also through other functions. To take a function's address counts as calling it.
+  [[nodiscard]] bool Calls(const std::string& kernel, const std::string& function) const;
+  // From a virtual function, or from one whose address a variable starts with.
+  [[nodiscard]] bool IsCalledThroughTable(const std::string& function) const;
+
  private:
   struct Function {
     std::set<uint64_t> variables;  // by their symbols' indices
@@ -42,10 +47,12 @@ class MemoryUses {
 
   Function& FunctionOf(const Cubin::Section& code);
   void NoteUse(const Cubin& cubin, const Cubin::Section& code, uint64_t symbol);
+  [[nodiscard]] std::set<std::string> WithCallees(std::set<std::string> reached) const;
   [[nodiscard]] std::vector<const Function*> ReachedFrom(const std::string& kernel) const;
 
   std::map<uint64_t, Variable> variables_;
   std::map<std::string, Function> functions_;
+  std::set<std::string> in_tables_;
 };
 
 }  // namespace culprit::shim

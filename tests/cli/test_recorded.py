@@ -8,6 +8,7 @@ from gpu.scenes import (
     FREED_INPUTS,
     FREED_OPERAND,
     OVERRUN,
+    IN_CALLEE,
     PREFETCH,
     RESIZED_STORAGE,
     REUSED_TENSOR,
@@ -90,6 +91,11 @@ class RecordedTest(Case):
             for way, expected in ways.items():
                 with self.subTest(name, way=way):
                     self.assertFalse(mismatches(expected, self.report(RECORDED / f"{name}_{way}")))
+
+    def test_a_device_function_with_code_of_its_own_has_its_line_and_its_callers(self):
+        for way, expected in IN_CALLEE.items():
+            with self.subTest(way):
+                self.assertFalse(mismatches(expected, self.report(RECORDED / f"callee_{way}")))
 
     def test_a_kernel_that_launches_a_graph_is_the_equal_of_one_that_was_given_the_buffer(self):
         expected = [{"kind": "device-fault", "tied": "// blame", "says": ["from the GPU", "these 2 apart"]}]

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from gpu import HERE, WORK, build, run_traced
-from scenes import FREED_INPUTS, SCENES, WAYS
+from scenes import FREED_INPUTS, IN_CALLEE, SCENES, WAYS
 
 destination = Path(sys.argv[1]).resolve() if sys.argv[1:] else HERE.parent / "recorded"
 
@@ -41,6 +41,8 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
     record("variable_overrun", build(sources / "gpu/programs/variables.cu"), "overrun")
     record("small_buffers", build(sources / "gpu/programs/overruns.cu"), 358)
     record("reduction_beside", build(sources / "gpu/programs/overruns.cu"), 309)
+    for way in IN_CALLEE:
+        record(f"callee_{way}", build(sources / "gpu/programs/callee.cu", "-G"), way)
     launcher = build(sources / "gpu/programs/gpu_launches.cu", "-DBY_GRAPH")
     record("launched_graph", launcher, "misaligned", "beside")
     record("launched_past_marker", launcher, "far-away", "followed", flags=["--graph-markers"])

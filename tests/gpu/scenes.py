@@ -226,6 +226,13 @@ WAYS = {
     },
 }
 
+# What programs/callee.cu must give, under -G or -rdc=true.
+IN_CALLEE = {
+    "alone": [fault(device="// writes", says=["misaligned"])],
+    "beside": [fault(exact=False, device="// writes", says=["most likely", "holds no call"])],
+    "pointer": [fault(exact=False, device="// stores", says=["most likely"])],
+}
+
 # What workloads/prefetch.py must give.
 PREFETCH = [
     {"kind": "stream-race", "at": "non_blocking=True", "related": {"other": "@ batch"}, "says": ["record_stream"]}

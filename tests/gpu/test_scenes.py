@@ -7,7 +7,7 @@ import time
 import unittest
 
 from gpu import CULPRIT, HERE, build, fresh_trace, needs_gpu, report_of, run_traced
-from scenes import AT_VARIABLE, SCENES, WAYS, fault, mismatches
+from scenes import AT_VARIABLE, IN_CALLEE, SCENES, WAYS, mismatches
 
 
 def program():
@@ -37,9 +37,10 @@ class SceneTest(unittest.TestCase):
 
     def test_a_device_function_with_code_of_its_own_has_its_line(self):
         for flag in ("-G", "-rdc=true"):
-            with self.subTest(flag):
-                _, report = run_traced(f"callee{flag}", build.__wrapped__(HERE / "programs/callee.cu", flag))
-                self.assertFalse(mismatches([fault(device="// writes", says=["misaligned"])], report))
+            built = build.__wrapped__(HERE / "programs/callee.cu", flag)
+            for way, expected in IN_CALLEE.items():
+                with self.subTest(flag, way=way):
+                    self.assert_gives(expected, f"callee-{way}{flag}", built, way)
 
     def test_a_fault_at_a_device_array_names_it(self):
         for flags in ((), ("-G",), ("-rdc=true",)):

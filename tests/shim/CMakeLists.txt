@@ -1,6 +1,7 @@
 # Unit tests of the shim's parts. They need neither the collector nor the stand-ins.
 file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
-add_executable(shim_tests ${sources} ../../shim/record/cubin.cc ../../shim/record/device_code.cc
+add_executable(shim_tests ${sources} ../../shim/driver/code_address.cc ../../shim/record/cubin.cc
+               ../../shim/record/device_code.cc ../../shim/record/memory_uses.cc
                ../../shim/record/kernel_arguments.cc ../../shim/record/pointer_flow.cc
                ../../shim/record/register_origins.cc ../../shim/record/unread_arguments.cc
                ../../shim/stacks/frame_rule.cc)
@@ -21,5 +22,7 @@ if(CUDAToolkit_NVCC_EXECUTABLE)
     add_cubin(unread_${architecture} unread_arguments.cu -arch=sm_${architecture})
   endforeach()
   add_cubin(unread_debug_90 unread_arguments.cu -G -arch=sm_90)
+  add_cubin(callers_debug_90 ../gpu/programs/callee.cu -std=c++17 -G -arch=sm_90)
+  add_cubin(callers_relocatable_90 ../gpu/programs/callee.cu -std=c++17 -rdc=true -arch=sm_90)
   target_sources(shim_tests PRIVATE ${cubins})
 endif()

@@ -90,6 +90,9 @@ def page_fault(process, place, _site, options):
 def bad_instruction(process, kernel, _site, options):
     (error,) = [number for name, number in WARP_ERRORS.items() if name in options]
     proof = {"kernel": process.kernel(kernel, options)["kernel"], "context": process.context(options)}
+    if "non-callers" in options:
+        others = [launched(process, name) for name in options["non-callers"].split(",")]
+        proof = {"function": kernel, "non_callers": others, "context": proof["context"]}
     report(process, pc=0x1000, warp_error=error, address=process.address(options.get("at", "null")), **proof)
 
 

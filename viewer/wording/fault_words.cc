@@ -198,6 +198,8 @@ void WordLackedCause(const fact::Fault& facts, Draft& draft) {
   const fact::BadAccess::Cause cause = facts.access().cause();
   if (cause == fact::BadAccess::BLOCK_NOT_RUNNING || cause == fact::BadAccess::OUTSIDE_OTHER_BLOCK)
     return draft.Evidence("{} ran without clusters", some);
+  if (facts.has_access() && !Trapped(facts))
+    return draft.Evidence("the device code of {} holds no call of that function", some);
   draft.Evidence("the device code of {} holds no {}", some, Trapped(facts) ? "trap" : "such assertion");
 }
 

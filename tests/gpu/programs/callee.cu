@@ -1,21 +1,61 @@
-// With -G or -rdc=true, each of these device functions has code of its own.
-__device__ __noinline__ void First(volatile int* cell) { *cell = 1; }
+// callee WAY. With -G or -rdc=true, each of these device functions has code of its own.
+#include <string>
+#include <utility>
 
-__device__ __noinline__ void Second(volatile int* cell) {
+#include "pause.cuh"
+#include "require.h"
+
+// So many that the driver's table of them is long.
+template <int kValue>
+__device__ __noinline__ void Fill(volatile int* cell) {
+  *cell = kValue;
+}
+
+__device__ __noinline__ void Write(volatile int* cell) {
   *cell = 2;  // writes
 }
 
-__device__ __noinline__ void Third(volatile int* cell) { *cell = 3; }
-
-__global__ void calls(char* data) {
-  First(reinterpret_cast<int*>(data));
-  Second(reinterpret_cast<int*>(data + 6));
-  Third(reinterpret_cast<int*>(data));
+template <int... kValues>
+__device__ void FillAll(int* cell, std::integer_sequence<int, kValues...> /*values*/) {
+  (Fill<kValues>(cell), ...);
 }
 
-int main() {
+__global__ void calls(char* data, int offset) {
+  FillAll(reinterpret_cast<int*>(data), std::make_integer_sequence<int, 300>());
+  Write(reinterpret_cast<int*>(data + offset));
+}
+
+__global__ void fills(char* data, int ms) {
+  Fill<0>(reinterpret_cast<int*>(data));
+  Pause(ms);
+}
+
+__device__ __noinline__ void Store(volatile int* cell) {
+  *cell = 3;  // stores
+}
+
+__device__ void (*store)(volatile int*) = Store;
+
+__global__ void by_pointer(char* data, int offset) { store(reinterpret_cast<int*>(data + offset)); }
+
+__global__ void by_name(char* data, int ms) {
+  Store(reinterpret_cast<int*>(data));
+  Pause(ms);
+}
+
+int main(int argc, char** argv) {
+  REQUIRE(argc == 2);
+  const std::string way = argv[1];
+  const auto guilty = way == "pointer" ? by_pointer : calls;
+  const auto innocent = way == "pointer" ? by_name : fills;
   char* data = nullptr;
-  cudaMalloc(&data, 64);
-  calls<<<1, 1>>>(data);  // blame
-  return cudaDeviceSynchronize() != cudaErrorMisalignedAddress;
+  char* other = nullptr;
+  cudaStream_t busy = nullptr;
+  OK(cudaStreamCreateWithFlags(&busy, cudaStreamNonBlocking));
+  OK(cudaMalloc(&data, 64));
+  OK(cudaMalloc(&other, 64));
+  guilty<<<1, 1>>>(data, 0);  // loading a kernel waits for the others
+  if (way != "alone") innocent<<<1, 1, 0, busy>>>(other, 500);
+  guilty<<<1, 1>>>(data, 6);  // blame
+  REQUIRE(cudaDeviceSynchronize() == cudaErrorMisalignedAddress);
 }
