@@ -4,6 +4,7 @@
 #include <gelf.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <memory>
 #include <utility>
 
@@ -62,7 +63,7 @@ Frame Describe(Dwarf* dwarf, Dwarf_Line* row) {
   int line = 0;
   if (const char* file = dwarf_linesrc(row, nullptr, nullptr)) frame.file = file;
   if (dwarf_lineno(row, &line) == 0 && line > 0) frame.line = static_cast<uint32_t>(line);
-  if (const char* inlined = dwarf_linefunctionname(dwarf, row)) frame.function = Demangle(inlined);
+  if (const char* inlined = dwarf_linefunctionname(dwarf, row)) frame.function = SourceName(inlined);
   frame.own = frame.line != 0 && !libraries::IsRuntimeSource(frame.file) && !libraries::IsLibrarySource(frame.file);
   return frame;
 }
@@ -127,10 +128,20 @@ std::vector<Frame> Cubin::SourceFrames(uint64_t address) const {
   return frames;
 }
 
-// A kernel's private copy of a device function is named $KERNEL$FUNCTION, and a specialized one FUNCTION$NUMBER.
-std::string DeviceFunctionName(std::string_view symbol) {
-  if (symbol.starts_with('$')) symbol.remove_prefix(symbol.find('$', 1) + 1);
-  return Demangle(std::string(symbol.substr(0, symbol.find('$'))));
+// A kernel's private copy of a function is named $KERNEL$SYMBOL, and a specialized one SYMBOL$NUMBER. nvcc puts what is
+// static into a namespace for its file, and with -rdc calls it __nv_static_N_FILE_SYMBOL, where FILE has N characters.
+std::string SourceName(std::string symbol) {
+  constexpr std::string_view kStatic = "__nv_static_";
+  if (symbol.starts_with('$')) symbol.erase(0, symbol.find('$', 1) + 1);
+  if (symbol.starts_with(kStatic)) {
+    const size_t file = std::strtoul(&symbol[kStatic.size()], nullptr, 10);
+    symbol.erase(0, kStatic.size() + std::to_string(file).size() + file + 2);
+  }
+  std::string name = Demangle(symbol.substr(0, symbol.find('$')));
+  const size_t scope = name.find("_INTERNAL_");
+  const size_t end = name.find("::", scope);
+  const bool leads = end != std::string::npos && (scope == 0 || name[scope - 1] == ' ');  // behind a result's type
+  return leads ? name.erase(scope, end + 2 - scope) : name;
 }
 
 std::optional<Frame> Cubin::Locate(uint64_t address) const {
@@ -142,7 +153,7 @@ std::optional<Frame> Cubin::Locate(uint64_t address) const {
   const std::vector<Frame> frames = SourceFrames(address);
   const auto own = std::ranges::find_if(frames, &Frame::own);
   Frame frame = own != frames.end() ? *own : frames.empty() ? Frame() : frames.front();
-  if (frame.function.empty()) frame.function = DeviceFunctionName(innermost->name);
+  if (frame.function.empty()) frame.function = SourceName(std::string(innermost->name));
   frame.offset = address - innermost->start;
   return frame;
 }

@@ -52,7 +52,8 @@ class Cubin {
   bool launches_kernels_ = false;
 };
 
-std::string DeviceFunctionName(std::string_view symbol);  // as in the source
+// Of a device function or variable.
+std::string SourceName(std::string symbol);
 
 // Gives the functions of an image that was never loaded addresses, as the driver would.
 std::string Relocated(std::string image);

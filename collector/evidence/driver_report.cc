@@ -26,7 +26,7 @@ BadAccess::Kind KindOfPageFault(uint32_t type) {
 // NVIDIA publishes no values for the warp's error register. These were read on an H100 and an H200 from planted faults,
 // and tests/gpu/test_scenes.py plants them again. Any other value leaves the words to the error code.
 void ReadWarpError(const pb::FaultReport& report, BadAccess& access) {
-  constexpr uint32_t kBadOperand = 0x0b;  // as a shared address is whose top byte names a block that cannot exist
+  constexpr uint32_t kBadOperand = 0x0b;  // such as a shared address whose top byte names no possible block
   constexpr uint32_t kOutOfRange = 0x0e;
   constexpr uint32_t kMisaligned = 0x0f;
   constexpr uint32_t kBadArrival = 0x21;
@@ -108,7 +108,7 @@ std::optional<DeviceSite> LocateInstruction(const ProcessModel& model, const pb:
   const Cubin cubin(Relocated(model.definitions.CodeImage(report.image())));
   const uint64_t start = cubin.StartOf(name);
   const std::optional<Frame> frame = start != 0 ? cubin.Locate(start + report.offset()) : std::nullopt;
-  return DeviceSite{frame.value_or(Frame{.function = DeviceFunctionName(name), .offset = report.offset()})};
+  return DeviceSite{frame.value_or(Frame{.function = SourceName(name), .offset = report.offset()})};
 }
 
 }  // namespace culprit

@@ -1,13 +1,12 @@
 #include "collector/evidence/nearest.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <functional>
 #include <ranges>
 #include <set>
 
+#include "collector/dump/cubin.h"
 #include "collector/evidence/null_pointers.h"
-#include "collector/symbols/elf_file.h"
 
 namespace culprit {
 namespace {
@@ -60,19 +59,6 @@ Nearness NearestPointer(const ProcessModel& model, const Work& work, uint64_t en
   return best;
 }
 
-// As in the source. nvcc puts a static one into a namespace for its file, and with -rdc calls it
-// __nv_static_N_FILE_SYMBOL, where FILE has N characters.
-std::string VariableName(std::string symbol) {
-  constexpr std::string_view kStatic = "__nv_static_";
-  if (symbol.starts_with(kStatic)) {
-    const size_t file = std::strtoul(&symbol[kStatic.size()], nullptr, 10);
-    symbol.erase(0, kStatic.size() + std::to_string(file).size() + file + 2);
-  }
-  const std::string name = Demangle(symbol);
-  const size_t scope = name.find("::");
-  return name.starts_with("_INTERNAL_") && scope != std::string::npos ? name.substr(scope + 2) : name;
-}
-
 Nearness NearestVariable(const ProcessModel& model, const Work& work, uint64_t report_ns, const BadAccess& access) {
   std::vector<Nearness> all;
   const auto [first, end] = model.definitions.used_variables.equal_range({report_ns, work.kernel});
@@ -83,7 +69,7 @@ Nearness NearestVariable(const ProcessModel& model, const Work& work, uint64_t r
   }
   Nearness best = SortAndPick(all);
   if (best.grade == Nearness::kNone) return best;
-  best.access.mutable_candidate()->set_variable(VariableName(best.access.candidate().variable()));
+  best.access.mutable_candidate()->set_variable(SourceName(best.access.candidate().variable()));
   const auto is_rival = [&](const Nearness& other) { return best.IsRivalledBy(other); };
   best.access.set_more_candidates(static_cast<uint64_t>(std::ranges::count_if(all | std::views::drop(1), is_rival)));
   return best;

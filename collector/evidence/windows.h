@@ -1,9 +1,9 @@
 // Where a pointer to local or shared memory leads when it leaves that memory's addresses. NOT DOCUMENTED.
 //
-// Driver 580.178 on an H100 and an H200 keeps both in 8 GiB that it reserves at its start, so the program's buffers come
-// to lie below them. The stacks end at a multiple of 32 MiB, and shared memory begins at one of 4 GiB. No function says
-// at which, so this proves nothing: it only keeps a distant buffer from being accused. tests/gpu/programs/causes.cu
-// plants both faults.
+// Driver 580.178 on an H100 and an H200 keeps both in 8 GiB that it reserves at its start, so the program's buffers
+// come to lie below them. The stacks end at a multiple of 32 MiB, and shared memory begins at one of 4 GiB. No function
+// says at which, so this proves nothing: it only keeps a distant buffer from being accused.
+// tests/gpu/programs/causes.cu plants both faults.
 #pragma once
 
 #include <cstdint>

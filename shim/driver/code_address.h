@@ -4,9 +4,9 @@
 // of its code, at +0x68. That offset is not assumed. One counts only if, read in every function, it gives aligned
 // ranges that do not overlap and of which one holds the address; and all that count must agree. It only reads.
 //
-// With -G or -rdc, a device function has code and such an object of its own, to which no call gives a handle. A table of
-// them is one or two pointers away from the module's, and each is known by holding the module and its own name where a
-// kernel's does.
+// With -G or -rdc, a device function has code and such an object of its own, to which no call gives a handle. A table
+// of them is one or two pointers away from the module's, and each is known by holding the module and its own name where
+// a kernel's does.
 #pragma once
 
 #include <cstdint>

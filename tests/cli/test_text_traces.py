@@ -34,6 +34,8 @@ def fits(finding, words, sites):
         role, _, site = detail.partition("@")
         if key in ("says", "unsaid"):
             holds = (value in text) == (key == "says")
+        elif key == "device":
+            holds = finding.get("device_site", {"site": {}})["site"].get("function") == value
         elif value:
             holds = value in (finding.get(key), json.dumps(finding.get(key)))
         else:

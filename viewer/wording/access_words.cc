@@ -294,7 +294,7 @@ std::string AccessAdvice(const fact::BadAccess& access) {
       return std::string(kStackAdvice);
     case Access::TRAP:
       return "the kernel stopped itself: look for __trap(), a library's failed check, a bad pointer given to free(), "
-             "a grid's sync() in a launch that is not cooperative, or under -G a stack overflow";
+             "a stack overflow under -G, or a grid's sync() in a launch that is not cooperative";
     default:
       break;
   }

@@ -81,7 +81,10 @@ std::string NextStep(const fact::Fault& facts, const Finding& finding) {
   if (one || has_line || BlamesHardware(facts.code()) || ComesFromOutside(facts.code())) {
     if (Trapped(facts) && !facts.dumped()) return AccessAdvice(facts.access()) + "; --gpu-dump gives the device line";
     const bool lacks_line = finding.device_site && !has_line && !facts.lines_dropped();
-    return FaultAdvice(facts, finding.kernel) + (lacks_line ? "; build with -lineinfo to see the device line" : "");
+    if (!lacks_line) return FaultAdvice(facts, finding.kernel);
+    // Under -G the compiler's own functions are not inlined, and have no lines.
+    return Format("{}; build with -lineinfo{} to see the device line", FaultAdvice(facts, finding.kernel),
+                  finding.device_site->site.function.starts_with("__") ? " and without -G" : "");
   }
   if (facts.unmarked_graph()) return "run again with --graph-markers to learn which node it was";
   if (facts.sparse_markers()) return "run again without --light or --no-markers, for fewer suspects";
