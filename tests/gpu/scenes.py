@@ -211,9 +211,13 @@ WAYS = {
         "last_arrival": [{"kind": "device-fault", "suspect": "// blame", "says": ["its barrier does not allow"]}],
         "bulk_misaligned": [fault(device="// fetches", says=["misaligned address in shared memory", "16 bytes"])],
         "bulk_outside": [fault(device="// fetches", says=["outside its shared memory"])],
-        "barrier_outside": [fault(device="// barrier_outside", says=["outside its shared", "barrier's address"])],
+        "barrier_outside": [
+            fault(device="// barrier_outside", says=["outside its shared memory", "barrier's address"])
+        ],
         "bulk_barrier_outside": [fault(device="// signals", says=["outside its shared memory"])],
-        "shared_below_zero": [fault(device="// reads shared", says=["outside its shared", "which is below zero"])],
+        "shared_below_zero": [
+            fault(device="// reads shared", says=["outside its shared memory", "which is below zero"])
+        ],
         "shared_in_cluster": [fault(device="// reads shared", says=["outside its shared memory"])],
         "before_shared": [{"kind": "device-fault", "tied": "// blame", "says": ["start of a shared array"]}],
         "below_stack": [fault(device="// reads anywhere", says=["outside its thread's stack"])],
