@@ -39,6 +39,7 @@ std::optional<CodePlace> Try(std::span<const FunctionCode> functions, std::span<
   return std::ranges::adjacent_find(ranges, overlap) == ranges.end() ? place : std::nullopt;
 }
 
+// Unlike ReadCarefully<Words>, it keeps what lies before the end of a mapping.
 template <typename Words>
 Words WordsAt(uint64_t address) {
   Words words{};

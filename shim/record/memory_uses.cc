@@ -22,6 +22,12 @@ bool MayBeOverrun(const Cubin::Symbol& symbol) {
          symbol.entry.st_size > sizeof(uint64_t) && !(initialized && IsString(symbol.Contents()));
 }
 
+// The function whose code a section holds, if it holds any.
+std::optional<std::string_view> FunctionIn(const Cubin::Section& section) {
+  if (!section.name.starts_with(Cubin::kCodePrefix)) return std::nullopt;
+  return section.name.substr(Cubin::kCodePrefix.size());
+}
+
 // Calls `visit` with the section that each relocation changes, the offset in it, and the symbol's index.
 template <typename Visit>
 void ForEachRelocation(const Cubin& cubin, Visit visit) {
@@ -47,10 +53,8 @@ MemoryUses::MemoryUses(const Cubin& cubin) {
   ForEachRelocation(cubin, [&](const Cubin::Section& changed, uint64_t offset, uint64_t symbol) {
     if (changed.name == ".nv.constant4") slots[offset / kSlotBytes] = symbol;
     if (changed.name.starts_with(Cubin::kCodePrefix)) NoteUse(cubin, changed, symbol);
-    const bool is_data = changed.name == Cubin::kInitializedData || changed.name == ".nv.constant3";
-    if (const std::string_view home = is_data ? cubin.SymbolAt(symbol).section.name : "";
-        home.starts_with(Cubin::kCodePrefix))
-      in_tables_.emplace(home.substr(Cubin::kCodePrefix.size()));
+    if (changed.name != Cubin::kInitializedData && changed.name != ".nv.constant3") return;
+    if (const auto function = FunctionIn(cubin.SymbolAt(symbol).section)) in_tables_.emplace(*function);
   });
   // No argument shows the device's heap, which gives null when it is full.
   for (const std::string_view function : cubin.FunctionsThatNeed({"malloc", "__cuda_syscall_aligned_malloc"}))
@@ -77,9 +81,8 @@ MemoryUses::Function& MemoryUses::FunctionOf(const Cubin::Section& code) {
 void MemoryUses::NoteUse(const Cubin& cubin, const Cubin::Section& code, uint64_t symbol) {
   if (variables_.contains(symbol)) {
     FunctionOf(code).variables.insert(symbol);
-  } else if (const std::string_view home = cubin.SymbolAt(symbol).section.name;
-             home.starts_with(Cubin::kCodePrefix) && home != code.name) {
-    FunctionOf(code).callees.emplace(home.substr(Cubin::kCodePrefix.size()));
+  } else if (const auto callee = FunctionIn(cubin.SymbolAt(symbol).section); callee && callee != FunctionIn(code)) {
+    FunctionOf(code).callees.emplace(*callee);
   }
 }
 
