@@ -132,9 +132,7 @@ void AddSizeLimitCaveats(const ProcessReader& reader, Report& report) {
 }
 
 void AddLimitsReached(const ProcessReader& reader, const AnalysisOptions& options, Report& report) {
-  const auto reached = [&](pb::Limit limit) {
-    return std::ranges::count(reader.definitions().sources.limits_reached(), limit) != 0;
-  };
+  const auto reached = [&](pb::Limit limit) { return reader.definitions().Reached(limit); };
   const auto blind = [&](Caveat::Type type, Kind kind) { report.caveats.push_back({.type = type, .blinds = kind}); };
   if (!options.no_sync_ranges.empty()) {
     if (reader.dropped_ranges() || reached(pb::LIMIT_EARLY_RANGES))
@@ -143,6 +141,7 @@ void AddLimitsReached(const ProcessReader& reader, const AnalysisOptions& option
   }
   if (reached(pb::LIMIT_BUSY_STREAMS)) blind(Caveat::Type::kTooManyBusyStreams, Kind::kHiddenSync);
   if (reached(pb::LIMIT_STACK_DEPTH)) report.remarks.push_back({Remark::Type::kDeepStacks});
+  if (reached(pb::LIMIT_CHANNELS)) report.remarks.push_back({Remark::Type::kFewChannels});
   if (reached(pb::LIMIT_CODE_NAME)) report.remarks.push_back({Remark::Type::kCutNames});
   for (const pb::Api& api : reader.definitions().apis()) {
     if (api.op() == pb::OP_UNKNOWN) report.remarks.push_back({Remark::Type::kUnknownWork, api.name()});

@@ -15,9 +15,12 @@ struct ProcessModel {
   const Holdings& holdings;
 };
 
-// Whether work went without a marker by a setting or for a failure, and not only in the rare cases that need that.
+// Whether work went without a marker by a setting, for a failure or for want of a channel, and not only in the rare
+// cases that need that.
 inline bool HasSparseMarkers(const ProcessModel& model) {
-  return model.definitions.sources.marker_interval() != 1 || model.definitions.sources.has_marker_failure();
+  const pb::Sources& sources = model.definitions.sources;
+  return sources.marker_interval() != 1 || sources.has_marker_failure() ||
+         model.definitions.Reached(pb::LIMIT_CHANNELS);
 }
 
 }  // namespace culprit

@@ -1,6 +1,7 @@
 // What a process's records refer to by number.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -58,6 +59,8 @@ class Definitions {
 
   // The executable or library whose code or static data lies there, or null.
   [[nodiscard]] const pb::Module* ModuleAt(uint64_t address) const;
+
+  [[nodiscard]] bool Reached(pb::Limit limit) const { return std::ranges::count(sources.limits_reached(), limit) != 0; }
 
   [[nodiscard]] const std::deque<pb::Api>& apis() const { return apis_; }
   [[nodiscard]] const std::unordered_map<uint32_t, std::vector<Address>>& stacks() const { return stacks_; }

@@ -68,6 +68,7 @@ struct Remark {
     kUnknownWork,  // `detail` is the function
     kDeepStacks,
     kCutNames,
+    kFewChannels,
     kTensorsOff,
     kTensorsNotUnderstood,
     kBlocksDisagree,

@@ -139,6 +139,8 @@ void StartWithDriver(CuptiState success) {
   driver.version(&version);
   const std::string_view blocking = protocol::Variable("CUDA_LAUNCH_BLOCKING");
   tracer->launches_block = !blocking.empty() && blocking != "0";
+  const std::string_view connections = protocol::Variable("CUDA_DEVICE_MAX_CONNECTIONS");
+  tracer->markers.SetConnections(protocol::ParseNumber<uint32_t>(connections).value_or(0));
   const bool hears = tracer->settings.fault_report && CuptiIsLive() && TapFaultReport(library, OnDriverFault);
   tracer->definitions.Write(wire::Record::kSources, 0, [&](Encoder& out) {
     out.Number(wire::Sources::kDriverVersion, version);

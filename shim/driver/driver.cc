@@ -51,4 +51,13 @@ void* LoadDriverFunctions() {
   return library;
 }
 
+// This call, unlike its singular, does not fail for an address that the driver does not know.
+bool IsPinned(uint64_t address) {
+  const OwnCalls own;
+  CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+  unsigned type = 0;
+  void* answer = &type;
+  return driver.pointer_attributes(1, &attribute, &answer, address) == CUDA_SUCCESS && type == CU_MEMORYTYPE_HOST;
+}
+
 }  // namespace culprit::shim

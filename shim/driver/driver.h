@@ -59,6 +59,8 @@ extern Driver driver;
 // Returns the loader's handle of the driver, or null if the program has not loaded it.
 void* LoadDriverFunctions();
 
+bool IsPinned(uint64_t address);
+
 // While one of these lives, the thread's callbacks come from the shim's own calls and are not the program's.
 class OwnCalls {
  public:

@@ -119,6 +119,16 @@ bool Markers::Prepare(Stream& stream) {
   return true;
 }
 
+bool Markers::ClaimChannel(Stream& stream) {
+  Context* const context = stream.context;
+  Context* const primary = context->primary;
+  const auto has_passed = [&](const Stream& holder) { return Done(holder) >= holder.blocks_until; };
+  stream.blocks_until.store(stream.turnstile.Tickets(), std::memory_order_relaxed);
+  if ((primary != nullptr ? primary : context)->channels.Claim(stream, most_blocked_, has_passed)) return true;
+  definitions_.NoteLimit(wire::Limit::kChannels);
+  return false;
+}
+
 bool Markers::Issue(Stream& stream, uint64_t value) {
   if (stream.slot_epoch != epoch_.load(std::memory_order_relaxed) && !Prepare(stream)) [[unlikely]]
     return false;
@@ -210,6 +220,7 @@ bool Markers::Release(Stream& stream, bool context_destroyed) {
   words_.Release(slots_[slot]);
   if (stream.kind == wire::StreamKind::kCapture) std::erase(graph_parts_, &stream);
   if (!context_destroyed) stream.context.load()->free_slots.push_back(slot);
+  stream.blocks_until = 0;
   stream.slot = 0;
   return true;
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "shim/driver/progress_words.h"
+#include "shim/progress/channels.h"
 #include "shim/progress/turnstile.h"
 #include "shim/protocol/wire.h"
 
@@ -19,10 +20,11 @@ struct Context {
   CUcontext handle = nullptr;
   std::atomic<Context*> primary = nullptr;  // of a green context
   std::atomic<bool> legacy_was_last =
-      false;  // of the streams that the legacy stream orders; kept only with an interval
+      false;  // of the streams that the legacy stream orders; kept only while markers may be owed
   std::atomic<bool> described = false;
   std::atomic<bool> refuses_markers = false;
   std::vector<uint32_t> free_slots;  // guarded by Markers
+  Channels channels;                 // a green context uses those of its primary context
 
   // A green context's modules are its primary context's.
   [[nodiscard]] uint32_t OwnerOfModules() const {
@@ -54,6 +56,8 @@ struct alignas(64) Stream {
   std::atomic<uint64_t> marked = 0;  // the ticket of the last marker issued, or of the last word in its place
   std::atomic<uint64_t> last_marker = 0;
   std::atomic<bool> deferred = false;       // the last work's marker was put off, for a launch that was to follow it
+  std::atomic<bool> crowded_out = false;    // it was put off for want of a channel
+  std::atomic<bool> ends_in_code = false;   // the last work is a kernel or a replay
   std::atomic<bool> always_marked = false;  // whatever the interval
   std::atomic<bool> listed = false;         // these two are UnmarkedStreams'
   Stream* next_listed = nullptr;
@@ -71,6 +75,7 @@ struct alignas(64) Stream {
   bool adds_to_graph = false;                // the capture began with a graph of the program's
   std::atomic<Stream*> capturing = nullptr;  // what stands for this stream in the capture that it last joined
   StreamWords words;
+  std::atomic<uint64_t> blocks_until = 0;  // the ticket for whose marker it last asked for a channel
 };
 
 }  // namespace culprit::shim

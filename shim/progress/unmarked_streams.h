@@ -20,13 +20,15 @@ class UnmarkedStreams {
     }
   }
 
+  [[nodiscard]] bool Any() const { return first_.load(std::memory_order_relaxed) != nullptr; }
+
   [[nodiscard]] std::unique_lock<std::mutex> HoldOff() { return std::unique_lock(mutex_); }
 
   // A stream stays listed if `mark` returns false. Does nothing while another thread is at it: that one may be held in
   // a full queue.
   template <typename Mark>
   void Visit(Mark mark) {
-    if (first_ == nullptr) return;
+    if (!Any()) return;
     const std::unique_lock lock(mutex_, std::try_to_lock);
     for (Stream* next = lock ? first_.exchange(nullptr) : nullptr; next != nullptr;) {
       Stream& stream = *next;

@@ -1,5 +1,7 @@
 #include "shim/record/marker_policy.h"
 
+#include "shim/driver/driver.h"
+
 namespace culprit::shim {
 namespace {
 
@@ -15,6 +17,21 @@ bool MayWaitForOthers(const OpenCall& call) {
 
 bool FreesMemory(const OpenCall& call) {
   return call.api->op == Op::kRelease && protocol::TraitsOf(call.api->resource).addressed && call.arguments.handle != 0;
+}
+
+bool LacksMarker(const Stream& stream) { return stream.turnstile.Tickets() > stream.marked; }
+
+bool WaitsForContext(const OpenCall& call) {
+  return call.api->op == Op::kSyncContext || (FreesMemory(call) && call.can_block);
+}
+
+// Whether the call itself makes a channel or the host wait for its stream's last work. Copies of pinned memory can have
+// channels of their own, and neither an event nor a sync blocks one.
+bool WaitsForOwnStream(const OpenCall& call) {
+  const protocol::OpTraits& traits = call.api->traits();
+  if (call.api->op != Op::kCopy || !call.api->takes_stream) return traits.work || traits.holds_stream;
+  const auto is_pinned = [](uint64_t address) { return address != 0 && IsPinned(address); };
+  return !is_pinned(call.arguments.handle) && !is_pinned(call.arguments.source);
 }
 
 // Notes that the call uses the legacy stream, or one that it orders. Returns whether the last such call used the other.
@@ -57,24 +74,49 @@ bool MarkerPolicy::WantsMarker(const OpenCall& call) const {
 bool MarkerPolicy::NeedsOwnStream(const OpenCall& call) const {
   const protocol::OpTraits& traits = call.api->traits();
   if (call.stream->deferred) return traits.work || call.api->op == Op::kRecordEvent;
-  if (call.stream->kind == StreamKind::kCapture) return false;
-  return call.can_block || traits.holds_stream || (traits.in_stream && !traits.work) ||
+  const bool crowded_out = call.stream->crowded_out;
+  if ((!sparse_ && !crowded_out) || call.stream->kind == StreamKind::kCapture) return false;
+  return call.can_block || traits.holds_stream || (traits.work ? crowded_out : traits.in_stream) ||
          call.api->Releases(Resource::kStream);
 }
 
-void MarkerPolicy::MarkLate(const OpenCall& call) {
-  if (sparse_) {
-    const bool waits = MayWaitForOthers(call);
-    if (CrossesLegacyBarrier(call) || waits || FreesMemory(call)) {
-      MarkOtherStreams(call, waits && !call.api->traits().sync);
-    }
-  }
-  if (call.stream != nullptr && NeedsOwnStream(call)) MarkLastWork(call, *call.stream);
+bool MarkerPolicy::MayBlock(Stream& stream) {
+  return !stream.ends_in_code.load(std::memory_order_relaxed) || stream.kind == StreamKind::kCapture ||
+         recording_.markers.ClaimChannel(stream);
 }
 
-void MarkerPolicy::MarkOtherStreams(const OpenCall& call, bool let_pass) {
+// Returns whether the marker behind the call's work has to wait. While a capture is open, none can be added late.
+bool MarkerPolicy::CrowdOut(const OpenCall& call) {
+  if (recording_.streams.AnyCapture() || MayBlock(*call.stream)) return false;
+  call.stream->crowded_out = true;
+  List(call);
+  return true;
+}
+
+void MarkerPolicy::List(const OpenCall& call) {
+  // At its entry there may have been no context yet, or no reason to take note.
+  if (call.ticket == 1 || !sparse_) CrossesLegacyBarrier(call);
+  recording_.streams.unmarked().Add(*call.stream);
+}
+
+void MarkerPolicy::MarkLate(const OpenCall& call) {
+  const bool crosses = CrossesLegacyBarrier(call);
+  const bool waits = MayWaitForOthers(call);
+  if (crosses || waits || FreesMemory(call)) {
+    const Awaited awaited = WaitsForContext(call) ? Awaited::kAll
+                            : crosses             ? Awaited::kOrderedWithLegacy
+                                                  : Awaited::kNone;
+    // With an interval nearly every free would have to stand by.
+    MarkOtherStreams(call, awaited, waits ? !call.api->traits().sync : !sparse_ && FreesMemory(call));
+  }
+  if (call.stream != nullptr && NeedsOwnStream(call) && LacksMarker(*call.stream))
+    MarkLastWork(call, *call.stream, WaitsForOwnStream(call));
+}
+
+void MarkerPolicy::MarkOtherStreams(const OpenCall& call, Awaited awaited, bool let_pass) {
   uint64_t deadline = 0;
   recording_.streams.unmarked().Visit([&](Stream& stream) {
+    if (!sparse_ && !stream.crowded_out) return true;
     const Context* context = stream.context;
     const StreamKind kind = stream.kind;
     if (kind == StreamKind::kPerThread && stream.thread != thread_) {
@@ -88,17 +130,19 @@ void MarkerPolicy::MarkOtherStreams(const OpenCall& call, bool let_pass) {
     // A free in stream order comes after that stream's work.
     const bool ordered = &stream == call.stream && FreesMemory(call) && kind == StreamKind::kNonBlocking;
     if (!reachable || ordered || recording_.streams.AnyCapture()) return false;
-    MarkLastWork(call, stream);
+    const bool with_legacy = awaited == Awaited::kOrderedWithLegacy && kind != StreamKind::kNonBlocking;
+    if (LacksMarker(stream)) MarkLastWork(call, stream, awaited == Awaited::kAll || with_legacy);
+    if (LacksMarker(stream)) return !CanMark(stream);
     if (let_pass && deadline == 0) deadline = protocol::ClockNs() + kTimeToPassNs;
     while (let_pass && recording_.markers.Done(stream) < stream.marked && protocol::ClockNs() < deadline) _mm_pause();
-    return stream.turnstile.Tickets() <= stream.marked || !CanMark(stream);
+    return true;
   });
 }
 
-void MarkerPolicy::MarkLastWork(const OpenCall& call, Stream& stream) {
+void MarkerPolicy::MarkLastWork(const OpenCall& call, Stream& stream, bool awaited) {
   // A marker must not come between a kernel and the dependent launch for whose sake it was put off.
   if (&stream == call.stream && call.arguments.programmatic) return;
-  if (stream.turnstile.Tickets() <= stream.marked || !CanMark(stream)) return;
+  if (!CanMark(stream) || !(awaited || MayBlock(stream))) return;
   stream.turnstile.Enter();
   if (const uint64_t value = stream.turnstile.LeaveUnlessAlone()) Mark(stream, value);
 }
@@ -113,27 +157,27 @@ void MarkerPolicy::BeforeDestruction(const OpenCall& call) {
 
 [[gnu::hot]] MarkerPolicy::Choice MarkerPolicy::Choose(const OpenCall& call, bool succeeded) {
   Stream& stream = *call.stream;
+  if (succeeded) [[likely]]
+    stream.ends_in_code.store(call.api->traits().runs_code, std::memory_order_relaxed);
   if (succeeded && call.may_use_word && !call.loaded_module && CanMark(stream)) [[likely]] {
     const bool may_mark = call.kernel == nullptr || !call.kernel->triggers_dependents;
     const Cover cover = recording_.markers.CoverByWord(stream, call.ticket, call.word_before, may_mark);
     if (cover == Cover::kWord) [[likely]]
       return {.by_word = true};
     // Should another thread have entered meanwhile, the marker's record says so.
-    if (cover == Cover::kWordAndMarker) return {.marker = call.ticket};
-    if (cover == Cover::kNoWord && call.api->op == Op::kMemset && memsets_.Open(call)) {
+    if (cover == Cover::kWordAndMarker && !CrowdOut(call)) return {.marker = call.ticket};
+    if (cover == Cover::kWordAndMarker ||
+        (cover == Cover::kNoWord && call.api->op == Op::kMemset && memsets_.Open(call))) {
       stream.turnstile.Leave();
       return {};
     }
   }
-  if (succeeded && WantsMarker(call)) {
+  if (succeeded && WantsMarker(call) && !CrowdOut(call)) {
     if (const uint64_t value = stream.turnstile.LeaveUnlessAlone()) return {.marker = value};
   } else {
     stream.turnstile.Leave();
   }
-  if (sparse_ && stream.kind != StreamKind::kCapture && CanMark(stream)) {
-    if (call.ticket == 1) CrossesLegacyBarrier(call);  // at its entry there may have been no context yet
-    recording_.streams.unmarked().Add(stream);
-  }
+  if (sparse_ && stream.kind != StreamKind::kCapture && CanMark(stream)) List(call);
   return {};
 }
 
@@ -141,6 +185,7 @@ void MarkerPolicy::Mark(Stream& stream, uint64_t value) {
   const bool issued = recording_.markers.Issue(stream, value);
   const uint64_t tickets = stream.turnstile.Tickets();
   stream.deferred.store(false, std::memory_order_relaxed);
+  stream.crowded_out.store(false, std::memory_order_relaxed);
   // Written before the stream is left, so that the trace has a stream's markers in the order of their values.
   lane_.WriteTimed(wire::Record::kMarker, protocol::ClockNs(), 0, [&](Encoder& out) {
     out.Number(wire::Marker::kStream, stream.id.load(std::memory_order_relaxed));

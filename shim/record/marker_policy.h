@@ -8,6 +8,10 @@
 // With an interval of one, a kernel's progress word takes its marker's place where it can. That includes the kernels
 // with which the driver does most memsets and copies on the device; one that it does otherwise leaves no new word,
 // and keeps its marker unless a kernel is expected behind it (memset_pairs.h).
+//
+// With any interval, a marker behind the program's code needs a channel that it may block (progress/channels.h).
+// Without one it is crowded out, and added late in the same way: once there is a channel, or ahead of what would wait
+// for that code anyway.
 #pragma once
 
 #include <cstdint>
@@ -28,14 +32,13 @@ class MarkerPolicy {
         uses_words_(recording.settings.marker_interval == 1 && recording.settings.progress_words) {}
 
   // Before the capture counts as open: from then on a marker might be captured, or break the capture.
-  void BeforeCapture(const OpenCall& call) {
-    if (sparse_) MarkOtherStreams(call, false);
-  }
+  void BeforeCapture(const OpenCall& call) { MarkOtherStreams(call, Awaited::kAll, false); }
 
   // Adds the markers that earlier work still lacks, if this call needs them.
   [[gnu::always_inline]] void CatchUp(OpenCall& call) {
     call.paired_memset = memsets_.Close(call);
-    if (sparse_ || (call.stream != nullptr && call.stream->deferred)) [[unlikely]]
+    const bool owed = call.stream != nullptr && (call.stream->deferred || call.stream->crowded_out);
+    if (sparse_ || owed || recording_.streams.unmarked().Any()) [[unlikely]]
       MarkLate(call);
   }
 
@@ -79,6 +82,9 @@ class MarkerPolicy {
   }
 
  private:
+  // The other streams that get their late markers whether or not there are channels for them.
+  enum class Awaited : uint8_t { kNone, kOrderedWithLegacy, kAll };
+
   // Other transfers may be done in parts, of which the last kernel need not be the last.
   static bool IsFlatTransfer(const OpenCall& call) {
     const Arguments& arguments = call.arguments;
@@ -89,10 +95,13 @@ class MarkerPolicy {
   [[nodiscard]] bool CanMark(const Stream& stream) const;
   [[nodiscard]] bool WantsMarker(const OpenCall& call) const;
   [[nodiscard]] bool NeedsOwnStream(const OpenCall& call) const;
+  [[nodiscard]] bool MayBlock(Stream& stream);
+  bool CrowdOut(const OpenCall& call);
+  void List(const OpenCall& call);
   void Mark(Stream& stream, uint64_t value);
   void MarkLate(const OpenCall& call);
-  void MarkOtherStreams(const OpenCall& call, bool let_pass);
-  void MarkLastWork(const OpenCall& call, Stream& stream);
+  void MarkOtherStreams(const OpenCall& call, Awaited awaited, bool let_pass);
+  void MarkLastWork(const OpenCall& call, Stream& stream, bool awaited);
 
   Recording& recording_;
   Lane& lane_;

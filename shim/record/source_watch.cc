@@ -17,15 +17,6 @@ bool IsPlainUpload(const OpenCall& call) {
          (copy.direction == Direction::kHostToDevice || copy.direction == Direction::kUnknown);
 }
 
-// This call, unlike its singular, does not fail for an address that the driver does not know.
-bool IsPinned(uint64_t address) {
-  const OwnCalls own;
-  CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
-  unsigned type = 0;
-  void* answer = &type;
-  return driver.pointer_attributes(1, &attribute, &answer, address) == CUDA_SUCCESS && type == CU_MEMORYTYPE_HOST;
-}
-
 }  // namespace
 
 bool SourceWatch::IsQueued(const Upload& upload) const {

@@ -36,9 +36,10 @@ FAULT = """
 
 
 class ProgressWordsTest(Case):
-    def traced(self, body, *arguments, layout=None, **options):
+    def traced(self, body, *arguments, layout=None, connections=None, **options):
         self.program = self.compile(f"{PROGRAM} int Body() {{ {body}; return 0; }}", link=SHARED_AND_DRIVER)
-        self.run_traced(self.program, *arguments, env={"STANDIN_WORDS": layout}, **options)
+        env = {"STANDIN_WORDS": layout, "CUDA_DEVICE_MAX_CONNECTIONS": connections}
+        self.run_traced(self.program, *arguments, env=env, **options)
         report = self.report()
         self.uses_words = "progress-words" in report["processes"][0]["sources"]
         self.loud = [finding for finding in report["findings"] if finding["severity"] != "note"]
@@ -59,6 +60,11 @@ class ProgressWordsTest(Case):
                 self.assert_blames("device-fault")
                 self.assertTrue(self.uses_words)
                 self.assertLess(self.markers(), 170)
+
+    def test_words_are_proven_by_markers_that_come_late(self):
+        self.assertTrue(self.traced(FAULT, connections=1)["complete"])
+        self.assert_blames("device-fault")
+        self.assertTrue(self.uses_words)
 
     def test_every_launch_has_a_marker_where_no_word_is_proven(self):
         unsound = [(layout, ()) for layout in ("missing", "starts", "lags", "eager")]
@@ -179,11 +185,12 @@ class ProgressWordsTest(Case):
 
     def test_words_that_go_wrong_are_withdrawn(self):
         slowly = "for (int i = 0; i < 12; ++i) { Launches(100); OK(cudaStreamSynchronize(stream)); }"
-        for layout in ("early", "never"):
-            with self.subTest(layout):
+        for layout, connections in (("early", None), ("never", None), ("early", 1), ("never", 1)):
+            with self.subTest(layout, connections=connections):
                 self.setUp()
                 body = f"for (int i = 0; i < 700; ++i) OK(LAUNCH(kSlow, stream)); {slowly}; {FAULT}"
-                report = self.traced(f'static const Kernel kSlow{{"_Z4slowv", 1000}}; {body}', layout=layout)
+                body = f'static const Kernel kSlow{{"_Z4slowv", 1000}}; {body}'
+                report = self.traced(body, layout=layout, connections=connections)
                 self.assertFalse(self.uses_words)
                 self.assertIn("--no-progress-words", report["caveats"][0])
                 (fault,) = self.loud

@@ -188,6 +188,9 @@ std::string RemarkWords(const Remark& remark) {
       return "some stacks were cut at 256 frames, so a site may be a library's and not yours";
     case Remark::Type::kCutNames:
       return "some very long names of kernels or Python functions were cut";
+    case Remark::Type::kFewChannels:
+      return "some progress markers came late or were left out, so that they would hold up no other stream; "
+             "a larger CUDA_DEVICE_MAX_CONNECTIONS leaves room for more";
     case Remark::Type::kTensorsOff:
       return "tensors were not recorded (--no-tensors), so only the segments of PyTorch's pool are seen";
     case Remark::Type::kTensorsNotUnderstood:

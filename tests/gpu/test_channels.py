@@ -1,0 +1,31 @@
+"""Markers hold up no other stream, however few channels the streams share. Untraced, the program prints nothing."""
+
+import unittest
+
+from gpu import HERE, build, needs_gpu, run_traced
+from scenes import mismatches
+
+
+@needs_gpu
+class ChannelsTest(unittest.TestCase):
+    def assert_meet(self, connections, *flags):
+        program = build(HERE / "programs/meeting.cu")
+        env = {"CUDA_DEVICE_MAX_CONNECTIONS": str(connections)}
+        result, report = run_traced(f"meeting-{connections}{''.join(flags)}", program, flags=flags, env=env)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        # Among threads that launch at once, the driver may pick a blocked channel although others are not.
+        excused = {"threads"} if connections >= 4 else set()
+        self.assertLessEqual(set(result.stdout.splitlines()), excused)
+        self.assertFalse(mismatches([], report))
+        return report["processes"][0]["sources"]
+
+    def test_kernels_that_wait_for_each_other_all_run(self):
+        for connections in (1, 2, 3, 4, 8, 16, 32):
+            with self.subTest(connections=connections):
+                self.assertIn("progress-words", self.assert_meet(connections))
+
+    def test_they_do_with_markers_alone(self):
+        for flag in ("--no-progress-words", "--light"):
+            for connections in (1, 8):
+                with self.subTest(flag, connections=connections):
+                    self.assertNotIn("progress-words", self.assert_meet(connections, flag))
