@@ -150,9 +150,7 @@ void MarkerPolicy::MarkLastWork(const OpenCall& call, Stream& stream, bool await
 void MarkerPolicy::BeforeDestruction(const OpenCall& call) {
   Stream* const stream = call.stream;
   if (stream == nullptr || stream->last_marker >= stream->marked || !CanMark(*stream)) return;
-  if (recording_.markers.DoneNow(*stream) >= stream->marked) return;
-  stream->turnstile.Enter();
-  if (const uint64_t value = stream->turnstile.LeaveUnlessAlone()) Mark(*stream, value);
+  if (recording_.markers.DoneNow(*stream) < stream->marked) MarkLastWork(call, *stream, true);
 }
 
 [[gnu::hot]] MarkerPolicy::Choice MarkerPolicy::Choose(const OpenCall& call, bool succeeded) {
