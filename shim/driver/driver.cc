@@ -33,6 +33,7 @@ void* LoadDriverFunctions() {
     load(driver.context_version, "cuCtxGetApiVersion");
     load(driver.stream_contexts, "cuStreamGetCtx_v2");
     load(driver.stream_flags, "cuStreamGetFlags");
+    load(driver.stream_query, "cuStreamQuery");
     load(driver.stream_context, "cuStreamGetCtx");
     load(driver.capture_info, "cuStreamGetCaptureInfo_v2");
     load(driver.exchange_capture_mode, "cuThreadExchangeStreamCaptureMode");

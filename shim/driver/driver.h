@@ -40,6 +40,7 @@ struct Driver {
   DriverFunction<unsigned, CUpointer_attribute*, void**, CUdeviceptr> pointer_attributes;
   DriverFunction<CUstream, CUcontext*, void**> stream_contexts;  // the ordinary one, and the green one
   DriverFunction<CUstream, unsigned*> stream_flags;
+  DriverFunction<CUstream> stream_query;
   DriverFunction<CUstream, CUcontext*> stream_context;
   DriverFunction<CUstream, CUstreamCaptureStatus*, uint64_t*, CUgraph*, const CUgraphNode**, size_t*> capture_info;
   DriverFunction<CUstreamCaptureMode*> exchange_capture_mode;

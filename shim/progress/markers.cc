@@ -212,7 +212,7 @@ void Markers::Sweep() {
 bool Markers::Release(Stream& stream, bool context_destroyed) {
   const uint32_t slot = stream.slot;
   if (slot == 0) return true;
-  const bool drained = Done(stream) >= stream.marked && slots_[slot].done >= stream.last_marker;
+  const bool drained = Done(stream) >= stream.marked && HasPassed(stream);
   if (!context_destroyed && (stream.kind == wire::StreamKind::kCapture || !drained)) return false;
   const std::lock_guard lock(mutex_);
   watched_[slot / 64] &= ~Bit(slot);

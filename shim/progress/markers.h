@@ -85,6 +85,12 @@ class Markers {
     return Done(stream);
   }
 
+  // Whether its last marker is passed. A word can show the work as finished before that.
+  [[nodiscard]] bool HasPassed(const Stream& stream) const {
+    const uint32_t slot = stream.slot.load(std::memory_order_acquire);
+    return slot == 0 || slots_[slot].done >= stream.last_marker;
+  }
+
   // Takes back the slot of a stream that is gone. Returns false while the GPU may still write to it.
   bool Release(Stream& stream, bool context_destroyed);
 

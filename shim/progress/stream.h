@@ -19,8 +19,7 @@ struct Context {
   uint32_t id = 0;
   CUcontext handle = nullptr;
   std::atomic<Context*> primary = nullptr;  // of a green context
-  std::atomic<bool> legacy_was_last =
-      false;  // of the streams that the legacy stream orders; kept only while markers may be owed
+  std::atomic<uint64_t> crossings = 1;      // LegacyBarrier's; even while the legacy stream was used last
   std::atomic<bool> described = false;
   std::atomic<bool> refuses_markers = false;
   std::vector<uint32_t> free_slots;  // guarded by Markers
@@ -76,6 +75,8 @@ struct alignas(64) Stream {
   std::atomic<Stream*> capturing = nullptr;  // what stands for this stream in the capture that it last joined
   StreamWords words;
   std::atomic<uint64_t> blocks_until = 0;  // the ticket for whose marker it last asked for a channel
+  std::atomic<uint64_t> crossings = 0;     // its context's, at the last work that was left without a marker
+  std::atomic<uint64_t> passes_by_ns = 0;  // when its last marker is passed, if the work ahead had finished; or zero
 };
 
 }  // namespace culprit::shim

@@ -86,7 +86,7 @@ Stream* Streams::Define(Context* context, CUstream handle, StreamKind kind, cons
   Stream* stream = spare_.back();
   spare_.pop_back();
   stream->turnstile.Reset();
-  stream->marked = stream->last_marker = 0;
+  stream->marked = stream->last_marker = stream->crossings = stream->passes_by_ns = 0;
   stream->words.Reset();
   stream->deferred = stream->crowded_out = stream->ends_in_code = stream->always_marked = false;
   stream->id = ++last_stream_;

@@ -34,18 +34,11 @@ bool WaitsForOwnStream(const OpenCall& call) {
   return !is_pinned(call.arguments.handle) && !is_pinned(call.arguments.source);
 }
 
-// Notes that the call uses the legacy stream, or one that it orders. Returns whether the last such call used the other.
-bool CrossesLegacyBarrier(const OpenCall& call) {
-  if (call.context == nullptr || (call.stream == nullptr && !call.api->UsesStream())) return false;
-  // A default stream is not known until its first use has returned.
-  auto* const handle = reinterpret_cast<CUstream>(call.arguments.stream);
-  const bool names_legacy = handle == CU_STREAM_LEGACY || (handle == nullptr && !call.api->per_thread);
-  const StreamKind kind = call.stream != nullptr ? call.stream->kind.load()
-                          : names_legacy         ? StreamKind::kLegacy
-                                                 : StreamKind::kBlocking;
-  if (kind == StreamKind::kNonBlocking || kind == StreamKind::kCapture) return false;
-  const bool legacy = kind == StreamKind::kLegacy;
-  return call.context->legacy_was_last != legacy && call.context->legacy_was_last.exchange(legacy) != legacy;
+// Whether the call may have returned only once its work had finished.
+bool MayBeSynchronous(const OpenCall& call) {
+  const Direction direction = call.arguments.direction;
+  return call.can_block &&
+         (direction == Direction::kHostToHost || direction == Direction::kUnknown || WaitsForOwnStream(call));
 }
 
 }  // namespace
@@ -94,26 +87,47 @@ bool MarkerPolicy::CrowdOut(const OpenCall& call) {
 }
 
 void MarkerPolicy::List(const OpenCall& call) {
-  // At its entry there may have been no context yet, or no reason to take note.
-  if (call.ticket == 1 || !sparse_) CrossesLegacyBarrier(call);
+  barrier_.NoteUnmarked(*call.stream);
   recording_.streams.unmarked().Add(*call.stream);
 }
 
-void MarkerPolicy::MarkLate(const OpenCall& call) {
-  const bool crosses = CrossesLegacyBarrier(call);
+void MarkerPolicy::MarkLate(const OpenCall& call, const Context* crossed) {
+  const bool crosses = crossed != nullptr;
   const bool waits = MayWaitForOthers(call);
   if (crosses || waits || FreesMemory(call)) {
     const Awaited awaited = WaitsForContext(call) ? Awaited::kAll
                             : crosses             ? Awaited::kOrderedWithLegacy
                                                   : Awaited::kNone;
     // With an interval nearly every free would have to stand by.
-    MarkOtherStreams(call, awaited, waits ? !call.api->traits().sync : !sparse_ && FreesMemory(call));
+    MarkOtherStreams(call, awaited, waits ? !call.api->traits().sync : !sparse_ && FreesMemory(call), crossed);
   }
-  if (call.stream != nullptr && NeedsOwnStream(call) && LacksMarker(*call.stream))
+  if (call.stream != nullptr && call.api->op != Op::kQueryStream) MarkOwnStream(call);
+}
+
+void MarkerPolicy::MarkOwnStream(const OpenCall& call) {
+  if (NeedsOwnStream(call) && LacksMarker(*call.stream) && !IsOvertaken(*call.stream, nullptr))
     MarkLastWork(call, *call.stream, WaitsForOwnStream(call));
 }
 
-void MarkerPolicy::MarkOtherStreams(const OpenCall& call, Awaited awaited, bool let_pass) {
+bool MarkerPolicy::IsOvertaken(const Stream& stream, const Context* crossed) const {
+  return (sparse_ || stream.crowded_out) && LegacyBarrier::IsOvertaken(stream, crossed);
+}
+
+void MarkerPolicy::LetPass(const Stream& stream, uint64_t deadline) const {
+  while (!recording_.markers.HasPassed(stream) && protocol::ClockNs() < deadline) _mm_pause();
+}
+
+// The driver learns of a marker's end a moment after its write. Asking does nothing that the program's query would not.
+void MarkerPolicy::BeforeQuery(const Stream& stream) const {
+  const uint64_t deadline = stream.passes_by_ns;
+  LetPass(stream, deadline);
+  const OwnCalls own;
+  while (protocol::ClockNs() < deadline && !recording_.streams.AnyCapture() &&
+         driver.stream_query(stream.handle) == CUDA_ERROR_NOT_READY) {
+  }
+}
+
+void MarkerPolicy::MarkOtherStreams(const OpenCall& call, Awaited awaited, bool let_pass, const Context* crossed) {
   uint64_t deadline = 0;
   recording_.streams.unmarked().Visit([&](Stream& stream) {
     if (!sparse_ && !stream.crowded_out) return true;
@@ -130,11 +144,12 @@ void MarkerPolicy::MarkOtherStreams(const OpenCall& call, Awaited awaited, bool 
     // A free in stream order comes after that stream's work.
     const bool ordered = &stream == call.stream && FreesMemory(call) && kind == StreamKind::kNonBlocking;
     if (!reachable || ordered || recording_.streams.AnyCapture()) return false;
+    if (IsOvertaken(stream, crossed)) return true;
     const bool with_legacy = awaited == Awaited::kOrderedWithLegacy && kind != StreamKind::kNonBlocking;
     if (LacksMarker(stream)) MarkLastWork(call, stream, awaited == Awaited::kAll || with_legacy);
     if (LacksMarker(stream)) return !CanMark(stream);
     if (let_pass && deadline == 0) deadline = protocol::ClockNs() + kTimeToPassNs;
-    while (let_pass && recording_.markers.Done(stream) < stream.marked && protocol::ClockNs() < deadline) _mm_pause();
+    LetPass(stream, deadline);
     return true;
   });
 }
@@ -144,7 +159,7 @@ void MarkerPolicy::MarkLastWork(const OpenCall& call, Stream& stream, bool await
   if (&stream == call.stream && call.arguments.programmatic) return;
   if (!CanMark(stream) || !(awaited || MayBlock(stream))) return;
   stream.turnstile.Enter();
-  if (const uint64_t value = stream.turnstile.LeaveUnlessAlone()) Mark(stream, value);
+  if (const uint64_t value = stream.turnstile.LeaveUnlessAlone()) Mark(stream, value, true);
 }
 
 void MarkerPolicy::BeforeDestruction(const OpenCall& call) {
@@ -179,13 +194,19 @@ void MarkerPolicy::BeforeDestruction(const OpenCall& call) {
   return {};
 }
 
-void MarkerPolicy::Mark(Stream& stream, uint64_t value) {
+void MarkerPolicy::MarkBehind(const OpenCall& call, uint64_t value) {
+  Mark(*call.stream, value, recording_.launches_block.load(std::memory_order_relaxed) || MayBeSynchronous(call));
+}
+
+void MarkerPolicy::Mark(Stream& stream, uint64_t value, bool may_have_finished) {
   const bool issued = recording_.markers.Issue(stream, value);
+  const uint64_t now = protocol::ClockNs();
+  stream.passes_by_ns.store(may_have_finished ? now + kTimeToPassNs : 0, std::memory_order_relaxed);
   const uint64_t tickets = stream.turnstile.Tickets();
   stream.deferred.store(false, std::memory_order_relaxed);
   stream.crowded_out.store(false, std::memory_order_relaxed);
   // Written before the stream is left, so that the trace has a stream's markers in the order of their values.
-  lane_.WriteTimed(wire::Record::kMarker, protocol::ClockNs(), 0, [&](Encoder& out) {
+  lane_.WriteTimed(wire::Record::kMarker, now, 0, [&](Encoder& out) {
     out.Number(wire::Marker::kStream, stream.id.load(std::memory_order_relaxed));
     if (issued) out.Number(wire::Marker::kValue, value);
     if (tickets > value) out.Number(wire::Marker::kOverlap, tickets);

@@ -2,8 +2,8 @@
 //
 // With an interval above one, most work has none. It then gets one late, before a call whose judgement needs it: one
 // that can block, one that frees memory without waiting, and one that puts something else behind it in its stream. A
-// late marker must order nothing anew, so none is ever left for later across a change between the legacy stream and the
-// streams that it orders.
+// late marker must order nothing anew. So it is added ahead of a change between the legacy stream and the streams that
+// it orders (legacy_barrier.h), and never after one.
 //
 // With an interval of one, a kernel's progress word takes its marker's place where it can. That includes the kernels
 // with which the driver does most memsets and copies on the device; one that it does otherwise leaves no new word,
@@ -12,10 +12,14 @@
 // With any interval, a marker behind the program's code needs a channel that it may block (progress/channels.h).
 // Without one it is crowded out, and added late in the same way: once there is a channel, or ahead of what would wait
 // for that code anyway.
+//
+// A marker behind finished work must not make a query find its stream busy. So a query first gives such a marker time
+// to pass, and the marker that it needs itself comes after it.
 #pragma once
 
 #include <cstdint>
 
+#include "shim/record/legacy_barrier.h"
 #include "shim/record/memset_pairs.h"
 #include "shim/record/open_call.h"
 #include "shim/record/recording.h"
@@ -32,14 +36,17 @@ class MarkerPolicy {
         uses_words_(recording.settings.marker_interval == 1 && recording.settings.progress_words) {}
 
   // Before the capture counts as open: from then on a marker might be captured, or break the capture.
-  void BeforeCapture(const OpenCall& call) { MarkOtherStreams(call, Awaited::kAll, false); }
+  void BeforeCapture(const OpenCall& call) { MarkOtherStreams(call, Awaited::kAll, false, nullptr); }
 
   // Adds the markers that earlier work still lacks, if this call needs them.
   [[gnu::always_inline]] void CatchUp(OpenCall& call) {
     call.paired_memset = memsets_.Close(call);
+    const Context* const crossed = barrier_.Enter(call);
     const bool owed = call.stream != nullptr && (call.stream->deferred || call.stream->crowded_out);
     if (sparse_ || owed || recording_.streams.unmarked().Any()) [[unlikely]]
-      MarkLate(call);
+      MarkLate(call, crossed);
+    if (call.api->op == Op::kQueryStream && call.stream != nullptr) [[unlikely]]
+      BeforeQuery(*call.stream);
   }
 
   static void TakeTicket(OpenCall& call) {
@@ -72,13 +79,19 @@ class MarkerPolicy {
     bool by_word = false;
   };
 
-  // For a call with a ticket. Finish must follow once the call's exit has been written.
-  Choice Choose(const OpenCall& call, bool succeeded);
-  void Finish(Stream& stream, Choice choice) {
-    if (choice.marker != 0) [[unlikely]]
-      Mark(stream, choice.marker);
-    if (choice.by_word) [[likely]]
-      stream.turnstile.Leave();
+  // Finish must follow once the call's exit has been written.
+  Choice Exit(const OpenCall& call, bool succeeded) {
+    barrier_.Exit(call);
+    return call.ticket != 0 ? Choose(call, succeeded) : Choice{};
+  }
+  void Finish(const OpenCall& call, Choice choice, uint32_t result) {
+    if (choice.by_word) [[likely]] {
+      call.stream->turnstile.Leave();
+    } else if (choice.marker != 0) {
+      MarkBehind(call, choice.marker);
+    } else if (result == CUDA_ERROR_NOT_READY && call.stream != nullptr) {
+      MarkOwnStream(call);
+    }
   }
 
  private:
@@ -96,11 +109,17 @@ class MarkerPolicy {
   [[nodiscard]] bool WantsMarker(const OpenCall& call) const;
   [[nodiscard]] bool NeedsOwnStream(const OpenCall& call) const;
   [[nodiscard]] bool MayBlock(Stream& stream);
+  [[nodiscard]] bool IsOvertaken(const Stream& stream, const Context* crossed) const;
+  Choice Choose(const OpenCall& call, bool succeeded);
   bool CrowdOut(const OpenCall& call);
   void List(const OpenCall& call);
-  void Mark(Stream& stream, uint64_t value);
-  void MarkLate(const OpenCall& call);
-  void MarkOtherStreams(const OpenCall& call, Awaited awaited, bool let_pass);
+  void BeforeQuery(const Stream& stream) const;
+  void LetPass(const Stream& stream, uint64_t deadline) const;
+  void Mark(Stream& stream, uint64_t value, bool may_have_finished);
+  void MarkBehind(const OpenCall& call, uint64_t value);
+  void MarkLate(const OpenCall& call, const Context* crossed);
+  void MarkOwnStream(const OpenCall& call);
+  void MarkOtherStreams(const OpenCall& call, Awaited awaited, bool let_pass, const Context* crossed);
   void MarkLastWork(const OpenCall& call, Stream& stream, bool awaited);
 
   Recording& recording_;
@@ -109,6 +128,7 @@ class MarkerPolicy {
   const bool sparse_;
   const bool uses_words_;
   MemsetPairs memsets_;
+  LegacyBarrier barrier_;
 };
 
 }  // namespace culprit::shim

@@ -135,7 +135,7 @@ void Recorder::ReadNested(const CallView& view) {
   }
   if (api.op == Op::kCopy && call_.ticket != 0 && !failed) [[unlikely]]
     sources_.Add(call_);
-  const MarkerPolicy::Choice choice = call_.ticket != 0 ? markers_.Choose(call_, !failed) : MarkerPolicy::Choice{};
+  const MarkerPolicy::Choice choice = markers_.Exit(call_, !failed);
   exit.marking = choice.marker != 0;
   exit.by_word = choice.by_word;
   if (recording_.settings.gpu_times && call_.ticket != 0) [[unlikely]]
@@ -145,8 +145,7 @@ void Recorder::ReadNested(const CallView& view) {
   exit.time_ns = protocol::ClockNs();
   exit.after = waits_.SampleAfter(call_, result, exit.time_ns);
   encoder_.WriteExit(call_, exit);
-  if (call_.ticket != 0) [[likely]]
-    markers_.Finish(*call_.stream, choice);
+  markers_.Finish(call_, choice, result);
   retainer_.End(call_, result);
   if (!failed && (call_.can_block || call_.loaded_module || api.traits().on_graph)) [[unlikely]]
     NoteCode();

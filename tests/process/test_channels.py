@@ -51,6 +51,18 @@ class ChannelsTest(Case):
             [1, 1, 1, 2],
         )
 
+    def test_it_gets_time_to_pass_before_a_free_in_stream_order(self):
+        body = """
+            void* spare;
+            OK(cudaMallocAsync(&data, 64, streams[3]) || cudaMallocAsync(&spare, 64, streams[3]));
+            OK(cudaFreeAsync(spare, streams[3]) || LAUNCH(kLong, streams[0]));
+            static const Kernel kLonger{"_Z4spinv", 5'000'000};
+            for (int i : {1, 2}) OK(LAUNCH(kLonger, streams[i]));
+            OK(cudaStreamSynchronize(streams[0]) || cudaEventQuery(event) || cudaFreeAsync(data, streams[3]))"""
+        self.assertEqual(self.markers(body, connections=4), [1, 1, 1])
+        *_, query, free = self.records()[0]["calls"]
+        self.assertGreaterEqual(free["entered"] - query["entered"], 100_000)
+
     def test_it_goes_ahead_of_what_waits_for_the_kernel_anyway(self):
         for call, expected in {
             "LAUNCH(kLong, s)": [1],

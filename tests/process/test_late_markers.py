@@ -52,6 +52,19 @@ class LateMarkersTest(Case):
         *_, legacy, _ = self.traced("OK(LAUNCH(kSpin, nullptr) || LAUNCH(kSpin, blocking))")
         self.assertEqual(self.markers, [(legacy["stream"]["id"], 1)])
 
+    def test_none_follows_another_threads_work_on_the_legacy_stream(self):
+        *_, legacy, _ = self.traced("""
+            OK(LAUNCH(kEmpty, cudaStreamPerThread));
+            InThread([](void*) -> void* { OK(LAUNCH(kLong, nullptr)); return nullptr; });
+            OK(cudaStreamSynchronize(cudaStreamPerThread))""")
+        self.assertEqual(self.markers, [(legacy["stream"]["id"], 1)])
+
+    def test_a_query_adds_one_only_behind_work_that_it_finds_unfinished(self):
+        *_, query = self.traced("""
+            OK(LAUNCH(kLong, first) || LAUNCH(kEmpty, second) || cudaStreamQuery(second));
+            REQUIRE(cudaStreamQuery(first) == cudaErrorNotReady)""")
+        self.assertEqual(self.markers, [(query["stream"]["id"], 1)])
+
     def test_no_late_marker_falls_into_a_capture(self):
         self.traced("""
             cudaGraph_t graph;

@@ -214,7 +214,7 @@ class Process:
         fields = {"api": self.define("api", name, api.definition), "context": context}
         fields |= self.arguments(api, target, options)
         stream, blocks = self.find_stream(api, target, context, options), api.can_block(target, options)
-        if self.interval > 1:
+        if self.interval > 1 and api.op != "query-stream":
             self.mark_late(thread, api, stream, blocks)
         if stream and "work" in api.columns:
             fields["ticket"] = stream.tickets = stream.tickets + 1
@@ -253,7 +253,8 @@ class Process:
             elif api.op == "memset" and not ending.get("marking"):
                 stream.bare_memset = stream.returned
         self.write(thread, "exit", ending)
-        if ending.get("marking"):
+        polls = self.interval > 1 and api.op == "query-stream" and result == ERRORS["cudaErrorNotReady"]
+        if ending.get("marking") or polls:
             self.mark(thread, stream)
         if "range" in options:
             self.write(thread, "range_end", {})

@@ -70,6 +70,7 @@ class Printer : public CallSink {
     out["api"] = call.api->name();
     out["op"] = pb::Op_Name(call.api->op());
     out["result"] = call.fields.result();
+    out["entered"] = call.entered;
     out["returned"] = call.returned;
     out["thread"] = call.thread;
     if (call.fields.has_kernel()) out["kernel"] = definitions_.Kernel(call.fields.kernel()).name();

@@ -4,6 +4,7 @@
 #include <thread>
 #include <vector>
 
+#include "pause.cuh"
 #include "require.h"
 
 constexpr int kStreams = 40;
@@ -14,11 +15,11 @@ struct Room {
 };
 
 __global__ void meet(Room* room, int expected) {
-  constexpr long long kPatience = 400'000'000;
+  constexpr long long kPatienceNs = 200'000'000;
   volatile Room& seen = *room;
   atomicAdd(&room->arrived, 1);
-  for (const long long start = clock64(); seen.arrived < expected && seen.gave_up == 0;) {
-    if (clock64() - start > kPatience) seen.gave_up = 1;
+  for (const long long start = Now(); seen.arrived < expected && seen.gave_up == 0;) {
+    if (Now() - start > kPatienceNs) seen.gave_up = 1;
   }
 }
 
