@@ -4,6 +4,7 @@
 #include "collector/checks/check.h"
 #include "collector/evidence/suspects.h"
 #include "collector/evidence/waiters.h"
+#include "collector/state/waits.h"
 
 namespace culprit {
 namespace {
@@ -67,8 +68,17 @@ class Hangs : public Check {
     if (suspects.list.empty() && !waiters.front().streams.empty()) return std::nullopt;
     Finding finding = Describe(suspects, waiters, timed);
     if (timed) finding.facts.mutable_hang()->set_since_ns(EpochNs(model_, watch.time_ns() - waiters.front().stuck_ns));
+    if (MarkersFillQueue(waiters, progress)) finding.facts.mutable_hang()->set_markers_fill_queue(true);
     if (timeout != 0) finding.facts.mutable_hang()->set_timeout_ns(timeout);
     return finding;
+  }
+
+  [[nodiscard]] bool MarkersFillQueue(const std::vector<Waiter>& waiters, const GpuProgress& progress) const {
+    return model_.definitions.sources.marker_interval() != 0 && std::ranges::any_of(waiters, [&](const Waiter& waiter) {
+             const auto& fields = waiter.call->fields;
+             return fields.ticket() > kFullQueueLaunches &&
+                    !progress.HasFinished({fields.stream(), fields.ticket() - kFullQueueLaunches});
+           });
   }
 
   [[nodiscard]] Suspects FindSuspects(const Waiter& waiter, const GpuProgress& progress) const {

@@ -7,8 +7,6 @@ namespace {
 
 // The driver stages an upload up to this size without waiting.
 constexpr uint64_t kStagedUploadBytes = uint64_t{1} << 20;
-// With a marker after each launch, the queue was never seen full with fewer launches than this.
-constexpr uint64_t kFullQueueLaunches = 250;
 constexpr uint64_t kHeldBackNs = 500'000;
 
 bool IsOnHost(uint64_t address, const AddressSpace& memory) {

@@ -9,6 +9,9 @@
 
 namespace culprit {
 
+// With a marker after each launch, the queue was never seen full with fewer launches than this.
+inline constexpr uint64_t kFullQueueLaunches = 250;
+
 // Why a call can block.
 enum class Blocking : uint8_t {
   kNever,

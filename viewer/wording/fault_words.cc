@@ -312,6 +312,11 @@ void WordHang(const fact::Hang& facts, Draft& draft) {
   }
   if (facts.outside_wait())
     draft.Evidence("the graph waits for a value or an event from outside, which may be what holds it");
+  if (facts.markers_fill_queue()) {
+    draft.Evidence(
+        "the stream's queue seems full, and culprit's markers take up to half of it: if the work waits for the host, "
+        "try --no-markers");
+  }
   if (facts.has_timeout_ns())
     draft.Evidence("culprit ended the program after {} without progress", Duration(facts.timeout_ns()));
   if (facts.has_before_failure_ns())
