@@ -16,7 +16,7 @@ namespace culprit::shim {
 
 struct Stream;
 
-// The streams of one context that may have a marker waiting behind the program's code.
+// The streams of one context that may have a marker waiting behind the program's code or a wait.
 class Channels {
  public:
   // For the number in CUDA_DEVICE_MAX_CONNECTIONS, where zero stands for none, as it does for the driver.

@@ -56,7 +56,7 @@ struct alignas(64) Stream {
   std::atomic<uint64_t> last_marker = 0;
   std::atomic<bool> deferred = false;       // the last work's marker was put off, for a launch that was to follow it
   std::atomic<bool> crowded_out = false;    // it was put off for want of a channel
-  std::atomic<bool> ends_in_code = false;   // the last work is a kernel or a replay
+  std::atomic<bool> may_wait = false;       // the last work runs the program's code, or holds the stream
   std::atomic<bool> always_marked = false;  // whatever the interval
   std::atomic<bool> listed = false;         // these two are UnmarkedStreams'
   Stream* next_listed = nullptr;

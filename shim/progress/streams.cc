@@ -88,7 +88,7 @@ Stream* Streams::Define(Context* context, CUstream handle, StreamKind kind, cons
   stream->turnstile.Reset();
   stream->marked = stream->last_marker = stream->crossings = stream->passes_by_ns = 0;
   stream->words.Reset();
-  stream->deferred = stream->crowded_out = stream->ends_in_code = stream->always_marked = false;
+  stream->deferred = stream->crowded_out = stream->may_wait = stream->always_marked = false;
   stream->id = ++last_stream_;
   stream->slot_epoch = 0;
   stream->kind = kind;

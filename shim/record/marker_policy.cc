@@ -74,7 +74,7 @@ bool MarkerPolicy::NeedsOwnStream(const OpenCall& call) const {
 }
 
 bool MarkerPolicy::MayBlock(Stream& stream) {
-  return !stream.ends_in_code.load(std::memory_order_relaxed) || stream.kind == StreamKind::kCapture ||
+  return !stream.may_wait.load(std::memory_order_relaxed) || stream.kind == StreamKind::kCapture ||
          recording_.markers.ClaimChannel(stream);
 }
 
@@ -170,8 +170,9 @@ void MarkerPolicy::BeforeDestruction(const OpenCall& call) {
 
 [[gnu::hot]] MarkerPolicy::Choice MarkerPolicy::Choose(const OpenCall& call, bool succeeded) {
   Stream& stream = *call.stream;
+  const protocol::OpTraits& traits = call.api->traits();
   if (succeeded) [[likely]]
-    stream.ends_in_code.store(call.api->traits().runs_code, std::memory_order_relaxed);
+    stream.may_wait.store(traits.runs_code || traits.holds_stream, std::memory_order_relaxed);
   if (succeeded && call.may_use_word && !call.loaded_module && CanMark(stream)) [[likely]] {
     const bool may_mark = call.kernel == nullptr || !call.kernel->triggers_dependents;
     const Cover cover = recording_.markers.CoverByWord(stream, call.ticket, call.word_before, may_mark);

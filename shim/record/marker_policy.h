@@ -9,9 +9,9 @@
 // with which the driver does most memsets and copies on the device; one that it does otherwise leaves no new word,
 // and keeps its marker unless a kernel is expected behind it (memset_pairs.h).
 //
-// With any interval, a marker behind the program's code needs a channel that it may block (progress/channels.h).
-// Without one it is crowded out, and added late in the same way: once there is a channel, or ahead of what would wait
-// for that code anyway.
+// With any interval, a marker behind the program's code, or behind a wait, needs a channel that it may block
+// (progress/channels.h). Without one it is crowded out, and added late in the same way: once there is a channel, or
+// ahead of what would wait for that work anyway.
 //
 // A marker behind finished work must not make a query find its stream busy. So a query first gives such a marker time
 // to pass, and the marker that it needs itself comes after it.

@@ -36,6 +36,10 @@ class ChannelsTest(Case):
                 self.assertEqual(self.markers("OnEach()", connections), [1] * blocked)
                 self.assertEqual(REMARK in str(self.report()["remarks"]), blocked < 6)
 
+    def test_one_behind_a_host_function_needs_a_channel_too(self):
+        body = "for (auto s : streams) OK(cudaLaunchHostFunc(s, [](void*) { pause(); }, nullptr))"
+        self.assertEqual(self.markers(body, 4), [1, 1])
+
     def test_a_stream_needs_one_channel_and_gives_it_back(self):
         body = "for (auto s : streams) OK(LAUNCH(kSpin, s) || LAUNCH(kSpin, s) || cudaStreamSynchronize(s))"
         self.assertEqual(self.markers(body, 4), [1, 2] * 6)

@@ -28,6 +28,21 @@ std::vector<cudaEvent_t> events(kStreams);
 cudaStream_t beside;
 volatile int* door;
 
+void HostGate(void*) {
+  for (int ms = 0; *door == 0; ++ms) {
+    usleep(1000);
+    if (ms > 200) *door = -1;
+  }
+}
+
+// Opens the door once the stream has finished. Returns whether nobody gave up waiting for that.
+bool FinishesFirst(cudaStream_t stream) {
+  OK(cudaStreamSynchronize(stream));
+  const bool in_time = *door == 0;
+  *door = 1;
+  return in_time;
+}
+
 bool IsIdle(cudaStream_t stream) {
   const cudaError_t answer = cudaStreamQuery(stream);
   REQUIRE(answer == cudaSuccess || answer == cudaErrorNotReady);
@@ -69,10 +84,7 @@ void TryAheadOfLegacyWork(const char* name, cudaStream_t stream, void (*kernel)(
     const auto close = [] { gate<<<1, 1, 0, cudaStreamLegacy>>>(door); };
     in_thread ? std::thread(close).join() : close();
     usleep(1000);
-    OK(cudaStreamSynchronize(stream));
-    const bool in_time = *door == 0;
-    *door = 1;
-    return in_time;
+    return FinishesFirst(stream);
   });
 }
 
@@ -123,6 +135,12 @@ int main() {
     });
     return 0;
   }
+  Try("beside host functions", [] {
+    *door = 0;
+    for (const cudaStream_t stream : streams) OK(cudaLaunchHostFunc(stream, HostGate, nullptr));
+    linger<<<1, 1, 0, beside>>>();
+    return FinishesFirst(beside);
+  });
   TryAheadOfLegacyWork("ahead of legacy work", blocking, linger, false);
   TryAheadOfLegacyWork("ahead of another thread's legacy work", blocking, linger, true);
   TryAheadOfLegacyWork("per-thread, ahead of another thread's legacy work", cudaStreamPerThread, linger, true);
