@@ -2,8 +2,9 @@
 //
 // A context's streams share a few channels to the GPU, and a marker blocks its channel until the work ahead of it has
 // ended. Once all are blocked, a kernel on a further stream cannot start, and one that waits for it never ends.
-// With driver 580.178 on an H100, no kernel of one thread was held up while at most half of four or more channels were
-// blocked. With six of eight, or one of three, some were. A marker behind a copy to or from the host held up no kernel.
+// With driver 580.178 on an H100, in a process with one thread, no kernel was held up while at most half of four or
+// more channels were blocked. With six of eight, or one of three, some were. A marker right behind a copy to or from
+// the host held up no kernel.
 #pragma once
 
 #include <algorithm>

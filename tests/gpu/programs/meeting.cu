@@ -102,8 +102,8 @@ int main() {
       }));
   Try("sync beside", 2, EachThen([&](cudaStream_t) { OK(cudaStreamSynchronize(idle)); }));
   Try("graphs", 2, InGraphs);
-  Try("threads", 2, InThreads);
   for (int i = 0; i < 200; ++i) linger<<<1, 1, 0, idle>>>();  // for the words to be found
   Try("through the checks of the words", 600, alone);
+  Try("threads", 2, InThreads);  // last, as the driver may pick a blocked channel from then on
   OK(cudaFree(room) || cudaFree(cell) || cudaFreeHost(pinned) || cudaEventDestroy(event) || cudaStreamDestroy(idle));
 }
