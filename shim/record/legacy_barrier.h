@@ -17,7 +17,6 @@ class LegacyBarrier {
     count_ = 0;
     const wire::StreamKind kind = KindOf(call);
     if (kind == wire::StreamKind::kNonBlocking || kind == wire::StreamKind::kCapture) return nullptr;
-    if (call.api->op == Op::kQueryStream) return nullptr;
     Context* const context = call.stream != nullptr ? call.stream->context.load() : call.context;
     had_no_context_ = context == nullptr;
     if (had_no_context_) [[unlikely]]
@@ -54,8 +53,7 @@ class LegacyBarrier {
     if (call.stream != nullptr) return call.stream->kind.load(std::memory_order_relaxed);
     if (!call.api->UsesStream()) return wire::StreamKind::kNonBlocking;
     // A default stream is not known until its first use has returned.
-    auto* const handle = reinterpret_cast<CUstream>(call.arguments.stream);
-    const bool names_legacy = handle == CU_STREAM_LEGACY || (handle == nullptr && !call.api->per_thread);
+    const bool names_legacy = StreamHandle(*call.api, call.arguments.stream) == CU_STREAM_LEGACY;
     return names_legacy ? wire::StreamKind::kLegacy : wire::StreamKind::kBlocking;
   }
 

@@ -101,7 +101,7 @@ void MarkerPolicy::MarkLate(const OpenCall& call, const Context* crossed) {
     // With an interval nearly every free would have to stand by.
     MarkOtherStreams(call, awaited, waits ? !call.api->traits().sync : !sparse_ && FreesMemory(call), crossed);
   }
-  if (call.stream != nullptr && call.api->op != Op::kQueryStream) MarkOwnStream(call);
+  if (call.stream != nullptr) MarkOwnStream(call);
 }
 
 void MarkerPolicy::MarkOwnStream(const OpenCall& call) {
@@ -118,12 +118,13 @@ void MarkerPolicy::LetPass(const Stream& stream, uint64_t deadline) const {
 }
 
 // The driver learns of a marker's end a moment after its write. Asking does nothing that the program's query would not.
-void MarkerPolicy::BeforeQuery(const Stream& stream) const {
-  const uint64_t deadline = stream.passes_by_ns;
-  LetPass(stream, deadline);
+void MarkerPolicy::BeforeQuery(const OpenCall& call) const {
+  const uint64_t deadline = call.stream != nullptr ? call.stream->passes_by_ns.load() : 0;
+  if (deadline == 0) return;
+  LetPass(*call.stream, deadline);
   const OwnCalls own;
   while (protocol::ClockNs() < deadline && !recording_.streams.AnyCapture() &&
-         driver.stream_query(stream.handle) == CUDA_ERROR_NOT_READY) {
+         driver.stream_query(call.stream->handle) == CUDA_ERROR_NOT_READY) {
   }
 }
 
@@ -148,7 +149,8 @@ void MarkerPolicy::MarkOtherStreams(const OpenCall& call, Awaited awaited, bool 
     const bool with_legacy = awaited == Awaited::kOrderedWithLegacy && kind != StreamKind::kNonBlocking;
     if (LacksMarker(stream)) MarkLastWork(call, stream, awaited == Awaited::kAll || with_legacy);
     if (LacksMarker(stream)) return !CanMark(stream);
-    if (let_pass && deadline == 0) deadline = protocol::ClockNs() + kTimeToPassNs;
+    if (!let_pass) return true;
+    if (deadline == 0) deadline = protocol::ClockNs() + kTimeToPassNs;
     LetPass(stream, deadline);
     return true;
   });

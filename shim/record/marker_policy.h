@@ -41,12 +41,12 @@ class MarkerPolicy {
   // Adds the markers that earlier work still lacks, if this call needs them.
   [[gnu::always_inline]] void CatchUp(OpenCall& call) {
     call.paired_memset = memsets_.Close(call);
+    if (call.api->op == Op::kQueryStream) [[unlikely]]
+      return BeforeQuery(call);
     const Context* const crossed = barrier_.Enter(call);
     const bool owed = call.stream != nullptr && (call.stream->deferred || call.stream->crowded_out);
     if (sparse_ || owed || recording_.streams.unmarked().Any()) [[unlikely]]
       MarkLate(call, crossed);
-    if (call.api->op == Op::kQueryStream && call.stream != nullptr) [[unlikely]]
-      BeforeQuery(*call.stream);
   }
 
   static void TakeTicket(OpenCall& call) {
@@ -113,7 +113,7 @@ class MarkerPolicy {
   Choice Choose(const OpenCall& call, bool succeeded);
   bool CrowdOut(const OpenCall& call);
   void List(const OpenCall& call);
-  void BeforeQuery(const Stream& stream) const;
+  void BeforeQuery(const OpenCall& call) const;
   void LetPass(const Stream& stream, uint64_t deadline) const;
   void Mark(Stream& stream, uint64_t value, bool may_have_finished);
   void MarkBehind(const OpenCall& call, uint64_t value);

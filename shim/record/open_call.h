@@ -9,6 +9,12 @@
 
 namespace culprit::shim {
 
+// What a function's stream argument stands for: null is its default stream.
+inline CUstream StreamHandle(const Api& api, uint64_t argument) {
+  auto* const default_stream = api.per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+  return argument != 0 ? reinterpret_cast<CUstream>(argument) : default_stream;
+}
+
 struct StackIds {
   uint32_t native = 0;
   uint32_t python = 0;

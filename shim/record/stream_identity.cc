@@ -5,8 +5,7 @@ namespace culprit::shim {
 using wire::StreamKind;
 
 StreamName StreamIdentity::NameOf(const Api& api, Context* context, uint64_t handle) const {
-  auto* const default_stream = api.per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
-  return {handle != 0 ? reinterpret_cast<CUstream>(handle) : default_stream, context, thread_};
+  return {StreamHandle(api, handle), context, thread_};
 }
 
 [[gnu::hot]] void StreamIdentity::Enter(OpenCall& call) {
