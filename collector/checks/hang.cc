@@ -67,18 +67,30 @@ class Hangs : public Check {
     const Suspects suspects = FindSuspects(waiters.front(), progress);
     if (suspects.list.empty() && !waiters.front().streams.empty()) return std::nullopt;
     Finding finding = Describe(suspects, waiters, timed);
-    if (timed) finding.facts.mutable_hang()->set_since_ns(EpochNs(model_, watch.time_ns() - waiters.front().stuck_ns));
-    if (MarkersFillQueue(waiters, progress)) finding.facts.mutable_hang()->set_markers_fill_queue(true);
-    if (timeout != 0) finding.facts.mutable_hang()->set_timeout_ns(timeout);
+    fact::Hang& facts = *finding.facts.mutable_hang();
+    if (timed) facts.set_since_ns(EpochNs(model_, watch.time_ns() - waiters.front().stuck_ns));
+    if (timeout != 0) facts.set_timeout_ns(timeout);
+    const pb::Sources& sources = model_.definitions.sources;
+    if (sources.marker_interval() != 0) {
+      if (HasFullQueue(waiters, progress)) facts.set_markers_fill_queue(true);
+      if (process.busy_streams.size() > 1 && sources.has_channels() && UsedStreams() > sources.channels())
+        facts.set_shared_channels(sources.channels());
+    }
     return finding;
   }
 
-  [[nodiscard]] bool MarkersFillQueue(const std::vector<Waiter>& waiters, const GpuProgress& progress) const {
-    return model_.definitions.sources.marker_interval() != 0 && std::ranges::any_of(waiters, [&](const Waiter& waiter) {
-             const auto& fields = waiter.call->fields;
-             return fields.ticket() > kFullQueueLaunches &&
-                    !progress.HasFinished({fields.stream(), fields.ticket() - kFullQueueLaunches});
-           });
+  static bool HasFullQueue(const std::vector<Waiter>& waiters, const GpuProgress& progress) {
+    return std::ranges::any_of(waiters, [&](const Waiter& waiter) {
+      const auto& fields = waiter.call->fields;
+      return fields.ticket() > kFullQueueLaunches &&
+             !progress.HasFinished({fields.stream(), fields.ticket() - kFullQueueLaunches});
+    });
+  }
+
+  // Those that are idle by now count too: their work may have sent a kernel to a channel that a marker blocks.
+  [[nodiscard]] int64_t UsedStreams() const {
+    return std::ranges::count_if(model_.state.streams().Real(),
+                                 [](const Stream* stream) { return stream->Own().maybe != 0; });
   }
 
   [[nodiscard]] Suspects FindSuspects(const Waiter& waiter, const GpuProgress& progress) const {

@@ -140,12 +140,14 @@ void StartWithDriver(CuptiState success) {
   const std::string_view blocking = protocol::Variable("CUDA_LAUNCH_BLOCKING");
   tracer->launches_block = !blocking.empty() && blocking != "0";
   const std::string_view connections = protocol::Variable("CUDA_DEVICE_MAX_CONNECTIONS");
-  tracer->markers.SetConnections(protocol::ParseNumber<uint32_t>(connections).value_or(0));
+  const uint32_t channels = Channels::Count(protocol::ParseNumber<uint32_t>(connections).value_or(0));
+  tracer->markers.SetChannels(channels);
   const bool hears = tracer->settings.fault_report && CuptiIsLive() && TapFaultReport(library, OnDriverFault);
   tracer->definitions.Write(wire::Record::kSources, 0, [&](Encoder& out) {
     out.Number(wire::Sources::kDriverVersion, version);
     out.Number(wire::Sources::kLaunchBlocking, tracer->launches_block.load());
     out.Number(wire::Sources::kHearsFaultReport, hears);
+    out.Number(wire::Sources::kChannels, channels);
   });
   if (CuptiIsLive()) TapDeviceAsserts(library, OnDeviceAssert);
   if (CuptiIsLive() && tracer->settings.gpu_times) StartGpuTimes(*LiveSubscription().cupti, tracer->definitions);

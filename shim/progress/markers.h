@@ -52,7 +52,7 @@ class Markers {
   // Does the slow part of a context's first marker, which would otherwise hold the host while its first kernel runs.
   void Ready(Context& context);
 
-  void SetConnections(uint32_t connections) { most_blocked_ = Channels::MostBlocked(connections); }
+  void SetChannels(uint32_t channels) { most_blocked_ = Channels::MostBlocked(channels); }
 
   // Whether a marker behind the stream's last work would leave other streams their channels. If not, the trace says so.
   bool ClaimChannel(Stream& stream);
@@ -122,7 +122,7 @@ class Markers {
   std::atomic<Stream*>* owners_ = nullptr;
   std::atomic<uint64_t>* watched_ = nullptr;  // a bit for each slot that samples must look at
   std::atomic<uint32_t> used_slots_ = 0;
-  std::atomic<uint32_t> most_blocked_ = Channels::MostBlocked(0);
+  std::atomic<uint32_t> most_blocked_ = Channels::MostBlocked(Channels::Count(0));
   std::atomic<uint32_t> epoch_ = 1;
   std::atomic<uint32_t> sweeps_ = 0;  // odd while bits are being cleared
   std::vector<const Stream*> graph_parts_;

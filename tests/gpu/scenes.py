@@ -28,6 +28,11 @@ def refused(*says, recorded=False, **more):
     return Scene([fault(says=says, **more)], source="fault-report", recorded=recorded)
 
 
+def stuck(**more):
+    hang = {"kind": "hang", "at": "// blame", "related": {"waiting": "// waiting"}, **more}
+    return Scene([hang], ("--hang-timeout", "1500ms"), 143)
+
+
 def leak(api, resource):
     return {"kind": "leak", "severity": "error", "api": api, "at": api, "resource": resource, "count": 1}
 
@@ -65,11 +70,9 @@ SCENES = {
     ),
     "fault_in_blocking_launch": Scene([fault()], env={"CUDA_LAUNCH_BLOCKING": "1"}),
     "fault_after_rotation": Scene([fault()], ("--graph-markers", "--max-size", "4MiB"), recorded=False),
-    "hang": Scene(
-        [{"kind": "hang", "at": "// blame", "exact": True, "related": {"waiting": "// waiting"}}],
-        ("--hang-timeout", "1500ms"),
-        143,
-    ),
+    "hang": stuck(exact=True),
+    "hang_in_full_queue": replace(stuck(says=["markers take up to half"]), recorded=False),
+    "hang_in_shared_channels": replace(stuck(says=["share 8 channels"]), recorded=False),
     "write_past_end": unmapped(
         "write", "just past the end", "argument 1", "66 MiB", related={"allocated": "// the buffer"}
     ),

@@ -30,19 +30,33 @@ class ChannelsTest(Case):
         self.run_preloaded(self.program, env={"CUDA_DEVICE_MAX_CONNECTIONS": connections, **env})
         return [marker["value"] for marker in self.records()[0]["markers"][1:]]
 
-    def test_half_of_the_channels_may_be_blocked(self):
-        for connections, blocked in ((None, 4), ("", 4), ("0", 4), ("many", 4), (1, 0), (3, 0), (4, 2), (64, 6)):
+    def test_half_of_the_channels_and_at_least_three_stay_free(self):
+        for connections, blocked in {None: 4, "": 4, "0": 4, "many": 4, 1: 0, 3: 0, 4: 1, 5: 2, 7: 3, 64: 6}.items():
             with self.subTest(connections=connections):
                 self.assertEqual(self.markers("OnEach()", connections), [1] * blocked)
                 self.assertEqual(REMARK in str(self.report()["remarks"]), blocked < 6)
 
+    def test_a_hang_says_so_if_there_are_more_streams_than_channels(self):
+        body = """
+            static const Kernel kStuck{"_Z4spinv", 60'000'000};
+            for (auto s : streams) OK(LAUNCH(kStuck, s));
+            return cudaDeviceSynchronize()"""
+        program = self.compile(f"{PROGRAM} int Body() {{ {body}; }}")
+        for connections, shared in ((6, True), (7, False)):
+            with self.subTest(connections=connections):
+                self.setUp()
+                env = {"CUDA_DEVICE_MAX_CONNECTIONS": connections}
+                self.run_traced(program, flags=("--hang-timeout", "500ms"), env=env, status=143)
+                (hang,) = (finding for finding in self.report()["findings"] if finding["kind"] == "hang")
+                self.assertEqual(f"share {connections} channels" in str(hang), shared)
+
     def test_one_behind_a_host_function_needs_a_channel_too(self):
         body = "for (auto s : streams) OK(cudaLaunchHostFunc(s, [](void*) { pause(); }, nullptr))"
-        self.assertEqual(self.markers(body, 4), [1, 1])
+        self.assertEqual(self.markers(body, 5), [1, 1])
 
     def test_a_stream_needs_one_channel_and_gives_it_back(self):
         body = "for (auto s : streams) OK(LAUNCH(kSpin, s) || LAUNCH(kSpin, s) || cudaStreamSynchronize(s))"
-        self.assertEqual(self.markers(body, 4), [1, 2] * 6)
+        self.assertEqual(self.markers(body, 5), [1, 2] * 6)
         self.assertNotIn(REMARK, str(self.report()["remarks"]))
 
     def test_a_marker_comes_once_there_is_a_channel(self):
@@ -50,7 +64,7 @@ class ChannelsTest(Case):
             self.markers(
                 """for (int i : {0, 1, 2, 2}) OK(LAUNCH(kLong, streams[i]));
                 OK(cudaStreamSynchronize(streams[0]) || cudaStreamSynchronize(streams[3]))""",
-                connections=4,
+                connections=5,
             ),
             [1, 1, 1, 2],
         )
@@ -63,7 +77,7 @@ class ChannelsTest(Case):
             static const Kernel kLonger{"_Z4spinv", 5'000'000};
             for (int i : {1, 2}) OK(LAUNCH(kLonger, streams[i]));
             OK(cudaStreamSynchronize(streams[0]) || cudaEventQuery(event) || cudaFreeAsync(data, streams[3]))"""
-        self.assertEqual(self.markers(body, connections=4), [1, 1, 1])
+        self.assertEqual(self.markers(body, connections=5), [1, 1, 1])
         *_, query, free = self.records()[0]["calls"]
         self.assertGreaterEqual(free["entered"] - query["entered"], 100_000)
 

@@ -48,6 +48,8 @@ def write_trace(trace, lines, marker_interval=1):
             process.watch(nanoseconds(words[0]))
         elif head in ("launch-blocking", "gpu-launches"):
             process.definitions.append({"sources": {head.replace("-", "_"): True}})
+        elif head == "channels":
+            process.definitions.append({"sources": {"channels": int(words[0])}})
         elif head == "rank":
             process.identity["rank"] = int(words[0])
         elif head == "later":

@@ -317,6 +317,12 @@ void WordHang(const fact::Hang& facts, Draft& draft) {
         "the stream's queue seems full, and culprit's markers take up to half of it: if the work waits for the host, "
         "try --no-markers");
   }
+  if (facts.has_shared_channels()) {
+    draft.Evidence(
+        "the streams share {}, so one of culprit's markers can keep a kernel from starting: if kernels wait for each "
+        "other, raise CUDA_DEVICE_MAX_CONNECTIONS or try --no-markers",
+        Count(facts.shared_channels(), "channel"));
+  }
   if (facts.has_timeout_ns())
     draft.Evidence("culprit ended the program after {} without progress", Duration(facts.timeout_ns()));
   if (facts.has_before_failure_ns())

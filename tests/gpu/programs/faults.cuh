@@ -206,6 +206,18 @@ SCENE(fault_after_rotation) {
   REQUIRE(cudaStreamSynchronize(stream) == cudaErrorIllegalAddress);
 }
 
+// Untraced, the queue has room for all of them.
+SCENE(hang_in_full_queue) {
+  const cudaStream_t stream = NewStream();
+  spin<<<1, 1, 0, stream>>>(7000);                             // blame
+  for (int i = 0; i < 600; ++i) spin<<<1, 1, 0, stream>>>(0);  // waiting
+}
+
+SCENE(hang_in_shared_channels) {
+  for (int i = 0; i < 9; ++i) spin<<<1, 1, 0, NewStream()>>>(7000);  // blame
+  OK(cudaDeviceSynchronize());                                       // waiting
+}
+
 SCENE(hang) {
   const cudaStream_t stream = NewStream();
   spin<<<1, 1, 0, stream>>>(1);

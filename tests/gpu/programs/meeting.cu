@@ -1,29 +1,12 @@
 // Launches a kernel on each of many streams, in several ways, and prints the ways in which they did not all run at
-// once. Each waits for the others, but only for a while.
+// once.
 #include <functional>
 #include <thread>
 #include <vector>
 
-#include "pause.cuh"
-#include "require.h"
+#include "meet.cuh"
 
 constexpr int kStreams = 40;
-
-struct Room {
-  int arrived;
-  int gave_up;
-};
-
-__global__ void meet(Room* room, int expected) {
-  constexpr long long kPatienceNs = 200'000'000;
-  volatile Room& seen = *room;
-  atomicAdd(&room->arrived, 1);
-  for (const long long start = Now(); seen.arrived < expected && seen.gave_up == 0;) {
-    if (Now() - start > kPatienceNs) seen.gave_up = 1;
-  }
-}
-
-__global__ void linger() { __nanosleep(50'000); }
 
 Room* room;
 
@@ -34,15 +17,9 @@ void Meet(cudaStream_t stream) { meet<<<1, 1, 0, stream>>>(room, kStreams); }
 void Try(const char* name, int rounds, const Way& way, unsigned flags = cudaStreamNonBlocking) {
   std::vector<cudaStream_t> streams(kStreams);
   for (cudaStream_t& stream : streams) OK(cudaStreamCreateWithFlags(&stream, flags));
-  Room outcome{};
-  for (int round = 0; round < rounds && outcome.gave_up == 0; ++round) {
-    OK(cudaMemset(room, 0, sizeof *room) || cudaDeviceSynchronize());
-    way(streams);
-    OK(cudaGetLastError() || cudaDeviceSynchronize());
-    OK(cudaMemcpy(&outcome, room, sizeof outcome, cudaMemcpyDeviceToHost));
-    REQUIRE(outcome.arrived == kStreams);
-  }
-  if (outcome.gave_up != 0) std::puts(name);
+  int round = 0;
+  while (round < rounds && AllMeet(room, kStreams, [&] { way(streams); })) ++round;
+  if (round < rounds) std::puts(name);
   for (const cudaStream_t stream : streams) OK(cudaStreamDestroy(stream));
 }
 
@@ -102,8 +79,8 @@ int main() {
       }));
   Try("sync beside", 2, EachThen([&](cudaStream_t) { OK(cudaStreamSynchronize(idle)); }));
   Try("graphs", 2, InGraphs);
+  Try("threads", 2, InThreads);
   for (int i = 0; i < 200; ++i) linger<<<1, 1, 0, idle>>>();  // for the words to be found
   Try("through the checks of the words", 600, alone);
-  Try("threads", 2, InThreads);  // last, as the driver may pick a blocked channel from then on
   OK(cudaFree(room) || cudaFree(cell) || cudaFreeHost(pinned) || cudaEventDestroy(event) || cudaStreamDestroy(idle));
 }
