@@ -29,3 +29,14 @@ class ChannelsTest(unittest.TestCase):
             for connections in (1, 8):
                 with self.subTest(flag, connections=connections):
                     self.assertNotIn("progress-words", self.assert_meet(connections, flag))
+
+    def test_they_do_amid_any_work_if_each_stream_has_a_channel(self):
+        program = build(HERE / "programs/mixed_meetings.cu")
+        seeds = 1000  # of 4,000, one is held up untraced too
+        for flags in ((), ("--no-progress-words",), ("--light",)):
+            for connections in (2, 3, 4, 8, 32):
+                with self.subTest(flags=flags, connections=connections):
+                    env = {"CUDA_DEVICE_MAX_CONNECTIONS": str(connections)}
+                    result, _ = run_traced("mixed-meetings", program, connections, seeds, flags=flags, env=env)
+                    self.assertEqual(result.returncode, 0, result.stderr)
+                    self.assertEqual(result.stdout, "")
