@@ -130,7 +130,7 @@ bool Markers::ClaimChannel(Stream& stream) {
 }
 
 bool Markers::Issue(Stream& stream, uint64_t value) {
-  if (stream.slot_epoch != epoch_.load(std::memory_order_relaxed) && !Prepare(stream)) [[unlikely]]
+  if (!HasSlot(stream)) [[unlikely]]
     return false;
   const OwnCalls own;
   const bool in_graph = stream.kind == wire::StreamKind::kCapture;
@@ -146,6 +146,14 @@ bool Markers::Issue(Stream& stream, uint64_t value) {
   } else {
     Watch(stream, value);
   }
+  return true;
+}
+
+bool Markers::PassIfIdle(Stream& stream, uint64_t value) {
+  const RelaxedCapture relaxed;  // another thread may have begun one just now
+  if (!HasSlot(stream) || driver.stream_query(stream.handle) != CUDA_SUCCESS) return false;
+  slots_[stream.slot].done = stream.last_marker = value;
+  Watch(stream, value);
   return true;
 }
 

@@ -60,6 +60,9 @@ class Markers {
   // Enqueues a marker. The caller is alone in the stream.
   bool Issue(Stream& stream, uint64_t value);
 
+  // Writes the marker's value from the host instead, if the driver says that the stream is idle.
+  bool PassIfIdle(Stream& stream, uint64_t value);
+
   // As Words::Adopt. With kWord, the launch counts as marked from now on. With a marker too, it does so only once that
   // is enqueued: a launch that another thread puts ahead of the marker must get no word, or the check would fail.
   Cover CoverByWord(Stream& stream, uint64_t ticket, protocol::Word before, bool may_mark) {
@@ -108,6 +111,9 @@ class Markers {
   }
 
   static uint64_t Bit(uint32_t slot) { return uint64_t{1} << slot % 64; }
+  bool HasSlot(Stream& stream) {
+    return stream.slot_epoch == epoch_.load(std::memory_order_relaxed) || Prepare(stream);
+  }
   [[gnu::cold]] bool Prepare(Stream& stream);
   bool ReserveBlock(Context& context);
   bool Register(Context& context, uint32_t slot, CUdeviceptr& address);

@@ -25,13 +25,17 @@ bool WaitsForContext(const OpenCall& call) {
   return call.api->op == Op::kSyncContext || (FreesMemory(call) && call.can_block);
 }
 
+bool MovesPinned(const OpenCall& call) {
+  const auto is_pinned = [](uint64_t address) { return address != 0 && IsPinned(address); };
+  return call.api->traits().transfer && (is_pinned(call.arguments.handle) || is_pinned(call.arguments.source));
+}
+
 // Whether the call itself makes a channel or the host wait for its stream's last work. Copies of pinned memory can have
 // channels of their own, and neither an event nor a sync blocks one.
 bool WaitsForOwnStream(const OpenCall& call) {
   const protocol::OpTraits& traits = call.api->traits();
   if (call.api->op != Op::kCopy || !call.api->takes_stream) return traits.work || traits.holds_stream;
-  const auto is_pinned = [](uint64_t address) { return address != 0 && IsPinned(address); };
-  return !is_pinned(call.arguments.handle) && !is_pinned(call.arguments.source);
+  return !MovesPinned(call);
 }
 
 // Whether the call may have returned only once its work had finished.
@@ -198,11 +202,20 @@ void MarkerPolicy::BeforeDestruction(const OpenCall& call) {
 }
 
 void MarkerPolicy::MarkBehind(const OpenCall& call, uint64_t value) {
-  Mark(*call.stream, value, recording_.launches_block.load(std::memory_order_relaxed) || MayBeSynchronous(call));
+  Stream& stream = *call.stream;
+  const bool blocked =
+      recording_.launches_block.load(std::memory_order_relaxed) || (!call.api->takes_stream && MovesPinned(call));
+  // Only after a call that has waited itself, since asking tells the driver that the work has ended.
+  if (blocked && !recording_.streams.AnyCapture() && recording_.markers.PassIfIdle(stream, value))
+    return NoteMarker(stream, value, false);
+  Mark(stream, value, blocked || MayBeSynchronous(call));
 }
 
 void MarkerPolicy::Mark(Stream& stream, uint64_t value, bool may_have_finished) {
-  const bool issued = recording_.markers.Issue(stream, value);
+  NoteMarker(stream, recording_.markers.Issue(stream, value) ? value : 0, may_have_finished);
+}
+
+void MarkerPolicy::NoteMarker(Stream& stream, uint64_t value, bool may_have_finished) {
   const uint64_t now = protocol::ClockNs();
   stream.passes_by_ns.store(may_have_finished ? now + kTimeToPassNs : 0, std::memory_order_relaxed);
   const uint64_t tickets = stream.turnstile.Tickets();
@@ -211,7 +224,7 @@ void MarkerPolicy::Mark(Stream& stream, uint64_t value, bool may_have_finished) 
   // Written before the stream is left, so that the trace has a stream's markers in the order of their values.
   lane_.WriteTimed(wire::Record::kMarker, now, 0, [&](Encoder& out) {
     out.Number(wire::Marker::kStream, stream.id.load(std::memory_order_relaxed));
-    if (issued) out.Number(wire::Marker::kValue, value);
+    out.Number(wire::Marker::kValue, value);
     if (tickets > value) out.Number(wire::Marker::kOverlap, tickets);
   });
   stream.turnstile.Leave();

@@ -13,8 +13,9 @@
 // (progress/channels.h). Without one it is crowded out, and added late in the same way: once there is a channel, or
 // ahead of what would wait for that work anyway.
 //
-// A marker behind finished work must not make a query find its stream busy. So a query first gives such a marker time
-// to pass, and the marker that it needs itself comes after it.
+// A marker behind finished work must not make a query find its stream busy. So the host passes it, where a call has
+// blocked until its stream was idle. Otherwise a query first gives such a marker time to pass, and the marker that it
+// needs itself comes after it.
 #pragma once
 
 #include <cstdint>
@@ -116,6 +117,7 @@ class MarkerPolicy {
   void BeforeQuery(const OpenCall& call) const;
   void LetPass(const Stream& stream, uint64_t deadline) const;
   void Mark(Stream& stream, uint64_t value, bool may_have_finished);
+  void NoteMarker(Stream& stream, uint64_t value, bool may_have_finished);  // zero: it could not be enqueued
   void MarkBehind(const OpenCall& call, uint64_t value);
   void MarkLate(const OpenCall& call, const Context* crossed);
   void MarkOwnStream(const OpenCall& call);

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from support.case import Case
+from support.case import SHARED_AND_DRIVER, Case
 
 # The first kernel keeps every marker from passing, so that each pause lasts as long as it may.
 PROGRAM = """
@@ -38,3 +38,42 @@ class PassingMarkersTest(Case):
 
     def test_one_that_came_late(self):
         self.assert_pauses("OK(LAUNCH(kEmpty, busy) || cudaStreamSynchronize(other)); ASK(busy)", CULPRIT_MARKERS=16)
+
+
+class MarkersPassedByTheHostTest(Case):
+    def enqueued(self, call, **env):
+        """Whether the call's marker went to the GPU. Either way, it clears the call of the fault that follows."""
+        self.setUp()
+        text = f"""
+            int main() {{
+              static const Kernel kBrief{{"_Z4spinv", 200'000}};
+              void *data, *pinned;
+              char pageable[8];
+              cudaStream_t other;
+              OK(cudaMalloc(&data, 8) || cudaMallocHost(&pinned, 8));
+              OK(cudaStreamCreateWithFlags(&other, cudaStreamNonBlocking));
+              static bool enqueued;
+              StandinBeforeNextWrite([] {{ enqueued = true; }});
+              OK({call});
+              printf("%d", enqueued);
+              usleep(400'000);
+              LAUNCH(kFault, other);  // blame
+              REQUIRE(cudaDeviceSynchronize() == cudaErrorIllegalAddress);
+            }}"""
+        program = self.compile(text, link=SHARED_AND_DRIVER)
+        result = self.run_preloaded(program, env=env)
+        self.assertEqual(self.records()[0]["markers"][0]["value"], 1)
+        (fault,) = (finding for finding in self.report()["findings"] if finding["kind"] == "device-fault")
+        self.assertEqual((fault["site"]["line"], fault["exact"]), (self.line_of(program, "// blame"), True))
+        return result.stdout == "1"
+
+    def test_behind_a_blocking_copy_of_pinned_memory(self):
+        self.assertFalse(self.enqueued("cudaMemcpy(data, pinned, 8, cudaMemcpyHostToDevice)"))
+
+    def test_not_behind_a_call_that_need_not_wait(self):
+        self.assertTrue(self.enqueued("cudaMemcpy(data, pageable, 8, cudaMemcpyHostToDevice)"))
+        self.assertTrue(self.enqueued("cudaMemcpyAsync(data, pinned, 8, cudaMemcpyHostToDevice, nullptr)"))
+
+    def test_not_while_the_stream_is_busy(self):
+        """The stand-in's launches never block."""
+        self.assertTrue(self.enqueued("LAUNCH(kBrief, nullptr)", CUDA_LAUNCH_BLOCKING=1))
