@@ -30,18 +30,17 @@ void DriverLaunches::Judge(const OpenCall& call, bool newer) {
   if (newer || MayLaunchByDriver(api) || (holding_ && !needs_them && !first_use)) {
     SwitchOn(State::kOnForGood);
   } else if (needs_them) {
-    if (!std::exchange(holding_, true)) ++holders_;
+    holding_ = true;
     SwitchOn(State::kCounting);
-  } else if (api.op == Op::kLaunch && holders_ == 0 && ++repeats_ >= kHotLaunches) {
+  } else if (api.op == Op::kLaunch && !holding_ && RunningTracer()->MayDropDriverCallbacks() &&
+             ++repeats_ >= kHotLaunches) {
     SwitchOff();
   }
 }
 
 void DriverLaunches::GoOn(const Api& api, const Arguments& arguments) {
   if (api.Creates(Resource::kModule) && !arguments.implicit) SwitchOn(State::kOnForGood);
-  if (api.loads_code) return;
-  holding_ = false;
-  --holders_;
+  if (!api.loads_code) holding_ = false;
 }
 
 void DriverLaunches::SwitchOn(State next) {
@@ -54,7 +53,7 @@ void DriverLaunches::SwitchOn(State next) {
 void DriverLaunches::SwitchOff() {
   Tracer& tracer = *RunningTracer();
   const std::lock_guard lock(tracer.switching_callbacks);
-  if (state_ != State::kCounting || holders_ != 0) return;
+  if (state_ != State::kCounting || !tracer.MayDropDriverCallbacks()) return;
   static bool said = false;
   if (!std::exchange(said, true)) {
     tracer.definitions.Write(wire::Record::kSources, 0,

@@ -1,5 +1,5 @@
 // Switches the callbacks of the driver's launches off while they can only repeat the runtime's, which halves a launch's
-// callbacks.
+// callbacks. They go off only while the process has one thread that uses CUDA.
 //
 // They are needed for a kernel's first launch, which shows what the runtime's name for it stands for; and by a program
 // that launches through the driver. That takes a handle, so they stay on for good once the program loads code itself,
@@ -43,8 +43,7 @@ class DriverLaunches {
 
   static inline std::atomic<State> state_ = State::kOnForGood;
   static inline std::atomic<uint32_t> repeats_ = 0;  // launches since a thread last needed the callbacks
-  static inline std::atomic<uint32_t> holders_ = 0;  // threads between the loading of a kernel and its first use
-  static inline thread_local bool holding_ = false;
+  static inline thread_local bool holding_ = false;  // between the loading of a kernel and its first use
 };
 
 }  // namespace culprit::shim

@@ -16,12 +16,14 @@ void CountGetter(const Api& api) {
   const auto needed = [&] { return check && getters.unread_failures != 0; };
   if (needed() || ++getters.calls <= kHotCalls) return;
   const KeepErrno keep_errno;
+  if (ThisRecorder() == nullptr) return;
   const std::lock_guard lock(tracer->switching_callbacks);
   if (needed()) return;
   if (!getters_are_hot.exchange(true)) {
     tracer->definitions.Write(wire::Record::kSources, 0,
                               [](Encoder& out) { out.Number(wire::Sources::kGettersLeftOut, true); });
     for (const Api& each : AllApis()) {
+      if (each.driver && !tracer->MayDropDriverCallbacks()) continue;
       if (each.late_getter && (each.op != Op::kDescribeError || !getters.any_failure)) DropCallback(each);
     }
   }

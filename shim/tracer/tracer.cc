@@ -70,6 +70,7 @@ void EndThread(void* /*value*/) {
   tracer->streams.RemoveThread(recorder->thread());
   tracer->lanes.GiveBack(recorder->lane());
   delete recorder;
+  --tracer->threads;
 }
 
 bool Start() {
@@ -122,6 +123,10 @@ Recorder* StartRecorder() {
   const KeepErrno keep_errno;
   WithRoomyStack([] {
     if (StartTracer() == nullptr) return;
+    {
+      const std::lock_guard lock(tracer->switching_callbacks);
+      ++tracer->threads;
+    }
     tracer->python_stacks.Discover();
     Lane& lane = tracer->lanes.Take();
     const std::string name = ThreadName();

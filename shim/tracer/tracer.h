@@ -16,7 +16,12 @@ struct Tracer : Recording {
   std::string trace_folder;
   uint32_t pid = 0;
   std::atomic<uint32_t> last_thread = 0;
-  std::mutex switching_callbacks;  // CUPTI leaves it to its subscriber to do that one at a time
+  std::mutex switching_callbacks;     // CUPTI leaves it to its subscriber to do that one at a time
+  std::atomic<uint32_t> threads = 0;  // that have a recorder; it only grows under that lock
+
+  // Whether the calling thread, which has a recorder, may switch a callback of the driver's off; sure only under that
+  // lock. With CUPTI 13.0, another thread that is inside the function at that moment never gets such a callback again.
+  [[nodiscard]] bool MayDropDriverCallbacks() const { return threads == 1; }
 };
 
 // Writes a line to the program's standard error.

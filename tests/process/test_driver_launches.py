@@ -67,6 +67,20 @@ class DriverLaunchesTest(Case):
         self.assertFalse(self.launches("int main() { Heat(1000); }")[1])
         self.assertFalse(self.launches("int main() { Heat(); }", env={"CULPRIT_ALL_CALLS": 1})[1])
 
+    def test_they_go_off_only_once_other_threads_that_used_cuda_have_ended(self):
+        for ending, off in (("", False), ("finish.release(); other.join();", True)):
+            with self.subTest(ending):
+                body = f"""
+                    #include <semaphore>
+                    int main() {{
+                      static std::binary_semaphore launched(0), finish(0);
+                      std::thread other([] {{ Heat(1); launched.release(); finish.acquire(); }});
+                      launched.acquire();
+                      Heat(); {ending} Heat();
+                      _exit(0);
+                    }}"""
+                self.assertEqual(self.launches(body)[1], off)
+
     def test_a_late_kernel_has_its_arguments_from_its_first_launch_on(self):
         calls, off = self.launches("""
             constexpr Kernel kOfAnotherModule{"_Z5otherPi", 0, cudaSuccess, 1, 1};

@@ -47,6 +47,7 @@ class HotGettersTest(Case):
     def test_the_drivers_description_of_an_error_is_recorded_once_a_call_has_failed(self):
         prelude = """
             #include "tests/standin/reported.h"
+            #include <thread>
             void Describe(int error) { DRIVER_CALL(cuGetErrorString, {(CUresult)error}); }
             void Fail() { REQUIRE(cuMemFree(8) == CUDA_ERROR_INVALID_VALUE); }
         """
@@ -54,6 +55,7 @@ class HotGettersTest(Case):
             ("never", "Describe(1); Heat(); Describe(2);", [1]),
             ("when hot", "Heat(); Describe(2); Fail(); Describe(1); Heat(); Describe(3);", [1, 3]),
             ("before", "Fail(); Heat(); Describe(1);", [1]),
+            ("beside a thread that may be inside it", "std::thread([] { Heat(); }).join(); Describe(2);", [2]),
         ):
             with self.subTest(name):
                 self.trace = self.folder / name
