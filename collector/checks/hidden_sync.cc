@@ -1,4 +1,5 @@
 // Calls that made the host wait although the user's code asked for no wait, and the sum of those it did ask for.
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <tuple>
@@ -48,7 +49,7 @@ class HiddenSyncs : public Check {
     ++tally.waits;
     tally.repeated_launches += wait.repeated_launch ? 1 : 0;
     tally.for_own_work += !site.python && WaitedOnlyForItself(model_, wait, site) ? 1 : 0;
-    tally.slight += wait.slight ? 1 : 0;
+    tally.slight += IsSlight(wait) ? 1 : 0;
     tally.waited_ns += wait.ns;
     tally.tests.Add(call, model_.sites);
     if (tally.waits > 1 && wait.ns <= tally.longest_ns) return;
@@ -98,6 +99,14 @@ class HiddenSyncs : public Check {
     bool own_copies = false;  // only meaningful without other waits
     TestNames tests;
   };
+
+  bool IsSlight(const Wait& wait) {
+    return wait.slight && std::ranges::all_of(wait.small_kernels, [&](uint32_t kernel) {
+             const auto [known, is_new] = elementwise_.try_emplace(kernel);
+             if (is_new) known->second = libraries::IsElementwise(KernelName(model_, kernel));
+             return known->second;
+           });
+  }
 
   static Cause CauseOf(const Call& call, const Wait& wait, const Site& site) {
     switch (wait.blocking) {
@@ -210,6 +219,7 @@ class HiddenSyncs : public Check {
 
   std::map<std::pair<uint32_t, const pb::Api*>, Sync> syncs_;
   std::map<std::tuple<uint32_t, const pb::Api*, Cause>, Tally> tallies_;
+  std::map<uint32_t, bool> elementwise_;  // by kernel
 };
 
 }  // namespace

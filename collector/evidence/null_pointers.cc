@@ -54,7 +54,7 @@ Nearness NearnessOfNullOperand(const ProcessModel& model, const Work& work, cons
   if (access.cause() != BadAccess::UNMAPPED || access.address() >= protocol::kLowestAddress || work.arguments.empty())
     return {};
   const std::string name = KernelName(model, work.kernel);
-  if (!libraries::FollowsEveryOperand(name)) return {};
+  if (!libraries::IsElementwise(name)) return {};
   const std::vector<std::string> types = ParameterTypes(name).value_or(std::vector<std::string>());
   for (size_t parameter = 0; parameter < types.size(); ++parameter) {
     const size_t operands = libraries::OperandsIn(types[parameter]);

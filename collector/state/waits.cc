@@ -1,6 +1,7 @@
 #include "collector/state/waits.h"
 
 #include <algorithm>
+#include <span>
 
 namespace culprit {
 namespace {
@@ -33,10 +34,16 @@ void KeepNewer(const Work*& kept, const Work& work) {
 // Some tens of microseconds over PCIe.
 constexpr uint64_t kSlightBytes = uint64_t{1} << 20;
 
-// What the work adds towards that. Starting a transfer takes about as long as moving 64 KiB.
+// What the work adds towards that, if a kernel's threads each move a few elements. Starting a piece of work takes about
+// as long as moving 64 KiB.
 uint64_t Weight(const Work& work) {
-  if (work.nature != Nature::kTransfer || work.extents.empty()) return kSlightBytes;
   uint64_t bytes = kSlightBytes / 16;
+  if (work.nature == Nature::kKernel) {
+    uint64_t moved = 128;  // by a thread
+    for (const uint32_t side : std::span(work.shape).first<6>()) moved = std::min(moved * side, kSlightBytes);
+    return moved != 0 ? bytes + moved : kSlightBytes;
+  }
+  if (work.nature != Nature::kTransfer || work.extents.empty()) return kSlightBytes;
   for (const Extent& extent : work.extents)
     bytes += extent.bytes != 0 ? std::min(extent.bytes, kSlightBytes) : kSlightBytes;
   return bytes;
@@ -96,6 +103,7 @@ Wait WaitJudge::Judge(const Call& call, Blocking blocking, const Position& targe
       if (wait.oldest == nullptr || work.call.number < wait.oldest->call.number) wait.oldest = &work;
       KeepNewer(wait.newest, work);
       slight_bytes += Weight(work);
+      if (work.nature == Nature::kKernel && slight_bytes < kSlightBytes) wait.small_kernels.push_back(work.kernel);
       if (work.RunsCode()) KeepNewer(wait.kernel, work);
       if (work.ticket > needed_anyway) KeepNewer(wait.foreign, work);
     });

@@ -31,7 +31,8 @@ struct Wait {
   bool unproven = false;          // there was unfinished work without a marker, so it may have waited
   bool unproven_foreign = false;  // some of that was in its way only by the legacy stream's rules
   bool repeated_launch = false;   // it only looked like a first launch, and was slow for reasons of its own
-  bool slight = false;            // all that it waited for was copies and memsets of little memory
+  bool slight = false;            // all that it waited for was copies and memsets of little memory, and small_kernels
+  std::vector<uint32_t> small_kernels;  // these, which had few threads but may loop for any time
   uint64_t ns = 0;
 
   // Among the work waited for. The pointers last until the next record.

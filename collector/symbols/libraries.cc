@@ -238,7 +238,7 @@ size_t OperandsIn(const std::string& type) {
   return is_array ? std::strtoul(&type[type.find(' ')], nullptr, 10) : 0;
 }
 
-bool FollowsEveryOperand(std::string_view kernel) { return Matches(kernel, {"*at::native::*elementwise_kernel*"}); }
+bool IsElementwise(std::string_view kernel) { return Matches(kernel, {"*at::native::*elementwise_kernel*"}); }
 
 std::string_view BackwardOperator(std::string_view function) {
   constexpr std::string_view kPrefix = "torch::autograd::generated::";

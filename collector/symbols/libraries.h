@@ -56,7 +56,9 @@ bool HoldsOnlyNumbers(std::string_view type);
 // An elementwise kernel of PyTorch's gets its tensors in an array, and its other structs hold numbers. This is the
 // array's length, or zero for another type.
 size_t OperandsIn(const std::string& type);
-bool FollowsEveryOperand(std::string_view kernel);
+
+// Such a kernel follows every operand, and each of its threads handles a few elements.
+bool IsElementwise(std::string_view kernel);
 
 // The backward operator that a function applies, or nothing.
 std::string_view BackwardOperator(std::string_view function);
