@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <numeric>
 
 #include "collector/evidence/blame.h"
 #include "collector/evidence/pointers.h"
@@ -87,16 +86,10 @@ Nearness FarOutside(const BadAccess& access, uint64_t pointer, const Object& mem
   return Make(access, counts ? Nearness::kFarOutside : Nearness::kNone, place, gap);
 }
 
-// The bytes that the grid, or one block of it, covers with one element for each thread.
-double Covered(const Work& work, uint64_t element, bool one_block = false) {
-  return std::accumulate(work.shape.begin() + (one_block ? 3 : 0), work.shape.begin() + 6, static_cast<double>(element),
-                         std::multiplies());
-}
-
 // Every grid reaches far beyond a counter, a table or a reduction's output.
 bool SeemsIndexedByThread(const Work& work, uint64_t element, uint64_t bytes, uint64_t largest) {
   const auto size = static_cast<double>(bytes);
-  return Covered(work, element) <= kLargestElement * size || (bytes >= largest && size > Covered(work, element, true));
+  return work.Covered(element) <= kLargestElement * size || (bytes >= largest && size > work.Covered(element, true));
 }
 
 Nearness Outside(const ProcessModel& model, const Work& work, const Pointer& pointer, const Object& memory,
@@ -112,7 +105,7 @@ Nearness Outside(const ProcessModel& model, const Work& work, const Pointer& poi
       segment != nullptr && span.begin >= segment->end() && span.begin - segment->end() < kMappingBytes;
   const uint64_t element = ElementBytes(model, work, pointer);
   const bool just = gap < kMappingBytes || past_segment;
-  const bool reached = past && Covered(work, element) > static_cast<double>(span.begin - pointer.address);
+  const bool reached = past && work.Covered(element) > static_cast<double>(span.begin - pointer.address);
   Nearness nearness = just || reached ? Make(access, just ? Nearness::kJustOutside : Nearness::kFarOutside, place, gap)
                                       : FarOutside(access, pointer.address, memory, element);
   nearness.unsized = element == 0;

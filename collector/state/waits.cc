@@ -1,7 +1,6 @@
 #include "collector/state/waits.h"
 
 #include <algorithm>
-#include <span>
 
 namespace culprit {
 namespace {
@@ -39,9 +38,9 @@ constexpr uint64_t kSlightBytes = uint64_t{1} << 20;
 uint64_t Weight(const Work& work) {
   uint64_t bytes = kSlightBytes / 16;
   if (work.nature == Nature::kKernel) {
-    uint64_t moved = 128;  // by a thread
-    for (const uint32_t side : std::span(work.shape).first<6>()) moved = std::min(moved * side, kSlightBytes);
-    return moved != 0 ? bytes + moved : kSlightBytes;
+    constexpr uint64_t kBytesOfThread = 128;
+    const double moved = work.Covered(kBytesOfThread);
+    return moved != 0 && moved < kSlightBytes ? bytes + static_cast<uint64_t>(moved) : kSlightBytes;
   }
   if (work.nature != Nature::kTransfer || work.extents.empty()) return kSlightBytes;
   for (const Extent& extent : work.extents)

@@ -1,6 +1,8 @@
 #include "collector/state/work.h"
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 
 #include "collector/report/invariant.h"
 
@@ -67,6 +69,11 @@ void Work::Describe(const Call& from) {
   if (nature == Nature::kTransfer && (from.traits().transfer || !fields.pieces().empty())) {
     ForEachExtent(fields, [&](const Extent& extent) { extents.push_back(extent); });
   }
+}
+
+double Work::Covered(uint64_t element, bool one_block) const {
+  return std::accumulate(shape.begin() + (one_block ? 3 : 0), shape.begin() + 6, static_cast<double>(element),
+                         std::multiplies());
 }
 
 Work* WorkQueue::Claim(uint64_t ticket) {

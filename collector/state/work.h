@@ -47,6 +47,9 @@ struct Work {
 
   void Describe(const Call& from);
 
+  // The bytes that the grid, or one block of it, covers with one element for each thread.
+  [[nodiscard]] double Covered(uint64_t element, bool one_block = false) const;
+
   [[nodiscard]] bool enqueued() const { return call.api != nullptr && result == 0; }
   [[nodiscard]] bool RunsCode() const { return nature == Nature::kKernel || nature == Nature::kReplay; }
   [[nodiscard]] bool CanFault() const { return nature != Nature::kHold && nature != Nature::kInert; }

@@ -122,9 +122,7 @@ SCENES = {
     "fault_in_memset_ahead_of_dependent_launch": Scene(
         [fault(kind="use-after-release")], recorded=False, source="progress-words"
     ),
-    "hang_by_word": Scene(
-        [{"kind": "hang", "at": "// blame", "exact": True}], ("--hang-timeout", "1500ms"), 143, source="progress-words"
-    ),
+    "hang_by_word": replace(stuck(exact=True), source="progress-words"),
     "wait_by_word": Scene(
         [{"kind": "hidden-sync", "at": "// blame", "count": 5, "related": {"waited-for": "// waited for"}}],
         source="progress-words",
