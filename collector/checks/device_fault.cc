@@ -7,7 +7,6 @@
 #include "collector/evidence/null_allocations.h"
 #include "collector/evidence/test_names.h"
 #include "collector/report/text.h"
-#include "collector/symbols/elf_file.h"
 
 namespace culprit {
 namespace {
@@ -207,7 +206,7 @@ class DeviceFaults : public Check {
     Frame& site = finding.device_site.emplace(dump.where).site;
     model_.sites.AddSource(site);
     if (dump.trap) facts.mutable_access()->set_cause(fact::BadAccess::TRAP);
-    if (alone && !dump.kernel.empty()) finding.kernel = Demangle(dump.kernel);
+    if (alone && !dump.kernel.empty()) NameKernel(dump.kernel, finding);
     if (finding.call != 0) return;
     finding.site = site;
     finding.site_key = Place(site);
@@ -228,7 +227,7 @@ class DeviceFaults : public Check {
     finding.device_site = LocateInstruction(model_, report);
     if (!finding.device_site) return;
     model_.sites.AddSource(finding.device_site->site);
-    if (report.kernel() != 0) finding.kernel = KernelName(model_, report.kernel());
+    if (report.kernel() != 0) NameKernel(model_, report.kernel(), finding);
   }
 
   // Which of a replay's nodes met the memory first does not matter. Without the address, a stale pointer among several

@@ -173,7 +173,7 @@ class HiddenSyncs : public Check {
     Finding finding = Blame(model_, Kind::kHiddenSync, Severity::kNote, tally.call);
     finding.cause = kCauseNames[cause];
     finding.waited_ns = tally.waited_ns;
-    finding.kernel = KernelName(model_, tally.kernel);
+    NameKernel(model_, tally.kernel, finding);
     Facts& facts = *finding.facts.mutable_hidden_sync();
     facts.set_cause(cause);
     facts.set_waits(tally.waits);

@@ -166,7 +166,7 @@ class UseAfterRelease : public Check {
       *facts.mutable_work() = Mention(model_, node);
       *facts.mutable_pointer() = PointerFact(model_, pointer, *memory);
       if (&node == &use) return;
-      finding->kernel = KernelName(model_, node.kernel);
+      NameKernel(model_, node.kernel, *finding);
       finding->related.push_back(Relate(model_, Role::kCaptured, node.call, node.kernel));
     });
     return accused;

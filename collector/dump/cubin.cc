@@ -129,14 +129,9 @@ std::vector<Frame> Cubin::SourceFrames(uint64_t address) const {
 }
 
 // A kernel's private copy of a function is named $KERNEL$SYMBOL, and a specialized one SYMBOL$NUMBER. nvcc puts what is
-// static into a namespace for its file, and with -rdc calls it __nv_static_N_FILE_SYMBOL, where FILE has N characters.
+// static into a namespace for its file.
 std::string SourceName(std::string symbol) {
-  constexpr std::string_view kStatic = "__nv_static_";
   if (symbol.starts_with('$')) symbol.erase(0, symbol.find('$', 1) + 1);
-  if (symbol.starts_with(kStatic)) {
-    const size_t file = std::strtoul(&symbol[kStatic.size()], nullptr, 10);
-    symbol.erase(0, kStatic.size() + std::to_string(file).size() + file + 2);
-  }
   std::string name = Demangle(symbol.substr(0, symbol.find('$')));
   const size_t scope = name.find("_INTERNAL_");
   const size_t end = name.find("::", scope);

@@ -20,12 +20,16 @@ std::string_view FindName(const Table& table, uint32_t code) {
   return {};
 }
 
+std::string KernelSymbol(const ProcessModel& model, uint32_t kernel) {
+  return kernel != 0 ? model.definitions.Kernel(kernel).name() : "";
+}
+
 // CUDA 12 refuses a bad launch before anything has named its kernel, but nvcc's stub for it carries the mangled name.
-std::string KernelOf(const ProcessModel& model, const Work& work) {
-  if (work.kernel != 0 || work.call.op() != pb::OP_LAUNCH) return KernelName(model, work.kernel);
+std::string SymbolOf(const ProcessModel& model, const Work& work) {
+  if (work.kernel != 0 || work.call.op() != pb::OP_LAUNCH) return KernelSymbol(model, work.kernel);
   constexpr std::string_view kStub = "__device_stub_";
   for (const Frame& frame : model.sites.FramesBelowSite(work.call)) {
-    if (frame.function.starts_with(kStub)) return Demangle(BareName(frame.function).substr(kStub.size()));
+    if (frame.function.starts_with(kStub)) return BareName(frame.function).substr(kStub.size());
   }
   return {};
 }
@@ -59,7 +63,7 @@ Finding Blame(const ProcessModel& model, Kind kind, Severity severity, const Cal
 
 Finding Blame(const ProcessModel& model, Kind kind, Severity severity, const Work& work) {
   Finding finding = Blame(model, kind, severity, work.call);
-  finding.kernel = KernelOf(model, work);
+  NameKernel(SymbolOf(model, work), finding);
   if (work.nature == Nature::kKernel) {
     const auto& shape = work.shape;
     finding.launch = {{shape[0], shape[1], shape[2]}, {shape[3], shape[4], shape[5]}, shape[6], work.stream};
@@ -71,8 +75,16 @@ Related Relate(const ProcessModel& model, Role role, const CallRef& call, uint32
   return {role, call.api->name(), KernelName(model, kernel), model.sites.Of(call).frame, call.number};
 }
 
-std::string KernelName(const ProcessModel& model, uint32_t kernel) {
-  return kernel != 0 ? Demangle(model.definitions.Kernel(kernel).name()) : "";
+std::string KernelName(const ProcessModel& model, uint32_t kernel) { return Demangle(KernelSymbol(model, kernel)); }
+
+void NameKernel(const std::string& symbol, Finding& finding) {
+  finding.kernel = Demangle(symbol);
+  finding.facts.clear_kernel_symbol();
+  if (finding.kernel != symbol && !symbol.starts_with("_Z")) finding.facts.set_kernel_symbol(symbol);
+}
+
+void NameKernel(const ProcessModel& model, uint32_t kernel, Finding& finding) {
+  NameKernel(KernelSymbol(model, kernel), finding);
 }
 
 bool RunsKernel(const ProcessModel& model, const Work& work, std::string_view mangled) {
@@ -88,7 +100,7 @@ fact::Mention Mention(const ProcessModel& model, const CallRef& call) {
 
 fact::Mention Mention(const ProcessModel& model, const Work& work) {
   fact::Mention mention = Mention(model, work.call);
-  mention.set_kernel(KernelOf(model, work));
+  mention.set_kernel(Demangle(SymbolOf(model, work)));
   return mention;
 }
 

@@ -22,6 +22,8 @@ fact::Object ObjectFact(const ProcessModel& model, const Released& object);
 StreamStatus Status(const ProcessModel& model, const Frontier& frontier);
 
 std::string KernelName(const ProcessModel& model, uint32_t kernel);  // demangled, in full
+void NameKernel(const std::string& symbol, Finding& finding);
+void NameKernel(const ProcessModel& model, uint32_t kernel, Finding& finding);
 bool RunsKernel(const ProcessModel& model, const Work& work, std::string_view mangled);
 bool MayLaunch(const ProcessModel& model, const Work& work);  // from the GPU
 uint64_t EpochNs(const ProcessModel& model, uint64_t monotonic_ns);

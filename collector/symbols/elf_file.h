@@ -13,7 +13,7 @@
 
 namespace culprit {
 
-std::string Demangle(const std::string& name);
+std::string Demangle(std::string name);
 
 class ElfFile {
  public:

@@ -3,6 +3,7 @@
 import json
 
 from support.samples import CommandCase, loud
+from support.text_trace import write_trace
 
 SETTINGS = """fail-on = ["leak:stream", "hidden-sync"]
 
@@ -125,6 +126,14 @@ class SuppressionsTest(SettingsCase):
                 report = self.verdict(f"[[suppress]]\n{field}\nreason = 'r'")
                 self.assertEqual({finding["api"] for finding in report["suppressed"]}, apis)
                 self.assertEqual({finding["api"] for finding in report["findings"]}, {stream, event, fault} - apis)
+
+    def test_a_kernel_that_nvcc_renamed_goes_by_both_names(self):
+        symbol = "__nv_static_21__6345034d_4_a_cu_main__Z4stepi"
+        calls = [f"cudaLaunchKernel {symbol} unmangled", "cudaDeviceSynchronize error=cudaErrorAssert"]
+        write_trace(self.trace, calls, 1)
+        for glob, kernels in (("step", ["step(int)"]), (symbol, ["step(int)"]), ("*4stepi", ["step(int)"]), ("a", [])):
+            report = self.verdict(f"[[suppress]]\nkernel = '{glob}'\nreason = 'r'")
+            self.assertEqual([finding["kernel"] for finding in report["suppressed"]], kernels, glob)
 
     def test_among_many_each_finding_gets_the_first_that_matches(self):
         self.trouble("stream", "event")

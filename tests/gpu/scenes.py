@@ -238,6 +238,13 @@ IN_CALLEE = {
     "pointer": [fault(exact=False, device="// stores", says=["most likely"])],
 }
 
+# What programs/private_kernels.cu must give, also under -G or -rdc=true.
+PRIVATE_KERNELS = {
+    "in_file": [fault(kernel="in_file(int)")],
+    "in_namespace": [fault(kernel="(anonymous namespace)::in_namespace(int)")],
+    "in_template": [fault(kernel="void in_template<int>(int)")],
+}
+
 # What workloads/prefetch.py must give.
 PREFETCH = [
     {"kind": "stream-race", "at": "non_blocking=True", "related": {"other": "@ batch"}, "says": ["record_stream"]}

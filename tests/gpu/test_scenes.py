@@ -7,7 +7,7 @@ import time
 import unittest
 
 from gpu import CULPRIT, HERE, build, fresh_trace, needs_gpu, report_of, run_traced
-from scenes import AT_VARIABLE, IN_CALLEE, SCENES, WAYS, mismatches
+from scenes import AT_VARIABLE, IN_CALLEE, PRIVATE_KERNELS, SCENES, WAYS, mismatches
 
 
 def program():
@@ -35,19 +35,21 @@ class SceneTest(unittest.TestCase):
                 self.assertIn(scene.source, report["processes"][0]["sources"])
                 self.assertEqual(report["processes"][0]["rotated"], "--max-size" in scene.flags)
 
+    def assert_builds_give(self, ways, name, builds=((), ("-G",), ("-rdc=true",))):
+        for flags in builds:
+            built = build.__wrapped__(HERE / f"programs/{name}.cu", *flags)
+            for way, expected in ways.items():
+                with self.subTest(flags=flags, way=way):
+                    self.assert_gives(expected, f"{name}-{way}{''.join(flags)}", built, way)
+
     def test_a_device_function_with_code_of_its_own_has_its_line(self):
-        for flag in ("-G", "-rdc=true"):
-            built = build.__wrapped__(HERE / "programs/callee.cu", flag)
-            for way, expected in IN_CALLEE.items():
-                with self.subTest(flag, way=way):
-                    self.assert_gives(expected, f"callee-{way}{flag}", built, way)
+        self.assert_builds_give(IN_CALLEE, "callee", builds=(("-G",), ("-rdc=true",)))
 
     def test_a_fault_at_a_device_array_names_it(self):
-        for flags in ((), ("-G",), ("-rdc=true",)):
-            built = build.__wrapped__(HERE / "programs/variables.cu", *flags)
-            for way, expected in AT_VARIABLE.items():
-                with self.subTest(flags=flags, way=way):
-                    self.assert_gives(expected, f"variable-{way}{''.join(flags)}", built, way)
+        self.assert_builds_give(AT_VARIABLE, "variables")
+
+    def test_a_kernel_that_is_private_to_its_file_has_the_name_in_its_source(self):
+        self.assert_builds_give(PRIVATE_KERNELS, "private_kernels")
 
     def test_a_fault_is_not_put_down_to_a_bystander(self):
         for name, ways in WAYS.items():

@@ -65,6 +65,7 @@ Subjects SubjectsOf(const Finding& finding) {
   subjects[Suppression::kApi] = {finding.api};
   subjects[Suppression::kRange] = finding.ranges;
   AddNames(subjects[Suppression::kKernel], finding.kernel);
+  if (finding.facts.has_kernel_symbol()) subjects[Suppression::kKernel].push_back(finding.facts.kernel_symbol());
   AddPathParts(subjects[Suppression::kFile], finding.site.file);
 
   const auto site =
