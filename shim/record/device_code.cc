@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <iterator>
 #include <set>
 
 #include "shim/protocol/addresses.h"
@@ -67,11 +68,13 @@ void FindUnreadArguments(const Cubin& cubin, DeviceCode& code) {
 void FindLaunchingKernels(const Cubin& cubin, DeviceCode& code) {
   std::vector<std::string_view> functions = cubin.FunctionsThatNeed(protocol::NamesGpuLaunch);
   std::ranges::sort(functions);
-  for (const auto& [header, name, contents] : cubin.sections()) {
-    if (!name.starts_with(kParametersPrefix)) continue;
-    const std::string_view kernel = name.substr(kParametersPrefix.size());
-    if (std::ranges::binary_search(functions, kernel)) code.launching_kernels.push_back(kernel);
-  }
+  std::ranges::set_intersection(code.kernels, functions, std::back_inserter(code.launching_kernels));
+}
+
+// A device function with code of its own may be called by any kernel, also through a pointer.
+void SpreadTriggers(DeviceCode& code) {
+  const auto is_kernel = [&](std::string_view function) { return std::ranges::binary_search(code.kernels, function); };
+  if (!std::ranges::all_of(code.triggering_kernels, is_kernel)) code.triggering_kernels = code.kernels;
 }
 
 }  // namespace
@@ -110,7 +113,7 @@ DeviceCode InspectDeviceCode(const Cubin& cubin, bool with_causes) {
       if (holds.trigger) result.triggering_kernels.push_back(function);
       if (with_causes && (!known_opcodes || holds.trap)) result.trapping_functions.push_back(function);
     }
-    if (name.starts_with(kParametersPrefix)) ++result.kernels;
+    if (name.starts_with(kParametersPrefix)) result.kernels.push_back(name.substr(kParametersPrefix.size()));
     if (name == ".debug_line") result.has_lines = true;
     if (name == ".strtab" && protocol::NamesGpuLaunch(contents)) result.launches_kernels = true;
     if (name == ".note.nv.tkinfo") {
@@ -121,6 +124,8 @@ DeviceCode InspectDeviceCode(const Cubin& cubin, bool with_causes) {
       }
     }
   }
+  std::ranges::sort(result.kernels);
+  SpreadTriggers(result);
   if (!with_causes) return result;
   if (result.launches_kernels) FindLaunchingKernels(cubin, result);
   FindAssertions(cubin, result);

@@ -18,10 +18,10 @@ struct DeviceCode {
     uint64_t bytes;
   };
   std::vector<Function> functions;
-  size_t kernels = 0;  // among them
+  std::vector<std::string_view> kernels;  // among them, sorted
 
-  // Kernels that tell the GPU when their dependents may start (programmatic dependent launch). A marker right behind
-  // one would make the dependent wait for its end.
+  // Kernels that may tell the GPU when their dependents can start (programmatic dependent launch). A marker right
+  // behind one would make the dependent wait for its end.
   std::vector<std::string_view> triggering_kernels;
   // Kernels that can fail an assertion, also in a function that they call. Each has the numbers that its code spells
   // out, among which are its assertions' lines; or none, if those are not all known.
@@ -37,7 +37,7 @@ struct DeviceCode {
   std::vector<std::string_view> launching_kernels;
 
   // Device functions that have code of their own, which any kernel may call.
-  [[nodiscard]] bool HasCallees() const { return functions.size() > kernels; }
+  [[nodiscard]] bool HasCallees() const { return functions.size() > kernels.size(); }
 };
 
 // The result points into the image. Assertions, traps, unread arguments and launching kernels are looked for only

@@ -10,8 +10,8 @@ from gpu import CULPRIT, HERE, build, fresh_trace, needs_gpu, report_of, run_tra
 from scenes import AT_VARIABLE, IN_CALLEE, PRIVATE_KERNELS, SCENES, WAYS, mismatches
 
 
-def program():
-    return build(HERE / "programs/scenes.cu", "-lcuda", "-lcufft")
+def program(*flags):
+    return build(HERE / "programs/scenes.cu", "-lcuda", "-lcufft", *flags)
 
 
 @needs_gpu
@@ -35,9 +35,14 @@ class SceneTest(unittest.TestCase):
                 self.assertIn(scene.source, report["processes"][0]["sources"])
                 self.assertEqual(report["processes"][0]["rotated"], "--max-size" in scene.flags)
 
+    def test_no_marker_parts_a_debug_builds_trigger_from_its_dependent_launch(self):
+        for name in ("programmatic_launch", "fault_in_dependent_launch"):
+            with self.subTest(name):
+                self.assert_gives(SCENES[name].findings, f"{name}-G", program("-G"), name)
+
     def assert_builds_give(self, ways, name, builds=((), ("-G",), ("-rdc=true",))):
         for flags in builds:
-            built = build.__wrapped__(HERE / f"programs/{name}.cu", *flags)
+            built = build(HERE / f"programs/{name}.cu", *flags)
             for way, expected in ways.items():
                 with self.subTest(flags=flags, way=way):
                     self.assert_gives(expected, f"{name}-{way}{''.join(flags)}", built, way)

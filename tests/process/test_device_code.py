@@ -1,5 +1,6 @@
 """What the shim reads from real cubins: their toolkit, which kernels trigger a dependent launch, and GPU launches."""
 
+import itertools
 import unittest
 
 from support import paths
@@ -43,6 +44,18 @@ class DeviceCodeTest(Case):
         for cubin in CUBINS:
             with self.subTest(cubin.stem):
                 self.assertEqual(self.suspects(cubin, "triggers", True), ([self.first, self.second], False))
+
+    def test_nor_one_in_a_function_that_the_kernel_calls(self):
+        for name, kernel in (
+            ("kernels_debug", "triggers"),
+            *itertools.product(("trigger_whole", "trigger_relocatable"), ("by_name", "by_pointer")),
+        ):
+            with self.subTest(name, kernel=kernel):
+                cubin = LAUNCHER.with_stem(name)
+                self.assertEqual(self.suspects(cubin, kernel, True), ([self.first, self.second], False))
+
+    def test_other_device_functions_put_off_no_marker(self):
+        self.assertEqual(self.suspects(LAUNCHER.with_stem("launcher_debug"), "plain", True), ([self.second], True))
 
     def test_a_kernel_without_the_trigger_gets_its_marker(self):
         for cubin in CUBINS:
