@@ -10,6 +10,7 @@
 #include "shim/protocol/addresses.h"
 #include "shim/protocol/gpu_launches.h"
 #include "shim/record/instruction.h"
+#include "shim/record/memory_uses.h"
 
 namespace culprit::shim {
 namespace {
@@ -71,10 +72,11 @@ void FindLaunchingKernels(const Cubin& cubin, DeviceCode& code) {
   std::ranges::set_intersection(code.kernels, functions, std::back_inserter(code.launching_kernels));
 }
 
-// A device function with code of its own may be called by any kernel, also through a pointer.
-void SpreadTriggers(DeviceCode& code) {
+// Under -G or -rdc, a trigger can lie in a device function with code of its own.
+void FindCallersOfTriggers(const Cubin& cubin, DeviceCode& code) {
   const auto is_kernel = [&](std::string_view function) { return std::ranges::binary_search(code.kernels, function); };
-  if (!std::ranges::all_of(code.triggering_kernels, is_kernel)) code.triggering_kernels = code.kernels;
+  if (!std::ranges::all_of(code.triggering_kernels, is_kernel))
+    code.triggering_kernels = MemoryUses(cubin).MayReach(code.kernels, code.triggering_kernels);
 }
 
 }  // namespace
@@ -125,7 +127,7 @@ DeviceCode InspectDeviceCode(const Cubin& cubin, bool with_causes) {
     }
   }
   std::ranges::sort(result.kernels);
-  SpreadTriggers(result);
+  FindCallersOfTriggers(cubin, result);
   if (!with_causes) return result;
   if (result.launches_kernels) FindLaunchingKernels(cubin, result);
   FindAssertions(cubin, result);

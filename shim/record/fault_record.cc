@@ -68,7 +68,7 @@ bool MayTrap(const LoadedCode::Image& image, const Kernel& kernel) {
 
 std::vector<uint32_t> NonCallers(const LoadedCode::Place& place, LoadedCode& code) {
   constexpr size_t kMostKernels = 5000;
-  if (place.function.empty() || place.image->uses.IsCalledThroughTable(place.function)) return {};
+  if (place.function.empty() || place.image->uses.IsCalledThroughPointer(place.function)) return {};
   std::vector<uint32_t> kernels = code.KernelsWithout([&](const LoadedCode::Image& image, const Kernel& kernel) {
     return &image == place.image.get() && image.uses.Calls(kernel.name, place.function);
   });

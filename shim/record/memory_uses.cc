@@ -28,6 +28,22 @@ std::optional<std::string_view> FunctionIn(const Cubin::Section& section) {
   return section.name.substr(Cubin::kCodePrefix.size());
 }
 
+// The device function whose address a relocation gives to a variable, or to code that does not call it there.
+std::optional<std::string_view> AddressedFunction(const Cubin& cubin, const Cubin::Section& changed, uint64_t offset,
+                                                  uint64_t index) {
+  constexpr uint8_t kKernelFlag = 0x10;
+  const Cubin::Symbol symbol = cubin.SymbolAt(index);
+  const std::optional<std::string_view> function = FunctionIn(symbol.section);
+  if (changed.name == Cubin::kInitializedData || changed.name == ".nv.constant3") return function;
+  const std::optional<std::string_view> user = FunctionIn(changed);
+  // Code has its own address to return to, and a kernel's to launch it.
+  if (!user || user == function || (symbol.entry.st_other & kKernelFlag) != 0) return std::nullopt;
+  const bool calls =
+      !cubin.HasKnownInstructions() ||
+      Instruction(changed.contents, offset, cubin.Architecture()).operation() == Operation::kCallAbsolute;
+  return calls ? std::nullopt : function;
+}
+
 // Calls `visit` with the section that each relocation changes, the offset in it, and the symbol's index.
 template <typename Visit>
 void ForEachRelocation(const Cubin& cubin, Visit visit) {
@@ -53,8 +69,7 @@ MemoryUses::MemoryUses(const Cubin& cubin) {
   ForEachRelocation(cubin, [&](const Cubin::Section& changed, uint64_t offset, uint64_t symbol) {
     if (changed.name == ".nv.constant4") slots[offset / kSlotBytes] = symbol;
     if (changed.name.starts_with(Cubin::kCodePrefix)) NoteUse(cubin, changed, symbol);
-    if (changed.name != Cubin::kInitializedData && changed.name != ".nv.constant3") return;
-    if (const auto function = FunctionIn(cubin.SymbolAt(symbol).section)) in_tables_.emplace(*function);
+    if (const auto function = AddressedFunction(cubin, changed, offset, symbol)) addressed_.emplace(*function);
   });
   // No argument shows the device's heap, which gives null when it is full.
   for (const std::string_view function : cubin.FunctionsThatNeed({"malloc", "__cuda_syscall_aligned_malloc"}))
@@ -110,8 +125,19 @@ bool MemoryUses::Calls(const std::string& kernel, const std::string& function) c
   return WithCallees({kernel}).contains(function);
 }
 
-bool MemoryUses::IsCalledThroughTable(const std::string& function) const {
-  return WithCallees(in_tables_).contains(function);
+bool MemoryUses::IsCalledThroughPointer(const std::string& function) const {
+  return WithCallees(addressed_).contains(function);
+}
+
+std::vector<std::string_view> MemoryUses::MayReach(std::vector<std::string_view> kernels,
+                                                   std::span<const std::string_view> functions) const {
+  const std::set sought(functions.begin(), functions.end());
+  const auto reaches = [&](std::set<std::string> from) {
+    return std::ranges::any_of(WithCallees(std::move(from)), [&](std::string_view f) { return sought.contains(f); });
+  };
+  if (!reaches(addressed_))
+    std::erase_if(kernels, [&](std::string_view kernel) { return !reaches({std::string(kernel)}); });
+  return kernels;
 }
 
 std::vector<MemoryUses::Variable> MemoryUses::VariablesOf(const std::string& kernel) const {

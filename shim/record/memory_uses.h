@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <map>
 #include <set>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,8 +36,11 @@ class MemoryUses {
 
   // By name, also through other functions. To take a function's address counts as calling it.
   [[nodiscard]] bool Calls(const std::string& kernel, const std::string& function) const;
-  // From a virtual function, or from one whose address a variable starts with.
-  [[nodiscard]] bool IsCalledThroughTable(const std::string& function) const;
+  // From a virtual function, or from one whose address a variable starts with or code takes.
+  [[nodiscard]] bool IsCalledThroughPointer(const std::string& function) const;
+  // Those of the kernels that are one of the functions, or may call one in either way.
+  [[nodiscard]] std::vector<std::string_view> MayReach(std::vector<std::string_view> kernels,
+                                                       std::span<const std::string_view> functions) const;
 
  private:
   struct Function {
@@ -52,7 +56,7 @@ class MemoryUses {
 
   std::map<uint64_t, Variable> variables_;
   std::map<std::string, Function> functions_;
-  std::set<std::string> in_tables_;
+  std::set<std::string> addressed_;
 };
 
 }  // namespace culprit::shim

@@ -54,8 +54,8 @@ class DeviceCodeTest(Case):
                 cubin = LAUNCHER.with_stem(name)
                 self.assertEqual(self.suspects(cubin, kernel, True), ([self.first, self.second], False))
 
-    def test_other_device_functions_put_off_no_marker(self):
-        self.assertEqual(self.suspects(LAUNCHER.with_stem("launcher_debug"), "plain", True), ([self.second], True))
+    def test_a_kernel_that_calls_no_such_function_gets_its_marker(self):
+        self.assertEqual(self.suspects(LAUNCHER.with_stem("kernels_debug"), "plain", True), ([self.second], True))
 
     def test_a_kernel_without_the_trigger_gets_its_marker(self):
         for cubin in CUBINS:

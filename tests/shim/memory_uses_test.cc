@@ -1,4 +1,4 @@
-// Holds the reading of calls against what the toolkit emits for gpu/programs/callee.cu.
+// Holds the reading of calls against what the toolkit emits for gpu/programs/callee.cu and handed.cu.
 #include "shim/record/memory_uses.h"
 
 #include <gtest/gtest.h>
@@ -18,8 +18,26 @@ TEST(MemoryUses, KnowsWhichKernelsCallAFunction) {
     const MemoryUses uses{Cubin(image)};
     EXPECT_TRUE(uses.Calls("_Z5callsPci", "_Z4FillILi299EEvPVi"));
     EXPECT_FALSE(uses.Calls("_Z5fillsPci", "_Z4FillILi299EEvPVi"));
-    EXPECT_TRUE(uses.IsCalledThroughTable("_Z5StorePVi"));
-    EXPECT_FALSE(uses.IsCalledThroughTable("_Z4FillILi299EEvPVi"));
+    EXPECT_TRUE(uses.IsCalledThroughPointer("_Z5StorePVi"));
+    EXPECT_FALSE(uses.IsCalledThroughPointer("_Z4FillILi299EEvPVi"));
+  }
+}
+
+TEST(MemoryUses, KnowsWhichKernelsMayReachAFunction) {
+  using Names = std::vector<std::string_view>;
+  for (const char* const name : {"handed_debug", "handed_relocatable"}) {
+    for (const unsigned architecture : {80, 90, 100, 120}) {
+      SCOPED_TRACE(name + std::to_string(architecture));
+      const std::string image = CubinFile(name, architecture);
+      if (image.empty()) GTEST_SKIP() << "needs nvcc";
+      const MemoryUses uses{Cubin(image)};
+      const Names kernels = {"by_name", "by_pointer", "hands", "plain"};
+      // With -rdc, Outer calls a specialized copy.
+      EXPECT_EQ(uses.MayReach(kernels, Names{"Inner", "Inner$1", "plain"}), (Names{"by_name", "plain"}));
+      EXPECT_EQ(uses.MayReach(kernels, Names{"BehindHanded"}), kernels);
+      EXPECT_TRUE(uses.IsCalledThroughPointer("BehindHanded"));
+      EXPECT_FALSE(uses.IsCalledThroughPointer("Outer"));
+    }
   }
 }
 
