@@ -205,7 +205,7 @@ void RestoreCallback(const Api& api) {
 }
 
 void EnableForClient(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool enable) {
-  if (!Needed(domain, id)) Enable(domain, id, enable);
+  if (!Needed(domain, id) && (enable || domain != CUPTI_CB_DOMAIN_DRIVER_API)) Enable(domain, id, enable);
 }
 
 void EnableDomainForClient(CUpti_CallbackDomain domain, bool enable) {

@@ -44,7 +44,8 @@ void AttachIfDriverStarted();
 void DropCallback(const Api& api);
 void RestoreCallback(const Api& api);
 
-// Asks CUPTI for a callback, or a whole domain, on behalf of the program's own CUPTI client.
+// Asks CUPTI for a callback, or a whole domain, on behalf of the program's own CUPTI client. One of the driver's
+// stays on, unheard by the client, for the reason that Tracer::MayDropDriverCallbacks gives.
 void EnableForClient(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool enable);
 void EnableDomainForClient(CUpti_CallbackDomain domain, bool enable);
 

@@ -20,7 +20,7 @@ struct Tracer : Recording {
   std::atomic<uint32_t> threads = 0;  // that have a recorder; it only grows under that lock
 
   // Whether the calling thread, which has a recorder, may switch a callback of the driver's off; sure only under that
-  // lock. With CUPTI 13.0, another thread that is inside the function at that moment never gets such a callback again.
+  // lock. With CUPTI 13.0, a thread that is inside the function at three such moments never hears of an entry again.
   [[nodiscard]] bool MayDropDriverCallbacks() const { return threads == 1; }
 };
 

@@ -45,6 +45,14 @@ class ProfilerTest(unittest.TestCase):
     def test_jax_profiler(self):
         self.check_profiler("jax", "jax")
 
+    def test_a_client_that_switches_callbacks_hides_no_threads_launches(self):
+        program = build(HERE / "workloads/switching_client.cu", "-lcuda", "-ldl")
+        result, report = run_traced("switching", program)
+        if result.returncode == 2:
+            self.skipTest("libcupti.so cannot be loaded")
+        self.assertEqual(result.returncode, 0, result.stderr[-1500:])
+        self.assertEqual(report["processes"][0]["launches"], 40)
+
     def test_client_of_any_cupti_file(self):
         """CUPTI_FILES adds files of other versions, with colons between them."""
         program = build(HERE / "workloads/cupti_client.cu", "-cudart=shared", "-ldl")

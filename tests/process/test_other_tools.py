@@ -57,6 +57,25 @@ class CuptiTest(Case):
                     self.assertEqual(names(process).count("cudaGetDevice"), 1000 if link == SHARED else 3000)
                     self.assertEqual(len(process["markers"]), 6)
 
+    def test_no_callback_of_the_drivers_goes_off_for_a_client(self):
+        text = """
+            #include <cupti.h>
+            extern "C" bool cuptiStandinIsEnabled(CUpti_CallbackDomain, CUpti_CallbackId);
+            int main() {
+              const auto driver = CUPTI_CB_DOMAIN_DRIVER_API;
+              const auto getter = CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurrent;
+              CUpti_SubscriberHandle client;
+              OK(cudaFree(nullptr));
+              OK(cuptiSubscribe(&client, [](void*, auto, auto, const void*) { puts("heard"); }, nullptr));
+              REQUIRE(!cuptiStandinIsEnabled(driver, getter));
+              OK(cuptiEnableDomain(1, client, driver));
+              OK(cuptiEnableCallback(0, client, driver, getter) || cuptiEnableDomain(0, client, driver));
+              OK(LAUNCH(kEmpty, nullptr));
+              OK(cuptiUnsubscribe(client));
+              REQUIRE(cuptiStandinIsEnabled(driver, getter));
+            }"""
+        self.assertEqual(self.run_preloaded(self.compile(text, link=[*SHARED, "-lcupti"])).stdout, "")
+
     def check_interposed(self, state, calls=WORK_CALLS):
         (process,) = self.records()
         self.assertEqual((names(process), process["sources"]["cupti"]), (calls, state))

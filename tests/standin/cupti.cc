@@ -92,6 +92,9 @@ CUptiResult cuptiGetEnabledCallbacks(CUpti_SubscriberHandle handle, CUpti_Callba
   return CUPTI_SUCCESS;
 }
 
+// NOLINTNEXTLINE(readability-identifier-naming): only cupti* is exported
+bool cuptiStandinIsEnabled(CUpti_CallbackDomain domain, CUpti_CallbackId id) { return enabled[domain][id]; }
+
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
   if (handle != Handle() || subscriber == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
   Detach();
