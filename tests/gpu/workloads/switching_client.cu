@@ -32,7 +32,7 @@ int main() {
   CUpti_SubscriberHandle handle = nullptr;
   OK(CUPTI(cuptiSubscribe)(&handle, Ignore, nullptr));
   for (int i = 1; i <= 400; ++i) {
-    OK(CUPTI(cuptiEnableDomain)(i % 2, handle, CUPTI_CB_DOMAIN_DRIVER_API));
+    OK(CUPTI(cuptiEnableCallback)(i % 2, handle, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuCtxGetDevice));
     std::this_thread::sleep_for(std::chrono::microseconds(200));
   }
   switching = false;
