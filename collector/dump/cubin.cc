@@ -10,12 +10,12 @@
 
 #include "collector/symbols/elf_file.h"
 #include "collector/symbols/libraries.h"
+#include "shim/protocol/addresses.h"
 #include "shim/protocol/gpu_launches.h"
 
 namespace culprit {
 namespace {
 
-constexpr unsigned char kKernelFlag = 0x10;  // in a symbol's st_other
 constexpr size_t kMaxInlineDepth = 64;
 
 // One line table, sorted by address.
@@ -98,7 +98,7 @@ void Cubin::ReadFunctions(Elf_Scn* table, size_t names) {
     if (protocol::NamesGpuLaunch(name)) launches_kernels_ = true;
     // A function that lazy loading has not come to yet stays at address zero.
     if (symbol.st_value != 0)
-      functions_.push_back({name, symbol.st_value, symbol.st_size, (symbol.st_other & kKernelFlag) != 0});
+      functions_.push_back({name, symbol.st_value, symbol.st_size, (symbol.st_other & protocol::kKernelFlag) != 0});
   }
 }
 

@@ -14,6 +14,9 @@ inline constexpr uint64_t kMappingBytes = uint64_t{2} << 20;
 // From sm_70 on.
 inline constexpr uint64_t kInstructionBytes = 16;
 
+// In the st_other of a cubin's symbol.
+inline constexpr uint8_t kKernelFlag = 0x10;
+
 // The driver's lowest reservation starts here, as /proc/PID/maps shows in any process that has a context.
 inline constexpr uint64_t kLowestAddress = uint64_t{8} << 30;
 

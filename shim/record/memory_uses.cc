@@ -31,15 +31,14 @@ std::optional<std::string_view> FunctionIn(const Cubin::Section& section) {
 // The device function whose address a relocation gives to a variable, or to code that does not call it there.
 std::optional<std::string_view> AddressedFunction(const Cubin& cubin, const Cubin::Section& changed, uint64_t offset,
                                                   uint64_t index) {
-  constexpr uint8_t kKernelFlag = 0x10;
   const Cubin::Symbol symbol = cubin.SymbolAt(index);
   const std::optional<std::string_view> function = FunctionIn(symbol.section);
   if (changed.name == Cubin::kInitializedData || changed.name == ".nv.constant3") return function;
   const std::optional<std::string_view> user = FunctionIn(changed);
   // Code has its own address to return to, and a kernel's to launch it.
-  if (!user || user == function || (symbol.entry.st_other & kKernelFlag) != 0) return std::nullopt;
+  if (!user || user == function || (symbol.entry.st_other & protocol::kKernelFlag) != 0) return std::nullopt;
   const bool calls =
-      !cubin.HasKnownInstructions() ||
+      cubin.HasKnownInstructions() &&
       Instruction(changed.contents, offset, cubin.Architecture()).operation() == Operation::kCallAbsolute;
   return calls ? std::nullopt : function;
 }
