@@ -34,8 +34,7 @@ def execute(*command, env=None, text=""):
 
 @functools.cache
 def build(source, *flags):
-    suffixes = {"-cudart=shared": "-shared", "-G": "-debug", "-rdc=true": "-rdc"}
-    program = WORK / (source.stem + "".join(suffixes.get(flag, "") for flag in flags))
+    program = Path(tempfile.mkdtemp(prefix="build-", dir=WORK)) / source.stem
     toolkit = Path(shutil.which("nvcc")).resolve().parents[1]
     command = ["nvcc", "-std=c++17", "-O1", "-g", "-lineinfo", "-arch=native", source, "-o", program, *flags]
     command += ["-Xlinker", f"-rpath={toolkit}/lib64"]

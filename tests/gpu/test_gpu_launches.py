@@ -13,7 +13,7 @@ class KernelLaunchTest(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls):
-        cls.program = build.__wrapped__(HERE / "programs/gpu_launches.cu", "-cudart=shared", *cls.FLAGS)
+        cls.program = build(HERE / "programs/gpu_launches.cu", "-cudart=shared", *cls.FLAGS)
 
     def fault(self, *words, flags=()):
         _, report = run_traced("-".join([type(self).__name__, *words]), self.program, *words, flags=flags)
