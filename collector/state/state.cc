@@ -19,10 +19,14 @@ void State::OnEnter(const Call& call) {
     streams_.Pin(call.fields.before(), entry.busy);
   }
   ordering_.Enter(call, entry.obstacles);
+  FindUnmarkedWork(call, entry);
+  if (call.op() == pb::OP_RELEASE) objects_.BeginRelease(call);
+}
+
+void State::FindUnmarkedWork(const Call& call, Entry& entry) {
   entry.unmarked_work = call.fields.has_before() && streams_.HasUnmarkedWork(entry.obstacles.target);
   entry.unmarked_foreign_work =
       entry.unmarked_work && streams_.HasUnmarkedWork(entry.obstacles.target, entry.obstacles.own_order);
-  if (call.op() == pb::OP_RELEASE) objects_.BeginRelease(call);
 }
 
 void State::OnExit(const Call& call) {
@@ -32,7 +36,10 @@ void State::OnExit(const Call& call) {
   changes_.clear();
   block_changes_.clear();
   polls_.OnExit(call);
+  // The entry of a thread's first call has no context, nor that of a default stream's first use a stream.
+  const bool placed_late = entry.obstacles.context == 0 || entry.obstacles.stream != call.fields.stream();
   ordering_.CatchUp(call, entry.obstacles);
+  if (placed_late) FindUnmarkedWork(call, entry);
   if (call.fields.by_word()) streams_.MarkByWord(call);
   if (call.fields.has_after()) streams_.Observe(call.fields.after());
   if (call.fields.ticket() != 0 && call.fields.stream() != 0) ApplyWork(call);

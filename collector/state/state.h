@@ -93,6 +93,7 @@ class State {
   void ApplyWork(const Call& call);
   void ApplyLifetime(const Call& call);
   void ApplyGraphCall(const Call& call);
+  void FindUnmarkedWork(const Call& call, Entry& entry);
   void ApplyWait(const Call& call, Entry& entry);
   bool IsRepeatedLaunch(const Call& call);
   void NoteUnplacedWork(const Call& call);
