@@ -2,6 +2,7 @@
 #include <map>
 
 #include "collector/checks/check.h"
+#include "collector/state/pieces.h"
 
 namespace culprit {
 namespace {
@@ -12,7 +13,8 @@ class UnawaitedDownloads : public Check {
 
   void OnExit(const Call& call) override {
     if (!call.Succeeded()) return;
-    if (call.op() == pb::OP_COPY && call.api->asynchronous() && !model_.state.IsCaptured(call)) {
+    if (call.op() == pb::OP_COPY && call.api->asynchronous() && !model_.state.IsCaptured(call) &&
+        !IsEmptyTransfer(call.fields)) {
       const Object* buffer = model_.state.memory().AllocationAt(call.fields.handle());
       if (buffer == nullptr || !buffer->IsHostMemory()) return;
       newest_[buffer->creation.number] = {call, {call.fields.stream(), call.fields.ticket()}};

@@ -20,7 +20,7 @@ struct ProcessModel {
 inline bool HasSparseMarkers(const ProcessModel& model) {
   const pb::Sources& sources = model.definitions.sources;
   return sources.marker_interval() != 1 || sources.has_marker_failure() ||
-         model.definitions.Reached(pb::LIMIT_CHANNELS);
+         model.definitions.Reached(pb::LIMIT_CHANNELS) || model.definitions.Reached(pb::LIMIT_TRIGGERS);
 }
 
 }  // namespace culprit

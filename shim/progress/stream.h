@@ -60,6 +60,8 @@ struct alignas(64) Stream {
   std::atomic<bool> always_marked = false;  // whatever the interval
   std::atomic<bool> listed = false;         // these two are UnmarkedStreams'
   Stream* next_listed = nullptr;
+  // If the last work is a kernel that triggers a dependent launch, and has no marker yet: who launched it.
+  std::atomic<uint32_t> trigger_thread = 0;
   std::atomic<uint32_t> id = 0;  // these two are read by samplers, also while the stream is being reused
   std::atomic<uint32_t> slot = 0;
   CUdeviceptr slot_address = 0;
@@ -75,6 +77,7 @@ struct alignas(64) Stream {
   std::atomic<Stream*> capturing = nullptr;  // what stands for this stream in the capture that it last joined
   StreamWords words;
   std::atomic<uint64_t> blocks_until = 0;  // the ticket for whose marker it last asked for a channel
+  std::atomic<uint64_t> refused = 0;       // every call between `marked` and this ticket has failed
   std::atomic<uint64_t> crossings = 0;     // its context's, at the last work that was left without a marker
   std::atomic<uint64_t> passes_by_ns = 0;  // when its last marker is passed, if the work ahead had finished; or zero
 };

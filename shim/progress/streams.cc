@@ -89,6 +89,7 @@ Stream* Streams::Define(Context* context, CUstream handle, StreamKind kind, cons
   stream->marked = stream->last_marker = stream->crossings = stream->passes_by_ns = 0;
   stream->words.Reset();
   stream->deferred = stream->crowded_out = stream->may_wait = stream->always_marked = false;
+  stream->refused = stream->trigger_thread = 0;
   stream->id = ++last_stream_;
   stream->slot_epoch = 0;
   stream->kind = kind;

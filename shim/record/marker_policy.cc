@@ -1,5 +1,7 @@
 #include "shim/record/marker_policy.h"
 
+#include <algorithm>
+
 #include "shim/driver/driver.h"
 
 namespace culprit::shim {
@@ -19,7 +21,11 @@ bool FreesMemory(const OpenCall& call) {
   return call.api->op == Op::kRelease && protocol::TraitsOf(call.api->resource).addressed && call.arguments.handle != 0;
 }
 
-bool LacksMarker(const Stream& stream) { return stream.turnstile.Tickets() > stream.marked; }
+bool Triggers(const OpenCall& call) { return call.kernel != nullptr && call.kernel->triggers_dependents; }
+
+uint64_t Settled(const Stream& stream) { return std::max<uint64_t>(stream.marked, stream.refused); }
+
+bool LacksMarker(const Stream& stream) { return stream.turnstile.Tickets() > Settled(stream); }
 
 bool WaitsForContext(const OpenCall& call) {
   return call.api->op == Op::kSyncContext || (FreesMemory(call) && call.can_block);
@@ -34,8 +40,8 @@ bool MovesPinned(const OpenCall& call) {
 // channels of their own, and neither an event nor a sync blocks one.
 bool WaitsForOwnStream(const OpenCall& call) {
   const protocol::OpTraits& traits = call.api->traits();
-  if (call.api->op != Op::kCopy || !call.api->takes_stream) return traits.work || traits.holds_stream;
-  return !MovesPinned(call);
+  if (call.api->op != Op::kCopy || !call.api->takes_stream) return call.is_work || traits.holds_stream;
+  return call.is_work && !MovesPinned(call);
 }
 
 // Whether the call may have returned only once its work had finished.
@@ -55,7 +61,7 @@ inline bool MarkerPolicy::CanMark(const Stream& stream) const {
 bool MarkerPolicy::WantsMarker(const OpenCall& call) const {
   Stream& stream = *call.stream;
   if (!CanMark(stream)) return false;
-  if (call.kernel != nullptr && call.kernel->triggers_dependents) {
+  if (Triggers(call)) {
     stream.deferred = true;
     return false;
   }
@@ -70,11 +76,23 @@ bool MarkerPolicy::WantsMarker(const OpenCall& call) const {
 
 bool MarkerPolicy::NeedsOwnStream(const OpenCall& call) const {
   const protocol::OpTraits& traits = call.api->traits();
-  if (call.stream->deferred) return traits.work || call.api->op == Op::kRecordEvent;
+  const bool destroys = call.api->Releases(Resource::kStream);
+  if (call.stream->deferred) return call.is_work || call.api->op == Op::kRecordEvent || traits.query || destroys;
   const bool crowded_out = call.stream->crowded_out;
   if ((!sparse_ && !crowded_out) || call.stream->kind == StreamKind::kCapture) return false;
-  return call.can_block || traits.holds_stream || (traits.work ? crowded_out : traits.in_stream) ||
-         call.api->Releases(Resource::kStream);
+  return call.can_block || traits.holds_stream || (traits.work ? crowded_out : traits.in_stream) || destroys;
+}
+
+// Whether no dependent launch can start early behind the stream's last kernel once this call has been made. An event
+// without timing is no obstacle to one, and the thread that launched the kernel may go on while another one waits.
+bool MarkerPolicy::OutlastsTrigger(const OpenCall& call, const Stream& stream, bool awaited) const {
+  const bool own = &stream == call.stream;
+  if (call.is_work) return own || awaited;
+  if (own && call.api->Releases(Resource::kStream)) return true;
+  if (stream.trigger_thread != thread_) return false;
+  if (call.api->op == Op::kSyncStream) return own;
+  // The free of a pool's block waits for nothing.
+  return WaitsForContext(call) && (call.api->traits().sync || !recording_.uses_pools);
 }
 
 bool MarkerPolicy::MayBlock(Stream& stream) {
@@ -114,7 +132,7 @@ void MarkerPolicy::MarkOwnStream(const OpenCall& call) {
 }
 
 bool MarkerPolicy::IsOvertaken(const Stream& stream, const Context* crossed) const {
-  return (sparse_ || stream.crowded_out) && LegacyBarrier::IsOvertaken(stream, crossed);
+  return IsLate(stream) && LegacyBarrier::IsOvertaken(stream, crossed);
 }
 
 void MarkerPolicy::LetPass(const Stream& stream, uint64_t deadline) const {
@@ -135,7 +153,7 @@ void MarkerPolicy::BeforeQuery(const OpenCall& call) const {
 void MarkerPolicy::MarkOtherStreams(const OpenCall& call, Awaited awaited, bool let_pass, const Context* crossed) {
   uint64_t deadline = 0;
   recording_.streams.unmarked().Visit([&](Stream& stream) {
-    if (!sparse_ && !stream.crowded_out) return true;
+    if (!IsLate(stream)) return true;
     const Context* context = stream.context;
     const StreamKind kind = stream.kind;
     if (kind == StreamKind::kPerThread && stream.thread != thread_) {
@@ -163,6 +181,8 @@ void MarkerPolicy::MarkOtherStreams(const OpenCall& call, Awaited awaited, bool 
 void MarkerPolicy::MarkLastWork(const OpenCall& call, Stream& stream, bool awaited) {
   // A marker must not come between a kernel and the dependent launch for whose sake it was put off.
   if (&stream == call.stream && call.arguments.programmatic) return;
+  if (stream.trigger_thread != 0 && !OutlastsTrigger(call, stream, awaited))
+    return recording_.definitions.NoteLimit(wire::Limit::kTriggers);
   if (!CanMark(stream) || !(awaited || MayBlock(stream))) return;
   stream.turnstile.Enter();
   if (const uint64_t value = stream.turnstile.LeaveUnlessAlone()) Mark(stream, value, true);
@@ -177,11 +197,16 @@ void MarkerPolicy::BeforeDestruction(const OpenCall& call) {
 [[gnu::hot]] MarkerPolicy::Choice MarkerPolicy::Choose(const OpenCall& call, bool succeeded) {
   Stream& stream = *call.stream;
   const protocol::OpTraits& traits = call.api->traits();
-  if (succeeded) [[likely]]
-    stream.may_wait.store(traits.runs_code || traits.holds_stream, std::memory_order_relaxed);
-  if (succeeded && call.may_use_word && !call.loaded_module && CanMark(stream)) [[likely]] {
-    const bool may_mark = call.kernel == nullptr || !call.kernel->triggers_dependents;
-    const Cover cover = recording_.markers.CoverByWord(stream, call.ticket, call.word_before, may_mark);
+  if (!succeeded) [[unlikely]] {
+    if (Settled(stream) + 1 == call.ticket) stream.refused = call.ticket;
+    stream.turnstile.Leave();
+    return {};
+  }
+  const bool triggers = Triggers(call);
+  stream.may_wait.store(traits.runs_code || traits.holds_stream, std::memory_order_relaxed);
+  stream.trigger_thread.store(triggers ? thread_ : 0, std::memory_order_relaxed);
+  if (call.may_use_word && !call.loaded_module && CanMark(stream)) [[likely]] {
+    const Cover cover = recording_.markers.CoverByWord(stream, call.ticket, call.word_before, !triggers);
     if (cover == Cover::kWord) [[likely]]
       return {.by_word = true};
     // Should another thread have entered meanwhile, the marker's record says so.
@@ -192,12 +217,12 @@ void MarkerPolicy::BeforeDestruction(const OpenCall& call) {
       return {};
     }
   }
-  if (succeeded && WantsMarker(call) && !CrowdOut(call)) {
+  if (WantsMarker(call) && !CrowdOut(call)) {
     if (const uint64_t value = stream.turnstile.LeaveUnlessAlone()) return {.marker = value};
   } else {
     stream.turnstile.Leave();
   }
-  if (sparse_ && stream.kind != StreamKind::kCapture && CanMark(stream)) List(call);
+  if ((sparse_ || triggers) && stream.kind != StreamKind::kCapture && CanMark(stream)) List(call);
   return {};
 }
 
@@ -221,6 +246,7 @@ void MarkerPolicy::NoteMarker(Stream& stream, uint64_t value, bool may_have_fini
   const uint64_t tickets = stream.turnstile.Tickets();
   stream.deferred.store(false, std::memory_order_relaxed);
   stream.crowded_out.store(false, std::memory_order_relaxed);
+  stream.trigger_thread.store(0, std::memory_order_relaxed);
   // Written before the stream is left, so that the trace has a stream's markers in the order of their values.
   lane_.WriteTimed(wire::Record::kMarker, now, 0, [&](Encoder& out) {
     out.Number(wire::Marker::kStream, stream.id.load(std::memory_order_relaxed));

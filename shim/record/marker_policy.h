@@ -13,6 +13,9 @@
 // (progress/channels.h). Without one it is crowded out, and added late in the same way: once there is a channel, or
 // ahead of what would wait for that work anyway.
 //
+// A marker behind a kernel that triggers a dependent launch would keep that launch from starting early. So it is
+// always late, and only comes ahead of a call that waits for the kernel's end.
+//
 // A marker behind finished work must not make a query find its stream busy. So the host passes it, where a call has
 // blocked until its stream was idle. Otherwise a query first gives such a marker time to pass, and the marker that it
 // needs itself comes after it.
@@ -51,7 +54,7 @@ class MarkerPolicy {
   }
 
   static void TakeTicket(OpenCall& call) {
-    if (call.stream != nullptr && call.api->traits().work) [[likely]]
+    if (call.stream != nullptr && call.is_work) [[likely]]
       call.ticket = call.stream->turnstile.TakeTicket();
   }
 
@@ -106,9 +109,13 @@ class MarkerPolicy {
            arguments.handle_span == 0 && arguments.source_span == 0 && arguments.list_kind == ListKind::kNone;
   }
 
+  [[nodiscard]] bool IsLate(const Stream& stream) const {
+    return sparse_ || stream.crowded_out || stream.trigger_thread != 0;
+  }
   [[nodiscard]] bool CanMark(const Stream& stream) const;
   [[nodiscard]] bool WantsMarker(const OpenCall& call) const;
   [[nodiscard]] bool NeedsOwnStream(const OpenCall& call) const;
+  [[nodiscard]] bool OutlastsTrigger(const OpenCall& call, const Stream& stream, bool awaited) const;
   [[nodiscard]] bool MayBlock(Stream& stream);
   [[nodiscard]] bool IsOvertaken(const Stream& stream, const Context* crossed) const;
   Choice Choose(const OpenCall& call, bool succeeded);

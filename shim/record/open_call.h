@@ -36,6 +36,7 @@ struct CallState {
   uint32_t native_stack = 0;
   bool names_context = false;  // so `context` need not be the current one
   bool has_stack = false;
+  bool is_work = false;  // not so a transfer of no bytes, which CUDA orders with nothing
   bool can_block = false;
   bool loaded_module = false;
   bool may_use_word = false;

@@ -33,6 +33,8 @@ Recorder::Recorder(Recording& recording, Lane& lane, uint32_t thread, std::strin
   call_.arguments.bytes_unknown = !view.HasArguments();
   if (view.HasArguments()) [[likely]]
     kCaptures[api.capture](view.parameters, false, call_.arguments);
+  call_.is_work =
+      api.traits().work && (!api.traits().transfer || call_.arguments.bytes != 0 || call_.arguments.bytes_unknown);
   contexts_.Enter(call_);
   if (api.op == Op::kLaunch) [[likely]]
     call_.kernel = recording_.kernels.Launched(call_.arguments.function, call_.ContextId());

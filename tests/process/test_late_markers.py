@@ -59,11 +59,38 @@ class LateMarkersTest(Case):
             OK(cudaStreamSynchronize(cudaStreamPerThread))""")
         self.assertEqual(self.markers, [(legacy["stream"]["id"], 1)])
 
+    def test_a_call_that_enqueues_nothing_gets_none(self):
+        self.traced("""
+            OK(cudaMemset(data, 0, 0) || cudaStreamSynchronize(nullptr));
+            REQUIRE(LAUNCH(kNoImage, nullptr) != cudaSuccess && LAUNCH(kNoImage, nullptr) != cudaSuccess);
+            OK(LAUNCH(kEmpty, blocking))""")
+        self.assertEqual(self.markers, [])
+        self.assertEqual(self.report()["caveats"], [])
+
+    def test_work_ahead_of_a_refused_call_still_gets_one(self):
+        *_, launch, _, free = self.traced("""
+            OK(LAUNCH(kLong, first));
+            REQUIRE(cudaMemsetAsync(nullptr, 0, 8, first) != cudaSuccess);
+            OK(cudaFree(data))""")
+        self.assertEqual(free["before"]["stream"], [launch["stream"]["id"]])
+
     def test_a_query_adds_one_only_behind_work_that_it_finds_unfinished(self):
         *_, query = self.traced("""
             OK(LAUNCH(kLong, first) || LAUNCH(kEmpty, second) || cudaStreamQuery(second));
             REQUIRE(cudaStreamQuery(first) == cudaErrorNotReady)""")
         self.assertEqual(self.markers, [(query["stream"]["id"], 1)])
+
+    def test_a_wait_without_markers_is_a_caveat_also_in_a_first_call(self):
+        for wait in ("cudaFree(data)", "cudaMemcpy(host, data, 8, cudaMemcpyDeviceToHost)"):
+            with self.subTest(wait):
+                self.trace = self.folder / wait[:8]
+                body = f"""
+                    static char host[8];
+                    OK(LAUNCH(kLong, blocking));
+                    InThread([](void*) -> void* {{ OK({wait}); return nullptr; }})"""
+                program = self.compile(f"{STREAMS} int Body() {{ {body}; return 0; }}")
+                self.run_preloaded(program, env={"CULPRIT_MARKERS": 0})
+                self.assertIn("1 call may have hidden a sync", " ".join(self.report()["caveats"]))
 
     def test_no_late_marker_falls_into_a_capture(self):
         self.traced("""

@@ -88,6 +88,17 @@ void TryAheadOfLegacyWork(const char* name, cudaStream_t stream, void (*kernel)(
   });
 }
 
+// A call on the legacy stream that enqueues nothing does not order the streams that it would.
+void TryBetweenStreams(const char* name, cudaStream_t first, cudaStream_t second, const std::function<void()>& call) {
+  Try(name, [&] {
+    *door = 0;
+    gate<<<1, 1, 0, first>>>(door);
+    call();
+    linger<<<1, 1, 0, second>>>();
+    return FinishesFirst(second);
+  });
+}
+
 int main() {
   char *pinned = nullptr, *data = nullptr;
   static char pageable[4096];
@@ -145,4 +156,13 @@ int main() {
   TryAheadOfLegacyWork("ahead of another thread's legacy work", blocking, linger, true);
   TryAheadOfLegacyWork("per-thread, ahead of another thread's legacy work", cudaStreamPerThread, linger, true);
   TryAheadOfLegacyWork("a trigger ahead of legacy work", blocking, trigger, false);
+  if (std::getenv("CUDA_DEVICE_MAX_CONNECTIONS") != nullptr) return 0;  // one channel may order any two streams
+  cudaStream_t second = nullptr;
+  OK(cudaStreamCreate(&second));
+  TryBetweenStreams("empty memset", blocking, second, [&] { OK(cudaMemsetAsync(data, 0, 0)); });
+  TryBetweenStreams("empty copy", blocking, second, [&] { OK(cudaMemcpy(data, pinned, 0, cudaMemcpyHostToDevice)); });
+  TryBetweenStreams("refused launch", blocking, second, [] {
+    linger<<<0, 1>>>();
+    REQUIRE(cudaGetLastError() != cudaSuccess);
+  });
 }
