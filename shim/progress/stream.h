@@ -60,7 +60,7 @@ struct alignas(64) Stream {
   std::atomic<bool> always_marked = false;  // whatever the interval
   std::atomic<bool> listed = false;         // these two are UnmarkedStreams'
   Stream* next_listed = nullptr;
-  // If the last work is a kernel that triggers a dependent launch, and has no marker yet: who launched it.
+  // Who launched the last work, if that kernel triggers a dependent launch and no marker is behind it.
   std::atomic<uint32_t> trigger_thread = 0;
   std::atomic<uint32_t> id = 0;  // these two are read by samplers, also while the stream is being reused
   std::atomic<uint32_t> slot = 0;

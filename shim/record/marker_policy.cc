@@ -76,11 +76,12 @@ bool MarkerPolicy::WantsMarker(const OpenCall& call) const {
 
 bool MarkerPolicy::NeedsOwnStream(const OpenCall& call) const {
   const protocol::OpTraits& traits = call.api->traits();
-  const bool destroys = call.api->Releases(Resource::kStream);
-  if (call.stream->deferred) return call.is_work || call.api->op == Op::kRecordEvent || traits.query || destroys;
+  if (call.stream->trigger_thread != 0) return true;  // OutlastsTrigger decides
+  if (call.stream->deferred) return call.is_work || call.api->op == Op::kRecordEvent;
   const bool crowded_out = call.stream->crowded_out;
   if ((!sparse_ && !crowded_out) || call.stream->kind == StreamKind::kCapture) return false;
-  return call.can_block || traits.holds_stream || (traits.work ? crowded_out : traits.in_stream) || destroys;
+  return call.can_block || traits.holds_stream || (traits.work ? crowded_out : traits.in_stream) ||
+         call.api->Releases(Resource::kStream);
 }
 
 // Whether no dependent launch can start early behind the stream's last kernel once this call has been made. An event

@@ -39,6 +39,9 @@ def leak(api, resource):
 
 SCENES = {
     "programmatic_launch": Scene(),
+    "free_behind_trigger": Scene(
+        [{"kind": "hidden-sync", "at": "// blame", "related": {"waited-for": "// waited for"}}], recorded=False
+    ),
     "launch_completion_event": Scene(),
     "cooperative_launch": Scene(recorded=False),
     "capture_beside_launches": Scene(recorded=False),

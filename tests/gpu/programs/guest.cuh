@@ -1,4 +1,4 @@
-// Correct programs that progress markers could break. Each checks its own behaviour, and culprit must find nothing.
+// Correct programs that progress markers could break. Each checks its own behaviour, and culprit must find no error.
 #include <cooperative_groups.h>
 
 #include <thread>
@@ -44,6 +44,15 @@ SCENE(programmatic_launch) {
     REQUIRE(flags[1] == 1 || device.major < 9);
   }
   OK(cudaFreeHost(flags));
+  OK(cudaStreamDestroy(stream));
+}
+
+SCENE(free_behind_trigger) {
+  int* flags = nullptr;
+  const cudaStream_t stream = NewStream();
+  OK(cudaMalloc(&flags, 2 * sizeof(int)) || cudaMemsetAsync(flags, 0, 2 * sizeof(int), stream));
+  primary<<<1, 1, 0, stream>>>(flags);  // waited for
+  OK(cudaFree(flags));                  // blame
   OK(cudaStreamDestroy(stream));
 }
 
