@@ -40,13 +40,17 @@ class TriggersTest(Case):
             self.run_preloaded(program, CUBIN, number, env={"CULPRIT_MARKERS": interval})
             yield self.subTest(way, interval=interval)
 
-    def kernel_is_marked(self):
-        (process,) = self.records()
-        launch = next(call for call in process["calls"] if call["api"] == "cuLaunchKernel")
-        return {"stream": launch["stream"]["id"], "value": launch["ticket"]} in process["markers"]
+    def assert_marked(self, expected, *ways):
+        for run in self.runs(*ways):
+            with run:
+                (process,) = self.records()
+                launch = next(call for call in process["calls"] if call["api"] == "cuLaunchKernel")
+                marker = {"stream": launch["stream"]["id"], "value": launch["ticket"]}
+                self.assertEqual(marker in process["markers"], expected)
 
     def test_a_call_that_leaves_the_kernel_running_adds_no_marker(self):
-        for run in self.runs(
+        self.assert_marked(
+            False,
             "OK(cudaEventRecord(event, own))",
             "OK(cudaMemsetAsync(data, 0, 0, own))",
             "OK(cudaMemcpy(data, host, 0, cudaMemcpyHostToDevice))",
@@ -56,21 +60,18 @@ class TriggersTest(Case):
             "OK(cudaMallocAsync(&block, 64, other) || cudaFree(block))",
             "OK(cudaStreamBeginCapture(other, cudaStreamCaptureModeRelaxed) || cudaStreamEndCapture(other, &graph))",
             "std::thread([] { OK(cudaDeviceSynchronize()); }).join()",
-        ):
-            with run:
-                self.assertFalse(self.kernel_is_marked())
+        )
 
     def test_a_call_that_waits_for_it_adds_one(self):
-        for run in self.runs(
+        self.assert_marked(
+            True,
             "OK(cudaMemsetAsync(data, 0, 8, own))",
             "OK(cudaEventRecord(event, own) || LAUNCH(kEmpty, own))",
             "OK(LAUNCH(kEmpty, nullptr))",
             "OK(cudaStreamSynchronize(own))",
             "OK(cudaDeviceSynchronize())",
             "OK(cudaStreamDestroy(own))",
-        ):
-            with run:
-                self.assertTrue(self.kernel_is_marked())
+        )
 
     def test_a_hidden_wait_for_it_is_a_warning(self):
         for run in self.runs("OK(cudaFree(data))", "OK(cudaMemcpy(host, data, 8, cudaMemcpyDeviceToHost))"):

@@ -5,6 +5,7 @@
 #include <functional>
 #include <thread>
 
+#include "dependent.cuh"
 #include "pause.cuh"
 #include "require.h"
 
@@ -16,23 +17,9 @@ __global__ void primary(volatile int* flags) {
   flags[1] = flags[0];
 }
 
-__global__ void dependent(volatile int* flags) {
-  flags[0] = 1;
-  __threadfence_system();
-  cudaGridDependencySynchronize();
-}
-
 __global__ void plain() {}
 
 int* flags;
-
-template <typename Kernel, typename... Arguments>
-void LaunchEarly(cudaStream_t stream, Kernel kernel, Arguments... arguments) {
-  cudaLaunchAttribute attribute{cudaLaunchAttributeProgrammaticStreamSerialization};
-  attribute.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config{1, 1, 0, stream, &attribute, 1};
-  OK(cudaLaunchKernelEx(&config, kernel, arguments...));
-}
 
 void Try(const char* name, cudaStream_t stream, const std::function<void()>& between) {
   bool overlapped = false;
@@ -40,7 +27,7 @@ void Try(const char* name, cudaStream_t stream, const std::function<void()>& bet
     flags[0] = flags[1] = 0;
     primary<<<1, 1, 0, stream>>>(flags);
     between();
-    LaunchEarly(stream, dependent, flags);
+    OK(LaunchDependent(stream, flags, 0));
     OK(cudaDeviceSynchronize());
     overlapped = flags[1] == 1;
   }
@@ -103,7 +90,7 @@ int main(int count, char**) {
   });
   waiter.join();
   Try("legacy launch", blocking, [] { plain<<<1, 1>>>(); });
-  Try("early legacy launch", blocking, [] { LaunchEarly(nullptr, plain); });
+  Try("early legacy launch", blocking, [] { OK(LaunchDependent(nullptr, flags, 2)); });
   Try("empty legacy copy", blocking, [&] { OK(cudaMemcpy(data, host, 0, cudaMemcpyHostToDevice)); });
   Try("legacy query", blocking, [] { cudaStreamQuery(nullptr); });
   Try("free in another stream", own, [&] { OK(cudaFreeAsync(pooled(), other)); });

@@ -1,7 +1,6 @@
 // Device faults and hangs.
 #include <cassert>
 
-cudaError_t LaunchDependent(cudaStream_t stream, int* flags, long long index);
 CUstream NewGreenStream(CUgreenCtx& green);
 __global__ void primary(volatile int* flags);
 

@@ -12,21 +12,6 @@ __global__ void primary(volatile int* flags) {
   flags[1] = flags[0];
 }
 
-__global__ void dependent(volatile int* flags, long long index) {
-  flags[index] = 1;
-  __threadfence_system();
-#if __CUDA_ARCH__ >= 900
-  cudaGridDependencySynchronize();
-#endif
-}
-
-cudaError_t LaunchDependent(cudaStream_t stream, int* flags, long long index) {
-  cudaLaunchAttribute attribute{cudaLaunchAttributeProgrammaticStreamSerialization};
-  attribute.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config{1, 1, 0, stream, &attribute, 1};
-  return cudaLaunchKernelEx(&config, dependent, flags, index);  // dependent launch
-}
-
 // The first kernel only sees the second one's flag if the two overlap.
 SCENE(programmatic_launch) {
   int* flags = nullptr;

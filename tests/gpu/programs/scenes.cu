@@ -11,6 +11,7 @@
 #include <string>
 #include <thread>
 
+#include "dependent.cuh"
 #include "pause.cuh"
 #include "require.h"
 
