@@ -28,10 +28,10 @@ add_library(culprit_shim SHARED
   process/gpu_dump.cc process/lifecycle.cc
   progress/markers.cc progress/streams.cc progress/word_trial.cc progress/words.cc
   record/call_encoder.cc record/call_retainer.cc record/context_identity.cc record/cubin.cc record/device.cc
-  record/device_code.cc record/failure_notes.cc record/fault_record.cc record/kernel_arguments.cc record/kernels.cc
-  record/loaded_code.cc record/marker_policy.cc record/memory_uses.cc record/pointer_flow.cc record/recorder.cc
-  record/register_origins.cc record/source_watch.cc record/stream_identity.cc record/unread_arguments.cc
-  record/wait_watch.cc
+  record/device_code.cc record/failure_notes.cc record/fault_record.cc record/idle_graphs.cc record/kernel_arguments.cc
+  record/kernels.cc record/loaded_code.cc record/marker_policy.cc record/memory_uses.cc record/pointer_flow.cc
+  record/recorder.cc record/register_origins.cc record/source_watch.cc record/stream_identity.cc
+  record/unread_arguments.cc record/wait_watch.cc
   retention/live_blocks.cc retention/retained_calls.cc retention/rotation.cc
   settings/settings.cc
   stacks/frame_rule.cc stacks/memo.cc stacks/modules.cc stacks/native.cc stacks/python.cc stacks/python_layout.cc

@@ -1,5 +1,6 @@
 // The work that the GPU has not finished while a host thread has long been waiting for it.
 #include <algorithm>
+#include <set>
 
 #include "collector/checks/check.h"
 #include "collector/evidence/suspects.h"
@@ -76,7 +77,22 @@ class Hangs : public Check {
       if (process.busy_streams.size() > 1 && sources.has_channels() && UsedStreams() > sources.channels())
         facts.set_shared_channels(sources.channels());
     }
+    if (sources.has_channels() && MostMarkedBranches(suspects) > sources.channels())
+      facts.set_graph_channels(sources.channels());
     return finding;
+  }
+
+  static int64_t MostMarkedBranches(const Suspects& suspects) {
+    std::set<const Graph*> graphs;
+    for (const Suspect& suspect : suspects.list) graphs.insert(suspect.Enqueued().graph.get());
+    graphs.erase(nullptr);
+    int64_t most = 0;
+    for (const Graph* graph : graphs) {
+      int64_t marked = 0;
+      for (const auto& part : graph->parts) marked += std::ranges::count_if(part->branches, GpuProgress::HasMarkers);
+      most = std::max(most, marked);
+    }
+    return most;
   }
 
   static bool HasFullQueue(const std::vector<Waiter>& waiters, const GpuProgress& progress) {

@@ -14,7 +14,8 @@ bool AwaitsEvent(const Call& call) { return call.traits().on_event && (call.trai
 
 // A query takes no place in its stream, so not even one of the legacy stream orders anything.
 bool MeetsBarrier(const Call& call) {
-  if (call.traits().query || (call.traits().transfer && IsEmptyTransfer(call.fields))) return false;
+  if (call.traits().query || (call.traits().transfer && IsEmptyTransfer(call.fields)) || call.IsEmptyReplay())
+    return false;
   return call.traits().in_stream || call.api->resource() == pb::RESOURCE_DEVICE_MEMORY;
 }
 

@@ -158,7 +158,7 @@ void Ordering::Exit(const Call& call, const Obstacles& found, Blocking blocking)
     streams_.Learn(found.target, Knowledge::kSideEffect);
   }
   if (stream == nullptr) return;
-  if (op == pb::OP_GRAPH_LAUNCH) Replay(call, *stream);
+  if (op == pb::OP_GRAPH_LAUNCH && !call.IsEmptyReplay()) Replay(call, *stream);
   if (call.traits().transfer) FinishTransfer(call, found, blocking);
   if (op == pb::OP_COPY && !call.api->asynchronous() && !IsEmptyTransfer(call.fields)) SerializePeers(call);
   if (op == pb::OP_SIGNAL || op == pb::OP_HOST_FUNCTION || call.fields.signals())

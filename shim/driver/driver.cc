@@ -37,6 +37,9 @@ void* LoadDriverFunctions() {
     load(driver.stream_context, "cuStreamGetCtx");
     load(driver.capture_info, "cuStreamGetCaptureInfo_v2");
     load(driver.exchange_capture_mode, "cuThreadExchangeStreamCaptureMode");
+    load(driver.graph_nodes, "cuGraphGetNodes");
+    load(driver.node_type, "cuGraphNodeGetType");
+    load(driver.child_graph, "cuGraphChildGraphNodeGetGraph");
     load(driver.function_name, "cuFuncGetName");
     load(driver.kernel_name, "cuKernelGetName");
     load(driver.function_parameter, "cuFuncGetParamInfo");

@@ -44,6 +44,9 @@ struct Driver {
   DriverFunction<CUstream, CUcontext*> stream_context;
   DriverFunction<CUstream, CUstreamCaptureStatus*, uint64_t*, CUgraph*, const CUgraphNode**, size_t*> capture_info;
   DriverFunction<CUstreamCaptureMode*> exchange_capture_mode;
+  DriverFunction<CUgraph, CUgraphNode*, size_t*> graph_nodes;
+  DriverFunction<CUgraphNode, CUgraphNodeType*> node_type;
+  DriverFunction<CUgraphNode, CUgraph*> child_graph;
   DriverFunction<const char**, uint64_t> function_name;
   DriverFunction<const char**, uint64_t> kernel_name;
   DriverFunction<uint64_t, size_t, size_t*, size_t*> function_parameter;

@@ -46,6 +46,7 @@ bool WaitsForOwnStream(const OpenCall& call) {
 
 // Whether the call may have returned only once its work had finished.
 bool MayBeSynchronous(const OpenCall& call) {
+  if (call.replayed == GraphContent::kEvents) return true;
   const Direction direction = call.arguments.direction;
   return call.can_block &&
          (direction == Direction::kHostToHost || direction == Direction::kUnknown || WaitsForOwnStream(call));

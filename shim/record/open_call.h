@@ -15,6 +15,9 @@ inline CUstream StreamHandle(const Api& api, uint64_t argument) {
   return argument != 0 ? reinterpret_cast<CUstream>(argument) : default_stream;
 }
 
+// What a replay gives the GPU to do.
+enum class GraphContent : uint8_t { kWork, kEvents, kNothing };
+
 struct StackIds {
   uint32_t native = 0;
   uint32_t python = 0;
@@ -36,7 +39,8 @@ struct CallState {
   uint32_t native_stack = 0;
   bool names_context = false;  // so `context` need not be the current one
   bool has_stack = false;
-  bool is_work = false;  // not so a transfer of no bytes, which CUDA orders with nothing
+  GraphContent replayed = GraphContent::kWork;
+  bool is_work = false;  // not so an empty transfer or replay, which CUDA orders with nothing
   bool can_block = false;
   bool loaded_module = false;
   bool may_use_word = false;

@@ -35,6 +35,10 @@ Recorder::Recorder(Recording& recording, Lane& lane, uint32_t thread, std::strin
     kCaptures[api.capture](view.parameters, false, call_.arguments);
   call_.is_work =
       api.traits().work && (!api.traits().transfer || call_.arguments.bytes != 0 || call_.arguments.bytes_unknown);
+  if (api.op == Op::kGraphLaunch) [[unlikely]] {
+    call_.replayed = recording_.idle_graphs.ContentOf(call_.arguments.handle);
+    call_.is_work = call_.replayed != GraphContent::kNothing;
+  }
   contexts_.Enter(call_);
   if (api.op == Op::kLaunch) [[likely]]
     call_.kernel = recording_.kernels.Launched(call_.arguments.function, call_.ContextId());
@@ -116,6 +120,8 @@ void Recorder::ReadNested(const CallView& view) {
   if (exit.has_outputs) [[unlikely]]
     ReadOutputs(view);
   contexts_.Exit(call_, result == 0);
+  if (api.resource == Resource::kGraphExec && result == 0) [[unlikely]]
+    recording_.idle_graphs.Note(call_);
   if (call_.ticket == 0 && (api.UsesStream() || api.resource == Resource::kStream)) [[unlikely]] {
     streams_.Exit(call_, !failed);
     if (result == 0 && call_.stream != nullptr) contexts_.Meet(call_.stream->context, call_.stream->handle);

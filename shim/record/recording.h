@@ -8,6 +8,7 @@
 #include "shim/record/apis.h"
 #include "shim/record/fingerprint_budget.h"
 #include "shim/record/getters.h"
+#include "shim/record/idle_graphs.h"
 #include "shim/record/kernels.h"
 #include "shim/record/loaded_code.h"
 #include "shim/retention/rotation.h"
@@ -28,6 +29,7 @@ struct Recording {
   PythonStacks python_stacks{definitions};
   Kernels kernels{definitions};
   LoadedCode loaded_code;
+  IdleGraphs idle_graphs;
   Markers markers{definitions};
   Streams streams{definitions, markers};
   RetainedCalls retained;

@@ -28,9 +28,9 @@ def refused(*says, recorded=False, **more):
     return Scene([fault(says=says, **more)], source="fault-report", recorded=recorded)
 
 
-def stuck(**more):
+def stuck(*flags, **more):
     hang = {"kind": "hang", "at": "// blame", "related": {"waiting": "// waiting"}, **more}
-    return Scene([hang], ("--hang-timeout", "1500ms"), 143)
+    return Scene([hang], ("--hang-timeout", "1500ms", *flags), 143)
 
 
 def leak(api, resource):
@@ -76,6 +76,7 @@ SCENES = {
     "hang": stuck(exact=True),
     "hang_in_full_queue": replace(stuck(says=["markers take up to half"]), recorded=False),
     "hang_in_shared_channels": replace(stuck(says=["share 8 channels"]), recorded=False),
+    "hang_in_marked_branches": replace(stuck("--graph-markers", says=["branches share 8 channels"]), recorded=False),
     "write_past_end": unmapped(
         "write", "just past the end", "argument 1", "66 MiB", related={"allocated": "// the buffer"}
     ),

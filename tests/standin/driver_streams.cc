@@ -202,6 +202,20 @@ CUresult cuStreamGetCaptureInfo_v2(CUstream handle, CUstreamCaptureStatus* statu
               }));
 }
 
+CUresult cuGraphGetNodes(CUgraph handle, CUgraphNode* nodes, size_t* count) {
+  return Call(WITH(cuGraphGetNodes, handle, nodes, count), [&](Driver& driver) {
+    Graph* graph = driver.graphs.Find(handle);
+    if (graph == nullptr) return CUDA_ERROR_INVALID_VALUE;
+    *count = nodes != nullptr ? std::min(*count, graph->size()) : graph->size();
+    for (size_t i = 0; nodes != nullptr && i < *count; ++i) nodes[i] = reinterpret_cast<CUgraphNode>(&(*graph)[i]);
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
+  return Call(WITH(cuGraphNodeGetType, node, type), [&](Driver&) { return Answer(type, CU_GRAPH_NODE_TYPE_KERNEL); });
+}
+
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph handle, unsigned long long flags) {
   return Call(WITH(cuGraphInstantiateWithFlags, executable, handle, flags), [&](Driver& driver) {
     const Graph* graph = driver.graphs.Find(handle);

@@ -216,7 +216,7 @@ class Process:
         stream, blocks = self.find_stream(api, target, context, options), api.can_block(target, options)
         if self.interval > 1 and api.op != "query-stream":
             self.mark_late(thread, api, stream, blocks)
-        if stream and "work" in api.columns:
+        if stream and "work" in api.columns and "empty" not in options:
             fields["ticket"] = stream.tickets = stream.tickets + 1
         stack = self.stack(site, options)
         fields |= {"stream": stream and stream.id, "before": self.sample() if blocks else None}

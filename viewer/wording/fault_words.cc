@@ -323,6 +323,12 @@ void WordHang(const fact::Hang& facts, Draft& draft) {
         "other, raise CUDA_DEVICE_MAX_CONNECTIONS or try --no-markers",
         Count(facts.shared_channels(), "channel"));
   }
+  if (facts.has_graph_channels()) {
+    draft.Evidence(
+        "the graph's branches share {}, so one of culprit's markers can keep a kernel from starting: if kernels wait "
+        "for each other, run without --graph-markers",
+        Count(facts.graph_channels(), "channel"));
+  }
   if (facts.has_timeout_ns())
     draft.Evidence("culprit ended the program after {} without progress", Duration(facts.timeout_ns()));
   if (facts.has_before_failure_ns())

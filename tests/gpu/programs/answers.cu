@@ -99,6 +99,17 @@ void TryBetweenStreams(const char* name, cudaStream_t first, cudaStream_t second
   });
 }
 
+// An executable of what `fill` adds to a new graph.
+cudaGraphExec_t Instantiate(const std::function<void(cudaGraph_t, cudaGraphNode_t*)>& fill) {
+  cudaGraph_t graph = nullptr;
+  cudaGraphNode_t node = nullptr;
+  cudaGraphExec_t executable = nullptr;
+  OK(cudaGraphCreate(&graph, 0));
+  fill(graph, &node);
+  OK(cudaGraphInstantiate(&executable, graph, 0) || cudaGraphDestroy(graph));
+  return executable;
+}
+
 int main() {
   char *pinned = nullptr, *data = nullptr;
   static char pageable[4096];
@@ -139,6 +150,20 @@ int main() {
     return cudaMemcpyAsync(pinned, pinned + 64, 64, cudaMemcpyDefault, beside) == cudaSuccess && IsIdle(beside);
   });
   Try("pinned memset", [&] { return cudaMemset(pinned, 0, sizeof pageable) == cudaSuccess && IsIdle(nullptr); });
+  const auto try_replay = [](const char* name, cudaGraphExec_t executable) {
+    OK(cudaGraphLaunch(executable, beside) || cudaStreamSynchronize(beside));
+    Try(name, [&] { return cudaGraphLaunch(executable, beside) == cudaSuccess && IsIdle(beside); });
+  };
+  const cudaGraphExec_t hollow = Instantiate([](cudaGraph_t graph, cudaGraphNode_t* node) {
+    cudaGraph_t child = nullptr;
+    OK(cudaGraphCreate(&child, 0) || cudaGraphAddEmptyNode(node, child, nullptr, 0));
+    OK(cudaGraphAddChildGraphNode(node, graph, nullptr, 0, child) || cudaGraphDestroy(child));
+  });
+  try_replay("graph without nodes", Instantiate([](auto...) {}));
+  try_replay("graph of empty nodes", hollow);
+  try_replay("graph of events", Instantiate([](cudaGraph_t graph, cudaGraphNode_t* node) {
+               OK(cudaGraphAddEventWaitNode(node, graph, nullptr, 0, events[0]));
+             }));
   if (std::getenv("CUDA_LAUNCH_BLOCKING") != nullptr) {
     Try("blocking launch", [] {
       linger<<<1, 1, 0, beside>>>();
@@ -161,6 +186,7 @@ int main() {
   OK(cudaStreamCreate(&second));
   TryBetweenStreams("empty memset", blocking, second, [&] { OK(cudaMemsetAsync(data, 0, 0)); });
   TryBetweenStreams("empty copy", blocking, second, [&] { OK(cudaMemcpy(data, pinned, 0, cudaMemcpyHostToDevice)); });
+  TryBetweenStreams("empty replay", blocking, second, [&] { OK(cudaGraphLaunch(hollow, nullptr)); });
   TryBetweenStreams("refused launch", blocking, second, [] {
     linger<<<0, 1>>>();
     REQUIRE(cudaGetLastError() != cudaSuccess);

@@ -62,6 +62,10 @@ int main(int count, char**) {
   Try("query", own, [&] { cudaStreamQuery(own); });
   Try("empty memset", own, [&] { OK(cudaMemsetAsync(data, 0, 0, own)); });
   Try("empty copy", own, [&] { OK(cudaMemcpyAsync(data, data + 64, 0, cudaMemcpyDeviceToDevice, own)); });
+  cudaGraph_t nothing = nullptr;
+  cudaGraphExec_t executable = nullptr;
+  OK(cudaGraphCreate(&nothing, 0) || cudaGraphInstantiate(&executable, nothing, 0));
+  Try("empty replay", own, [&] { OK(cudaGraphLaunch(executable, own)); });
   Try("small memset", own, [&] { OK(cudaMemsetAsync(data, 0, 4, own)); });
   Try("large memset", own, [&] { OK(cudaMemsetAsync(data, 0, 1 << 20, own)); });
   Try("copy", own, [&] { OK(cudaMemcpyAsync(data, data + 64, 64, cudaMemcpyDeviceToDevice, own)); });

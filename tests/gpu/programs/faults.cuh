@@ -217,6 +217,24 @@ SCENE(hang_in_shared_channels) {
   OK(cudaDeviceSynchronize());                                       // waiting
 }
 
+SCENE(hang_in_marked_branches) {
+  const cudaStream_t origin = NewStream();
+  cudaEvent_t fork = nullptr, join = nullptr;
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t executable = nullptr;
+  OK(cudaEventCreate(&fork) || cudaEventCreate(&join));
+  OK(cudaStreamBeginCapture(origin, cudaStreamCaptureModeRelaxed) || cudaEventRecord(fork, origin));
+  for (int i = 0; i < 9; ++i) {
+    const cudaStream_t branch = NewStream();
+    OK(cudaStreamWaitEvent(branch, fork));
+    spin<<<1, 1, 0, branch>>>(3500);
+    OK(cudaEventRecord(join, branch) || cudaStreamWaitEvent(origin, join));
+  }
+  OK(cudaStreamEndCapture(origin, &graph) || cudaGraphInstantiate(&executable, graph, 0));
+  OK(cudaGraphLaunch(executable, origin));  // blame
+  OK(cudaStreamSynchronize(origin));        // waiting
+}
+
 SCENE(hang) {
   const cudaStream_t stream = NewStream();
   spin<<<1, 1, 0, stream>>>(1);
