@@ -59,6 +59,14 @@ class WorkloadTest(unittest.TestCase):
         self.assertEqual(result.stdout, profiled.stdout)
         self.assertEqual(report["processes"][0]["launches"], kernels)
 
+    @unittest.skipUnless(importlib.util.find_spec("cupy"), "CuPy is not installed")
+    def test_a_fault_in_a_kernel_from_a_string_has_that_strings_line(self):
+        _, report = run_traced("raw_kernel", sys.executable, HERE / "workloads/cupy_raw_kernel.py")
+        fault = report["findings"][0]
+        self.assertEqual((fault["kind"], fault["exact"], len(errors(report))), ("device-fault", True, 1))
+        self.assertIn("# blame", fault["site"]["source"])
+        self.assertEqual(fault["device_site"]["site"]["line"], 2)
+
 
 @needs_gpu
 @needs_torch
