@@ -2,7 +2,6 @@
 #include <map>
 
 #include "collector/checks/check.h"
-#include "collector/state/pieces.h"
 
 namespace culprit {
 namespace {
@@ -13,8 +12,7 @@ class UnawaitedDownloads : public Check {
 
   void OnExit(const Call& call) override {
     if (!call.Succeeded()) return;
-    if (call.op() == pb::OP_COPY && call.api->asynchronous() && !model_.state.IsCaptured(call) &&
-        !IsEmptyTransfer(call.fields)) {
+    if (call.op() == pb::OP_COPY && call.api->asynchronous() && !model_.state.IsCaptured(call) && !call.IsEmptyWork()) {
       const Object* buffer = model_.state.memory().AllocationAt(call.fields.handle());
       if (buffer == nullptr || !buffer->IsHostMemory()) return;
       newest_[buffer->creation.number] = {call, {call.fields.stream(), call.fields.ticket()}};

@@ -58,8 +58,9 @@ struct Call : CallRef {
   [[nodiscard]] bool Succeeded() const { return returned && fields.result() == 0; }
   [[nodiscard]] uint64_t Took() const { return exited - entered; }
   [[nodiscard]] bool IsWork() const { return traits().work; }
-  // CUDA orders the replay of a graph that holds nothing with no other work.
-  [[nodiscard]] bool IsEmptyReplay() const {
+  // A transfer of no bytes, or the replay of a graph that holds nothing. CUDA orders it with no other work.
+  [[nodiscard]] bool IsEmptyWork() const {
+    if (traits().transfer) return fields.has_bytes() && fields.bytes() == 0;
     return op() == pb::OP_GRAPH_LAUNCH && fields.stream() != 0 && fields.ticket() == 0;
   }
   [[nodiscard]] bool IsSync() const { return traits().sync; }

@@ -1,6 +1,5 @@
 // What a call finds in its way.
 #include "collector/state/ordering.h"
-#include "collector/state/pieces.h"
 
 namespace culprit {
 namespace {
@@ -14,8 +13,7 @@ bool AwaitsEvent(const Call& call) { return call.traits().on_event && (call.trai
 
 // A query takes no place in its stream, so not even one of the legacy stream orders anything.
 bool MeetsBarrier(const Call& call) {
-  if (call.traits().query || (call.traits().transfer && IsEmptyTransfer(call.fields)) || call.IsEmptyReplay())
-    return false;
+  if (call.traits().query || call.IsEmptyWork()) return false;
   return call.traits().in_stream || call.api->resource() == pb::RESOURCE_DEVICE_MEMORY;
 }
 

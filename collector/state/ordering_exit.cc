@@ -158,9 +158,9 @@ void Ordering::Exit(const Call& call, const Obstacles& found, Blocking blocking)
     streams_.Learn(found.target, Knowledge::kSideEffect);
   }
   if (stream == nullptr) return;
-  if (op == pb::OP_GRAPH_LAUNCH && !call.IsEmptyReplay()) Replay(call, *stream);
+  if (op == pb::OP_GRAPH_LAUNCH && !call.IsEmptyWork()) Replay(call, *stream);
   if (call.traits().transfer) FinishTransfer(call, found, blocking);
-  if (op == pb::OP_COPY && !call.api->asynchronous() && !IsEmptyTransfer(call.fields)) SerializePeers(call);
+  if (op == pb::OP_COPY && !call.api->asynchronous() && !call.IsEmptyWork()) SerializePeers(call);
   if (op == pb::OP_SIGNAL || op == pb::OP_HOST_FUNCTION || call.fields.signals())
     streams_.Learn(stream->End(), Knowledge::kPossible);
   // The first release gave these two no ticket.

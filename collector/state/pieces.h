@@ -28,7 +28,4 @@ void ForEachExtent(const pb::Call& call, Visit visit) {
   for (int i = 0; i + 4 < all.size(); i += 5) piece(all[i], all[i + 1], all[i + 2], all[i + 3], all[i + 4]);
 }
 
-// CUDA takes a transfer of no bytes for done: it waits for nothing, and orders nothing.
-inline bool IsEmptyTransfer(const pb::Call& call) { return call.has_bytes() && call.bytes() == 0; }
-
 }  // namespace culprit

@@ -60,7 +60,7 @@ pb::Direction DirectionOf(const Call& call, const AddressSpace& memory) {
 
 Blocking HowItBlocks(const Call& call, const AddressSpace& memory, const Object* released) {
   if (call.IsSync()) return Blocking::kSync;
-  if (call.traits().transfer && IsEmptyTransfer(call.fields)) return Blocking::kNever;
+  if (call.traits().transfer && call.IsEmptyWork()) return Blocking::kNever;
   if (!call.fields.has_before()) {
     return call.IsWork() && call.Took() > kHeldBackNs ? Blocking::kFullQueue : Blocking::kNever;
   }

@@ -31,7 +31,7 @@ Nature NatureOfNode(const pb::Call& node) {
 }
 
 Nature NatureOf(const Call& call) {
-  if (call.traits().transfer) return IsEmptyTransfer(call.fields) ? Nature::kInert : Nature::kTransfer;
+  if (call.traits().transfer) return call.IsEmptyWork() ? Nature::kInert : Nature::kTransfer;
   switch (call.op()) {
     case pb::OP_LAUNCH:
       return Nature::kKernel;
