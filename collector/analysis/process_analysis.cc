@@ -205,7 +205,7 @@ Report ProcessAnalysis::Conclude(const pb::Notes& notes, bool running) {
   const uint64_t silent_ns = SilentFor(notes);
   if (notes.has_watch()) process.silent_ns = silent_ns;
   const fs::path dump = reader.folder().parent_path() / BaseName(protocol::GpuDumpName(process.host, process.pid));
-  const std::optional<DumpedFault> dumped = ReadGpuDump(dump);
+  const std::optional<DumpedFault> dumped = ReadGpuDump(dump, parts_->sites.own_patterns());
   if (std::error_code error; !dumped && !running && fs::exists(dump, error))
     report.caveats.push_back({Caveat::Type::kUnreadDump, "", dump.filename().string()});
   Outcome outcome{process.ending,     process.status, report.complete(), notes,

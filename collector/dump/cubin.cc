@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "collector/symbols/elf_file.h"
-#include "collector/symbols/libraries.h"
 #include "shim/protocol/addresses.h"
 #include "shim/protocol/gpu_launches.h"
 
@@ -58,13 +57,14 @@ class Rows {
   size_t count_;
 };
 
-Frame Describe(Dwarf* dwarf, Dwarf_Line* row) {
+Frame Describe(Dwarf* dwarf, Dwarf_Line* row, libraries::OwnPatterns own) {
   Frame frame;
   int line = 0;
   if (const char* file = dwarf_linesrc(row, nullptr, nullptr)) frame.file = file;
   if (dwarf_lineno(row, &line) == 0 && line > 0) frame.line = static_cast<uint32_t>(line);
   if (const char* inlined = dwarf_linefunctionname(dwarf, row)) frame.function = SourceName(inlined);
-  frame.own = frame.line != 0 && !libraries::IsRuntimeSource(frame.file) && !libraries::IsLibrarySource(frame.file);
+  frame.own = frame.line != 0 && !libraries::IsRuntimeSource(frame.file) &&
+              (libraries::IsClaimed(frame.file, own) || !libraries::IsLibrarySource(frame.file));
   return frame;
 }
 
@@ -114,7 +114,7 @@ std::string Cubin::KernelAt(uint64_t address) const {
   return {};
 }
 
-std::vector<Frame> Cubin::SourceFrames(uint64_t address) const {
+std::vector<Frame> Cubin::SourceFrames(uint64_t address, libraries::OwnPatterns own) const {
   if (!plain_debug_info_) return {};
   const std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf(dwarf_begin_elf(elf_, DWARF_C_READ, nullptr), dwarf_end);
   std::vector<Frame> frames;
@@ -123,7 +123,7 @@ std::vector<Frame> Cubin::SourceFrames(uint64_t address) const {
   size_t count = 0;
   for (Dwarf_Off at = 0, next = 0; frames.empty(); at = next) {
     if (dwarf_next_lines(dwarf.get(), at, &next, &unit, nullptr, nullptr, &lines, &count) != 0 || next <= at) break;
-    for (Dwarf_Line* row : Rows(lines, count).At(address)) frames.push_back(Describe(dwarf.get(), row));
+    for (Dwarf_Line* row : Rows(lines, count).At(address)) frames.push_back(Describe(dwarf.get(), row, own));
   }
   return frames;
 }
@@ -139,15 +139,20 @@ std::string SourceName(std::string symbol) {
   return leads ? name.erase(scope, end + 2 - scope) : name;
 }
 
-std::optional<Frame> Cubin::Locate(uint64_t address) const {
+Frame BestFrame(const std::vector<Frame>& frames) {
+  const auto worth = [](const Frame& frame) {
+    return std::pair(frame.own, frame.line != 0 && !libraries::IsBuiltInSource(frame.file));
+  };
+  return frames.empty() ? Frame() : std::ranges::max(frames, {}, worth);
+}
+
+std::optional<Frame> Cubin::Locate(uint64_t address, libraries::OwnPatterns own) const {
   const Function* innermost = nullptr;
   for (const Function& function : functions_) {
     if (function.Holds(address) && (innermost == nullptr || function.start > innermost->start)) innermost = &function;
   }
   if (innermost == nullptr) return std::nullopt;
-  const std::vector<Frame> frames = SourceFrames(address);
-  const auto own = std::ranges::find_if(frames, &Frame::own);
-  Frame frame = own != frames.end() ? *own : frames.empty() ? Frame() : frames.front();
+  Frame frame = BestFrame(SourceFrames(address, own));
   if (frame.function.empty()) frame.function = SourceName(std::string(innermost->name));
   frame.offset = address - innermost->start;
   return frame;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "collector/report/report.h"
+#include "collector/symbols/libraries.h"
 
 namespace culprit {
 
@@ -29,8 +30,8 @@ class Cubin {
 
   [[nodiscard]] bool launches_kernels() const { return launches_kernels_; }  // from the GPU
 
-  // The innermost frame of the user's own code, or the best there is. Nothing if the address lies elsewhere.
-  [[nodiscard]] std::optional<Frame> Locate(uint64_t address) const;
+  // The best of the frames that are inlined there. Nothing if the address lies elsewhere.
+  [[nodiscard]] std::optional<Frame> Locate(uint64_t address, libraries::OwnPatterns own = {}) const;
 
  private:
   struct Function {
@@ -43,7 +44,7 @@ class Cubin {
   };
 
   void ReadFunctions(Elf_Scn* table, size_t names);
-  [[nodiscard]] std::vector<Frame> SourceFrames(uint64_t address) const;
+  [[nodiscard]] std::vector<Frame> SourceFrames(uint64_t address, libraries::OwnPatterns own) const;
 
   std::string image_;
   Elf* elf_ = nullptr;
@@ -51,6 +52,10 @@ class Cubin {
   bool plain_debug_info_ = true;
   bool launches_kernels_ = false;
 };
+
+// Of device frames, innermost first: the first of the user's own code, or else the first line outside built-in
+// functions.
+Frame BestFrame(const std::vector<Frame>& frames);
 
 // Of a device function or variable.
 std::string SourceName(std::string symbol);

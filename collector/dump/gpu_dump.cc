@@ -145,7 +145,7 @@ std::optional<Evidence> FromTrap(const dump::File& file) {
   return evidence;
 }
 
-void AddCode(const dump::File& file, Evidence& evidence) {
+void AddCode(const dump::File& file, libraries::OwnPatterns own, Evidence& evidence) {
   std::vector<uint64_t> stack = {evidence.error_pc};
   stack.insert(stack.end(), evidence.callers.begin(), evidence.callers.end());
   std::vector<std::optional<Frame>> frames(stack.size());
@@ -155,23 +155,25 @@ void AddCode(const dump::File& file, Evidence& evidence) {
     if (evidence.fault.kernel.empty()) evidence.fault.kernel = cubin.KernelAt(in_kernel);
     if (cubin.launches_kernels()) evidence.fault.gpu_launches = true;
     for (size_t i = 0; i < stack.size(); ++i) {
-      if (!frames[i]) frames[i] = cubin.Locate(stack[i]);
+      if (!frames[i]) frames[i] = cubin.Locate(stack[i], own);
     }
   }
-  std::erase(frames, std::nullopt);
-  const auto own = std::ranges::find_if(frames, [](const auto& frame) { return frame->own; });
-  if (!frames.empty()) evidence.fault.where.site = own != frames.end() ? **own : *frames.front();
+  std::vector<Frame> located;
+  for (const std::optional<Frame>& frame : frames) {
+    if (frame) located.push_back(*frame);
+  }
+  evidence.fault.where.site = BestFrame(located);
 }
 
 }  // namespace
 
-std::optional<DumpedFault> ReadGpuDump(const fs::path& file) {
+std::optional<DumpedFault> ReadGpuDump(const fs::path& file, libraries::OwnPatterns own) {
   const dump::File tables(file);
   std::optional<Evidence> evidence = FromWarp(tables);
   if (!evidence) evidence = FromSm(tables);
   if (!evidence) evidence = FromTrap(tables);
   if (!evidence) return std::nullopt;
-  AddCode(tables, *evidence);
+  AddCode(tables, own, *evidence);
   return std::move(evidence->fault);
 }
 

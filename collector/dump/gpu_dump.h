@@ -9,6 +9,7 @@
 
 #include "collector/ingest/files.h"
 #include "collector/report/report.h"
+#include "collector/symbols/libraries.h"
 
 namespace culprit {
 
@@ -28,6 +29,6 @@ struct DumpedFault {
 };
 
 // Nothing if the file is missing, damaged, or shows no fault.
-std::optional<DumpedFault> ReadGpuDump(const fs::path& file);
+std::optional<DumpedFault> ReadGpuDump(const fs::path& file, libraries::OwnPatterns own = {});
 
 }  // namespace culprit

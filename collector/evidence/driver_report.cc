@@ -107,7 +107,8 @@ std::optional<DeviceSite> LocateInstruction(const ProcessModel& model, const pb:
       report.has_function() ? report.function() : model.definitions.Kernel(report.kernel()).name();
   const Cubin cubin(Relocated(model.definitions.CodeImage(report.image())));
   const uint64_t start = cubin.StartOf(name);
-  const std::optional<Frame> frame = start != 0 ? cubin.Locate(start + report.offset()) : std::nullopt;
+  const std::optional<Frame> frame =
+      start != 0 ? cubin.Locate(start + report.offset(), model.sites.own_patterns()) : std::nullopt;
   return DeviceSite{frame.value_or(Frame{.function = SourceName(name), .offset = report.offset()})};
 }
 

@@ -92,6 +92,11 @@ const std::initializer_list<OperationRule> kOperations = {
 
 }  // namespace
 
+bool IsClaimed(const std::string& path, OwnPatterns patterns) {
+  return std::ranges::any_of(
+      patterns, [&](const std::string& pattern) { return Matches(path, {("*" + pattern + "*").c_str()}); });
+}
+
 bool IsCudaItself(std::string_view module) {
   return Matches(BaseName(module), {"libcuda.so*", "libcudart*", "libcupti*", "libculprit*"});
 }
@@ -126,8 +131,19 @@ bool IsRuntimeSource(std::string_view file) {
          Matches(file, {"*/crt/device_functions.h", "*/crt/host_runtime.h"});
 }
 
+// By name, since a toolkit or a compiler can lie anywhere.
+bool IsBuiltInSource(std::string_view file) {
+  return Matches(
+             BaseName(file),
+             {"device_atomic_functions.h*", "sm_[1-9]*_atomic_functions.h*", "sm_[1-9]*_intrinsics.h*",
+              "surface_indirect_functions.h", "texture_indirect_functions.h", "cuda_[bf][fp]16.h*", "cuda_fp[468].h*",
+              "cuda_awbarrier*.h", "cuda_pipeline_helpers.h", "cuda_pipeline_primitives.h", "cooperative_groups.h"}) ||
+         Matches(file, {"*/include/crt/*", "*/cooperative_groups/details/*", "*/cuda/std/*", "*/cuda/__*/*",
+                        "*/lib*/clang/[1-9]*/include/*", "*/triton/language/*"});
+}
+
 bool IsLibrarySource(std::string_view file) {
-  return InToolkit(file) || InPythonPackages(file) ||
+  return InToolkit(file) || InPythonPackages(file) || IsBuiltInSource(file) ||
          Matches(file, {"/usr/include/*", "/usr/lib/*", "*/include/c++/*", "*/lib/gcc/*", "*/include/cccl/*",
                         "*/include/thrust/*", "*/include/cub/*", "*/include/cuda/*", "*/thrust/system/*",
                         "*/thrust/detail/*", "*/cub/cub/*"});

@@ -1,6 +1,7 @@
 // All that culprit knows about particular toolkits, libraries and frameworks. The knowledge is data, in libraries.cc.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,6 +9,10 @@
 #include "collector/report/report.h"
 
 namespace culprit::libraries {
+
+// Whether --own names the module or source file.
+using OwnPatterns = std::span<const std::string>;
+bool IsClaimed(const std::string& path, OwnPatterns patterns);
 
 // Modules, by path.
 bool IsCudaItself(std::string_view module);
@@ -19,6 +24,7 @@ bool IsThinBinding(std::string_view module);  // hands CUDA's functions to Pytho
 
 // Source files.
 bool IsRuntimeSource(std::string_view file);
+bool IsBuiltInSource(std::string_view file);  // device code's atomics, loads and the like: CUDA's, clang's or Triton's
 bool IsLibrarySource(std::string_view file);
 bool IsInstalledPython(std::string_view file);
 bool IsFrameworkPython(std::string_view file);  // it only passes an operator on: PyTorch itself, the standard library

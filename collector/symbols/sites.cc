@@ -1,7 +1,5 @@
 #include "collector/symbols/sites.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <span>
 
@@ -21,11 +19,7 @@ bool IsStub(const Frame& frame) { return frame.function.find("__device_stub_") !
 
 }  // namespace
 
-bool Sites::IsClaimed(const std::string& path) const {
-  return std::ranges::any_of(own_patterns_, [&](const std::string& pattern) {
-    return fnmatch(("*" + pattern + "*").c_str(), path.c_str(), 0) == 0;
-  });
-}
+bool Sites::IsClaimed(const std::string& path) const { return libraries::IsClaimed(path, own_patterns_); }
 
 Owner Sites::OwnerOf(const pb::Module& module) {
   const auto [entry, is_new] = module_owners_.try_emplace(&module, Owner::kLibrary);

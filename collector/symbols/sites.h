@@ -77,6 +77,8 @@ class Sites {
   // Looks up every address and line of the process, so that the store has them when the binaries are gone.
   void LearnAll();
 
+  [[nodiscard]] const std::vector<std::string>& own_patterns() const { return own_patterns_; }
+
   // What kept sites from having lines.
   [[nodiscard]] const std::vector<Remark>& remarks() const { return remarks_; }
 

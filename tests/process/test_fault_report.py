@@ -177,3 +177,15 @@ class InstructionTest(FaultReportTest):
                 sites = [self.rerun(cubin, offset, "y---")["device_site"]["site"] for offset in offsets]
                 found = {(site["function"].split("(")[0], site.get("source", "").split("// ")[-1]) for site in sites}
                 self.assertLessEqual({("Inlined", "inlined"), ("Called", "called")}, found)
+
+    def test_an_installed_kernels_line_is_never_a_built_in_functions_and_can_be_claimed(self):
+        cubin = paths.STANDIN.parent / "installed.cubin"
+        self.fault(self.BODY, cubin, 16, "y---")
+        lines = {"nothing": set(), "fused": set()}
+        for offset in range(16, 128, 16):
+            self.rerun(cubin, offset, "y---")
+            for claimed, seen in lines.items():
+                site = self.report(self.trace, "--own", claimed)["findings"][0]["device_site"]["site"]
+                seen.add((site["file"].split("site-packages/")[-1], site["line"]))
+        kernel, helper = ("fused/nested.cu", 20), ("sums/add.cuh", 10)
+        self.assertEqual((lines["nothing"] - {kernel}, lines["fused"]), ({helper}, {kernel}))

@@ -18,5 +18,20 @@ TEST(Operations, AConditionIsNotTakenForNonzero) {
   EXPECT_NE(condition->cure, mask->cure);
 }
 
+TEST(Sources, BuiltInFunctionsAreKnownWhereverTheyAreInstalled) {
+  for (const char* file :
+       {"/apps/llvm/lib/clang/23/include/__clang_cuda_intrinsics.h", "/apps/llvm/lib64/clang/17.0.1/include/x.h",
+        "/apps/cuda/include/device_atomic_functions.hpp", "external/cudart/include/sm_32_intrinsics.hpp",
+        "/apps/cuda/include/sm_60_atomic_functions.hpp", "/apps/cuda/include/crt/mma.hpp", "cuda_fp16.hpp",
+        "/apps/cuda/include/cuda_bf16.hpp", "/apps/cuda/include/cooperative_groups/details/async.h",
+        "/src/cccl/libcudacxx/include/cuda/__barrier/barrier.h", "/src/triton/python/triton/language/standard.py"}) {
+    EXPECT_TRUE(IsBuiltInSource(file) && IsLibrarySource(file)) << file;
+  }
+  for (const char* file : {"/src/solver/intrinsics.hpp", "/src/solver/cuda_pipeline.cu", "/src/lib/clang/main.cu",
+                           "/src/triton/kernels.py", "/src/solver/cuda/stencil.cuh"}) {
+    EXPECT_FALSE(IsLibrarySource(file)) << file;
+  }
+}
+
 }  // namespace
 }  // namespace culprit::libraries
