@@ -8,7 +8,7 @@
 #include <memory>
 #include <utility>
 
-#include "collector/symbols/elf_file.h"
+#include "collector/names/signature.h"
 #include "shim/protocol/addresses.h"
 #include "shim/protocol/gpu_launches.h"
 

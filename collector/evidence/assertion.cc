@@ -6,7 +6,7 @@
 #include <span>
 #include <sstream>
 
-#include "collector/evidence/signature.h"
+#include "collector/names/signature.h"
 #include "collector/report/text.h"
 
 namespace culprit {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "collector/evidence/test_names.h"
+#include "collector/names/signature.h"
 #include "collector/report/text.h"
-#include "collector/symbols/elf_file.h"
 #include "shim/protocol/error_names.h"
 
 namespace culprit {
@@ -76,6 +76,12 @@ Related Relate(const ProcessModel& model, Role role, const CallRef& call, uint32
 }
 
 std::string KernelName(const ProcessModel& model, uint32_t kernel) { return Demangle(KernelSymbol(model, kernel)); }
+
+std::optional<std::vector<std::string>> ParametersOf(const ProcessModel& model, uint32_t kernel) {
+  if (const numba::Signature* signature = model.definitions.NumbaSignature(kernel)) return signature->types;
+  const std::string name = KernelName(model, kernel);
+  return numba::IsItsName(name) ? std::nullopt : ParameterTypes(name);
+}
 
 void NameKernel(const std::string& symbol, Finding& finding) {
   finding.kernel = Demangle(symbol);
@@ -169,9 +175,11 @@ bool CountsAsWait(const ProcessModel& model, const Wait& wait, const Site& site)
 // Triton's launcher is installed code, whoever wrote the kernel. The line that launches it tells.
 bool IsOwnKernel(const ProcessModel& model, const Work& work) {
   const Site& site = model.sites.Of(work.call);
-  const std::string& name = model.definitions.Kernel(work.kernel).name();
-  return work.kernel != 0 &&
-         (!site.installed() || (site.own && site.frame.source.find(name + '[') != std::string::npos));
+  if (work.kernel == 0 || !site.installed()) return work.kernel != 0;
+  // Triton and Numba launch as name[grid](...).
+  const std::string name = KernelName(model, work.kernel);
+  return site.own &&
+         site.frame.source.find((numba::IsItsName(name) ? LastName(name) : name) + '[') != std::string::npos;
 }
 
 bool IsAskedFor(const Site& site) { return site.caller == Owner::kUser || site.names_a_wait; }

@@ -22,6 +22,8 @@ fact::Object ObjectFact(const ProcessModel& model, const Released& object);
 StreamStatus Status(const ProcessModel& model, const Frontier& frontier);
 
 std::string KernelName(const ProcessModel& model, uint32_t kernel);  // demangled, in full
+// By the numbers of Work::arguments. Nothing if its name does not tell.
+std::optional<std::vector<std::string>> ParametersOf(const ProcessModel& model, uint32_t kernel);
 void NameKernel(const std::string& symbol, Finding& finding);
 void NameKernel(const ProcessModel& model, uint32_t kernel, Finding& finding);
 bool RunsKernel(const ProcessModel& model, const Work& work, std::string_view mangled);

@@ -5,7 +5,7 @@
 
 #include "collector/evidence/blame.h"
 #include "collector/evidence/pointers.h"
-#include "collector/evidence/signature.h"
+#include "collector/names/signature.h"
 #include "collector/symbols/libraries.h"
 
 namespace culprit {
@@ -39,8 +39,7 @@ HiddenPointers BySignature(const Site& site, const std::vector<std::string>& typ
 }
 
 HiddenPointers ByParameters(const ProcessModel& model, const Site& site, const Work& work, bool optional_nulls) {
-  if (const auto types = ParameterTypes(KernelName(model, work.kernel)))
-    return BySignature(site, *types, work, optional_nulls);
+  if (const auto types = ParametersOf(model, work.kernel)) return BySignature(site, *types, work, optional_nulls);
   return optional_nulls || IsOwnKernel(model, work) ? HiddenPointers::kNulls : HiddenPointers::kNone;
 }
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "collector/evidence/blame.h"
-#include "collector/evidence/signature.h"
+#include "collector/names/signature.h"
 #include "collector/symbols/libraries.h"
 #include "shim/protocol/addresses.h"
 

@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "collector/evidence/blame.h"
-#include "collector/evidence/signature.h"
+#include "collector/names/signature.h"
 #include "shim/protocol/argument_key.h"
 
 namespace culprit {
@@ -33,7 +33,7 @@ uint64_t TimeOnLine(const ProcessModel& model, const Work& work) {
 
 void AddScalars(const ProcessModel& model, const Work& work, fact::Suspects& facts) {
   constexpr int kMostScalars = 6;
-  const auto types = ParameterTypes(KernelName(model, work.kernel));
+  const auto types = ParametersOf(model, work.kernel);
   for (size_t i = 0; types && i + 1 < work.arguments.size() && facts.scalars_size() < kMostScalars; i += 2) {
     const uint64_t index = protocol::ArgumentIndex(work.arguments[i]);
     if (protocol::IsInStruct(work.arguments[i]) || index >= types->size()) continue;
@@ -57,7 +57,7 @@ void DescribeOccurrence(const ProcessModel& model, const Work& work, const Work&
   facts.set_time_on_line(TimeOnLine(model, enqueued));
   // The numbers that a library passes to its own kernels tell its user nothing.
   facts.set_of_library(model.sites.Of(work.call).installed());
-  if (!facts.of_library()) AddScalars(model, work, facts);
+  if (IsOwnKernel(model, work)) AddScalars(model, work, facts);
 }
 
 }  // namespace culprit

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "collector/evidence/blame.h"
-#include "collector/evidence/signature.h"
+#include "collector/names/signature.h"
 #include "shim/protocol/addresses.h"
 
 namespace culprit {
@@ -28,7 +28,7 @@ uint64_t ElementBytes(const ProcessModel& model, const Work& work, const Pointer
       {"float", 4},  {"__half2", 4}, {"long", 8},    {"long long", 8}, {"double", 8},        {"int2", 8},
       {"float2", 8}, {"int4", 16},   {"float4", 16}, {"double2", 16}};
   if (pointer.place != fact::Pointer::ARGUMENT) return 0;
-  const auto types = ParameterTypes(KernelName(model, work.kernel));
+  const auto types = ParametersOf(model, work.kernel);
   if (!types || pointer.parameter >= types->size()) return 0;
   const std::string& type = (*types)[pointer.parameter];
   if (std::ranges::count(type, '*') != 1) return 0;
@@ -45,7 +45,7 @@ bool MayBeRead(const ProcessModel& model, const Work& work, const Pointer& point
 
 bool IsDeclared(const ProcessModel& model, const Work& work, const Pointer& pointer) {
   if (pointer.place != fact::Pointer::ARGUMENT) return pointer.place != fact::Pointer::INSIDE_ARGUMENT;
-  const auto types = ParameterTypes(KernelName(model, work.kernel));
+  const auto types = ParametersOf(model, work.kernel);
   if (!types || pointer.parameter >= types->size()) return protocol::LooksLikeAddress(pointer.address);
   return IsPointerType((*types)[pointer.parameter]);
 }

@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "collector/evidence/blame.h"
-#include "collector/evidence/signature.h"
+#include "collector/names/signature.h"
 #include "collector/symbols/libraries.h"
 #include "shim/protocol/addresses.h"
 
@@ -29,7 +29,7 @@ const Touches::Signature& Touches::SignatureOf(uint32_t kernel) {
   signature.table = libraries::TakesPointerTable(name);
   signature.collective = libraries::IsCollective(name);
   bool only_plain = true;
-  for (const std::string& type : ParameterTypes(name).value_or(std::vector<std::string>())) {
+  for (const std::string& type : ParametersOf(model_, kernel).value_or(std::vector<std::string>())) {
     const bool pointer = IsPointerType(type);
     if (libraries::OperandsIn(type) != 0) signature.operands = signature.writes.size();
     signature.writes.push_back(!pointer ? Writes::kUnknown : PointsToConst(type) ? Writes::kNo : Writes::kMay);

@@ -3,6 +3,9 @@
 #include <algorithm>
 
 #include "collector/ingest/upgrade.h"
+#include "collector/names/signature.h"
+#include "shim/protocol/addresses.h"
+#include "shim/protocol/argument_key.h"
 #include "shim/protocol/layout.h"
 
 namespace culprit {
@@ -59,6 +62,45 @@ void Definitions::AddStack(const pb::Stack& stack) {
   stacks_.try_emplace(stack.id(), std::move(addresses));
 }
 
+void Definitions::AddKernel(const pb::Kernel& kernel) {
+  if (!kernels_.try_emplace(kernel.id(), kernel).second) return;
+  if (auto signature = numba::SignatureOf(Demangle(kernel.name())))
+    numba_signatures_[kernel.id()] = std::move(*signature);
+}
+
+const numba::Signature* Definitions::NumbaSignature(uint32_t kernel) const {
+  const auto found = numba_signatures_.find(kernel);
+  return found != numba_signatures_.end() ? &found->second : nullptr;
+}
+
+void Definitions::AddUnreadWords(const pb::UnreadWords& words) {
+  std::vector<uint64_t>& keys = unread_words_[words.kernel()] = {};
+  const numba::Signature* signature = NumbaSignature(words.kernel());
+  for (const uint64_t key : words.keys()) {
+    if (const auto kept = signature != nullptr ? signature->KeyOf(key) : key) keys.push_back(*kept);
+  }
+  std::ranges::sort(keys);
+}
+
+void Definitions::RenumberArguments(pb::Call& launch) {
+  const numba::Signature* signature = NumbaSignature(launch.kernel());
+  if (signature == nullptr) return;
+  auto& pairs = *launch.mutable_arguments();
+  if (static_cast<size_t>(pairs.size()) != 2 * signature->keys.size()) {
+    numba_signatures_.erase(launch.kernel());
+    unread_words_.erase(launch.kernel());
+    return;
+  }
+  int end = 0;
+  for (int i = 0; i < pairs.size(); i += 2) {
+    const std::optional<uint64_t> key = signature->KeyOf(pairs[i]);
+    if (!key || (protocol::IsInStruct(*key) && !protocol::MayBeAddress(pairs[i + 1]))) continue;
+    pairs[end++] = *key;
+    pairs[end++] = pairs[i + 1];
+  }
+  pairs.Truncate(end);
+}
+
 StreamDefinition Definitions::Stream(uint32_t id) const {
   const auto found = id != 0 ? std::ranges::lower_bound(streams_, id, {}, &StreamDefinition::id) : streams_.end();
   return found != streams_.end() && found->id == id ? *found : StreamDefinition{id};
@@ -99,11 +141,9 @@ bool Definitions::Add(const RawRecord& record) {
     case pb::Record::kInterpreter:
       return Parse<pb::Interpreter>(record, [&](pb::Interpreter message) { interpreter = std::move(message); });
     case pb::Record::kKernel:
-      return ParseInto(record, kernels_);
+      return Parse<pb::Kernel>(record, [&](const pb::Kernel& kernel) { AddKernel(kernel); });
     case pb::Record::kUnreadWords:
-      return Parse<pb::UnreadWords>(record, [&](const pb::UnreadWords& words) {
-        std::ranges::sort(unread_words_[words.kernel()] = {words.keys().begin(), words.keys().end()});
-      });
+      return Parse<pb::UnreadWords>(record, [&](const pb::UnreadWords& words) { AddUnreadWords(words); });
     case pb::Record::kGpuLauncher:
       return Parse<pb::GpuLauncher>(record, [&](const pb::GpuLauncher& one) { gpu_launchers_.insert(one.kernel()); });
     case pb::Record::kStream:

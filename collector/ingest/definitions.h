@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "collector/ingest/lane_reader.h"
+#include "collector/names/numba.h"
 #include "shim/protocol/trace.pb.h"
 
 namespace culprit {
@@ -51,6 +52,10 @@ class Definitions {
   [[nodiscard]] const std::vector<uint64_t>& UnreadWords(uint32_t kernel) const {
     return Lookup(unread_words_, kernel);
   }
+
+  // Numbers a Numba kernel's arguments as its source does. One that does not fit its signature loses that.
+  void RenumberArguments(pb::Call& launch);
+  [[nodiscard]] const numba::Signature* NumbaSignature(uint32_t kernel) const;
 
   // Whether it may launch kernels or graphs itself. Zero stands for a kernel that is not known.
   [[nodiscard]] bool MayLaunch(uint32_t kernel) const {
@@ -93,6 +98,8 @@ class Definitions {
   void AddModule(pb::Module module);
   void AddStream(const pb::Stream& stream);
   void AddStack(const pb::Stack& stack);
+  void AddKernel(const pb::Kernel& kernel);
+  void AddUnreadWords(const pb::UnreadWords& words);
 
   std::deque<pb::Api> apis_;
   std::vector<const pb::Api*> apis_by_id_;
@@ -102,6 +109,7 @@ class Definitions {
   std::unordered_map<uint32_t, pb::PythonCode> python_codes_;
   std::unordered_map<uint32_t, pb::Kernel> kernels_;
   std::unordered_map<uint32_t, std::vector<uint64_t>> unread_words_;
+  std::unordered_map<uint32_t, numba::Signature> numba_signatures_;
   std::unordered_set<uint32_t> gpu_launchers_;
   std::unordered_map<uint32_t, std::string> code_images_;
   std::deque<StreamDefinition> streams_;  // by rising id

@@ -143,7 +143,11 @@ bool ProcessReader::Merge(google::protobuf::MessageLite& message, const RawRecor
 bool ProcessReader::MergeCall(Lane& lane, const RawRecord& record) {
   if (record.body.empty()) return true;
   lane.only_api = false;
-  return Merge(lane.call.fields, record);
+  pb::Call& fields = lane.call.fields;
+  const bool had_arguments = !fields.arguments().empty();
+  if (!Merge(fields, record)) return false;
+  if (!had_arguments && !fields.arguments().empty()) definitions_.RenumberArguments(fields);
+  return true;
 }
 
 void ProcessReader::Enter(Lane& lane, const RawRecord& record, CallSink& sink) {

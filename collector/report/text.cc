@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <system_error>
 
+#include "collector/names/numba.h"
+
 namespace culprit {
 namespace {
 
@@ -112,10 +114,17 @@ std::string CudaVersion(int64_t number) { return Format("{}.{}", number / 1000, 
 
 std::string ShortName(std::string_view function) {
   constexpr size_t kReadable = 60;
-  if (function.size() > kReadable) return Collapse(function, "...");
-  return std::string(function.substr(function.starts_with("void ") ? 5 : 0));
+  const std::string name = numba::WithoutTags(function);
+  return name.size() > kReadable ? Collapse(name, "...") : name.substr(name.starts_with("void ") ? 5 : 0);
 }
 
 std::string BareName(std::string_view function) { return Collapse(function, ""); }
+
+std::string LastName(std::string_view function) {
+  std::string bare = BareName(function);
+  for (size_t tag = 0; (tag = bare.find("[abi:", tag)) != std::string::npos;)
+    bare.erase(tag, std::min(bare.find(']', tag), bare.size()) + 1 - tag);
+  return bare.substr(bare.rfind(':') + 1);
+}
 
 }  // namespace culprit

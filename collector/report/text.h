@@ -45,4 +45,7 @@ std::string ShortName(std::string_view function);
 // Without any of the three: "ns::step".
 std::string BareName(std::string_view function);
 
+// Without its scope and its tags too: "step".
+std::string LastName(std::string_view function);
+
 }  // namespace culprit

@@ -1,6 +1,5 @@
 #include "collector/symbols/elf_file.h"
 
-#include <cxxabi.h>
 #include <dwarf.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 #include <filesystem>
 
 #include "collector/ingest/files.h"
+#include "collector/names/signature.h"
 
 namespace culprit {
 namespace {
@@ -68,20 +68,6 @@ int NoDebugFile(Dwfl_Module*, void**, const char*, Dwarf_Addr, const char*, cons
 }
 
 }  // namespace
-
-std::string Demangle(std::string name) {
-  // With -rdc, nvcc calls what is private to a file __nv_static_N_FILE_SYMBOL, where FILE has N characters.
-  constexpr std::string_view kStatic = "__nv_static_";
-  if (name.starts_with(kStatic)) {
-    const size_t file = std::strtoul(&name[kStatic.size()], nullptr, 10);
-    const size_t prefix = kStatic.size() + std::to_string(file).size() + file + 2;
-    if (file < prefix && prefix < name.size()) name.erase(0, prefix);
-  }
-  if (!name.starts_with("_Z")) return name;
-  const std::unique_ptr<char, decltype(&std::free)> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
-                                                         std::free);
-  return text != nullptr ? text.get() : name;
-}
 
 std::unique_ptr<ElfFile> ElfFile::Open(const std::string& path, const std::string& build_id, bool with_lines) {
   static const Dwfl_Callbacks kWithLines = {dwfl_build_id_find_elf, dwfl_standard_find_debuginfo,

@@ -13,8 +13,6 @@
 
 namespace culprit {
 
-std::string Demangle(std::string name);
-
 class ElfFile {
  public:
   // Null if the file is gone or is another build. Without `with_lines` only symbols are read.

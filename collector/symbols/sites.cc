@@ -10,11 +10,6 @@
 namespace culprit {
 namespace {
 
-std::string LastName(std::string_view function) {
-  const std::string bare = BareName(function);
-  return bare.substr(bare.rfind(':') + 1);
-}
-
 bool IsStub(const Frame& frame) { return frame.function.find("__device_stub_") != std::string::npos; }
 
 }  // namespace

@@ -67,6 +67,18 @@ class WorkloadTest(unittest.TestCase):
         self.assertIn("# blame", fault["site"]["source"])
         self.assertEqual(fault["device_site"]["site"]["line"], 2)
 
+    @unittest.skipUnless(importlib.util.find_spec("numba_cuda"), "numba-cuda is not installed")
+    def test_a_numba_kernels_arguments_are_numbered_as_in_its_source(self):
+        for way in ("null", "freed", "misaligned"):
+            with self.subTest(way):
+                _, report = run_traced(f"numba_{way}", sys.executable, HERE / "workloads/numba_kernel.py", way)
+                (fault,) = errors(report)
+                self.assertIn("# blame", fault["site"]["source"])
+                self.assertIn("__main__::blend(...) ", fault["message"])
+                self.assertRegex(" ".join(fault["evidence"]), r"argument 4\b.*argument 6 = 1048576")
+                if way == "misaligned":
+                    self.assertIn("# reads", fault["device_site"]["site"]["source"])
+
 
 @needs_gpu
 @needs_torch

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "collector/names/signature.h"
 #include "collector/report/text.h"
-#include "collector/symbols/elf_file.h"
 #include "viewer/terminal/printable.h"
 
 namespace culprit {

@@ -9,9 +9,7 @@ namespace culprit {
 namespace {
 
 std::string Sanitizer(const fact::Fault& facts, const std::string& kernel) {
-  // numba's names end in "[abi:...]" tags.
-  std::string name = BareName(kernel.substr(0, kernel.find("[abi:")));
-  name.erase(0, name.rfind(':') + 1);
+  std::string name = LastName(kernel);
   if (!std::ranges::all_of(name, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; })) name.clear();
   // Inside a pool's segment, the sanitizer would take every overrun for valid.
   return Format("{}compute-sanitizer {}{}{} finds the access",

@@ -1,8 +1,26 @@
-#include "collector/evidence/signature.h"
+#include "collector/names/signature.h"
+
+#include <cxxabi.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <memory>
 
 namespace culprit {
+
+std::string Demangle(std::string name) {
+  // With -rdc, nvcc calls what is private to a file __nv_static_N_FILE_SYMBOL, where FILE has N characters.
+  constexpr std::string_view kStatic = "__nv_static_";
+  if (name.starts_with(kStatic)) {
+    const size_t file = std::strtoul(&name[kStatic.size()], nullptr, 10);
+    const size_t prefix = kStatic.size() + std::to_string(file).size() + file + 2;
+    if (file < prefix && prefix < name.size()) name.erase(0, prefix);
+  }
+  if (!name.starts_with("_Z")) return name;
+  const std::unique_ptr<char, decltype(&std::free)> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
+                                                         std::free);
+  return text != nullptr ? text.get() : name;
+}
 
 // The types between the last pair of parentheses.
 std::optional<std::vector<std::string>> ParameterTypes(const std::string& function) {

@@ -1,4 +1,4 @@
-// What a kernel's demangled name says of its parameters.
+// A function's demangled name, and what it says of the parameters.
 #pragma once
 
 #include <optional>
@@ -7,6 +7,8 @@
 #include <vector>
 
 namespace culprit {
+
+std::string Demangle(std::string name);
 
 // Nothing for a C name.
 std::optional<std::vector<std::string>> ParameterTypes(const std::string& function);
