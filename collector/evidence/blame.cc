@@ -172,11 +172,10 @@ bool CountsAsWait(const ProcessModel& model, const Wait& wait, const Site& site)
   return wait.waited && (wait.kernel != nullptr || !WaitedOnlyForItself(model, wait, site));
 }
 
-// Triton's launcher is installed code, whoever wrote the kernel. The line that launches it tells.
+// Triton's and Numba's launchers are installed code, whoever wrote the kernel. The line `name[grid](...)` tells.
 bool IsOwnKernel(const ProcessModel& model, const Work& work) {
   const Site& site = model.sites.Of(work.call);
   if (work.kernel == 0 || !site.installed()) return work.kernel != 0;
-  // Triton and Numba launch as name[grid](...).
   const std::string name = KernelName(model, work.kernel);
   return site.own &&
          site.frame.source.find((numba::IsItsName(name) ? LastName(name) : name) + '[') != std::string::npos;
