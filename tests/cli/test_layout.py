@@ -10,7 +10,7 @@ from support import paths
 FLOORS = {
     "shim": "guards containers protocol api loader settings transport driver stacks progress retention record tracer "
     "pools cupti intercept process",
-    "collector": "debug_log report ingest symbols dump state evidence checks analysis follow launch",
+    "collector": "debug_log names report ingest symbols dump state evidence checks analysis follow launch",
     "viewer": "terminal input gate wording timeline render render/log render/text render/json render/ci render/perfetto "
     "render/html format doctor command .",
 }
