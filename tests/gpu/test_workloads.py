@@ -72,7 +72,8 @@ class WorkloadTest(unittest.TestCase):
         for way in ("null", "freed", "misaligned"):
             with self.subTest(way):
                 _, report = run_traced(f"numba_{way}", sys.executable, HERE / "workloads/numba_kernel.py", way)
-                (fault,) = errors(report)
+                self.assertEqual(len(errors(report)), 1)
+                fault = report["findings"][0]
                 self.assertIn("# blame", fault["site"]["source"])
                 self.assertIn("__main__::blend(...) ", fault["message"])
                 self.assertRegex(" ".join(fault["evidence"]), r"argument 4\b.*argument 6 = 1048576")
