@@ -206,7 +206,7 @@ Nearness PlaceAddress(const ProcessModel& model, const fact::BadAccess& access, 
   } else if (before != nullptr && span.begin - before->end() < kMappingBytes) {
     nearness = Make(access, Nearness::kNone, BadAccess::PAST_END, span.begin - before->end());
     nearness.memory = {*before};
-  } else if (before != nullptr && access.cause() == BadAccess::UNMAPPED) {
+  } else if (before != nullptr && access.cause() == BadAccess::UNMAPPED && !access.has_edge()) {
     if (const auto edge = EdgeOfWindow(span.begin, span.begin - before->end())) nearness.access.set_edge(*edge);
   }
   NameMemory(model, nearness);

@@ -28,6 +28,15 @@ constexpr std::array<DenialWords, Access::Denial_ARRAYSIZE> kDenialWords = {{
     {"use it only after the replay that allocates it, and before it is freed", "a graph's memory outside its lifetime"},
 }};
 
+// By Access::Edge.
+constexpr std::array<std::string_view, Access::Edge_ARRAYSIZE> kEdgeWords = {
+    "an index past the end of a local array leads to such a page too, under -G or through a pointer",
+    "an index below the start of a shared array leads to such a page too, under -G or through a pointer",
+    "CUDA keeps that page for shared or local memory: an index far outside a buffer leads there, or far outside such "
+    "an array",
+    "CUDA keeps that page for shared or local memory, hence its error: an index far outside a buffer leads there",
+};
+
 std::string_view Verb(Access::Kind kind) {
   if (kind == Access::READ) return "read";
   if (kind == Access::WRITE) return "wrote";
@@ -243,10 +252,7 @@ std::string AccessEvidence(const fact::BadAccess& access, const std::string& who
 }
 
 std::string_view EdgeEvidence(const fact::BadAccess& access) {
-  if (access.place() != Access::NOWHERE || !access.has_edge()) return "";
-  return access.edge() == Access::BEHIND_STACK
-             ? "an index past the end of a local array leads to such a page too, under -G or through a pointer"
-             : "an index below the start of a shared array leads to such a page too, under -G or through a pointer";
+  return access.place() == Access::NOWHERE && access.has_edge() ? kEdgeWords[access.edge()] : "";
 }
 
 std::string HiddenPointerEvidence(const fact::BadAccess& access, Draft& draft) {

@@ -19,7 +19,8 @@ std::string Sanitizer(const fact::Fault& facts, const std::string& kernel) {
 }
 
 // Where the error itself says what to look for.
-std::string_view CodeAdvice(uint32_t code) {
+std::string_view CodeAdvice(uint32_t code, const fact::BadAccess& access) {
+  if (access.has_edge() && access.edge() >= fact::BadAccess::AMONG) return "";  // the error misleads
   switch (code) {
     case protocol::kAssert:
       return "the kernel's inputs broke its assertion, most often an index out of range: check what this line passes";
@@ -28,10 +29,13 @@ std::string_view CodeAdvice(uint32_t code) {
     case protocol::kHardwareStackError:
       return kStackAdvice;
     case protocol::kIllegalInstruction:
+      if (access.cause() == fact::BadAccess::OUTSIDE_SHARED)
+        return "look for a shared index that is below zero or far too large, or a launch that lacks its clusters";
       return "look for a bad operand: a tensor map or its coordinates, a barrier's thread count, a shared address "
              "below zero, or another block's shared memory in a launch without clusters";
     case protocol::kInvalidAddressSpace:
-      return "look for a pointer to shared or local memory that is used as a global one, as by __ldg or a later kernel";
+      return "look for an index far outside its buffer, or a pointer to shared or local memory that is used as a "
+             "global one, as by __ldg or a later kernel";
     case protocol::kInvalidPc:
       return "look for a function pointer or a virtual object that was made on the host, never set, or overwritten";
     case protocol::kTensorMemoryLeak:
@@ -55,9 +59,7 @@ std::string FaultAdvice(const fact::Fault& facts, const std::string& kernel) {
   if (facts.has_neighbour())
     return "check what this line passes; if that is right, your kernel may have overwritten it, and " +
            Sanitizer(facts, facts.neighbour().kernel());
-  if (code == protocol::kIllegalInstruction && facts.access().cause() == fact::BadAccess::OUTSIDE_SHARED)
-    return "look for a shared index that is below zero or far too large, or a launch that lacks its clusters";
-  if (const std::string_view advice = CodeAdvice(code); !advice.empty()) return std::string(advice);
+  if (const std::string_view advice = CodeAdvice(code, facts.access()); !advice.empty()) return std::string(advice);
   if (std::string advice = AccessAdvice(facts.access()); !advice.empty()) return advice;
   const bool stray_pointer = facts.access().has_pointer() && !facts.access().has_memory();
   return (code == protocol::kMisalignedAddress ? Format("{}; ", kAlignmentAdvice)

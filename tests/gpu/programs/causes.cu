@@ -111,6 +111,17 @@ __global__ void address_space(int* data, int wrong) {
   *data = Load(wrong != 0 ? &cell : data);
 }
 
+// A buffer's index leads 5 MiB away from a shared or a local variable, as a wrong stride often does.
+template <bool kToShared, bool kAsGlobal>
+__global__ void stray(int* data, int wrong) {
+  __shared__ int shared;
+  const int local = wrong;
+  const int* variable = kToShared ? &shared : &local;
+  asm volatile("" : "+l"(variable)::"memory");
+  const int index = wrong * (variable - data + (kToShared ? 5 : -5) * (1 << 18));
+  *data = kAsGlobal ? Load(data + index) : ReadAnywhere(data, index);
+}
+
 __device__ cudaSurfaceObject_t surface;
 
 __global__ void outside_surface(int* data, int wrong) { *data = surf1Dread<int>(surface, wrong * 4096); }  // outside
@@ -149,6 +160,9 @@ int main(int argc, char** argv) {
                                                  {"behind_stack", local_by_pointer<1000>},
                                                  {"empty_map", empty_map},
                                                  {"address_space", address_space},
+                                                 {"stray_to_shared", stray<true, false>},
+                                                 {"stray_to_local", stray<false, false>},
+                                                 {"stray_as_global", stray<true, true>},
                                                  {"outside_surface", outside_surface},
                                                  {"misaligned_in_surface", misaligned_in_surface},
                                                  {"double_free", double_free}};
