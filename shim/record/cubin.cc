@@ -10,8 +10,9 @@ constexpr std::string_view kInfoPrefix = ".nv.info.";
 // By the names that cuobjdump gives them, with EIATTR_ in front.
 enum class Attribute : uint8_t {
   kError = 0,
-  kParamCbank = 10,  // a symbol, and then Cubin::Parameters
-  kExterns = 15,     // the symbols that the driver must supply
+  kParamCbank = 10,    // a symbol, and then Cubin::Parameters
+  kExterns = 15,       // the symbols that the driver must supply
+  kCrsStackSize = 30,  // all ones where the compiler warns that it cannot determine a kernel's stack size
 };
 
 // A function's .nv.info section is a list of attributes. tests/process/test_held_causes.py checks the layout.
@@ -29,6 +30,17 @@ std::string_view ValueOf(Attribute wanted, std::string_view attributes) {
     at += head.value;
   }
   return {};
+}
+
+template <typename Fits>
+std::vector<std::string_view> FunctionsWith(const std::vector<Cubin::Section>& sections, Attribute attribute,
+                                            Fits fits) {
+  std::vector<std::string_view> functions;
+  for (const auto& [header, name, contents] : sections) {
+    if (name.starts_with(kInfoPrefix) && fits(ValueOf(attribute, contents)))
+      functions.push_back(name.substr(kInfoPrefix.size()));
+  }
+  return functions;
 }
 
 }  // namespace
@@ -65,12 +77,12 @@ std::vector<std::string_view> Cubin::FunctionsThatNeed(const std::function<bool(
     }
     return false;
   };
-  std::vector<std::string_view> functions;
-  for (const auto& [header, name, contents] : sections_) {
-    if (name.starts_with(kInfoPrefix) && any_named(ValueOf(Attribute::kExterns, contents)))
-      functions.push_back(name.substr(kInfoPrefix.size()));
-  }
-  return functions;
+  return FunctionsWith(sections_, Attribute::kExterns, any_named);
+}
+
+std::vector<std::string_view> Cubin::KernelsWithUnboundedStack() const {
+  return FunctionsWith(sections_, Attribute::kCrsStackSize,
+                       [](std::string_view bytes) { return ReadAt<uint32_t>(bytes, 0) == UINT32_MAX; });
 }
 
 std::map<std::string_view, Cubin::Parameters> Cubin::ParametersByKernel() const {

@@ -72,6 +72,9 @@ class Cubin {
   [[nodiscard]] std::vector<std::string_view> FunctionsThatNeed(
       const std::function<bool(std::string_view)>& is_sought) const;
 
+  // Those that may recurse. For any other the driver provides enough, unless it calls alloca.
+  [[nodiscard]] std::vector<std::string_view> KernelsWithUnboundedStack() const;
+
   [[nodiscard]] std::map<std::string_view, Parameters> ParametersByKernel() const;
 
   [[nodiscard]] unsigned Architecture() const;  // 90 for sm_90

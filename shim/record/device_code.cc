@@ -20,7 +20,16 @@ constexpr std::string_view kParametersPrefix = ".nv.constant0.";  // only a kern
 struct Holds {
   bool trigger = false;
   bool trap = false;
+  bool frame_check = false;  // a trap for the case that the stack has no room for the function's own frame
 };
+
+// A check that comes later is alloca's.
+bool EndsFrameCheck(std::string_view code, size_t at, unsigned architecture) {
+  constexpr size_t kCheckBytes = 3 * protocol::kInstructionBytes;
+  constexpr size_t kPrologueBytes = 8 * protocol::kInstructionBytes;
+  return at >= kCheckBytes && at < kPrologueBytes &&
+         Instruction(code, at - kCheckBytes, architecture).ReadsStackLimit();
+}
 
 Holds Search(std::string_view code, unsigned architecture) {
   Holds holds;
@@ -29,7 +38,8 @@ Holds Search(std::string_view code, unsigned architecture) {
     // In the form that an instruction without sources has.
     const bool bare = instruction.form() == Instruction::Form::kIR;
     holds.trigger |= bare && instruction.operation() == Operation::kPreExit;
-    holds.trap |= bare && instruction.operation() == Operation::kBpt;
+    if (bare && instruction.operation() == Operation::kBpt)
+      (EndsFrameCheck(code, at, architecture) ? holds.frame_check : holds.trap) = true;
   }
   return holds;
 }
@@ -43,17 +53,18 @@ std::vector<uint32_t> Immediates(std::string_view code, unsigned architecture) {
 }
 
 void FindAssertions(const Cubin& cubin, DeviceCode& code) {
-  for (const std::string_view kernel : cubin.FunctionsThatNeed({"__assertfail"})) code.asserting_kernels[kernel] = {};
-  if (code.asserting_kernels.empty()) return;
+  for (const std::string_view function : cubin.FunctionsThatNeed({"__assertfail"})) code.asserting_code[function] = {};
+  if (code.asserting_code.empty()) return;
   for (uint64_t index = 0; index < cubin.SymbolCount(); ++index) {
     const Cubin::Symbol symbol = cubin.SymbolAt(index);
     if (symbol.section.name == Cubin::kInitializedData) code.strings.push_back(StringAt(symbol.Contents(), 0));
   }
-  if (!cubin.HasKnownInstructions() || code.HasCallees()) return;
+  if (!cubin.HasKnownInstructions()) return;
   for (const auto& [header, name, contents] : cubin.sections()) {
     if (!name.starts_with(Cubin::kCodePrefix)) continue;
-    const auto kernel = code.asserting_kernels.find(name.substr(Cubin::kCodePrefix.size()));
-    if (kernel != code.asserting_kernels.end()) kernel->second = Immediates(contents, cubin.Architecture());
+    const std::string_view function = name.substr(Cubin::kCodePrefix.size());
+    if (code.IsKernel(function) && !code.asserting_code.contains(function)) continue;
+    code.asserting_code[function] = Immediates(contents, cubin.Architecture());
   }
 }
 
@@ -74,9 +85,13 @@ void FindLaunchingKernels(const Cubin& cubin, DeviceCode& code) {
 
 // Under -G or -rdc, a trigger can lie in a device function with code of its own.
 void FindCallersOfTriggers(const Cubin& cubin, DeviceCode& code) {
-  const auto is_kernel = [&](std::string_view function) { return std::ranges::binary_search(code.kernels, function); };
-  if (!std::ranges::all_of(code.triggering_kernels, is_kernel))
-    code.triggering_kernels = MemoryUses(cubin).MayReach(code.kernels, code.triggering_kernels);
+  if (std::ranges::all_of(code.triggering_kernels, [&](std::string_view name) { return code.IsKernel(name); })) return;
+  const MemoryUses uses(cubin);
+  const std::set triggering(code.triggering_kernels.begin(), code.triggering_kernels.end());
+  code.triggering_kernels = code.kernels;
+  std::erase_if(code.triggering_kernels, [&](std::string_view kernel) {
+    return !uses.MayRun(std::string(kernel), [&](std::string_view name) { return triggering.contains(name); });
+  });
 }
 
 }  // namespace
@@ -107,6 +122,7 @@ std::string KeepOnlyLines(const Cubin& cubin) {
 DeviceCode InspectDeviceCode(const Cubin& cubin, bool with_causes) {
   DeviceCode result;
   const bool known_opcodes = cubin.HasKnownInstructions();
+  bool checks_frames = false;
   for (const auto& [header, name, contents] : cubin.sections()) {
     if (name.starts_with(Cubin::kCodePrefix)) {
       const std::string_view function = name.substr(Cubin::kCodePrefix.size());
@@ -114,6 +130,7 @@ DeviceCode InspectDeviceCode(const Cubin& cubin, bool with_causes) {
       const Holds holds = Search(contents, cubin.Architecture());
       if (holds.trigger) result.triggering_kernels.push_back(function);
       if (with_causes && (!known_opcodes || holds.trap)) result.trapping_functions.push_back(function);
+      checks_frames |= holds.frame_check;
     }
     if (name.starts_with(kParametersPrefix)) result.kernels.push_back(name.substr(kParametersPrefix.size()));
     if (name == ".debug_line") result.has_lines = true;
@@ -133,8 +150,9 @@ DeviceCode InspectDeviceCode(const Cubin& cubin, bool with_causes) {
   FindAssertions(cubin, result);
   FindUnreadArguments(cubin, result);
   // The driver's own code traps when it is given a pointer that is not, or no longer, the heap's.
-  for (const std::string_view function : cubin.FunctionsThatNeed({"free"}))
-    result.trapping_functions.push_back(function);
+  std::ranges::copy(cubin.FunctionsThatNeed({"free"}), std::back_inserter(result.trapping_functions));
+  if (checks_frames)
+    std::ranges::copy(cubin.KernelsWithUnboundedStack(), std::back_inserter(result.trapping_functions));
   return result;
 }
 

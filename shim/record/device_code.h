@@ -1,6 +1,7 @@
 // What the shim needs to know about a module's device code.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -23,12 +24,13 @@ struct DeviceCode {
   // Kernels that may tell the GPU when their dependents can start (programmatic dependent launch). A marker right
   // behind one would make the dependent wait for its end.
   std::vector<std::string_view> triggering_kernels;
-  // Kernels that can fail an assertion, also in a function that they call. Each has the numbers that its code spells
-  // out, among which are its assertions' lines; or none, if those are not all known.
-  std::map<std::string_view, std::vector<uint32_t>> asserting_kernels;
+  // Kernels that can fail an assertion, also in a function that they call; and if there is one, all device functions
+  // with code of their own. Each has the numbers that its code spells out, among which are the assertions' lines.
+  std::map<std::string_view, std::vector<uint32_t>> asserting_code;
   // Of a module that has such a kernel. Among them are each assertion's file and condition.
   std::vector<std::string_view> strings;
-  std::vector<std::string_view> trapping_functions;              // that may trap in their own code, or in the driver's
+  // Those that may trap in their own code or in the driver's, and kernels for which a stack overflow would be a trap.
+  std::vector<std::string_view> trapping_functions;
   std::map<std::string_view, UnreadArguments> unread_arguments;  // by kernel
   std::string_view toolkit_version;
   bool has_lines = false;
@@ -36,7 +38,9 @@ struct DeviceCode {
   // The kernels that do so, also through a callee or a function pointer. Empty if the module does not say which.
   std::vector<std::string_view> launching_kernels;
 
-  // Device functions that have code of their own, which any kernel may call.
+  [[nodiscard]] bool IsKernel(std::string_view name) const { return std::ranges::binary_search(kernels, name); }
+
+  // Device functions that have code of their own.
   [[nodiscard]] bool HasCallees() const { return functions.size() > kernels.size(); }
 };
 

@@ -62,8 +62,15 @@ void WriteVariables(uint64_t report_ns, Recording& recording) {
   }
 }
 
+// `is_sought` takes the hash of a function's name. A kernel's name that was cut short cannot be looked up.
+template <typename IsSought>
+bool MayRun(const LoadedCode::Image& image, const Kernel& kernel, IsSought is_sought) {
+  return NameHash(kernel.name) != kernel.name_hash ||
+         image.uses.MayRun(kernel.name, [&](std::string_view name) { return is_sought(NameHash(name)); });
+}
+
 bool MayTrap(const LoadedCode::Image& image, const Kernel& kernel) {
-  return image.has_callees ? !image.trapping_functions.empty() : image.trapping_functions.contains(kernel.name_hash);
+  return MayRun(image, kernel, [&](uint64_t function) { return image.trapping_functions.contains(function); });
 }
 
 std::vector<uint32_t> NonCallers(const LoadedCode::Place& place, LoadedCode& code) {
@@ -129,13 +136,17 @@ void WriteDeviceAssert(std::string_view line, Recording& recording) {
   const uint64_t file = NameHash(condition.file);
   const uint64_t expression = NameHash(condition.expression);
   const auto holds_it = [&](const LoadedCode::Image& image, const Kernel& kernel) {
-    return image.asserting_kernels.contains(kernel.name_hash) && image.strings.contains(file) &&
+    return image.asserting_code.contains(kernel.name_hash) && image.strings.contains(file) &&
            image.strings.contains(expression);
   };
   const auto holds_its_line = [&](const LoadedCode::Image& image, const Kernel& kernel) {
-    if (!holds_it(image, kernel)) return false;
-    const std::vector<uint32_t>& numbers = image.asserting_kernels.at(kernel.name_hash);
-    return numbers.empty() || std::ranges::count(numbers, condition.line) != 0;
+    const auto spells_it = [&](uint64_t function) {
+      const auto code = image.asserting_code.find(function);
+      return code != image.asserting_code.end() && std::ranges::binary_search(code->second, condition.line);
+    };
+    // A kernel without any number has instructions that are not known.
+    return holds_it(image, kernel) &&
+           (image.asserting_code.at(kernel.name_hash).empty() || MayRun(image, kernel, spells_it));
   };
   std::vector<uint32_t> without = recording.loaded_code.KernelsWithout(holds_its_line);
   // A line that no kernel spells out was computed.

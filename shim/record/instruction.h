@@ -40,6 +40,7 @@ enum class Operation : uint16_t {
   kUldc = 0x0b9,
   kUldcIndexed = 0x0bb,
   kR2ur = 0x0ca,
+  kS2r = 0x119,  // reads a special register
   kBar = 0x11d,
   kCallAbsolute = 0x143,
   kCallRelative = 0x144,
@@ -171,6 +172,9 @@ class Instruction {
     return operation() == Operation::kCallRelative && form() == Form::kIR &&
            (!Predicated() || Distance() != protocol::kInstructionBytes);
   }
+
+  // Under -G, each function that moves the stack pointer does so, and then traps if there is no room.
+  [[nodiscard]] bool ReadsStackLimit() const { return operation() == Operation::kS2r && Field(72, 8) == 0x37; }
 
   // From a function that has code of its own.
   [[nodiscard]] bool IsAbsoluteReturn() const { return operation() == Operation::kRet && Bit(85); }

@@ -22,7 +22,7 @@ void LoadedCode::OnLoad(uint32_t context, uint32_t id, const Cubin& cubin, const
   if (code.has_lines) image->lines = KeepOnlyLines(cubin);
   for (const DeviceCode::Function& function : code.functions) image->bytes[NameHash(function.name)] = function.bytes;
   for (const std::string_view name : code.trapping_functions) image->trapping_functions.insert(NameHash(name));
-  for (const auto& [name, numbers] : code.asserting_kernels) image->asserting_kernels[NameHash(name)] = numbers;
+  for (const auto& [name, numbers] : code.asserting_code) image->asserting_code[NameHash(name)] = numbers;
   for (const std::string_view text : code.strings) image->strings.insert(NameHash(text));
   image->uses = MemoryUses(cubin);
   const std::lock_guard lock(mutex_);

@@ -34,9 +34,9 @@ class LoadedCode {
     bool has_callees = false;
     std::unordered_map<uint64_t, uint64_t> bytes;  // of each function, by the hash of its name
     std::vector<uint64_t> functions;               // the handles that may lie in it
-    // By hash, as DeviceCode has them. Any kernel may call a function that has code of its own.
+    // By hash, as DeviceCode has them.
     std::unordered_set<uint64_t> strings;
-    std::unordered_map<uint64_t, std::vector<uint32_t>> asserting_kernels;
+    std::unordered_map<uint64_t, std::vector<uint32_t>> asserting_code;
     std::unordered_set<uint64_t> trapping_functions;
     MemoryUses uses;
   };

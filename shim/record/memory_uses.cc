@@ -65,15 +65,20 @@ MemoryUses::MemoryUses(const Cubin& cubin) {
     if (MayBeOverrun(symbol)) variables_[index] = {std::string(symbol.name), symbol.entry.st_size};
   }
   std::map<uint64_t, uint64_t> slots;  // with their symbols
+  std::set<std::string> addressed;
   ForEachRelocation(cubin, [&](const Cubin::Section& changed, uint64_t offset, uint64_t symbol) {
     if (changed.name == ".nv.constant4") slots[offset / kSlotBytes] = symbol;
     if (changed.name.starts_with(Cubin::kCodePrefix)) NoteUse(cubin, changed, symbol);
-    if (const auto function = AddressedFunction(cubin, changed, offset, symbol)) addressed_.emplace(*function);
+    if (const auto function = AddressedFunction(cubin, changed, offset, symbol)) addressed.emplace(*function);
   });
   // No argument shows the device's heap, which gives null when it is full.
   for (const std::string_view function : cubin.FunctionsThatNeed({"malloc", "__cuda_syscall_aligned_malloc"}))
     functions_[std::string(function)].flow.follows = true;
-  if (!cubin.HasKnownInstructions()) return;
+  if (cubin.HasKnownInstructions()) ReadCode(cubin, slots);
+  behind_pointers_ = WithCallees(std::move(addressed));
+}
+
+void MemoryUses::ReadCode(const Cubin& cubin, const std::map<uint64_t, uint64_t>& slots) {
   for (const Cubin::Section& code : cubin.sections()) {
     if (!code.name.starts_with(Cubin::kCodePrefix)) continue;
     if (const PointerFlow flow = FlowOf(code.contents, cubin.Architecture()); flow != PointerFlow())
@@ -125,18 +130,11 @@ bool MemoryUses::Calls(const std::string& kernel, const std::string& function) c
 }
 
 bool MemoryUses::IsCalledThroughPointer(const std::string& function) const {
-  return WithCallees(addressed_).contains(function);
+  return behind_pointers_.contains(function);
 }
 
-std::vector<std::string_view> MemoryUses::MayReach(std::vector<std::string_view> kernels,
-                                                   std::span<const std::string_view> functions) const {
-  const std::set sought(functions.begin(), functions.end());
-  const auto reaches = [&](std::set<std::string> from) {
-    return std::ranges::any_of(WithCallees(std::move(from)), [&](std::string_view f) { return sought.contains(f); });
-  };
-  if (!reaches(addressed_))
-    std::erase_if(kernels, [&](std::string_view kernel) { return !reaches({std::string(kernel)}); });
-  return kernels;
+bool MemoryUses::MayRun(const std::string& kernel, const std::function<bool(std::string_view)>& is_sought) const {
+  return std::ranges::any_of(behind_pointers_, is_sought) || std::ranges::any_of(WithCallees({kernel}), is_sought);
 }
 
 std::vector<MemoryUses::Variable> MemoryUses::VariablesOf(const std::string& kernel) const {

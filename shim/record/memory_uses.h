@@ -6,9 +6,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <set>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,9 +38,8 @@ class MemoryUses {
   [[nodiscard]] bool Calls(const std::string& kernel, const std::string& function) const;
   // From a virtual function, or from one whose address a variable starts with or code takes.
   [[nodiscard]] bool IsCalledThroughPointer(const std::string& function) const;
-  // Those of the kernels that are one of the functions, or may call one in either way.
-  [[nodiscard]] std::vector<std::string_view> MayReach(std::vector<std::string_view> kernels,
-                                                       std::span<const std::string_view> functions) const;
+  // Whether the kernel is such a function, or may call one in either way.
+  [[nodiscard]] bool MayRun(const std::string& kernel, const std::function<bool(std::string_view)>& is_sought) const;
 
  private:
   struct Function {
@@ -51,12 +50,13 @@ class MemoryUses {
 
   Function& FunctionOf(const Cubin::Section& code);
   void NoteUse(const Cubin& cubin, const Cubin::Section& code, uint64_t symbol);
+  void ReadCode(const Cubin& cubin, const std::map<uint64_t, uint64_t>& slots);
   [[nodiscard]] std::set<std::string> WithCallees(std::set<std::string> reached) const;
   [[nodiscard]] std::vector<const Function*> ReachedFrom(const std::string& kernel) const;
 
   std::map<uint64_t, Variable> variables_;
   std::map<std::string, Function> functions_;
-  std::set<std::string> addressed_;
+  std::set<std::string> behind_pointers_;
 };
 
 }  // namespace culprit::shim

@@ -243,6 +243,7 @@ IN_CALLEE = {
     "alone": [fault(device="// writes", says=["misaligned"])],
     "beside": [fault(exact=False, device="// writes", says=["most likely", "holds no call"])],
     "pointer": [fault(exact=False, device="// stores", says=["most likely"])],
+    "trap": [fault(exact=False, says=["most likely", "holds no trap"])],
 }
 
 # What programs/private_kernels.cu must give, also under -G or -rdc=true.

@@ -72,15 +72,13 @@ class AssertionTest(HeldCauseTest):
         self.assertEqual(self.leaders(others[0], (self.holder, "gathers"), others[1]), {"second"})
 
     def test_and_those_of_the_same_module_that_assert_the_same_on_another_line(self):
-        for cubin in (cubin for cubin in ASSERTING if cubin.stem != "asserts_debug"):
+        for cubin in ASSERTING:
             with self.subTest(cubin.stem):
                 self.assertEqual(self.leaders((cubin, "compares"), (cubin, "gathers"), (cubin, "fills")), {"second"})
 
-    def test_a_line_that_is_computed_or_may_lie_in_a_callee_tells_nothing(self):
-        for cubin in (CUBINS / "computed_line.cubin", CUBINS / "asserts_debug.cubin"):
-            with self.subTest(cubin.stem):
-                leaders = self.leaders((cubin, "compares"), (cubin, "gathers"), (cubin, "fills"))
-                self.assertEqual(leaders, {"first", "second"})
+    def test_a_line_that_is_computed_tells_nothing(self):
+        cubin = CUBINS / "computed_line.cubin"
+        self.assertEqual(self.leaders((cubin, "compares"), (cubin, "gathers"), (cubin, "fills")), {"first", "second"})
 
     def test_kernels_that_share_the_assertion_are_equals(self):
         kernels = [(self.holder, name) for name in ("fills", "gathers", "scatters")]
@@ -122,7 +120,7 @@ class TrapTest(HeldCauseTest):
         return self.leaders((cubin, "prints"), (cubin, "stops"), (cubin, "gathers"))
 
     def test_kernels_without_a_trap_go_to_the_back(self):
-        for cubin in (cubin for cubin in ASSERTING if cubin.stem != "asserts_debug"):
+        for cubin in ASSERTING:
             with self.subTest(cubin.stem):
                 self.assertEqual(self.trap_in(cubin), {"second"})
                 self.assertEqual(self.fault["message"], "most likely stops executed a trap")
@@ -133,8 +131,14 @@ class TrapTest(HeldCauseTest):
         kernels = [(self.holder, name) for name in ("stops", "frees", "prints")]
         self.assertEqual(self.leaders(*kernels), {"first", "second"})
 
-    def test_any_kernel_may_call_a_function_with_code_of_its_own(self):
-        cubin = CUBINS / "asserts_debug.cubin"
+    def test_a_stack_overflow_is_a_trap_only_in_a_debug_build(self):
+        for cubin, kernel in itertools.product(ASSERTING, ("recurses", "allocates")):
+            with self.subTest(cubin.stem, kernel=kernel):
+                leaders = self.leaders((cubin, kernel), (cubin, "stops"), (cubin, "gathers"))
+                self.assertEqual(leaders, {"first", "second"} if "debug" in cubin.stem else {"second"})
+
+    def test_any_kernel_may_call_a_function_whose_address_is_taken(self):
+        cubin = CUBINS / "stop_by_pointer.cubin"
         leaders = self.leaders((cubin, "fills"), (cubin, "stops"), (self.holder, "prints"))
         self.assertEqual(leaders, {"first", "second"})
 

@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <string>
 
 #include "tests/shim/cubin_file.h"
@@ -24,7 +25,7 @@ TEST(MemoryUses, KnowsWhichKernelsCallAFunction) {
 }
 
 TEST(MemoryUses, KnowsWhichKernelsMayReachAFunction) {
-  using Names = std::vector<std::string_view>;
+  using Names = std::vector<std::string>;
   for (const char* const name : {"handed_debug", "handed_relocatable"}) {
     for (const unsigned architecture : {80, 90, 100, 120}) {
       SCOPED_TRACE(name + std::to_string(architecture));
@@ -32,9 +33,15 @@ TEST(MemoryUses, KnowsWhichKernelsMayReachAFunction) {
       if (image.empty()) GTEST_SKIP() << "needs nvcc";
       const MemoryUses uses{Cubin(image)};
       const Names kernels = {"by_name", "by_pointer", "hands", "plain"};
+      const auto reaching = [&](const Names& functions) {
+        const auto is_sought = [&](std::string_view function) { return std::ranges::count(functions, function) != 0; };
+        Names found = kernels;
+        std::erase_if(found, [&](const std::string& kernel) { return !uses.MayRun(kernel, is_sought); });
+        return found;
+      };
       // With -rdc, Outer calls a specialized copy.
-      EXPECT_EQ(uses.MayReach(kernels, Names{"Inner", "Inner$1", "plain"}), (Names{"by_name", "plain"}));
-      EXPECT_EQ(uses.MayReach(kernels, Names{"BehindHanded"}), kernels);
+      EXPECT_EQ(reaching({"Inner", "Inner$1", "plain"}), (Names{"by_name", "plain"}));
+      EXPECT_EQ(reaching({"BehindHanded"}), kernels);
       EXPECT_TRUE(uses.IsCalledThroughPointer("BehindHanded"));
       EXPECT_FALSE(uses.IsCalledThroughPointer("Outer"));
     }

@@ -43,10 +43,16 @@ __global__ void by_name(char* data, int ms) {
   Pause(ms);
 }
 
+__device__ __noinline__ void Check(int offset) {
+  if (offset != 0) __trap();
+}
+
+__global__ void checks(char* /*data*/, int offset) { Check(offset); }
+
 int main(int argc, char** argv) {
   REQUIRE(argc == 2);
   const std::string way = argv[1];
-  const auto guilty = way == "pointer" ? by_pointer : calls;
+  const auto guilty = way == "pointer" ? by_pointer : way == "trap" ? checks : calls;
   const auto innocent = way == "pointer" ? by_name : fills;
   char* data = nullptr;
   char* other = nullptr;
@@ -57,5 +63,5 @@ int main(int argc, char** argv) {
   guilty<<<1, 1>>>(data, 0);  // loading a kernel waits for the others
   if (way != "alone") innocent<<<1, 1, 0, busy>>>(other, 500);
   guilty<<<1, 1>>>(data, 6);  // blame
-  REQUIRE(cudaDeviceSynchronize() == cudaErrorMisalignedAddress);
+  REQUIRE(cudaDeviceSynchronize() == (guilty == checks ? cudaErrorLaunchFailure : cudaErrorMisalignedAddress));
 }
