@@ -33,32 +33,31 @@ constexpr uint32_t kMisaligned = 0x0f;
 constexpr uint32_t kNotGlobal = 0x10;
 constexpr uint32_t kBadArrival = 0x21;
 constexpr uint32_t kNoSuchBlock = 0x22;
-constexpr uint32_t kInCluster = 0xe;  // a way
 
 struct WarpError {
   explicit WarpError(const pb::FaultReport& report)
       : error(report.warp_error() & 0xffff), way(report.warp_error() >> 24 & 0x1f) {}
 
-  [[nodiscard]] bool SharedByThread() const { return way >= 0xc && way <= kInCluster; }
-  [[nodiscard]] bool OutsideShared() const { return error == kOutOfRange || error == kBadOperand; }
+  [[nodiscard]] bool SharedByThread() const { return way >= 0xc && way <= 0xe; }
   [[nodiscard]] bool OutsideStack() const { return error == kOutOfRange && (way == 2 || way == 4); }
+  [[nodiscard]] bool OutsideOwnShared() const { return error == kOutOfRange && SharedByThread(); }
+  [[nodiscard]] bool InNoBlock() const {
+    return (error == kBadOperand || error == kNoSuchBlock) && (way == 0 || SharedByThread());
+  }
 
   uint32_t error;
   uint32_t way;
 };
 
-// The GPU takes an access for one of shared or local memory by its address alone, and a buffer's index can lead there.
-std::optional<BadAccess::Edge> WindowOfStrayAccess(const pb::FaultReport& report) {
+// Whether the address is likelier to come from a pointer to a shared or local variable than from a buffer's.
+bool FitsVariable(const pb::FaultReport& report) {
   const WarpError warp(report);
   const uint64_t address = report.address();
-  if (!protocol::MayBeAddress(address) || MayBeLocalVariable(address)) return std::nullopt;
-  if (warp.OutsideStack()) return BadAccess::AMONG;
-  if (MayBeSharedVariable(address)) return std::nullopt;
-  if (warp.error == kNotGlobal) return BadAccess::AMONG_AS_GLOBAL;
-  // For st.async the upper half is the shared address of its barrier.
-  const bool may_be_pair = warp.way == kInCluster && (address >> 32) % sizeof(uint64_t) == 0;
-  const bool shared = warp.error == kNoSuchBlock || (warp.OutsideShared() && warp.SharedByThread());
-  return shared && !may_be_pair ? std::optional(BadAccess::AMONG) : std::nullopt;
+  if (warp.OutsideStack()) return MayBeLocalVariable(address);
+  if (warp.InNoBlock()) return MayBeOfCluster(address) && MayBeSharedVariable(address);
+  // An atomic operation is called a shared one in either window.
+  return MayBeLocalVariable(address) || MayBeSharedVariable(address) ||
+         (warp.OutsideOwnShared() && MayBeOfCluster(address));
 }
 
 void ReadWarpError(const pb::FaultReport& report, BadAccess& access) {
@@ -77,7 +76,7 @@ void ReadWarpError(const pb::FaultReport& report, BadAccess& access) {
   if (error == kOutOfRange && way == 0 && report.address() == 0) return access.set_cause(BadAccess::OUTSIDE_SHARED);
   access.set_cause(BadAccess::OTHER);
   if (error == kMisaligned) access.set_cause(shared ? BadAccess::MISALIGNED_IN_SHARED : BadAccess::MISALIGNED);
-  if (warp.OutsideShared() && shared) access.set_cause(BadAccess::OUTSIDE_SHARED);
+  if ((error == kOutOfRange || error == kBadOperand) && shared) access.set_cause(BadAccess::OUTSIDE_SHARED);
   if (error == kOutOfRange && way == 3) access.set_cause(BadAccess::STACK_OVERFLOW);
   if (warp.OutsideStack()) access.set_cause(BadAccess::OUTSIDE_STACK);
   if (error == kOutOfRange && way == 1 && report.address() >= protocol::kAddressLimit)
@@ -110,7 +109,7 @@ std::optional<pb::FaultReport> ReportBetween(const Definitions& definitions, uin
       all->set_time_ns(first);
     }
   }
-  if (all && WindowOfStrayAccess(*all)) all->clear_on_host();  // that page is another thread's
+  if (all && AsStrayAccess(*all)) all->clear_on_host();  // that page is another thread's
   return all;
 }
 
@@ -118,13 +117,22 @@ bool HasOnlyCause(const pb::FaultReport& report) {
   return (report.trap() || report.has_cluster_error()) && !report.has_pc() && !report.has_page();
 }
 
-fact::BadAccess ReadAccess(const pb::FaultReport& report) {
+std::optional<fact::BadAccess> AsStrayAccess(const pb::FaultReport& report) {
+  const WarpError warp(report);
+  const bool among = warp.error == kNotGlobal || warp.OutsideStack() || warp.OutsideOwnShared() || warp.InNoBlock();
+  if (!among || !protocol::MayBeAddress(report.address())) return std::nullopt;
   BadAccess access;
-  if (const auto window = WindowOfStrayAccess(report)) {
-    access.set_cause(BadAccess::UNMAPPED);
-    access.set_edge(*window);
-    access.set_address(report.address() / kPageBytes * kPageBytes);
-  } else if (report.has_pc()) {  // a page fault beside a refused instruction is only a consequence of it
+  access.set_cause(BadAccess::UNMAPPED);
+  access.set_edge(warp.error == kNotGlobal ? BadAccess::AMONG_AS_GLOBAL : BadAccess::AMONG);
+  access.set_address(report.address() / kPageBytes * kPageBytes);
+  return access;
+}
+
+fact::BadAccess ReadAccess(const pb::FaultReport& report) {
+  if (const auto stray = AsStrayAccess(report); stray && !FitsVariable(report)) return *stray;
+  BadAccess access;
+  // A page fault beside a refused instruction is only a consequence of it.
+  if (report.has_pc()) {
     ReadWarpError(report, access);
   } else if (HasOnlyCause(report)) {
     access.set_cause(report.has_cluster_error() ? CauseOfClusterError(report.cluster_error()) : BadAccess::TRAP);

@@ -18,6 +18,10 @@ bool HasOnlyCause(const pb::FaultReport& report);
 // Its kind, cause and address; not yet where that lies.
 fact::BadAccess ReadAccess(const pb::FaultReport& report);
 
+// The GPU takes an access for one of shared or local memory by its address alone, and a buffer's index can lead there.
+// This reads such a report as one of a page that is not mapped, whether or not that is likely.
+std::optional<fact::BadAccess> AsStrayAccess(const pb::FaultReport& report);
+
 // The instruction's kernel and, if its image has line information, its line.
 std::optional<DeviceSite> LocateInstruction(const ProcessModel& model, const pb::FaultReport& report);
 

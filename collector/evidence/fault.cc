@@ -64,9 +64,19 @@ void FollowPc(const ProcessModel& model, const FaultEvidence& evidence, FaultSus
   suspects.doubts.push_back(fact::Fault::SEEMED_FINISHED);
 }
 
+// Large buffers are so aligned that a wrapped index of bytes leads just where a shared or local variable can lie.
+fact::BadAccess LikeliestAccess(const ProcessModel& model, const pb::FaultReport& report, const Suspects& suspects) {
+  const std::optional<fact::BadAccess> stray = AsStrayAccess(report);
+  const auto wraps = [&](const Suspect& s) {
+    const std::vector<Nearness> all = NearnessOfPointers(model, s.work, s.Enqueued().call.entered, *stray, false);
+    return std::ranges::count(all, Nearness::kWrapped, &Nearness::grade) != 0;
+  };
+  return stray && std::ranges::any_of(suspects.list, wraps) ? *stray : ReadAccess(report);
+}
+
 void FollowAddress(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspects& suspects) {
   if (!evidence.driver) return;
-  fact::BadAccess access = ReadAccess(*evidence.driver);
+  fact::BadAccess access = LikeliestAccess(model, *evidence.driver, suspects);
   suspects.access = {.access = access};
   // Shared and local memory have addresses of their own.
   if (access.cause() != fact::BadAccess::UNMAPPED &&

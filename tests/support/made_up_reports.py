@@ -10,7 +10,6 @@ WARP_ERRORS = {
     "far-shared": 0x0C00000B,
     "operand": 0x0001000B,
     "unnamed": 0x0001000E,
-    "in-cluster": 0x0E01000E,
     "local": 0x0401000E,
     "not-global": 0x00010010,
     "no-block": 0x00010022,

@@ -111,14 +111,14 @@ __global__ void address_space(int* data, int wrong) {
   *data = Load(wrong != 0 ? &cell : data);
 }
 
-// A buffer's index leads 5 MiB away from a shared or a local variable, as a wrong stride often does.
+// A buffer's index leads 21 MiB behind a shared variable or 5 MiB before a local one, as a wrong stride often does.
 template <bool kToShared, bool kAsGlobal>
 __global__ void stray(int* data, int wrong) {
   __shared__ int shared;
   const int local = wrong;
   const int* variable = kToShared ? &shared : &local;
   asm volatile("" : "+l"(variable)::"memory");
-  const int index = wrong * (variable - data + (kToShared ? 5 : -5) * (1 << 18));
+  const int index = wrong * (variable - data + (kToShared ? 21 : -5) * (1 << 18));
   *data = kAsGlobal ? Load(data + index) : ReadAnywhere(data, index);
 }
 
