@@ -155,7 +155,9 @@ std::string_view PlaceAdvice(const Access& access) {
       return access.has_memory() ? "find where it passes through an int; under ctypes, declare argtypes and restype"
                                  : "look for an allocation that failed unchecked, or a pointer passed as an int";
     case Access::RELEASED:
-      return kLifetimeAdvice;
+      return access.has_pointer() || access.pointers_unsure()
+                 ? kLifetimeAdvice
+                 : "look for a copy of the freed pointer in device memory, or an index far outside its buffer";
     case Access::HOST:
       return access.has_pointer() || access.pointers_unsure()
                  ? "pass a copy in device memory, or pin the host's"
