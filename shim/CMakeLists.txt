@@ -22,7 +22,7 @@ add_library(culprit_shim SHARED
   cupti/lookup.cc cupti/search.cc cupti/subscriber.cc
   driver/assert_tap.cc driver/code_address.cc driver/driver.cc driver/fault_report.cc driver/progress_words.cc
   guards/spare_stack.cc
-  intercept/bindings.cc intercept/dlsym.cc intercept/forward.cc intercept/nvtx.cc
+  intercept/bindings.cc intercept/dlsym.cc intercept/forward.cc intercept/nvtx.cc intercept/nvtx_extensions.cc
   loader/rebind.cc loader/resolve.cc
   pools/nvtx_memory.cc pools/pytorch.cc
   process/gpu_dump.cc process/lifecycle.cc

@@ -37,6 +37,7 @@ void OpenRanges::Rechain(OfThread& thread) const {
   auto& chain = thread.chain;
   size_t depth = 0;
   const auto link = [&](const Range& range) {
+    if (range.name.empty()) return;
     if (depth >= chain.size() || chain[depth]->serial != range.serial) {
       chain.resize(depth);
       chain.push_back(

@@ -1,11 +1,10 @@
-// Any pool can describe its blocks with NVTX's memory extension, as it would for compute-sanitizer. Only ranges of
-// addresses are understood. An older toolkit lacks the header, and a shim built with it declines the extension.
+#include "shim/pools/nvtx_memory.h"
+
 #define NVTX_NO_IMPL
 #if __has_include(<nvtx3/nvToolsExtMem.h>)
 #include <nvtx3/nvToolsExtMem.h>
 
 #include <map>
-#include <span>
 #include <vector>
 
 #include "shim/guards/fork_guard.h"
@@ -116,10 +115,10 @@ void UnregisterRegions(nvtxDomainHandle_t /*domain*/, const nvtxMemRegionsUnregi
     Free(AddressOf(ElementOf<nvtxMemRegionRef_t>(batch->refElements, batch->refElementSize, i).pointer), 1);
 }
 
-bool Accept(const nvtxExtModuleInfo_t& module) {
-  if (module.moduleId != NVTX_EXT_MODULEID_MEM || module.compatId != NVTX_EXT_COMPATID_MEM) return false;
-  if (module.segmentsCount == 0 || !GetSettings().tensors) return false;
-  const std::span slots(module.segments->functionSlots, module.segments->slotCount);
+}  // namespace
+
+bool ServeNvtxMemory(uint16_t version, std::span<intptr_t> slots) {
+  if (version != NVTX_EXT_COMPATID_MEM || !GetSettings().tensors) return false;
   const auto set = [&](size_t id, auto* function) {
     if (id < slots.size()) slots[id] = reinterpret_cast<intptr_t>(function);
   };
@@ -132,13 +131,5 @@ bool Accept(const nvtxExtModuleInfo_t& module) {
   return true;
 }
 
-}  // namespace
 }  // namespace culprit::shim
-
-// NVTX calls this once for each extension that a library uses.
-extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtxExtension(nvtxExtModuleInfo_t* module) {
-  return module != nullptr && culprit::shim::Accept(*module) ? 1 : 0;
-}
-#else
-extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtxExtension(void* /*module*/) { return 0; }
 #endif

@@ -151,6 +151,27 @@ class NvtxTest(Case):
         ranges = [call["ranges"] for call in self.records()[0]["calls"]]
         self.assertEqual(ranges, [["größe", "epoch"], ["gemm", "epoch"], ["epoch"], []])
 
+    def test_a_range_can_end_with_a_payload_as_nccls_do(self):
+        if not (paths.CUDA_INCLUDE / "nvtx3/nvToolsExtPayload.h").exists():
+            self.skipTest("this toolkit lacks NVTX's payload extension")
+        program = self.compile("""
+            #include <nvtx3/nvToolsExtPayload.h>
+            int main() {
+              const nvtxDomainHandle_t domain = nvtxDomainCreateA("library");
+              nvtxEventAttributes_t event = {NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE};
+              event.messageType = NVTX_MESSAGE_TYPE_ASCII, event.message.ascii = "job";
+              const nvtxRangeId_t job = nvtxDomainRangeStartEx(domain, &event);
+              event.message.ascii = "init", nvtxDomainRangePushEx(domain, &event);
+              printf("%d\\n", nvtxRangePushPayload(domain, nullptr, 0));
+              cudaFree(nullptr);
+              nvtxDomainRangePop(domain), nvtxRangeEndPayload(domain, job, nullptr, 0);
+              cudaFree(nullptr);
+              printf("%d %d\\n", nvtxRangePopPayload(domain, nullptr, 0), nvtxDomainIsEnabled(domain));
+              cudaFree(nullptr);
+            }""")
+        self.assertEqual(self.run_preloaded(program).stdout, self.execute(program).stdout)
+        self.assertEqual([call["ranges"] for call in self.records()[0]["calls"]], [["init", "job"], ["init"], []])
+
     def test_ranges_alone_leave_no_files(self):
         self.run_preloaded(
             self.compile('#include <nvtx3/nvToolsExt.h>\nint main() { nvtxRangePushA("load"); }', link=[])
