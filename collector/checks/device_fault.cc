@@ -5,6 +5,7 @@
 #include "collector/evidence/driver_report.h"
 #include "collector/evidence/fault.h"
 #include "collector/evidence/null_allocations.h"
+#include "collector/evidence/short_pointers.h"
 #include "collector/evidence/test_names.h"
 #include "collector/report/text.h"
 
@@ -174,6 +175,11 @@ class DeviceFaults : public Check {
     }));
     if (evidence.driver && suspects.access)
       AddDriverReport(*evidence.driver, *suspects.access, released.has_value(), finding);
+    if (facts.has_access() && suspects.Tied() == 1 && suspects.list.front().current_arguments)
+      AddUntypedArguments(model_, suspects.list.front().work, *facts.mutable_access());
+    facts.set_prebuilt(!suspects.list.empty() && std::ranges::all_of(suspects.Leaders(), [&](const Suspect& leader) {
+      return IsPrebuilt(model_, leader.work);
+    }));
     if (const auto& neighbour = suspects.neighbour) {
       *facts.mutable_neighbour() = Mention(model_, *neighbour);
       finding.related.push_back(Relate(model_, Role::kNeighbour, neighbour->call, neighbour->kernel));

@@ -4,6 +4,7 @@
 
 #include "collector/checks/check.h"
 #include "collector/evidence/rise.h"
+#include "collector/symbols/libraries.h"
 
 namespace culprit {
 namespace {
@@ -45,6 +46,7 @@ class Growth : public Check {
       const Site& site = model_.sites.Of(rise.example.creation);
       // Each new kernel needs its module, and a compiler that keeps making kernels is not leaking them.
       if (site.installed() && rise.example.resource == pb::RESOURCE_MODULE) continue;
+      if (IsHarmless(rise, site)) continue;
       if (site.in_tensor_pool && rise.example.bytes != 0 &&
           model_.definitions.sources.tensors() == pb::TENSORS_RECORDED)
         continue;
@@ -73,6 +75,14 @@ class Growth : public Check {
     const Rise* largest = nullptr;
     Amount held;
   };
+
+  // A benchmark has two events for each repetition. An allocator has an event and a block for each freed tensor whose
+  // work is still queued, so they rise while the host runs ahead of the GPU.
+  [[nodiscard]] bool IsHarmless(const Rise& rise, const Site& site) const {
+    if (site.timing && rise.example.resource == pb::RESOURCE_EVENT) return true;
+    return rise.peak.bytes < kLeastGrownBytes &&
+           std::ranges::any_of(model_.sites.FramesBelowSite(rise.example.creation), libraries::InCachingAllocator);
+  }
 
   [[nodiscard]] Finding Describe(const Rise& rise, Amount amount) const {
     Finding finding = Blame(model_, Kind::kGrowth, Severity::kWarning, rise.example.creation);

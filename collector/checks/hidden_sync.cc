@@ -16,8 +16,8 @@ using Cause = Facts::Cause;
 
 // As `cause` in the JSON, by Cause.
 constexpr std::array<std::string_view, Facts::Cause_ARRAYSIZE> kCauseNames = {
-    "free",          "free",         "free",        "limit",        "pageable-memory", "legacy-stream",
-    "blocking-copy", "library-sync", "module-load", "first-launch", "full-queue",      "library-sync"};
+    "free",         "free",        "free",         "limit",      "pageable-memory", "legacy-stream", "blocking-copy",
+    "library-sync", "module-load", "first-launch", "full-queue", "library-sync",    "library-sync"};
 
 constexpr uint64_t kSlightWorkNs = 50'000;  // the most that a slight wait takes on a GPU of its own
 
@@ -128,7 +128,7 @@ class HiddenSyncs : public Check {
       case Blocking::kFullQueue:
         return Facts::FULL_QUEUE;
       default:
-        return Facts::LIBRARY_SYNC;
+        return site.timing ? Facts::TIMING : Facts::LIBRARY_SYNC;
     }
   }
 
@@ -158,7 +158,9 @@ class HiddenSyncs : public Check {
                     options_.sync_threshold_given ? 0 : model_.state.working_ns() / kLeastShare);
   }
 
-  static bool IsHarmless(Cause cause) { return cause == Facts::OWN_STREAM || cause == Facts::FULL_QUEUE; }
+  static bool IsHarmless(Cause cause) {
+    return cause == Facts::OWN_STREAM || cause == Facts::FULL_QUEUE || cause == Facts::TIMING;
+  }
 
   // Whether markers that were left out may be all that keeps it from being one.
   [[nodiscard]] bool MayHideAWarning(Cause cause, const Tally& tally, const Finding& finding) const {
@@ -181,7 +183,7 @@ class HiddenSyncs : public Check {
     facts.set_pageable(tally.pageable);
     finding.calls = tally.calls;
     finding.run_ns = model_.state.working_ns();
-    const auto* operation = site.installed()
+    const auto* operation = site.installed() && cause != Facts::TIMING
                                 ? libraries::FindOperation(model_.sites.FramesBelowSite(tally.call), site.frame.source)
                                 : nullptr;
     if (operation != nullptr) {

@@ -5,6 +5,7 @@
 #include "collector/evidence/test_names.h"
 #include "collector/names/signature.h"
 #include "collector/report/text.h"
+#include "collector/symbols/libraries.h"
 #include "shim/protocol/error_names.h"
 
 namespace culprit {
@@ -179,6 +180,18 @@ bool IsOwnKernel(const ProcessModel& model, const Work& work) {
   const std::string name = KernelName(model, work.kernel);
   return site.own &&
          site.frame.source.find((numba::IsItsName(name) ? LastName(name) : name) + '[') != std::string::npos;
+}
+
+// What is compiled while the program runs is launched through the driver.
+bool IsPrebuilt(const ProcessModel& model, const Work& work) {
+  const Site& site = model.sites.Of(work.call);
+  return work.kernel != 0 && (site.in_vendor_function || (site.installed() && !work.call.api->driver()));
+}
+
+bool IsOwnTritonLaunch(const ProcessModel& model, const Work& work) {
+  const Site& site = model.sites.Of(work.call);
+  return site.own && !site.library &&
+         std::ranges::any_of(model.sites.FramesBelowSite(work.call), libraries::LaunchesForTriton);
 }
 
 bool IsAskedFor(const Site& site) { return site.caller == Owner::kUser || site.names_a_wait; }

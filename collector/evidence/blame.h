@@ -33,6 +33,10 @@ std::string ErrorName(uint32_t code, bool driver);
 
 // Whether the user wrote the kernel.
 bool IsOwnKernel(const ProcessModel& model, const Work& work);
+bool IsOwnTritonLaunch(const ProcessModel& model, const Work& work);
+
+// Whether the kernel came with an installed library, so that the user cannot build it anew.
+bool IsPrebuilt(const ProcessModel& model, const Work& work);
 
 // Whether the user's own code asked for the wait that this call makes.
 bool IsAskedFor(const Site& site);

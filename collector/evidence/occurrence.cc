@@ -4,6 +4,7 @@
 
 #include "collector/evidence/blame.h"
 #include "collector/names/signature.h"
+#include "collector/symbols/libraries.h"
 #include "shim/protocol/argument_key.h"
 
 namespace culprit {
@@ -55,9 +56,11 @@ void AddScalars(const ProcessModel& model, const Work& work, fact::Suspects& fac
 
 void DescribeOccurrence(const ProcessModel& model, const Work& work, const Work& enqueued, fact::Suspects& facts) {
   facts.set_time_on_line(TimeOnLine(model, enqueued));
+  facts.set_of_library(model.sites.Of(work.call).caller != Owner::kUser);
+  facts.set_of_triton(IsOwnTritonLaunch(model, work));
   // The numbers that a library passes to its own kernels tell its user nothing.
-  facts.set_of_library(model.sites.Of(work.call).installed());
-  if (IsOwnKernel(model, work)) AddScalars(model, work, facts);
+  if (IsOwnKernel(model, work) && !libraries::IsTemplateLibraryFunction(KernelName(model, work.kernel)))
+    AddScalars(model, work, facts);
 }
 
 }  // namespace culprit

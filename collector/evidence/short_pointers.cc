@@ -1,8 +1,11 @@
 #include "collector/evidence/short_pointers.h"
 
 #include <algorithm>
+#include <functional>
 #include <limits>
+#include <ranges>
 
+#include "collector/evidence/blame.h"
 #include "shim/protocol/addresses.h"
 
 namespace culprit {
@@ -54,6 +57,29 @@ Nearness NearnessOfShortPointer(const ProcessModel& model, const Work& work, uin
     nearness.grade = Nearness::kBeyondNull;
   }
   return declared ? nearness : Nearness{};
+}
+
+void AddUntypedArguments(const ProcessModel& model, const Work& work, fact::BadAccess& access) {
+  constexpr size_t kMostNamed = 3;
+  const bool unexplained = access.has_place() && !access.has_pointer() && !access.has_candidate() &&
+                           !access.pointers_unsure() &&
+                           (access.place() == fact::BadAccess::NULL_PAGE || access.place() == fact::BadAccess::NOWHERE);
+  if (!unexplained || access.cause() != fact::BadAccess::UNMAPPED || ParametersOf(model, work.kernel) ||
+      IsPrebuilt(model, work))
+    return;
+  // A compiler checks the arguments of <<<>>>, and Triton makes a kernel that fits them.
+  const Site& site = model.sites.Of(work.call);
+  const bool unchecked = site.direct && work.call.api->driver();
+  if (!site.direct && !IsOwnTritonLaunch(model, work)) return;
+  std::vector<Pointer> found;
+  ForEachReadPointer(model, work, [&](const Pointer& pointer) {
+    const uint64_t page = pointer.address / kPageBytes * kPageBytes;
+    if (pointer.place == fact::Pointer::ARGUMENT && (pointer.address == 0 || unchecked) &&
+        FitsIn32Bits(pointer.address) && page <= access.address() && access.address() - page < protocol::kMappingBytes)
+      found.push_back(pointer);
+  });
+  std::ranges::stable_sort(found, std::greater(), &Pointer::address);
+  for (const Pointer& pointer : found | std::views::take(kMostNamed)) *access.add_untyped() = PointerFact(pointer);
 }
 
 }  // namespace culprit

@@ -11,4 +11,8 @@ namespace culprit {
 Nearness NearnessOfShortPointer(const ProcessModel& model, const Work& work, uint64_t enqueued, const Pointer& pointer,
                                 const fact::BadAccess& access, bool on_host);
 
+// Without a signature, a null pointer looks like a zero, and nothing keeps a number from a pointer's place. Adds the
+// arguments that would explain a page which nothing else does. They rank no suspect: most kernels take such numbers.
+void AddUntypedArguments(const ProcessModel& model, const Work& work, fact::BadAccess& access);
+
 }  // namespace culprit

@@ -69,6 +69,10 @@ const std::initializer_list<OperationRule> kOperations = {
     {"*/torch/_tensor_str.py",
      "*",
      {"printing a GPU tensor", "print less often, or after the step's other work is queued"}},
+    {"*/torch/serialization.py",
+     "*save*",
+     {"torch.save", "save less often, or use torch.distributed.checkpoint.async_save"}},
+    {"barrier", "*", {"a barrier between ranks", "it waits for the GPU too; have fewer of them inside the loop"}},
     {"*/libtorch*", "*.tolist()*", {".tolist()", kDownloadLater}},
     {"*/libtorch*", "*.cpu()*", {".cpu()", kDownloadLater}},
     {"*/libtorch*",
@@ -227,9 +231,32 @@ bool StartsPythonThread(std::string_view function) {
   return Matches(function, {"_bootstrap", "*._bootstrap", "<module>"});
 }
 
-bool SetsUp(std::string_view function) {
-  return CreatesHandle(function) ||
-         Matches(BareName(function), {"*pthread_once*", "*lazy_init*", "*lazyInit*", "*find_and_load*"});
+bool SetsUp(const Frame& frame) {
+  if (Matches(frame.file, {"*/torch/cuda/graphs.py", "*/torch/_inductor/cudagraph_trees.py"})) {
+    return Matches(frame.function, {"*__enter__", "*__init__", "make_graphed_callables", "*record_function",
+                                    "_use_cuda_memory_pool_manager"});
+  }
+  return CreatesHandle(frame.function) ||
+         Matches(BareName(frame.function), {"*pthread_once*", "*lazy_init*", "*lazyInit*", "*find_and_load*"});
+}
+
+bool LaunchesForTriton(const Frame& frame) { return frame.file.ends_with("/triton/runtime/jit.py"); }
+
+bool TimesWork(const Frame& frame) {
+  return Matches(frame.function, {"*cudnn_frontend::time_sorted_plan*", "cudnnFind*", "xla::gpu::GpuProfiler::*",
+                                  "proton::*", "c10d::Logger::*"}) ||
+         Matches(frame.file, {"*/triton/testing.py", "*/cupyx/profiler/_time.py", "*/torch/utils/benchmark/*",
+                              "*/torch/autograd/profiler.py", "*/torch/_inductor/runtime/benchmarking.py",
+                              "*/torch/_inductor/autotune_process.py", "*/torch/_inductor/select_algorithm.py"});
+}
+
+bool InCachingAllocator(const Frame& frame) {
+  return IsTensorPool(frame.module) || Matches(frame.function, {"at::*CachingHostAllocator*"});
+}
+
+bool DoesWork(const Frame& frame) {
+  if (!frame.module.empty()) return !Operator(frame.function).empty();
+  return !Matches(frame.file, {"*/torch/cuda/*", "*/torch/accelerator/*"});
 }
 
 bool TakesPointerTable(std::string_view kernel) {
@@ -295,8 +322,9 @@ bool WaitsForHelperThreads(std::string_view python_file, std::string_view python
 }
 
 bool NamesAWait(std::string_view text) {
-  return Matches(text, {"*[Ss]ynchroni[sz]e*", "*block_until_ready*", "*.sync()*", "*::sync", "*_sync", "*_sync(*",
-                        "*Sync", "*[a-z]Sync(*", "cuda::*::wait", "*effects_barrier*"});
+  return Matches(text,
+                 {"*[Ss]ynchroni[sz]e*", "*block_until_ready*", "*.sync()*", "*::sync", "*_sync", "*_sync(*", "*Sync",
+                  "*[a-z]Sync(*", "cuda::*::wait", "*effects_barrier*", "*.barrier(*", "*wait_for_everyone(*"});
 }
 
 const Operation* FindOperation(const std::vector<Frame>& frames, std::string_view source_line) {

@@ -47,9 +47,15 @@ bool CreatesHandle(std::string_view function);
 bool RunsAtExit(std::string_view function);
 bool RunsHelperThread(std::string_view function);
 bool StartsPythonThread(std::string_view function);
-bool SetsUp(std::string_view function);
 
-// Kernels, likewise. These take a table of tensors that they fill only in part, or reach memory that no argument shows.
+// Frames, of Python or native.
+bool SetsUp(const Frame& frame);
+bool TimesWork(const Frame& frame);  // a benchmark's, a profiler's or an autotuner's
+bool DoesWork(const Frame& frame);   // an operator, or Python code that is more than a wrapper of CUDA's functions
+bool LaunchesForTriton(const Frame& frame);
+bool InCachingAllocator(const Frame& frame);  // PyTorch's, for device or pinned memory
+
+// Kernels, by name. These take a table of tensors that they fill only in part, or reach memory that no argument shows.
 bool TakesPointerTable(std::string_view kernel);
 bool IsCollective(std::string_view kernel);
 

@@ -43,6 +43,7 @@ struct Site {
   bool python = false;
   bool handle_creation = false;  // inside a call such as cublasCreate, made by the user's line
   bool set_up = false;
+  bool timing = false;  // code that times work made the call itself, and not the work that it times
   bool at_exit = false;
   bool names_a_wait = false;
   bool in_tensor_pool = false;      // PyTorch's allocator made the call

@@ -33,6 +33,10 @@ void Sites::DescribeInside(Site& site, const std::vector<Entry>& entries, size_t
     if (!package.empty() && !libraries::IsLauncherPackage(package)) site.unclaimed = package;
     if (entry.owner == Owner::kLibrary && !site.python) site.unclaimed = BaseName(entry.frame.module);
   }
+  for (const Entry& entry : std::span(entries).first(site.own ? index : entries.size())) {
+    site.timing = libraries::TimesWork(entry.frame);
+    if (site.timing || libraries::DoesWork(entry.frame)) break;
+  }
   if (!site.python) return;
   // Where no line is the user's, the site is the innermost Python line, and the library's may lie outside it.
   for (const Entry& entry : std::span(entries).first(site.own ? index : entries.size())) {

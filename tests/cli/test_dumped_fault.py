@@ -99,6 +99,12 @@ class DumpedFaultTest(Case):
             "cudaLaunchKernel memcpy32_post unmangled on=s grid=1 block=1 @bad", "signal 6", dump="graph-copy"
         )
         self.assertEqual((fault["kernel"], fault["site"]["line"]), ("memcpy32_post", self.sites["bad"]))
+        self.assertIn("-lineinfo", fault["advice"])
+
+    def test_a_librarys_kernel_cannot_be_built_with_lines(self):
+        launch = "cudaLaunchKernel memcpy32_post unmangled on=s grid=1 block=1 by=installed"
+        (fault,) = self.faults(launch, "signal 6", dump="graph-copy")
+        self.assertIn("an installed library's", fault["advice"])
 
     def test_a_trap_has_its_kernel_and_line(self):
         (fault,) = self.faults("signal 6", dump="trap")

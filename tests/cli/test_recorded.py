@@ -3,6 +3,7 @@
 import shutil
 
 from gpu.scenes import (
+    BAD_ARGUMENTS,
     BAD_LABEL,
     COMPILED_INDEX,
     FREED_INPUTS,
@@ -13,9 +14,11 @@ from gpu.scenes import (
     RESIZED_STORAGE,
     REUSED_TENSOR,
     SCENES,
+    TIMED,
     WAYS,
     bad_index,
     mismatches,
+    timed_mismatches,
 )
 
 from support import paths
@@ -62,6 +65,16 @@ class RecordedTest(Case):
 
     def test_a_triton_assertion_whose_source_is_gone(self):
         self.assertFalse(mismatches(COMPILED_INDEX, self.report(RECORDED / "compiled_index")))
+
+    def test_bad_arguments_of_kernels_without_a_signature(self):
+        for way, expected in BAD_ARGUMENTS.items():
+            with self.subTest(way):
+                self.assertFalse(mismatches(expected, self.report(RECORDED / f"arguments_{way}")))
+
+    def test_waits_that_belong_to_the_job_are_no_warnings(self):
+        for way in TIMED:
+            with self.subTest(way):
+                self.assertFalse(timed_mismatches(way, self.report(RECORDED / f"timed_{way}")))
 
     def test_a_tensor_without_memory_beside_an_optional_bias(self):
         self.assertFalse(mismatches(RESIZED_STORAGE, self.report(RECORDED / "resized_storage")))

@@ -292,6 +292,30 @@ def bad_index(operation):
 # What workloads/compiled_index.py must give.
 COMPILED_INDEX = [fault(at="@torch.compile", exact=False, says=["most likely", "add_index", "name of 1 of the 3"])]
 
+# What the ways of workloads/bad_arguments.py must give.
+BAD_ARGUMENTS = {
+    "swapped": [fault(at="# swapped", says=["where argument 1 = 262144 leads", "order and types"])],
+    "empty": [fault(at="# empty", says=["through a null pointer", "where argument 2 = 0 leads", "as Triton passes"])],
+}
+
+# The ways of workloads/timed.py: the warnings of each, and why its line "# waits" gets only a note.
+TIMES_WORK = ([], "in order to time the work")
+TIMED = {
+    **dict.fromkeys(("autotune", "do_bench", "cudnn", "timer", "cupy_benchmark", "profiler"), TIMES_WORK),
+    **dict.fromkeys(("capture", "compiled_graphs"), ([], "one-off set-up")),
+    "distributed": TIMES_WORK,
+    "pinned_ahead": ([], None),
+    "saves": ([{"kind": "hidden-sync", "at": "torch.save", "says": ["save less often"]}], None),
+    "work_waits": ([{"kind": "hidden-sync", "at": "linalg.inv"}], None),
+}
+
+
+def timed_mismatches(way, report):
+    warnings, reason = TIMED[way]
+    wanted = {"kind": "hidden-sync", "severity": "note", "at": "# waits", "says": [reason], "ranges": []}
+    excused = not reason or any(all(matches(f, *each) for each in wanted.items()) for f in report["findings"])
+    return mismatches(warnings, report) + ([] if excused else [f"no note like {wanted}"])
+
 
 def source(site):
     return (site or {}).get("source", "")

@@ -8,6 +8,7 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 
 from gpu import CULPRIT, HERE, execute, fresh_trace, needs_gpu, report_of, run_traced
+from scenes import BAD_ARGUMENTS, TIMED, mismatches, timed_mismatches
 
 WORKLOADS = {
     "generate": "transformers",
@@ -79,6 +80,25 @@ class WorkloadTest(unittest.TestCase):
                 self.assertRegex(" ".join(fault["evidence"]), r"argument 4\b.*argument 6 = 1048576")
                 if way == "misaligned":
                     self.assertIn("# reads", fault["device_site"]["site"]["source"])
+
+
+@needs_gpu
+@unittest.skipUnless(all(map(importlib.util.find_spec, ("torch", "triton", "cupy"))), "needs PyTorch, Triton and CuPy")
+class KernelAuthorTest(unittest.TestCase):
+    def report(self, script, way):
+        return run_traced(f"{script}_{way}", sys.executable, HERE / f"workloads/{script}.py", way)[1]
+
+    def test_bad_arguments_of_kernels_without_a_signature(self):
+        for way, expected in BAD_ARGUMENTS.items():
+            with self.subTest(way):
+                self.assertFalse(mismatches(expected, self.report("bad_arguments", way)))
+
+    def test_waits_that_belong_to_the_job_are_no_warnings(self):
+        with ThreadPoolExecutor(len(TIMED)) as pool:
+            reports = {way: pool.submit(self.report, "timed", way) for way in TIMED}
+        for way, report in reports.items():
+            with self.subTest(way):
+                self.assertFalse(timed_mismatches(way, report.result()))
 
 
 @needs_gpu

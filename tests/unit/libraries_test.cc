@@ -18,6 +18,23 @@ TEST(Operations, AConditionIsNotTakenForNonzero) {
   EXPECT_NE(condition->cure, mask->cure);
 }
 
+TEST(Operations, ABarrierIsAskedForOnlyByALineThatCallsIt) {
+  EXPECT_TRUE(NamesAWait("dist.barrier()"));
+  EXPECT_FALSE(NamesAWait("loss = log_barrier(x).item()"));
+  const Frame barrier{.function = "barrier", .file = "/site-packages/torch/distributed/distributed_c10d.py"};
+  const Operation* operation = FindOperation({barrier}, "trainer.fit(model)");
+  ASSERT_NE(operation, nullptr);
+  EXPECT_EQ(operation->name, "a barrier between ranks");
+}
+
+TEST(Frames, ACaptureSetsUpAndAReplayDoesNot) {
+  const std::string graphs = "/site-packages/torch/cuda/graphs.py";
+  EXPECT_TRUE(SetsUp({.function = "__enter__", .file = graphs}));  // CPython 3.10 gives no class
+  EXPECT_TRUE(SetsUp({.function = "make_graphed_callables", .file = graphs}));
+  EXPECT_FALSE(SetsUp({.function = "make_graphed_callables.<locals>.Graphed.forward", .file = graphs}));
+  EXPECT_FALSE(SetsUp({.function = "Model.__init__", .file = "/site-packages/timm/model.py"}));
+}
+
 TEST(Sources, BuiltInFunctionsAreKnownWhereverTheyAreInstalled) {
   for (const char* file :
        {"/apps/llvm/lib/clang/23/include/__clang_cuda_intrinsics.h", "/apps/llvm/lib64/clang/17.0.1/include/x.h",

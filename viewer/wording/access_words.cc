@@ -70,10 +70,14 @@ bool HasTwoReadings(const Access& access) {
   return access.has_candidate() && (!wrapped || access.place() != access.candidate().place());
 }
 
+// The nearest comes first.
+bool MayFollowNumber(const Access& access) { return !access.untyped().empty() && access.untyped(0).address() != 0; }
+
 std::string Where(const Access& access) {
   if (HasTwoReadings(access)) return "outside a buffer";
   std::string beside = Beside(access.place(), access.distance()) + " a buffer";
   const std::string_view in = access.kind() == Access::READ ? "from" : access.kind() == Access::WRITE ? "to" : "in";
+  if (MayFollowNumber(access)) return "through a pointer that is no address";
   switch (access.place()) {
     case Access::NULL_PAGE:
     case Access::BEYOND_NULL:
@@ -141,7 +145,17 @@ std::string NullArguments(const Access& access, const std::string& first) {
   return first + " is null" + (others.empty() ? "" : ", and so is " + Join(others, " and "));
 }
 
+std::string UntypedArguments(const Access& access, const std::string& whose) {
+  std::vector<std::string> names;
+  for (const fact::Pointer& pointer : access.untyped())
+    names.push_back(Format("{} = {}", PointerName(pointer), pointer.address()));
+  return Format("{}{} leads if the kernel takes it for a pointer", Join(names, " or "), whose);
+}
+
 std::string_view PlaceAdvice(const Access& access) {
+  if (MayFollowNumber(access))
+    return "compare the arguments' order and types with the kernel's, as nothing checks them; then look for a null "
+           "pointer";
   if (access.denial() != Access::NOT_KNOWN) return kDenialWords[access.denial()].advice;
   if (access.grid_reaches())
     return "the grid has more threads than the buffer has elements: check it, or guard the index";
@@ -245,6 +259,7 @@ std::string AccessEvidence(const fact::BadAccess& access, const std::string& who
     return access.has_memory() ? Format("the buffer is {}; {}", Memory(access.memory(), draft), address) : address;
   if (access.has_memory())
     return Format("the buffer is {}, which no argument points to; {}", Memory(access.memory(), draft), address);
+  if (!access.untyped().empty()) return Format("{}, where {}", address, UntypedArguments(access, whose));
   if (!access.has_pointer()) return Format("{}, and no argument points near it", address);
   if (access.pointer().address() == 0) return Format("{}; {}", NullArguments(access, pointer), address);
   return Format(

@@ -80,7 +80,7 @@ std::string NextStep(const fact::Fault& facts, const Finding& finding) {
   const bool has_line = finding.device_site && finding.device_site->site.line != 0;
   if (one || has_line || BlamesHardware(facts.code()) || ComesFromOutside(facts.code())) {
     if (Trapped(facts) && !facts.dumped()) return AccessAdvice(facts.access()) + "; --gpu-dump gives the device line";
-    const bool lacks_line = finding.device_site && !has_line && !facts.lines_dropped();
+    const bool lacks_line = finding.device_site && !has_line && !facts.lines_dropped() && !facts.prebuilt();
     if (!lacks_line) return FaultAdvice(facts, finding.kernel);
     // Under -G the compiler's own functions are not inlined, and have no lines.
     return Format("{}; build with -lineinfo{} to see the device line", FaultAdvice(facts, finding.kernel),
@@ -102,7 +102,8 @@ std::string NextStepAfterDump(const fact::Fault& facts, const Finding& finding) 
                                          : "check that its memory is still there when it runs";
   }
   if (!finding.device_site || finding.device_site->site.line == 0)
-    return "build the kernel with -lineinfo to see its line";
+    return facts.prebuilt() ? "the kernel is an installed library's: check the pointers and sizes that this line passes"
+                            : "build the kernel with -lineinfo to see its line";
   return Trapped(facts) ? AccessAdvice(facts.access()) : "check the indices and pointers at that device line";
 }
 

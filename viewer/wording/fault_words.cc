@@ -69,11 +69,17 @@ void WordSuspects(const fact::Suspects& suspects, Draft& draft, Said said = {}) 
     draft.Detail("{}its pointers lead into a framework's own pool, inside which lifetimes are unknown", whose);
 }
 
+bool NamesArgument(const fact::BadAccess& access) {
+  return access.has_pointer() || access.candidate().has_pointer() || !access.untyped().empty();
+}
+
 void WordAccess(const fact::Fault& facts, Draft& draft) {
   const fact::Suspects& suspects = facts.suspects();
   const bool named = suspects.tied() <= 1 && !suspects.has_replay();
   const std::string line = AccessEvidence(facts.access(), named ? "" : " of " + WorkName(suspects.first()), draft);
   if (!line.empty()) draft.Evidence("{}", line);
+  if (suspects.of_triton() && NamesArgument(facts.access()))
+    draft.Evidence("arguments are counted as Triton passes them: without constexprs, None and integers that are 1");
   if (const std::string_view edge = EdgeEvidence(facts.access()); !edge.empty()) draft.Evidence("{}", edge);
   if (const std::string hidden = HiddenPointerEvidence(facts.access(), draft); !hidden.empty())
     draft.Evidence("{}", hidden);

@@ -37,6 +37,8 @@ constexpr std::array<CauseWords, Waits::Cause_ARRAYSIZE> kCauseWords = {{
     {"a library synchronized inside the call",
      "use the library's asynchronous form (results in device memory, a stream of your own), or "
      "call it when the GPU is idle"},
+    {"a library waited in order to time the work, as benchmarks, profilers and autotuners do",
+     "nothing, unless an autotuner keeps running: it starts again for each new shape or key"},
 }};
 
 std::string_view WaitExcuse(Waits::Excuse excuse) {
