@@ -4,6 +4,8 @@
 #include <optional>
 
 #include "collector/checks/check.h"
+#include "collector/symbols/libraries.h"
+#include "collector/symbols/operations.h"
 
 namespace culprit {
 namespace {
@@ -113,7 +115,24 @@ class Captures : public Check {
     facts.set_other_thread(failure.call.tid != capture->begin.tid);
     facts.set_later_failures(capture->later);
     facts.set_at_end(failure.call.op() == pb::OP_END_CAPTURE);
-    if (facts.only_symptom()) finding.exact = false;
+    if (facts.only_symptom()) {
+      finding.exact = false;
+    } else if (!facts.other_thread() && !facts.at_end()) {
+      DescribePurpose(failure.call, facts);
+    }
+  }
+
+  void DescribePurpose(const CallRef& call, fact::CaptureFailure& facts) const {
+    const Site& site = model_.sites.Of(call);
+    const std::vector<Frame> frames = model_.sites.FramesBelowSite(call);
+    for (const Frame& frame : frames) {
+      if (libraries::CreatesHandle(frame.function)) facts.set_handle_creation(frame.function);
+    }
+    if (!site.installed() || !(call.traits().sync || call.traits().transfer)) return;
+    if (const auto* operation = libraries::FindReading(frames, site.frame.source, site.operator_name)) {
+      facts.set_framework(std::string(operation->framework));
+      facts.set_operation(std::string(operation->name));
+    }
   }
 
   std::map<uint64_t, Capture> open_;

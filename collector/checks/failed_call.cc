@@ -53,6 +53,8 @@ class FailedCalls : public Check {
     const pb::Op op = call.op();
     if (call.Failed()) {
       call.traits().reads_last_error ? OnRead(call) : OnFailure(call);
+    } else if (call.api->must_be_ready()) {  // so it was polling
+      std::erase_if(since_progress_, [](const Failure* each) { return each->fields.result() == protocol::kNotReady; });
     } else if (op == pb::OP_DESCRIBE_ERROR) {
       OnDescribe(call);
     } else if (call.traits().runs_code || call.traits().transfer || (op == pb::OP_CREATE && !call.fields.implicit())) {
@@ -151,7 +153,9 @@ class FailedCalls : public Check {
     const pb::Module* runtime = RuntimeOf(call);
     Thread& thread = threads_[call.thread];
     if (call.fields.repeats_failure()) TakeBackDriverFailure(thread, result);
+    const bool sets_slot = result != protocol::kNotReady;
     std::erase_if(thread.slots, [&](const Slot& slot) {
+      if (!sets_slot) return false;
       if (slot.runtime == runtime && runtime != nullptr && !slot.checked) ++slot.failure->overwritten;
       return slot.runtime == runtime;
     });
@@ -173,8 +177,14 @@ class FailedCalls : public Check {
     }
     failure.tests.Add(call, model_.sites);
     if (protocol::IsStartUpError(result)) start_up_ = &failure;
-    thread.slots.push_back({runtime, &failure, thread.work, thread.creations});
+    if (sets_slot) thread.slots.push_back({runtime, &failure, thread.work, thread.creations});
     NoteRecent(&failure);
+  }
+
+  // A framework checks for its own sake, and its exception comes from the line that it is running.
+  [[nodiscard]] bool IsAnotherLinesCheck(const Call& read, const Failure& failure) const {
+    const Site& site = model_.sites.Of(read);
+    return site.python && site.own && site.installed() && site.id != model_.sites.Of(failure.work.call).id;
   }
 
   void OnRead(const Call& call) {
@@ -189,8 +199,8 @@ class FailedCalls : public Check {
     Failure& failure = *slot->failure;
     MarkChecked(*slot);
     NoteRecent(&failure);
-    const bool moved_on =
-        thread.work != slot->work || (failure.work.call.op() == pb::OP_LAUNCH && thread.creations != slot->creations);
+    const bool moved_on = thread.work != slot->work || IsAnotherLinesCheck(call, failure) ||
+                          (failure.work.call.op() == pb::OP_LAUNCH && thread.creations != slot->creations);
     if (moved_on && !std::exchange(slot->stale, true) && failure.stale++ == 0) {
       failure.reader = call;
       failure.work_between = thread.work - slot->work + thread.creations - slot->creations;
@@ -217,6 +227,7 @@ class FailedCalls : public Check {
     const uint32_t result = failure.fields.result();
     if (failure.stale != 0) return fact::Failure::STALE;
     if (site.at_exit) return fact::Failure::AT_EXIT;
+    if (result == protocol::kNotReady) return fact::Failure::NOT_READY;
     if (failure.checked == failure.count) return fact::Failure::READ;
     if (failure.work.call.op() == pb::OP_LAUNCH && !site.installed() && result != protocol::kUnloading &&
         !protocol::IsStartUpError(result)) {
@@ -240,6 +251,13 @@ class FailedCalls : public Check {
     if (definitions.sources.has_device_count()) facts.set_device_count(definitions.sources.device_count());
     facts.set_later_failures(failure.folded);
     return facts;
+  }
+
+  static bool ExceedsTheGpu(const fact::Failure& facts, const pb::Api& api) {
+    const uint64_t whole = facts.device().memory_bytes();
+    const bool on_gpu = api.resource() == pb::RESOURCE_DEVICE_MEMORY || api.resource() == pb::RESOURCE_PHYSICAL_MEMORY;
+    const uint64_t asked = facts.has_refusal() ? facts.refusal().bytes() : on_gpu ? facts.call().bytes() : 0;
+    return whole != 0 && asked > whole;
   }
 
   [[nodiscard]] Finding Describe(const Failure& failure, bool fatal) const {
@@ -269,6 +287,7 @@ class FailedCalls : public Check {
     if (error) finding.severity = Severity::kError;
     failure.shortage.AddTo(model_, finding);
     if (facts.has_refusal()) facts.mutable_refusal()->set_capped(failure.capped);
+    if (ExceedsTheGpu(facts, *work.call.api)) facts.set_exceeds_gpu(true);
     return finding;
   }
 

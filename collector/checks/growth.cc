@@ -77,11 +77,14 @@ class Growth : public Check {
   };
 
   // A benchmark has two events for each repetition. An allocator has an event and a block for each freed tensor whose
-  // work is still queued, so they rise while the host runs ahead of the GPU.
+  // work is still queued, and CuPy for each queued upload, so they rise while the host runs ahead of the GPU.
   [[nodiscard]] bool IsHarmless(const Rise& rise, const Site& site) const {
-    if (site.timing && rise.example.resource == pb::RESOURCE_EVENT) return true;
-    return rise.peak.bytes < kLeastGrownBytes &&
-           std::ranges::any_of(model_.sites.FramesBelowSite(rise.example.creation), libraries::InCachingAllocator);
+    const bool is_event = rise.example.resource == pb::RESOURCE_EVENT;
+    if (site.timing && is_event) return true;
+    const std::vector<Frame> frames = model_.sites.FramesBelowSite(rise.example.creation);
+    if ((is_event || rise.example.traits().host_memory) && std::ranges::any_of(frames, libraries::StagesUploads))
+      return true;
+    return rise.peak.bytes < kLeastGrownBytes && std::ranges::any_of(frames, libraries::InCachingAllocator);
   }
 
   [[nodiscard]] Finding Describe(const Rise& rise, Amount amount) const {

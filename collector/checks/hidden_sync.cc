@@ -7,6 +7,7 @@
 #include "collector/checks/check.h"
 #include "collector/evidence/test_names.h"
 #include "collector/symbols/libraries.h"
+#include "collector/symbols/operations.h"
 
 namespace culprit {
 namespace {
@@ -132,6 +133,11 @@ class HiddenSyncs : public Check {
     }
   }
 
+  static bool ReadsBack(Cause cause) {
+    return cause == Facts::LIBRARY_SYNC || cause == Facts::LIBRARY_COPY || cause == Facts::PAGEABLE ||
+           cause == Facts::LEGACY_STREAM;
+  }
+
   // Why a wait that was long enough is still no warning.
   static std::optional<Facts::Excuse> Excuse(Cause cause, const Tally& tally, const Site& site, bool known_operation) {
     if (site.at_exit) return Facts::AT_EXIT;
@@ -144,10 +150,8 @@ class HiddenSyncs : public Check {
         return Facts::ONE_TRANSFER;
     }
     if (!site.installed()) return std::nullopt;
-    const bool reads_back = cause == Facts::LIBRARY_SYNC || cause == Facts::LIBRARY_COPY || cause == Facts::PAGEABLE ||
-                            cause == Facts::LEGACY_STREAM;
     // A framework frees and regrows its buffers while it warms up, but empties its cache because it was told to.
-    const bool warm_up = site.python && !known_operation && !reads_back && tally.waits == 1;
+    const bool warm_up = site.python && !known_operation && !ReadsBack(cause) && tally.waits == 1;
     const bool one_off = site.set_up || first_use || warm_up;
     return one_off ? std::optional(Facts::SET_UP) : std::nullopt;
   }
@@ -170,6 +174,21 @@ class HiddenSyncs : public Check {
            !Excuse(cause, tally, model_.sites.Of(tally.call), finding.facts.hidden_sync().has_operation());
   }
 
+  void NameOperation(const CallRef& call, Facts& facts) const {
+    const bool reads = ReadsBack(facts.cause());
+    if (!reads && facts.cause() != Facts::FREE && facts.cause() != Facts::RELEASE) return;
+    const Site& site = model_.sites.Of(call);
+    const std::vector<Frame> frames = model_.sites.FramesBelowSite(call);
+    const auto* operation = reads ? libraries::FindReading(frames, site.frame.source, site.operator_name)
+                                  : libraries::FindFreeing(frames, site.frame.source);
+    if (operation != nullptr) {
+      facts.set_framework(std::string(operation->framework));
+      facts.set_operation(std::string(operation->name));
+    } else if (reads && libraries::HidesItsReads(site.operator_name)) {
+      facts.set_in_operator(true);
+    }
+  }
+
   [[nodiscard]] Finding Describe(Cause cause, const Tally& tally) const {
     const Site& site = model_.sites.Of(tally.call);
     Finding finding = Blame(model_, Kind::kHiddenSync, Severity::kNote, tally.call);
@@ -183,13 +202,7 @@ class HiddenSyncs : public Check {
     facts.set_pageable(tally.pageable);
     finding.calls = tally.calls;
     finding.run_ns = model_.state.working_ns();
-    const auto* operation = site.installed() && cause != Facts::TIMING
-                                ? libraries::FindOperation(model_.sites.FramesBelowSite(tally.call), site.frame.source)
-                                : nullptr;
-    if (operation != nullptr) {
-      facts.set_framework(std::string(operation->framework));
-      facts.set_operation(std::string(operation->name));
-    }
+    if (site.installed()) NameOperation(tally.call, facts);
 
     if (tally.waits == 0) {
       finding.count = tally.calls;
@@ -206,7 +219,7 @@ class HiddenSyncs : public Check {
     finding.related.push_back(Relate(model_, Role::kWaitedFor, tally.awaited.call, tally.awaited.kernel));
     if (IsHarmless(cause) || tally.waited_ns < options_.sync_warning_ns) return finding;
     if (model_.definitions.sources.has_words_withdrawn()) return finding;
-    if (const auto excuse = Excuse(cause, tally, site, operation != nullptr)) {
+    if (const auto excuse = Excuse(cause, tally, site, facts.has_operation())) {
       facts.set_excuse(*excuse);
     } else if (tally.waited_ns < Threshold()) {
       facts.set_excuse(Facts::NEGLIGIBLE);

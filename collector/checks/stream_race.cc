@@ -4,6 +4,7 @@
 #include "collector/checks/check.h"
 #include "collector/evidence/access_history.h"
 #include "collector/evidence/kernel_races.h"
+#include "collector/report/text.h"
 #include "collector/state/pieces.h"
 
 namespace culprit {
@@ -58,6 +59,7 @@ class StreamRaces : public Check {
     if (use.kernel != 0) facts.mutable_call()->set_kernel(KernelName(model_, use.kernel));
     *facts.mutable_stream() = StreamFact(model_, use.point.stream);
     facts.set_writes(use.writes == Writes::kYes);
+    if (const auto& library = model_.sites.Of(use.call).library) facts.set_library_place(Place(*library));
   }
 
   // Null if the site has a finding already that is no less sure.

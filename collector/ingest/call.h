@@ -54,7 +54,9 @@ struct Call : CallRef {
   bool returned = false;
   pb::Call fields;
 
-  [[nodiscard]] bool Failed() const { return protocol::IsFailure(fields.result()); }
+  [[nodiscard]] bool Failed() const {
+    return protocol::IsFailure(fields.result()) || (fields.result() != 0 && api->must_be_ready());
+  }
   [[nodiscard]] bool Succeeded() const { return returned && fields.result() == 0; }
   [[nodiscard]] uint64_t Took() const { return exited - entered; }
   [[nodiscard]] bool IsWork() const { return traits().work; }

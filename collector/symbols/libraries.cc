@@ -1,22 +1,14 @@
 #include "collector/symbols/libraries.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <cstdlib>
-#include <initializer_list>
 #include <string>
 
 #include "collector/report/text.h"
+#include "collector/symbols/patterns.h"
 
 namespace culprit::libraries {
 namespace {
-
-bool Matches(std::string_view text, std::initializer_list<const char*> patterns) {
-  const std::string terminated(text);
-  return std::ranges::any_of(patterns,
-                             [&](const char* pattern) { return fnmatch(pattern, terminated.c_str(), 0) == 0; });
-}
 
 bool InPythonPackages(std::string_view path) {
   return Matches(path, {"*/site-packages/*", "*/dist-packages/*", "*/lib/python3*/*", "*/lib64/python3*/*"});
@@ -35,64 +27,6 @@ bool IsInductorsFile(std::string_view path) {
   return slash != std::string_view::npos && name.find('.') == kHashLength && name.starts_with('c') &&
          path.substr(0, slash).ends_with(Format("/{}", name.substr(1, 2)));
 }
-
-struct OperationRule {
-  const char* frame;   // some function or module on the way must match this,
-  const char* source;  // and the user's line this
-  Operation operation;
-};
-
-constexpr std::string_view kKeepOnGpu =
-    "keep the value on the GPU (accumulate in a tensor, use torch.where), or read it only every N steps";
-constexpr std::string_view kFixedShape =
-    "its result's size depends on the data; use torch.where or masked_fill, which keep the shape";
-constexpr std::string_view kDownloadLater =
-    "copy into a pinned tensor with non_blocking=True and read it after an event, or download less often";
-constexpr std::string_view kCupyCure =
-    "keep the value on the GPU, read it only every N steps, or use .get(stream=..., blocking=False) into pinned memory";
-
-// The first rule that fits wins.
-const std::initializer_list<OperationRule> kOperations = {
-    {"*at::*is_nonzero*", "*", {"using a GPU tensor as a condition", kKeepOnGpu}},
-    {"*::expandTensors*", "*", {"indexing with a boolean mask", kFixedShape}},
-    {"*masked_select*", "*", {"masked_select", kFixedShape}},
-    {"*at::*nonzero*", "*nonzero*", {"nonzero", "use nonzero_static, or torch.where with three arguments"}},
-    {"*at::*nonzero*", "*where(*", {"torch.where with one argument", kFixedShape}},
-    {"*at::*nonzero*", "*[[]*]*", {"indexing with a boolean mask", kFixedShape}},
-    {"*at::*nonzero*", "*", {"nonzero", kFixedShape}},
-    {"*at::*unique*", "*", {"unique", "its result's size depends on the data; call it less often, or on the CPU"}},
-    {"*at::*repeat_interleave*",
-     "*",
-     {"repeat_interleave", "pass output_size, so that the size need not be read back"}},
-    {"*at::*_local_scalar_dense*", "*.item()*", {".item()", kKeepOnGpu}},
-    {"*at::*_local_scalar_dense*", "*", {"reading a GPU scalar (.item(), float(), a condition)", kKeepOnGpu}},
-    {"*/torch/_tensor_str.py",
-     "*",
-     {"printing a GPU tensor", "print less often, or after the step's other work is queued"}},
-    {"*/torch/serialization.py",
-     "*save*",
-     {"torch.save", "save less often, or use torch.distributed.checkpoint.async_save"}},
-    {"barrier", "*", {"a barrier between ranks", "it waits for the GPU too; have fewer of them inside the loop"}},
-    {"*/libtorch*", "*.tolist()*", {".tolist()", kDownloadLater}},
-    {"*/libtorch*", "*.cpu()*", {".cpu()", kDownloadLater}},
-    {"*/libtorch*",
-     "*tensor(*device*",
-     {"torch.tensor(list, device=...)",
-      "make the tensor once outside the loop, or fill a pinned tensor and copy it with non_blocking=True"}},
-    {"*torch::utils::*_new_from_data*",
-     "*",
-     {"making a GPU tensor from Python values",
-      "make the tensor once outside the loop, or fill a pinned tensor and copy it with non_blocking=True"}},
-    {"*/libtorch*", "*.to(*cpu*", {".to(\"cpu\")", kDownloadLater}},
-    {"*/libtorch*", "*.cuda(*", {".cuda()", "use pinned memory (pin_memory=True) and non_blocking=True"}},
-    {"*/libtorch*", "*.to(*", {".to(device)", "use pinned memory (pin_memory=True) and non_blocking=True"}},
-    {"*/libc10_cuda*", "*empty_cache*", {"torch.cuda.empty_cache()", "leave the cache alone inside the loop"}},
-    {"*/cupy/*", "*.get(*", {".get()", kCupyCure, "cupy"}},
-    {"*/cupy/*", "*asnumpy(*", {"cupy.asnumpy", kCupyCure, "cupy"}},
-    {"*/cupy/*", "*.item()*", {".item()", kCupyCure, "cupy"}},
-    {"*/cupy/*", "*if *", {"using a CuPy array as a condition", kCupyCure, "cupy"}},
-    {"*/cupy/*", "*while *", {"using a CuPy array as a condition", kCupyCure, "cupy"}},
-};
 
 }  // namespace
 
@@ -177,6 +111,10 @@ bool HoldsOperators(std::string_view file) {
   return Matches(file, {"*/torch/nn/functional.py", "*/torch/functional.py"});
 }
 
+bool IsCupyFunction(const Frame& frame) {
+  return Matches(PackageOf(frame.file), {"cupy", "cupyx"}) && !Matches(frame.function, {"[_<]*", "*.*"});
+}
+
 bool IsLauncherPackage(std::string_view package) {
   return Matches(package,
                  {"torch",    "pytest*",  "_pytest", "pluggy",    "xdist",      "execnet",   "nose*",  "ipykernel*",
@@ -254,6 +192,8 @@ bool InCachingAllocator(const Frame& frame) {
   return IsTensorPool(frame.module) || Matches(frame.function, {"at::*CachingHostAllocator*"});
 }
 
+bool StagesUploads(const Frame& frame) { return Matches(frame.module, {"*/cupy/_core/core.*"}); }
+
 bool DoesWork(const Frame& frame) {
   if (!frame.module.empty()) return !Operator(frame.function).empty();
   return !Matches(frame.file, {"*/torch/cuda/*", "*/torch/accelerator/*"});
@@ -325,24 +265,6 @@ bool NamesAWait(std::string_view text) {
   return Matches(text,
                  {"*[Ss]ynchroni[sz]e*", "*block_until_ready*", "*.sync()*", "*::sync", "*_sync", "*_sync(*", "*Sync",
                   "*[a-z]Sync(*", "cuda::*::wait", "*effects_barrier*", "*.barrier(*", "*wait_for_everyone(*"});
-}
-
-const Operation* FindOperation(const std::vector<Frame>& frames, std::string_view source_line) {
-  for (const OperationRule& rule : kOperations) {
-    const auto fits = [&](const Frame& frame) {
-      return Matches(BareName(frame.function), {rule.frame}) ||
-             Matches(frame.module.empty() ? frame.file : frame.module, {rule.frame});
-    };
-    if (Matches(source_line, {rule.source}) && std::ranges::any_of(frames, fits)) return &rule.operation;
-  }
-  return nullptr;
-}
-
-const Operation* OperationNamed(std::string_view framework, std::string_view name) {
-  const auto* rule = std::ranges::find_if(kOperations, [&](const OperationRule& r) {
-    return r.operation.framework == framework && r.operation.name == name;
-  });
-  return rule != kOperations.end() ? &rule->operation : nullptr;
 }
 
 }  // namespace culprit::libraries

@@ -1,10 +1,9 @@
-// All that culprit knows about particular toolkits, libraries and frameworks. The knowledge is data, in libraries.cc.
+// What culprit knows about particular toolkits, libraries and frameworks. The knowledge is data, in libraries.cc.
 #pragma once
 
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "collector/report/report.h"
 
@@ -54,6 +53,8 @@ bool TimesWork(const Frame& frame);  // a benchmark's, a profiler's or an autotu
 bool DoesWork(const Frame& frame);   // an operator, or Python code that is more than a wrapper of CUDA's functions
 bool LaunchesForTriton(const Frame& frame);
 bool InCachingAllocator(const Frame& frame);  // PyTorch's, for device or pinned memory
+bool StagesUploads(const Frame& frame);   // CuPy's code, which keeps a pinned block and an event for each queued upload
+bool IsCupyFunction(const Frame& frame);  // a public one, which is to CuPy what an operator is to PyTorch
 
 // Kernels, by name. These take a table of tensors that they fill only in part, or reach memory that no argument shows.
 bool TakesPointerTable(std::string_view kernel);
@@ -85,16 +86,5 @@ bool WaitsForHelperThreads(std::string_view python_file, std::string_view python
 
 // Whether a function's name or a line of source asks for a wait in so many words.
 bool NamesAWait(std::string_view text);
-
-// A framework's operation that makes the host wait, in its users' words.
-struct Operation {
-  std::string_view name;
-  std::string_view cure;
-  std::string_view framework = "torch";
-};
-
-// `frames` are those between the CUDA call and the user's line; null if they show nothing known.
-const Operation* FindOperation(const std::vector<Frame>& frames, std::string_view source_line);
-const Operation* OperationNamed(std::string_view framework, std::string_view name);
 
 }  // namespace culprit::libraries

@@ -45,7 +45,8 @@ void Sites::DescribeInside(Site& site, const std::vector<Entry>& entries, size_t
       if (!name.empty()) site.operator_name = name;
       if (entry.owner == Owner::kUser && entry.frame.line != 0 && !site.native) site.native = entry.frame;
     } else if (libraries::IsFrameworkPython(entry.frame.file)) {
-      if (site.operator_name.empty() && libraries::HoldsOperators(entry.frame.file))
+      if ((site.operator_name.empty() && libraries::HoldsOperators(entry.frame.file)) ||
+          libraries::IsCupyFunction(entry.frame))
         site.operator_name = entry.frame.function;
     } else {
       if (&entry != &entries[index]) site.library = entry.frame;

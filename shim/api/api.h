@@ -79,6 +79,7 @@ struct Api {
   bool peer_access;
   bool outlives_context;
   bool imported;
+  bool must_be_ready;
   bool sized_by_driver;
   bool loads_code;
   bool starts_runtime;

@@ -11,7 +11,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 CALLBACK_IDS = 2048  # per domain; api.h has the same number
 API_FLAGS = ["default-stream", "getter", "late-getter", "no-result", "peer-access", "outlives-context", "imported",
-             "sized-by-driver", "loads-code", "starts-runtime", "gives-kernel", "green"]  # fmt: skip
+             "must-be-ready", "sized-by-driver", "loads-code", "starts-runtime", "gives-kernel", "green"]  # fmt: skip
 FLAGS = {*API_FLAGS, "cupti-only"}
 # A call of these means nothing without its stream.
 STREAM_OPS = {"launch", "copy", "memset", "graph-launch", "signal", "wait-signal", "host-function", "enqueue",

@@ -35,6 +35,7 @@ class Apis {
       out.Number(wire::Api::kPeerAccess, api.peer_access);
       out.Number(wire::Api::kOutlivesContext, api.outlives_context);
       out.Number(wire::Api::kImported, api.imported);
+      out.Number(wire::Api::kMustBeReady, api.must_be_ready);
     });
     return ids_[api.slot] = written ? last_id_ : 0;
   }

@@ -128,7 +128,7 @@ void Recorder::ReadNested(const CallView& view) {
   }
   if (call_.ticket == 0) [[unlikely]]
     MarkerPolicy::TakeTicket(call_);
-  exit.stacks = stacks_.AtExit(call_, view.origin, failed);
+  exit.stacks = stacks_.AtExit(call_, view.origin, failed || (result != 0 && api.must_be_ready));
   exit.repeats_failure = failures_.Exit(call_, result);
   if (failed) [[unlikely]] {
     exit.driver_log = failures_.log();

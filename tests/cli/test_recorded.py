@@ -9,6 +9,7 @@ from gpu.scenes import (
     FREED_INPUTS,
     FREED_OPERAND,
     IN_CALLEE,
+    MISTAKES,
     OVERRUN,
     PREFETCH,
     RESIZED_STORAGE,
@@ -18,6 +19,7 @@ from gpu.scenes import (
     WAYS,
     bad_index,
     mismatches,
+    operation_mismatches,
     timed_mismatches,
 )
 
@@ -70,6 +72,14 @@ class RecordedTest(Case):
         for way, expected in BAD_ARGUMENTS.items():
             with self.subTest(way):
                 self.assertFalse(mismatches(expected, self.report(RECORDED / f"arguments_{way}")))
+
+    def test_each_operation_that_waits_is_named_with_its_cure(self):
+        self.assertFalse(operation_mismatches(self.report(RECORDED / "waiting_operations")))
+
+    def test_everyday_mistakes_get_their_own_cure(self):
+        for way, expected in MISTAKES.items():
+            with self.subTest(way):
+                self.assertFalse(mismatches(expected, self.report(RECORDED / f"mistake_{way}")))
 
     def test_waits_that_belong_to_the_job_are_no_warnings(self):
         for way in TIMED:

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from gpu import HERE, WORK, build, run_traced
-from scenes import BAD_ARGUMENTS, FREED_INPUTS, IN_CALLEE, SCENES, TIMED, WAYS
+from scenes import BAD_ARGUMENTS, FREED_INPUTS, IN_CALLEE, MISTAKES, SCENES, TIMED, WAYS
 
 destination = Path(sys.argv[1]).resolve() if sys.argv[1:] else HERE.parent / "recorded"
 
@@ -40,8 +40,11 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
     record("freed_operand", sys.executable, sources / "gpu/workloads/freed_operand.py")
     for way in BAD_ARGUMENTS:
         record(f"arguments_{way}", sys.executable, sources / "gpu/workloads/bad_arguments.py", way)
+    for way in MISTAKES:
+        record(f"mistake_{way}", sys.executable, sources / "gpu/workloads/mistakes.py", way)
     for way in TIMED:
         record(f"timed_{way}", sys.executable, sources / "gpu/workloads/timed.py", way)
+    record("waiting_operations", sys.executable, sources / "gpu/workloads/waiting_operations.py")
     record("variable_overrun", build(sources / "gpu/programs/variables.cu"), "overrun")
     record("small_buffers", build(sources / "gpu/programs/overruns.cu"), 358)
     record("reduction_beside", build(sources / "gpu/programs/overruns.cu"), 309)

@@ -1,6 +1,7 @@
 """How each scene of programs/ is run, and what culprit must find in it: live on a GPU, and in its recorded trace."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 
 @dataclass
@@ -305,6 +306,8 @@ TIMED = {
     **dict.fromkeys(("capture", "compiled_graphs"), ([], "one-off set-up")),
     "distributed": TIMES_WORK,
     "pinned_ahead": ([], None),
+    "cupy_ahead": ([], None),
+    "cupy_keeps": ([{"kind": "growth", "at": "empty_pinned"}], None),
     "saves": ([{"kind": "hidden-sync", "at": "torch.save", "says": ["save less often"]}], None),
     "work_waits": ([{"kind": "hidden-sync", "at": "linalg.inv"}], None),
 }
@@ -315,6 +318,34 @@ def timed_mismatches(way, report):
     wanted = {"kind": "hidden-sync", "severity": "note", "at": "# waits", "says": [reason], "ranges": []}
     excused = not reason or any(all(matches(f, *each) for each in wanted.items()) for f in report["findings"])
     return mismatches(warnings, report) + ([] if excused else [f"no note like {wanted}"])
+
+
+# What the ways of workloads/mistakes.py must give.
+MISTAKES = {
+    way: [{"kind": kind, "at": "# blame", **more}]
+    for way, kind, more in [
+        ("capture_checks", "capture-invalidated", {"says": ["a distribution's check", "validate_args=False"]}),
+        ("capture_prints", "capture-invalidated", {"says": ["printing a"], "advice": "move it out of the capture"}),
+        ("capture_cold", "capture-invalidated", {"says": ["in cublasCreate", "run this line once before"]}),
+        ("pins_twice", "stale-error", {"related": {"seen-at": "# innocent"}, "says": ["slot until cudaGetLastError"]}),
+        ("broadcasts", "failed-call", {"says": ["4 TiB", "unintended broadcast"]}),
+        ("times_early", "failed-call", {"error": "cudaErrorNotReady", "says": ["synchronize the later one"]}),
+        ("prefetches_early", "stream-race", {"says": [" through cache_utils.py:"]}),
+    ]
+}
+
+
+def operation_mismatches(report):
+    """Of workloads/waiting_operations.py, whose GPU is busy for 0.1 s ahead of each operation."""
+    script = (Path(__file__).parent / "workloads/waiting_operations.py").read_text()
+    wanted = {
+        line.strip(): line.split("# says: ")[1].split(" | ") for line in script.splitlines() if "# says: " in line
+    }
+    waits = [f for f in report["findings"] if f.get("cause") == "library-sync" and f["waited_ns"] > 50e6]
+    found = [(source(f["site"]).strip(), f) for f in waits]
+    wrong = [(line, f) for line, f in found if line not in wanted or not matches(f, "says", wanted[line])]
+    missing = [f"no wait at {line}" for line in wanted if line not in dict(found)]
+    return missing + [f"{line}: {f['message']}; {f['advice']}" for line, f in wrong]
 
 
 def source(site):

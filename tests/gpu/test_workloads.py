@@ -8,7 +8,7 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 
 from gpu import CULPRIT, HERE, execute, fresh_trace, needs_gpu, report_of, run_traced
-from scenes import BAD_ARGUMENTS, TIMED, mismatches, timed_mismatches
+from scenes import BAD_ARGUMENTS, MISTAKES, TIMED, mismatches, operation_mismatches, timed_mismatches
 
 WORKLOADS = {
     "generate": "transformers",
@@ -85,18 +85,29 @@ class WorkloadTest(unittest.TestCase):
 @needs_gpu
 @unittest.skipUnless(all(map(importlib.util.find_spec, ("torch", "triton", "cupy"))), "needs PyTorch, Triton and CuPy")
 class KernelAuthorTest(unittest.TestCase):
-    def report(self, script, way):
-        return run_traced(f"{script}_{way}", sys.executable, HERE / f"workloads/{script}.py", way)[1]
+    def report(self, script, *way):
+        return run_traced("_".join([script, *way]), sys.executable, HERE / f"workloads/{script}.py", *way)[1]
+
+    def reports(self, script, ways):
+        with ThreadPoolExecutor(len(ways)) as pool:
+            return {way: pool.submit(self.report, script, way) for way in ways}
 
     def test_bad_arguments_of_kernels_without_a_signature(self):
         for way, expected in BAD_ARGUMENTS.items():
             with self.subTest(way):
                 self.assertFalse(mismatches(expected, self.report("bad_arguments", way)))
 
+    def test_each_operation_is_named_and_its_cure_ends_the_wait(self):
+        self.assertFalse(operation_mismatches(self.report("waiting_operations")))
+
+    @unittest.skipUnless(importlib.util.find_spec("transformers"), "needs transformers")
+    def test_everyday_mistakes_get_their_own_cure(self):
+        for way, report in self.reports("mistakes", MISTAKES).items():
+            with self.subTest(way):
+                self.assertFalse(mismatches(MISTAKES[way], report.result()))
+
     def test_waits_that_belong_to_the_job_are_no_warnings(self):
-        with ThreadPoolExecutor(len(TIMED)) as pool:
-            reports = {way: pool.submit(self.report, "timed", way) for way in TIMED}
-        for way, report in reports.items():
+        for way, report in self.reports("timed", TIMED).items():
             with self.subTest(way):
                 self.assertFalse(timed_mismatches(way, report.result()))
 

@@ -7,6 +7,7 @@ import re
 from support import paths, wire
 
 _TABLE = (paths.SOURCE / "shim/api/functions.table").read_text()
+DEFINED_FLAGS = ("peer-access", "outlives-context", "imported", "must-be-ready")
 
 
 def enum(prefix, word):
@@ -47,7 +48,7 @@ class Api:
             "resource": enum("RESOURCE", self.resource),
             "waits": enum("WAITS", self.waits),
             "asynchronous": self.takes_stream,
-            **{flag.replace("-", "_"): flag in self.words for flag in ("peer-access", "outlives-context", "imported")},
+            **{flag.replace("-", "_"): flag in self.words for flag in DEFINED_FLAGS},
         }
 
     def can_block(self, target, options):

@@ -235,7 +235,7 @@ class Process:
         self.time += took
         self.finish(options.get("until", ""))
         ending = {"result": result, "loaded_module": "loads" in options}
-        if not fields["stack"] and (failed or "loads" in options):
+        if not fields["stack"] and (failed or "loads" in options or (result and "must-be-ready" in api.words)):
             ending["stack"] = stack
         releases = api.op == "release" and api.resource != "event"
         routine = fields.get("ticket", 1) % TICKETS_BETWEEN_SAMPLES == 0

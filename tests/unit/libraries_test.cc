@@ -2,11 +2,13 @@
 
 #include <gtest/gtest.h>
 
+#include "collector/symbols/operations.h"
+
 namespace culprit::libraries {
 namespace {
 
 const Operation* InTorch(const char* function, std::string_view line) {
-  return FindOperation({{.function = function, .module = "/site-packages/torch/lib/libtorch_cpu.so"}}, line);
+  return FindReading({{.function = function, .module = "/site-packages/torch/lib/libtorch_cpu.so"}}, line, "");
 }
 
 TEST(Operations, AConditionIsNotTakenForNonzero) {
@@ -22,9 +24,21 @@ TEST(Operations, ABarrierIsAskedForOnlyByALineThatCallsIt) {
   EXPECT_TRUE(NamesAWait("dist.barrier()"));
   EXPECT_FALSE(NamesAWait("loss = log_barrier(x).item()"));
   const Frame barrier{.function = "barrier", .file = "/site-packages/torch/distributed/distributed_c10d.py"};
-  const Operation* operation = FindOperation({barrier}, "trainer.fit(model)");
+  const Operation* operation = FindReading({barrier}, "trainer.fit(model)", "");
   ASSERT_NE(operation, nullptr);
   EXPECT_EQ(operation->name, "a barrier between ranks");
+}
+
+TEST(Operations, EmptyingTheCacheIsNamedAtItsFreeAndAtItsSync) {
+  const Frame pool{.module = "/site-packages/torch/lib/libc10_cuda.so"};
+  const Operation* operation = FindFreeing({pool}, "torch.cuda.empty_cache()");
+  ASSERT_NE(operation, nullptr);
+  EXPECT_EQ(operation->name, "torch.cuda.empty_cache()");
+  EXPECT_EQ(FindReading({pool}, "torch.cuda.empty_cache()", ""), operation);
+}
+
+TEST(Operations, AFreeIsNotTakenForACopyOnItsLine) {
+  EXPECT_EQ(FindFreeing({{.module = "/site-packages/torch/lib/libtorch_cpu.so"}}, "x.to(device)"), nullptr);
 }
 
 TEST(Frames, ACaptureSetsUpAndAReplayDoesNot) {

@@ -1,6 +1,7 @@
 // Failed calls: cause and cure for the errors that people meet, with this run's values.
 #include <algorithm>
 
+#include "collector/symbols/operations.h"
 #include "shim/protocol/errors.h"
 #include "viewer/wording/draft.h"
 
@@ -61,6 +62,8 @@ std::string FailureAdvice(const fact::Failure& facts) {
   const std::string architecture = std::to_string(device.capability());
   switch (fields.result()) {
     case protocol::kOutOfMemory:
+      if (facts.exceeds_gpu())
+        return "that is more than the whole GPU has: check how the size is computed, or work in pieces";
       return "use a smaller batch or buffer, release what is no longer needed, and look for other processes with "
              "nvidia-smi";
     case protocol::kInitializationError:
@@ -103,12 +106,14 @@ std::string FailureAdvice(const fact::Failure& facts) {
       return "call cudaDeviceEnablePeerAccess first, on the accessing device, once for each direction";
     case protocol::kPeerAccessAlreadyEnabled:
     case protocol::kAlreadyRegistered:
-      return "it is harmless in itself";
+      return "it is harmless in itself, so accept this result";
     case protocol::kInvalidContext:
       return fields.context() == 0 ? "this thread has no current context: call cuCtxSetCurrent on it first"
                                    : "the context has been destroyed, or the handle belongs to another one";
     case protocol::kInvalidHandle:
       return "the stream or event was never created, was destroyed, or belongs to another device";
+    case protocol::kNotReady:
+      return "the GPU had not reached both events: synchronize the later one before you ask for the time";
     case protocol::kLaunchOutOfResources:
       return "the block needs more registers than there are: use fewer threads a block, or __launch_bounds__";
     case protocol::kCooperativeLaunchTooLarge:
@@ -151,6 +156,8 @@ std::string_view FateWords(fact::Failure::Fate fate) {
       return "the error was read";
     case fact::Failure::DRIVER_CALL:
       return "a driver call leaves no last error; only its result tells";
+    case fact::Failure::NOT_READY:
+      return "it gave no time, and leaves no last error; only its result tells";
     case fact::Failure::OVERWRITTEN:
       return "a later failure overwrote the last error before anything read it";
     case fact::Failure::SOMETIMES_READ:
@@ -182,8 +189,10 @@ void WordFailure(const fact::Failure& facts, Draft& draft) {
   WordLaterFailures(facts.later_failures(), draft);
   if (facts.fate() == fact::Failure::STALE) {
     draft.Message(", and a later check took the blame");
-    draft.Evidence("the error stayed in the thread's last-error slot through {}, until {} picked it up",
-                   Count(facts.calls_between(), "successful call"), draft.CallAt(facts.reader()));
+    draft.Evidence(
+        "the error stayed in the thread's last-error slot{} until {} picked it up",
+        facts.calls_between() != 0 ? Format(" through {},", Count(facts.calls_between(), "successful call")) : "",
+        draft.CallAt(facts.reader()));
     draft.Advise(facts.launch()
                      ? kCheckLaunch
                      : "after a failure that you handle, call cudaGetLastError() at once, in the same library");
@@ -210,6 +219,16 @@ void WordCaptureFailure(const fact::CaptureFailure& facts, Draft& draft) {
   if (facts.other_thread())
     draft.Evidence("it ran on another thread, which cudaStreamCaptureModeThreadLocal would have allowed");
   WordLaterFailures(facts.later_failures(), draft);
+  if (facts.has_handle_creation()) {
+    draft.Evidence("the library was setting itself up, in {}", facts.handle_creation());
+    return draft.Advise("make the handle or plan before the capture; under a framework, run this line once before it");
+  }
+  if (const auto* operation = libraries::OperationNamed(facts.framework(), facts.operation())) {
+    draft.Evidence("the wait comes from {}", operation->name);
+    draft.Advise("move it out of the capture");
+    if (operation->ends_the_wait) draft.Advise(Format("or do without the wait: {}", operation->cure));
+    return;
+  }
   draft.Advise(facts.at_end()
                    ? "join every stream that the capture forked, and end it on the stream and thread that began it"
                    : "move allocations, frees, waits and uses of the default stream out of the capture");

@@ -112,8 +112,8 @@ void WordGrowth(const fact::Growth& facts, Draft& draft) {
     return draft.Advise("each is larger than the last: bound its size, or move what is done to the host");
   draft.Advise(
       facts.tensors()
-          ? "something keeps each step's result, and with it the result's autograd graph: keep .item() or .detach(), "
-            "or compute it under torch.no_grad()"
+          ? "something keeps each step's result, with its autograd graph if it has one: keep .item() or .detach(), "
+            "or move what you need to the host"
           : "release each when its work is done, or bound the cache that keeps them; a longer run will run out");
 }
 

@@ -64,7 +64,9 @@ void WordRace(const fact::Race& facts, Draft& draft) {
   }
   draft.OmitShape();
   draft.Evidence("this one is on {}", draft.Stream(later.stream()));
-  draft.Evidence("the other, at {}, is on {}", draft.At(earlier.call()), draft.Stream(earlier.stream()));
+  draft.Evidence("the other, at {}{}, is on {}", draft.At(earlier.call()),
+                 earlier.has_library_place() ? " through " + earlier.library_place() : "",
+                 draft.Stream(earlier.stream()));
   if (!facts.python() &&
       (earlier.stream().kind() == pb::STREAM_KIND_LEGACY || later.stream().kind() == pb::STREAM_KIND_LEGACY)) {
     draft.Evidence("a non-blocking stream is not ordered with the default stream");

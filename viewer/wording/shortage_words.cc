@@ -34,6 +34,10 @@ void WordRefusal(const fact::Failure& facts, Draft& draft) {
                    Count(pin.count(), "small tensor"), Bytes(pin.bytes()), draft.At(pin.creation()));
   }
   if (!facts.gave_up()) draft.Evidence("the program went on");
+  if (facts.exceeds_gpu())
+    return draft.Advise(
+        "this tensor alone is larger than the GPU: look for a wrong shape or an unintended broadcast, or work in "
+        "pieces");
   const uint64_t own = pool.live_bytes() + pool.cached_bytes() + facts.call().free_device_bytes();
   if (facts.call().has_free_device_bytes() && own < facts.device().memory_bytes() / 2 &&
       pool.bytes() < facts.device().memory_bytes() - own) {

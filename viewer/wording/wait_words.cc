@@ -1,7 +1,7 @@
 // Waits that were hidden, forbidden or left out.
 #include <array>
 
-#include "collector/symbols/libraries.h"
+#include "collector/symbols/operations.h"
 #include "viewer/wording/draft.h"
 
 namespace culprit {
@@ -69,8 +69,9 @@ std::string_view Cure(const Waits& facts) {
   const std::string& function = facts.library_function();
   const bool reads_back = cause == Waits::LIBRARY_COPY || cause == Waits::LIBRARY_SYNC || cause == Waits::LEGACY_STREAM;
   const bool frees = cause == Waits::FREE || cause == Waits::FREE_HOST || cause == Waits::RELEASE;
+  if (facts.in_operator()) return "the operator waits by itself: call it less often, on larger batches, or use another";
   if (facts.python() && reads_back)
-    return facts.pageable() ? "use pinned memory and non_blocking=True, or copy less often"
+    return facts.pageable() ? "use pinned host memory and a non-blocking copy, or copy less often"
                             : "keep the value on the GPU, or read it less often";
   if (facts.python() && frees) return "keep the object that owns this memory, and reuse it from step to step";
   if (function.empty()) return kCauseWords[cause].cure;
@@ -110,7 +111,7 @@ void WordHiddenSync(const fact::HiddenSync& facts, Draft& draft) {
     subject = Format("{} ({})", operation->name, finding.api);
     draft.Advise(operation->cure);
   } else {
-    subject += Inside(facts.library_function());
+    subject += Inside(facts.in_operator() ? finding.operator_name : facts.library_function());
     draft.Advise(Cure(facts));
   }
   if (operation == nullptr || (cause != Waits::LIBRARY_SYNC && cause != Waits::LIBRARY_COPY))

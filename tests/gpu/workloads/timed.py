@@ -81,6 +81,25 @@ def pinned_ahead():
         matrix @ matrix
 
 
+def cupy_ahead():
+    import cupy
+    import numpy
+
+    for _ in range(150):
+        cupy.asarray(numpy.zeros(1 << 15))
+        matrix @ matrix
+
+
+def cupy_keeps():
+    import cupy
+    import cupyx
+
+    array, kept = cupy.zeros(8), []
+    for _ in range(150):
+        kept.append(cupyx.empty_pinned(1 << 15))
+        array += 1
+
+
 def saves():
     keep_busy()
     torch.save(matrix, "/dev/null")

@@ -1,0 +1,188 @@
+#include "collector/symbols/operations.h"
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "collector/report/text.h"
+#include "collector/symbols/patterns.h"
+
+namespace culprit::libraries {
+namespace {
+
+struct Rule {
+  const char* frame;   // some function or module on the way must match this,
+  const char* source;  // and the user's line this
+  Operation operation;
+  const char* second_frame = "*";
+};
+
+// In each list, the first rule that fits wins.
+using Rules = std::initializer_list<Rule>;
+
+constexpr Operation Rarer(std::string_view name, std::string_view cure) {
+  return {.name = name, .cure = cure, .ends_the_wait = false};
+}
+
+constexpr const char* kScalarRead = "*at::*_local_scalar_dense*";
+constexpr const char* kHostCopy = "*at::native::copy_kernel_cuda";
+
+constexpr std::string_view kKeepOnGpu =
+    "keep the value on the GPU (accumulate in a tensor, use torch.where), or read it only every N steps";
+constexpr std::string_view kFixedShape =
+    "its result's size depends on the data; use torch.where or masked_fill, which keep the shape";
+constexpr std::string_view kDownloadLater =
+    "copy into a pinned tensor with non_blocking=True and read it after an event, or download less often";
+constexpr std::string_view kUploadPinned = "use pinned memory (pin_memory=True) and non_blocking=True";
+constexpr std::string_view kMakeOnce =
+    "make the tensor once outside the loop, or fill a pinned tensor and copy it with non_blocking=True";
+constexpr std::string_view kIndexOnGpu = "make the index a tensor on the GPU, once outside the loop, or use a slice";
+constexpr std::string_view kCupyCure =
+    "keep the value on the GPU, read it only every N steps, or use .get(stream=..., blocking=False) into pinned memory";
+constexpr std::string_view kCupyFixedShape =
+    "its result's size depends on the data; use cupy.where with three arguments, which keeps the shape";
+
+// These wait by themselves, in whichever operator.
+const Rules kRoutines = {
+    {"*/torch/_tensor_str.py", "*",
+     Rarer("printing a GPU tensor", "print less often, or after the step's other work is queued")},
+    {"*/torch/serialization.py", "*save*",
+     Rarer("torch.save", "save less often, or use torch.distributed.checkpoint.async_save")},
+    {"barrier", "*", Rarer("a barrier between ranks", "it waits for the GPU too; have fewer of them inside the loop")},
+    {"*_maybe_opt_step",
+     "*",
+     {"GradScaler's test for overflow", "give the optimizer fused=True, or use bfloat16, which needs no scaler"},
+     "*/torch/amp/grad_scaler.py"},
+    {"*pack_to_cpu",
+     "*",
+     {"save_on_cpu", "it waits for each saved tensor; recompute them with torch.utils.checkpoint instead"},
+     "*/torch/autograd/graph.py"},
+    {"*/torch/distributions/distribution.py",
+     "*",
+     {"a distribution's check of its arguments", "pass validate_args=False"},
+     "*at::*is_nonzero*"},
+    {"_detect_is_causal_mask",
+     "*",
+     {"a transformer's test for a causal mask", "say what the mask is, with is_causal or tgt_is_causal"}},
+    {"at::native::_linalg_check_errors",
+     "*",
+     {"torch.linalg's check of its result",
+      "use the _ex form where there is one (inv_ex, solve_ex, cholesky_ex), and read its info later"}},
+    {"at::native::*magma*",
+     "*",
+     {"torch.linalg on MAGMA", "try torch.backends.cuda.preferred_linalg_library(\"cusolver\")"}},
+    {"at::native::one_hot", "*", {"one_hot", "pass num_classes, so that the largest index need not be read back"}},
+    {"at::_ops::normal_*",
+     "*",
+     {"torch.normal with a tensor as std", "use mean + std * torch.randn_like(std), or a distribution's rsample()"},
+     kScalarRead},
+    {"at::_ops::masked_fill*",
+     "*",
+     {"masked_fill with a tensor as its value", "pass a number, or use torch.where"},
+     kScalarRead},
+    {"*at::*repeat_interleave*",
+     "*",
+     {"repeat_interleave", "pass output_size, so that the size need not be read back"}},
+};
+
+// These are what the line asks for, unless an operator hides them. A library without symbols leaves only the line.
+const Rules kReads = {
+    {"*at::*is_nonzero*", "*", {"using a GPU tensor as a condition", kKeepOnGpu}},
+    {"*::expandTensors*", "*", {"indexing with a boolean mask", kFixedShape}},
+    {"*masked_select*", "*", {"masked_select", kFixedShape}},
+    {"*at::*nonzero*", "*", {"indexing with a boolean mask", kFixedShape}, "at::_ops::*index*"},
+    {"*at::*nonzero*", "*nonzero*", {"nonzero", "use nonzero_static, or torch.where with three arguments"}},
+    {"*at::*nonzero*", "*where(*", {"torch.where with one argument", kFixedShape}},
+    {"*at::*nonzero*", "*[[]*]*", {"indexing with a boolean mask", kFixedShape}},
+    {"*at::*nonzero*", "*", {"nonzero", kFixedShape}},
+    {"*at::*unique*", "*", Rarer("unique", "its result's size depends on the data; call it less often, or on the CPU")},
+    {"at::indexing::handleDimInMultiDimIndexing",
+     "*",
+     {"a GPU scalar as an index", "index with a 1-d tensor, as in x[i.view(1)]"},
+     kScalarRead},
+    {kScalarRead, "*.item()*", {".item()", kKeepOnGpu}},
+    {kScalarRead, "*", {"reading a GPU scalar (.item(), float(), a condition)", kKeepOnGpu}},
+    {"*indexing_tensor_from_data", "*", {"indexing with a list", kIndexOnGpu}},
+    {"*THPVariable_getitem", "*", {"indexing with a CPU tensor", kIndexOnGpu}, kHostCopy},
+    {"*THPVariable_setitem",
+     "*",
+     {"an assignment with a number or a CPU tensor in it",
+      "set a number with fill_ or index_fill_; keep other values, and the index, on the GPU"},
+     kHostCopy},
+    {"*THPVariable_tolist", "*", {".tolist()", kDownloadLater}},
+    {"*THPVariable_cpu", "*", {".cpu()", kDownloadLater}},
+    {"*THPVariable_cuda", "*", {".cuda()", kUploadPinned}},
+    {"*torch::utils::*_new_from_data*", "*tensor(*device*", {"torch.tensor(list, device=...)", kMakeOnce}},
+    {"*torch::utils::*_new_from_data*", "*", {"making a GPU tensor from Python values", kMakeOnce}},
+    {"*THPVariable_to", "*.to(*cpu[\"']*", {".to(\"cpu\")", kDownloadLater}},
+    {"*THPVariable_to", "*.to(*", {".to(device)", kUploadPinned}},
+    {"*/libtorch*", "*.tolist()*", {".tolist()", kDownloadLater}},
+    {"*/libtorch*", "*.cpu()*", {".cpu()", kDownloadLater}},
+    {"*/libtorch*", "*tensor(*device*", {"torch.tensor(list, device=...)", kMakeOnce}},
+    {"*/libtorch*", "*.to(*cpu*", {".to(\"cpu\")", kDownloadLater}},
+    {"*/libtorch*", "*.cuda(*", {".cuda()", kUploadPinned}},
+    {"*/libtorch*", "*.to(*", {".to(device)", kUploadPinned}},
+    {kHostCopy,
+     "*",
+     {"a copy between the host and the GPU", "use pinned memory and non_blocking=True, or keep the data on the GPU"}},
+    {"*cupy*_prepare_mask_indexing*", "*", {"indexing with a boolean mask", kCupyFixedShape, "cupy"}},
+    {"*cupy*_ndarray_argwhere", "*", {"nonzero", kCupyFixedShape, "cupy"}},
+    {"*/cupy/*", "*.get(*", {".get()", kCupyCure, "cupy"}},
+    {"*/cupy/*", "*asnumpy(*", {"cupy.asnumpy", kCupyCure, "cupy"}},
+    {"*/cupy/*", "*.item()*", {".item()", kCupyCure, "cupy"}},
+    {"*/cupy/*", "*if *", {"using a CuPy array as a condition", kCupyCure, "cupy"}},
+    {"*/cupy/*", "*while *", {"using a CuPy array as a condition", kCupyCure, "cupy"}},
+    {"*cupy*_ndarray_base_get", "*", {"reading a CuPy array on the host", kCupyCure, "cupy"}},
+};
+
+const Rules kFrees = {
+    {"*/libc10_cuda*", "*empty_cache*", {"torch.cuda.empty_cache()", "leave the cache alone inside the loop"}},
+};
+
+const Operation* FirstFit(const Rules& rules, const std::vector<Frame>& frames, std::string_view source_line) {
+  std::vector<std::string> names;
+  for (const Frame& frame : frames) {
+    names.push_back(BareName(frame.function));
+    names.push_back(frame.module.empty() ? frame.file : frame.module);
+  }
+  const auto is_on_the_way = [&](const char* pattern) {
+    return std::ranges::any_of(names, [&](const std::string& name) { return Matches(name, {pattern}); });
+  };
+  const Rule* rule = std::ranges::find_if(rules, [&](const Rule& each) {
+    return Matches(source_line, {each.source}) && is_on_the_way(each.frame) && is_on_the_way(each.second_frame);
+  });
+  return rule != rules.end() ? &rule->operation : nullptr;
+}
+
+}  // namespace
+
+bool HidesItsReads(std::string_view operator_name) {
+  return !Matches(operator_name, {"",           "item",        "_local_scalar_dense",
+                                  "is_nonzero", "copy_",       "to",
+                                  "to_d[et]*",  "to_other",    "_to_copy",
+                                  "type_as",    "nonzero*",    "where",
+                                  "index",      "*index_put*", "masked_select",
+                                  "_unique*",   "unique_*",    "array",
+                                  "asarray",    "asnumpy"});
+}
+
+const Operation* FindReading(const std::vector<Frame>& frames, std::string_view source_line,
+                             std::string_view operator_name) {
+  const Operation* found = FirstFit(kRoutines, frames, source_line);
+  if (found == nullptr && !HidesItsReads(operator_name)) found = FirstFit(kReads, frames, source_line);
+  return found != nullptr ? found : FindFreeing(frames, source_line);  // expandable segments sync before they free
+}
+
+const Operation* FindFreeing(const std::vector<Frame>& frames, std::string_view source_line) {
+  return FirstFit(kFrees, frames, source_line);
+}
+
+const Operation* OperationNamed(std::string_view framework, std::string_view name) {
+  for (const Rules* rules : {&kRoutines, &kReads, &kFrees}) {
+    for (const Rule& rule : *rules) {
+      if (rule.operation.framework == framework && rule.operation.name == name) return &rule.operation;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace culprit::libraries

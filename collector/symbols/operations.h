@@ -1,0 +1,28 @@
+// The operations of frameworks that make the host wait, in their users' words, and the cure of each.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "collector/report/report.h"
+
+namespace culprit::libraries {
+
+struct Operation {
+  std::string_view name;  // stored conclusions hold it, so it must stay
+  std::string_view cure;
+  std::string_view framework = "torch";
+  bool ends_the_wait = true;  // or else the cure only makes it rarer
+};
+
+// Whether the operator does other work than to read or copy data, so that a read in it is not the user's.
+bool HidesItsReads(std::string_view operator_name);
+
+// `frames` are those between the CUDA call and the user's line; null if they show nothing known.
+const Operation* FindReading(const std::vector<Frame>& frames, std::string_view source_line,
+                             std::string_view operator_name);
+const Operation* FindFreeing(const std::vector<Frame>& frames, std::string_view source_line);
+
+const Operation* OperationNamed(std::string_view framework, std::string_view name);
+
+}  // namespace culprit::libraries
