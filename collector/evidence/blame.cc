@@ -55,6 +55,8 @@ Finding Blame(const ProcessModel& model, Kind kind, Severity severity, const Cal
   finding.native_site = site.native;
   finding.operator_name = site.operator_name;
   if (!site.unclaimed.empty()) finding.facts.set_unclaimed(site.unclaimed);
+  if (site.in_other_framework || (site.python && !model.definitions.sources.has_tensors()))
+    finding.facts.set_other_framework(true);
   const auto name = model.definitions.thread_names.find(call.tid);
   if (name != model.definitions.thread_names.end() && call.tid != model.definitions.process.pid())
     finding.thread_name = name->second;

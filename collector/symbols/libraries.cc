@@ -14,6 +14,10 @@ bool InPythonPackages(std::string_view path) {
   return Matches(path, {"*/site-packages/*", "*/dist-packages/*", "*/lib/python3*/*", "*/lib64/python3*/*"});
 }
 
+bool IsOtherFramework(std::string_view package) {
+  return Matches(package, {"cupy*", "jax", "jaxlib", "numba*", "tensorflow"});
+}
+
 bool InToolkit(std::string_view path) {
   return Matches(path,
                  {"/usr/local/cuda*", "/usr/local/nvidia/*", "/opt/cuda/*", "/opt/nvidia/*", "*/targets/*-linux/*"});
@@ -104,7 +108,11 @@ std::string_view PackageOf(std::string_view file) {
 bool IsFrameworkPython(std::string_view file) {
   const std::string_view package = PackageOf(file);
   if (package.empty()) return file.starts_with('<') || InPythonPackages(file);
-  return Matches(package, {"torch", "triton", "cupy*", "jax", "jaxlib", "numba*", "cuda", "tensorflow"});
+  return Matches(package, {"torch", "triton", "cuda"}) || IsOtherFramework(package);
+}
+
+bool InOtherFramework(const Frame& frame) {
+  return IsOtherFramework(PackageOf(frame.module.empty() ? frame.file : frame.module));
 }
 
 bool HoldsOperators(std::string_view file) {

@@ -53,8 +53,9 @@ bool TimesWork(const Frame& frame);  // a benchmark's, a profiler's or an autotu
 bool DoesWork(const Frame& frame);   // an operator, or Python code that is more than a wrapper of CUDA's functions
 bool LaunchesForTriton(const Frame& frame);
 bool InCachingAllocator(const Frame& frame);  // PyTorch's, for device or pinned memory
-bool StagesUploads(const Frame& frame);   // CuPy's code, which keeps a pinned block and an event for each queued upload
-bool IsCupyFunction(const Frame& frame);  // a public one, which is to CuPy what an operator is to PyTorch
+bool StagesUploads(const Frame& frame);       // CuPy's, which keeps a pinned block and an event per queued upload
+bool InOtherFramework(const Frame& frame);    // one with arrays and streams of its own, other than PyTorch
+bool IsCupyFunction(const Frame& frame);      // a public one, which is to CuPy what an operator is to PyTorch
 
 // Kernels, by name. These take a table of tensors that they fill only in part, or reach memory that no argument shows.
 bool TakesPointerTable(std::string_view kernel);

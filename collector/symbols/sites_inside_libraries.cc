@@ -40,6 +40,7 @@ void Sites::DescribeInside(Site& site, const std::vector<Entry>& entries, size_t
   if (!site.python) return;
   // Where no line is the user's, the site is the innermost Python line, and the library's may lie outside it.
   for (const Entry& entry : std::span(entries).first(site.own ? index : entries.size())) {
+    if (libraries::InOtherFramework(entry.frame)) site.in_other_framework = true;
     if (entry.module != nullptr) {
       const std::string_view name = libraries::Operator(entry.frame.function);
       if (!name.empty()) site.operator_name = name;

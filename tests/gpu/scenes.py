@@ -320,6 +320,7 @@ def timed_mismatches(way, report):
     return mismatches(warnings, report) + ([] if excused else [f"no note like {wanted}"])
 
 
+WAIT_STREAM = "call wait_stream() on this stream, with the other one, before this line"
 # What the ways of workloads/mistakes.py must give.
 MISTAKES = {
     way: [{"kind": kind, "at": "# blame", **more}]
@@ -330,7 +331,11 @@ MISTAKES = {
         ("pins_twice", "stale-error", {"related": {"seen-at": "# innocent"}, "says": ["slot until cudaGetLastError"]}),
         ("broadcasts", "failed-call", {"says": ["4 TiB", "unintended broadcast"]}),
         ("times_early", "failed-call", {"error": "cudaErrorNotReady", "says": ["synchronize the later one"]}),
-        ("prefetches_early", "stream-race", {"says": [" through cache_utils.py:"]}),
+        ("prefetches_early", "stream-race", {"says": [" through cache_utils.py:"], "advice": WAIT_STREAM}),
+        ("prefetches_in_one_line", "stream-race", {"says": [WAIT_STREAM, "belongs in it, at cache_utils.py:"]}),
+        ("cupy_races", "stream-race", {"says": ["record an event after the first"]}),
+        ("cupy_refills", "host-race", {"says": ["record an event after the copy"]}),
+        ("cupy_downloads", "slow-copy", {"says": ["cupyx.empty_pinned"]}),
     ]
 }
 

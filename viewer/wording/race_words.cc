@@ -28,7 +28,7 @@ std::string_view DoubtWords(Race::Doubt doubt) {
   }
 }
 
-std::string_view Cure(const Race& facts) {
+std::string_view Cure(const Race& facts, bool pytorch) {
   switch (facts.cause()) {
     case Race::REUSED_BLOCK:
       return facts.memory().tensor()
@@ -37,10 +37,16 @@ std::string_view Cure(const Race& facts) {
     case Race::DEFAULT_STREAM:
       return "launch on the stream that the data is on; a launch that names no stream is on the default one";
     default:
-      return facts.python()
-                 ? "call wait_stream() on this stream, with the other one, before this line"
-                 : "put both on one stream, or record an event after the first and have this stream wait for it";
+      return pytorch ? "call wait_stream() on this stream, with the other one, before this line"
+                     : "put both on one stream, or record an event after the first and have this stream wait for it";
   }
+}
+
+std::string_view HostRaceCure(bool python, bool other_framework) {
+  if (!python) return "record an event after the copy, and call cudaEventSynchronize before you refill the buffer";
+  if (other_framework) return "record an event after the copy, and synchronize it before you refill the buffer";
+  return "record a torch.cuda.Event after the copy and synchronize() it before you refill the buffer, or pin a new "
+         "tensor for each upload";
 }
 
 }  // namespace
@@ -75,7 +81,9 @@ void WordRace(const fact::Race& facts, Draft& draft) {
     draft.Evidence("{} waited for nothing, because its event was never recorded", draft.CallAt(facts.idle_wait()));
   }
   if (facts.has_doubt()) draft.Evidence(DoubtWords(facts.doubt()));
-  draft.Advise(Cure(facts));
+  draft.Advise(Cure(facts, facts.python() && !draft.finding().facts.other_framework()));
+  if (later.has_library_place() && earlier.call().place() == later.call().place())
+    draft.Advise(Format("if the library chose the streams, the change belongs in it, at {}", later.library_place()));
 }
 
 void WordHostRace(const fact::HostRace& facts, Draft& draft) {
@@ -85,10 +93,7 @@ void WordHostRace(const fact::HostRace& facts, Draft& draft) {
   if (!facts.python())
     draft.Evidence("the source is {}, allocated at {}", ObjectName(facts.memory()),
                    draft.At(facts.memory().creation()));
-  draft.Advise(facts.python()
-                   ? "record a torch.cuda.Event after the copy and synchronize() it before you refill the buffer, or "
-                     "pin a new tensor for each upload"
-                   : "record an event after the copy, and call cudaEventSynchronize before you refill the buffer");
+  draft.Advise(HostRaceCure(facts.python(), finding.facts.other_framework()));
 }
 
 }  // namespace culprit

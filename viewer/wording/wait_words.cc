@@ -148,6 +148,10 @@ void WordSlowCopy(const fact::SlowCopy& facts, Draft& draft) {
   draft.Evidence("they moved {}; the driver passes pageable memory through a buffer of its own, while the host waits",
                  Bytes(finding.bytes));
   if (finding.severity == Severity::kNote) draft.Evidence("this looks like a one-off, such as loading a model");
+  if (facts.python() && finding.facts.other_framework()) {
+    return draft.Advise(
+        "copy less often, or keep one host array in pinned memory (cupyx.empty_pinned, numba.cuda.pinned_array)");
+  }
   if (facts.python()) {
     return draft.Advise(
         facts.upload()

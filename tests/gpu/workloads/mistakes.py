@@ -55,5 +55,45 @@ def prefetches_early():
     torch.cuda.synchronize()
 
 
+def prefetches_in_one_line():
+    from transformers.cache_utils import DynamicCache
+
+    cache = DynamicCache(offloading=True)
+    for layer in (0, 1):
+        cache.update(ones[None, None], ones[None, None], layer)  # blame
+    torch.cuda.synchronize()
+
+
+def cupy_races():
+    import cupy
+
+    first, second = (cupy.cuda.Stream(non_blocking=True) for _ in range(2))
+    array, copy = cupy.empty(256), cupy.empty(256)
+    array.data.memset_async(0, array.nbytes, first)
+    copy.data.copy_from_device_async(array.data, array.nbytes, second)  # blame
+    torch.cuda.synchronize()
+
+
+def cupy_refills():
+    import cupy
+    import cupyx
+
+    staging, array = cupyx.zeros_pinned(256), cupy.empty(256)
+    torch.cuda._sleep(1 << 29)
+    array.set(staging, cupy.cuda.Stream.null)  # blame
+    staging[:] = 1
+    torch.cuda.synchronize()
+
+
+def cupy_downloads():
+    import cupy
+
+    array = cupy.zeros(1 << 22)
+    for _ in range(40):
+        array += 1
+        torch.cuda.synchronize()
+        array.get()  # blame
+
+
 ones = torch.ones(64, 64, device="cuda")
 globals()[sys.argv[1]]()
