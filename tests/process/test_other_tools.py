@@ -151,10 +151,10 @@ class NvtxTest(Case):
         ranges = [call["ranges"] for call in self.records()[0]["calls"]]
         self.assertEqual(ranges, [["größe", "epoch"], ["gemm", "epoch"], ["epoch"], []])
 
-    def test_a_range_can_end_with_a_payload_as_nccls_do(self):
+    def with_payloads(self, *flags):
         if not (paths.CUDA_INCLUDE / "nvtx3/nvToolsExtPayload.h").exists():
             self.skipTest("this toolkit lacks NVTX's payload extension")
-        program = self.compile("""
+        text = """
             #include <nvtx3/nvToolsExtPayload.h>
             int main() {
               const nvtxDomainHandle_t domain = nvtxDomainCreateA("library");
@@ -168,9 +168,23 @@ class NvtxTest(Case):
               cudaFree(nullptr);
               printf("%d %d\\n", nvtxRangePopPayload(domain, nullptr, 0), nvtxDomainIsEnabled(domain));
               cudaFree(nullptr);
-            }""")
+            }"""
+        return self.compile(text, flags=flags)
+
+    def test_a_range_can_end_with_a_payload_as_nccls_do(self):
+        program = self.with_payloads()
         self.assertEqual(self.run_preloaded(program).stdout, self.execute(program).stdout)
         self.assertEqual([call["ranges"] for call in self.records()[0]["calls"]], [["init", "job"], ["init"], []])
+
+    def test_the_older_version_of_payloads_gets_its_own_answers(self):
+        program = self.with_payloads("-DNVTX_EXT_PAYLOAD_COMPATID=0x0103")
+        self.assertEqual(self.run_preloaded(program).stdout.split()[:2], ["-1", "-1"])
+        self.assertEqual([call["ranges"] for call in self.records()[0]["calls"]], [["init", "job"], ["init"], []])
+
+    def test_an_unknown_version_of_payloads_is_declined(self):
+        program = self.with_payloads("-DNVTX_EXT_PAYLOAD_COMPATID=0x0200")
+        self.assertEqual(self.run_preloaded(program).stdout, self.execute(program).stdout)
+        self.assertIn("job", self.records()[0]["calls"][-1]["ranges"])
 
     def test_ranges_alone_leave_no_files(self):
         self.run_preloaded(

@@ -80,3 +80,25 @@ class SiteTest(Case):
         self.run_traced(program)
         self.assertEqual(self.leaks()[0]["site"]["function"], "main")
         self.assertEqual(self.leaks("--own", "libclosed")[0]["site"]["function"], "make")
+
+    def test_an_elapsed_time_that_was_not_ready_has_a_stack(self):
+        program = self.compile(
+            """
+            #include "tests/standin/tools_hook.h"
+            int main() {
+              cudaEvent_t event;
+              OK(cudaEventCreate(&event) || LAUNCH(kStuck, nullptr) || cudaEventRecord(event));
+              REQUIRE(cudaEventQuery(event) == cudaErrorNotReady);
+              float ms;
+              const cuEventElapsedTime_params parameters{&ms, event, event};
+              const auto id = CUPTI_DRIVER_TRACE_CBID_cuEventElapsedTime;
+              const auto early = [] { return CUDA_ERROR_NOT_READY; };
+              standin::Reported({CUPTI_CB_DOMAIN_DRIVER_API, id, "cuEventElapsedTime"}, &parameters, early);  // early
+              _Exit(0);
+            }""",
+            link=["-lcudart", "-lcuda"],
+        )
+        self.run_traced(program)
+        (failure,) = [finding for finding in self.report()["findings"] if finding["kind"] == "failed-call"]
+        self.assertEqual(failure["api"], "cuEventElapsedTime")
+        self.assertIn(self.line_of(program, "// early"), [frame.get("line") for frame in failure["stack"]])
