@@ -129,7 +129,8 @@ class Captures : public Check {
       if (libraries::CreatesHandle(frame.function)) facts.set_handle_creation(frame.function);
     }
     if (!site.installed() || !(call.traits().sync || call.traits().transfer)) return;
-    if (const auto* operation = libraries::FindReading(frames, site.frame.source, site.operator_name)) {
+    const std::string_view reader = libraries::HiddenReader(frames, site.operator_name);
+    if (const auto* operation = libraries::FindReading(frames, site.frame.source, reader)) {
       facts.set_framework(std::string(operation->framework));
       facts.set_operation(std::string(operation->name));
     }

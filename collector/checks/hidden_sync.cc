@@ -179,13 +179,15 @@ class HiddenSyncs : public Check {
     if (!reads && facts.cause() != Facts::FREE && facts.cause() != Facts::RELEASE) return;
     const Site& site = model_.sites.Of(call);
     const std::vector<Frame> frames = model_.sites.FramesBelowSite(call);
-    const auto* operation = reads ? libraries::FindReading(frames, site.frame.source, site.operator_name)
+    const std::string_view reader = reads ? libraries::HiddenReader(frames, site.operator_name) : "";
+    const auto* operation = reads ? libraries::FindReading(frames, site.frame.source, reader)
                                   : libraries::FindFreeing(frames, site.frame.source);
     if (operation != nullptr) {
       facts.set_framework(std::string(operation->framework));
       facts.set_operation(std::string(operation->name));
-    } else if (reads && libraries::HidesItsReads(site.operator_name)) {
+    } else if (!reader.empty()) {
       facts.set_in_operator(true);
+      if (reader != site.operator_name) facts.set_reader(std::string(reader));
     }
   }
 

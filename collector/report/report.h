@@ -65,6 +65,9 @@ struct Frame {
   std::string module;  // empty for a Python frame
   uint64_t offset = 0;
   bool own = false;  // the user's code
+
+  // The file that the code was loaded from.
+  [[nodiscard]] const std::string& Origin() const { return module.empty() ? file : module; }
 };
 
 struct Launch {

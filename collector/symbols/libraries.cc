@@ -111,9 +111,7 @@ bool IsFrameworkPython(std::string_view file) {
   return Matches(package, {"torch", "triton", "cuda"}) || IsOtherFramework(package);
 }
 
-bool InOtherFramework(const Frame& frame) {
-  return IsOtherFramework(PackageOf(frame.module.empty() ? frame.file : frame.module));
-}
+bool InOtherFramework(const Frame& frame) { return IsOtherFramework(PackageOf(frame.Origin())); }
 
 bool HoldsOperators(std::string_view file) {
   return Matches(file, {"*/torch/nn/functional.py", "*/torch/functional.py"});

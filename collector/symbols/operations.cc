@@ -4,6 +4,7 @@
 #include <initializer_list>
 
 #include "collector/report/text.h"
+#include "collector/symbols/libraries.h"
 #include "collector/symbols/patterns.h"
 
 namespace culprit::libraries {
@@ -14,6 +15,7 @@ struct Rule {
   const char* source;  // and the user's line this
   Operation operation;
   const char* second_frame = "*";
+  const char* caller = nullptr;  // the function or module right outside `frame`
 };
 
 // In each list, the first rule that fits wins.
@@ -33,9 +35,13 @@ constexpr std::string_view kFixedShape =
 constexpr std::string_view kDownloadLater =
     "copy into a pinned tensor with non_blocking=True and read it after an event, or download less often";
 constexpr std::string_view kUploadPinned = "use pinned memory (pin_memory=True) and non_blocking=True";
+constexpr std::string_view kCopyEitherWay =
+    "use pinned memory (pin_memory=True) and non_blocking=True; a download must then be read only after an event";
 constexpr std::string_view kMakeOnce =
     "make the tensor once outside the loop, or fill a pinned tensor and copy it with non_blocking=True";
 constexpr std::string_view kIndexOnGpu = "make the index a tensor on the GPU, once outside the loop, or use a slice";
+constexpr Operation kScalarAsSize = {"a GPU scalar as a size or a slice's bound",
+                                     "keep that number on the host, or keep the shape and use a mask"};
 constexpr std::string_view kCupyCure =
     "keep the value on the GPU, read it only every N steps, or use .get(stream=..., blocking=False) into pinned memory";
 constexpr std::string_view kCupyFixedShape =
@@ -63,6 +69,27 @@ const Rules kRoutines = {
     {"_detect_is_causal_mask",
      "*",
      {"a transformer's test for a causal mask", "say what the mask is, with is_causal or tgt_is_causal"}},
+    {"at::Tensor::item",
+     "*",
+     {"anomaly detection's test for NaN", "switch it off once you have debugged, or pass it check_nan=False"},
+     "*",
+     "torch::autograd::Engine::evaluate_function"},
+    {"*THPVariable_*",
+     "*",
+     {"batch normalization with momentum=None", "give it a momentum, so that its count of batches is not read back"},
+     kScalarRead,
+     "*/torch/nn/modules/batchnorm.py"},
+    {"*THPVariable_is_nonzero",
+     "*",
+     {"gradient clipping's test for a finite norm", "leave error_if_nonfinite off, or set it only every N steps"},
+     "*",
+     "*/torch/nn/utils/clip_grad.py"},
+    {"*THPVariable_*",
+     "*",
+     {"SGD with a GPU tensor as a setting",
+      "pass numbers, or give the optimizer fused=True, which takes a tensor as lr"},
+     kScalarRead,
+     "*/torch/optim/sgd.py"},
     {"at::native::_linalg_check_errors",
      "*",
      {"torch.linalg's check of its result",
@@ -99,6 +126,12 @@ const Rules kReads = {
      "*",
      {"a GPU scalar as an index", "index with a 1-d tensor, as in x[i.view(1)]"},
      kScalarRead},
+    {"*torch::utils::*_new_from_data*",
+     "*",
+     {"making a tensor from a list of GPU scalars", "use torch.stack, which leaves them on the GPU"},
+     kScalarRead},
+    {"*PySlice_Unpack", "*", kScalarAsSize, kScalarRead},
+    {"torch::PythonArgs::*intlist*", "*", kScalarAsSize, kScalarRead},
     {kScalarRead, "*.item()*", {".item()", kKeepOnGpu}},
     {kScalarRead, "*", {"reading a GPU scalar (.item(), float(), a condition)", kKeepOnGpu}},
     {"*indexing_tensor_from_data", "*", {"indexing with a list", kIndexOnGpu}},
@@ -111,19 +144,17 @@ const Rules kReads = {
     {"*THPVariable_tolist", "*", {".tolist()", kDownloadLater}},
     {"*THPVariable_cpu", "*", {".cpu()", kDownloadLater}},
     {"*THPVariable_cuda", "*", {".cuda()", kUploadPinned}},
-    {"*torch::utils::*_new_from_data*", "*tensor(*device*", {"torch.tensor(list, device=...)", kMakeOnce}},
+    {"*torch::utils::*_new_from_data*", "*[!_]tensor(*device*", {"torch.tensor(list, device=...)", kMakeOnce}},
     {"*torch::utils::*_new_from_data*", "*", {"making a GPU tensor from Python values", kMakeOnce}},
     {"*THPVariable_to", "*.to(*cpu[\"']*", {".to(\"cpu\")", kDownloadLater}},
-    {"*THPVariable_to", "*.to(*", {".to(device)", kUploadPinned}},
+    {"*THPVariable_to", "*.to(*", {".to(device)", kCopyEitherWay}},
+    {kHostCopy, "*", {"a copy between the host and the GPU", kCopyEitherWay}},
     {"*/libtorch*", "*.tolist()*", {".tolist()", kDownloadLater}},
     {"*/libtorch*", "*.cpu()*", {".cpu()", kDownloadLater}},
-    {"*/libtorch*", "*tensor(*device*", {"torch.tensor(list, device=...)", kMakeOnce}},
+    {"*/libtorch*", "*[!_]tensor(*device*", {"torch.tensor(list, device=...)", kMakeOnce}},
     {"*/libtorch*", "*.to(*cpu*", {".to(\"cpu\")", kDownloadLater}},
     {"*/libtorch*", "*.cuda(*", {".cuda()", kUploadPinned}},
-    {"*/libtorch*", "*.to(*", {".to(device)", kUploadPinned}},
-    {kHostCopy,
-     "*",
-     {"a copy between the host and the GPU", "use pinned memory and non_blocking=True, or keep the data on the GPU"}},
+    {"*/libtorch*", "*.to(*", {".to(device)", kCopyEitherWay}},
     {"*cupy*_prepare_mask_indexing*", "*", {"indexing with a boolean mask", kCupyFixedShape, "cupy"}},
     {"*cupy*_ndarray_argwhere", "*", {"nonzero", kCupyFixedShape, "cupy"}},
     {"*/cupy/*", "*.get(*", {".get()", kCupyCure, "cupy"}},
@@ -140,35 +171,62 @@ const Rules kFrees = {
 
 const Operation* FirstFit(const Rules& rules, const std::vector<Frame>& frames, std::string_view source_line) {
   std::vector<std::string> names;
-  for (const Frame& frame : frames) {
-    names.push_back(BareName(frame.function));
-    names.push_back(frame.module.empty() ? frame.file : frame.module);
-  }
-  const auto is_on_the_way = [&](const char* pattern) {
-    return std::ranges::any_of(names, [&](const std::string& name) { return Matches(name, {pattern}); });
+  names.reserve(frames.size());
+  for (const Frame& frame : frames) names.push_back(BareName(frame.function));
+  const auto is_at = [&](size_t i, const char* pattern) {
+    return i < frames.size() && (Matches(names[i], {pattern}) || Matches(frames[i].Origin(), {pattern}));
+  };
+  const auto is_on_the_way = [&](const char* pattern, const char* caller = nullptr) {
+    for (size_t i = 0; i < frames.size(); ++i) {
+      if (is_at(i, pattern) && (caller == nullptr || is_at(i + 1, caller))) return true;
+    }
+    return false;
   };
   const Rule* rule = std::ranges::find_if(rules, [&](const Rule& each) {
-    return Matches(source_line, {each.source}) && is_on_the_way(each.frame) && is_on_the_way(each.second_frame);
+    return Matches(source_line, {each.source}) && is_on_the_way(each.frame, each.caller) &&
+           is_on_the_way(each.second_frame);
   });
   return rule != rules.end() ? &rule->operation : nullptr;
 }
 
-}  // namespace
-
-bool HidesItsReads(std::string_view operator_name) {
-  return !Matches(operator_name, {"",           "item",        "_local_scalar_dense",
-                                  "is_nonzero", "copy_",       "to",
-                                  "to_d[et]*",  "to_other",    "_to_copy",
-                                  "type_as",    "nonzero*",    "where",
-                                  "index",      "*index_put*", "masked_select",
-                                  "_unique*",   "unique_*",    "array",
-                                  "asarray",    "asnumpy"});
+bool OnlyCopies(std::string_view operator_name) {
+  return Matches(operator_name,
+                 {"copy_", "to", "to_d[et]*", "to_other", "_to_copy", "type_as", "array", "asarray", "asnumpy"});
 }
 
-const Operation* FindReading(const std::vector<Frame>& frames, std::string_view source_line,
-                             std::string_view operator_name) {
+bool OnlyReads(std::string_view operator_name) {
+  return Matches(operator_name, {"item", "_local_scalar_dense", "is_nonzero", "nonzero*", "where", "index",
+                                 "*index_put*", "masked_select", "_unique*", "unique_*"});
+}
+
+// Not the base class, which only passes a call on.
+bool HoldsLayersOrOptimizers(std::string_view file) {
+  return Matches(file, {"*/torch/nn/*", "*/torch/optim/*", "*/torch/distributions/*"}) &&
+         !Matches(file, {"*/torch/nn/modules/module.py"});
+}
+
+}  // namespace
+
+std::string_view HiddenReader(const std::vector<Frame>& frames, std::string_view operator_name) {
+  if (operator_name.empty() || OnlyCopies(operator_name)) return {};
+  if (!OnlyReads(operator_name)) return operator_name;
+  for (const Frame& frame : frames) {
+    if (!frame.module.empty()) {
+      // The backward pass of indexing reads the user's mask again.
+      const std::string_view node = BackwardOperator(frame.function);
+      if (!node.empty()) return Matches(node, {"IndexBackward*", "IndexPut*"}) ? "" : node;
+    } else if (HoldsLayersOrOptimizers(frame.file)) {
+      if (!Matches(frame.function, {"_[a-z]*", "*._[a-z]*", "*<*"})) return frame.function;
+    } else if (!Matches(frame.file, {"*/torch/_tensor.py"})) {
+      break;
+    }
+  }
+  return {};
+}
+
+const Operation* FindReading(const std::vector<Frame>& frames, std::string_view source_line, std::string_view reader) {
   const Operation* found = FirstFit(kRoutines, frames, source_line);
-  if (found == nullptr && !HidesItsReads(operator_name)) found = FirstFit(kReads, frames, source_line);
+  if (found == nullptr && reader.empty()) found = FirstFit(kReads, frames, source_line);
   return found != nullptr ? found : FindFreeing(frames, source_line);  // expandable segments sync before they free
 }
 

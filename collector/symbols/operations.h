@@ -15,12 +15,13 @@ struct Operation {
   bool ends_the_wait = true;  // or else the cure only makes it rarer
 };
 
-// Whether the operator does other work than to read or copy data, so that a read in it is not the user's.
-bool HidesItsReads(std::string_view operator_name);
+// In these, `frames` are those between the CUDA call and the user's line.
 
-// `frames` are those between the CUDA call and the user's line; null if they show nothing known.
-const Operation* FindReading(const std::vector<Frame>& frames, std::string_view source_line,
-                             std::string_view operator_name);
+// The operator, backward node, layer or optimizer that reads for reasons of its own. Empty if the read is its caller's.
+std::string_view HiddenReader(const std::vector<Frame>& frames, std::string_view operator_name);
+
+// Null if the frames show nothing known. `reader` is the result of HiddenReader.
+const Operation* FindReading(const std::vector<Frame>& frames, std::string_view source_line, std::string_view reader);
 const Operation* FindFreeing(const std::vector<Frame>& frames, std::string_view source_line);
 
 const Operation* OperationNamed(std::string_view framework, std::string_view name);

@@ -16,6 +16,7 @@ from gpu.scenes import (
     REUSED_TENSOR,
     SCENES,
     TIMED,
+    WAITING,
     WAYS,
     bad_index,
     mismatches,
@@ -74,7 +75,9 @@ class RecordedTest(Case):
                 self.assertFalse(mismatches(expected, self.report(RECORDED / f"arguments_{way}")))
 
     def test_each_operation_that_waits_is_named_with_its_cure(self):
-        self.assertFalse(operation_mismatches(self.report(RECORDED / "waiting_operations")))
+        for name in WAITING:
+            with self.subTest(name):
+                self.assertFalse(operation_mismatches(name, self.report(RECORDED / name)))
 
     def test_everyday_mistakes_get_their_own_cure(self):
         for way, expected in MISTAKES.items():

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from gpu import HERE, WORK, build, run_traced
-from scenes import BAD_ARGUMENTS, FREED_INPUTS, IN_CALLEE, MISTAKES, SCENES, TIMED, WAYS
+from scenes import BAD_ARGUMENTS, FREED_INPUTS, IN_CALLEE, MISTAKES, SCENES, TIMED, WAITING, WAYS
 
 destination = Path(sys.argv[1]).resolve() if sys.argv[1:] else HERE.parent / "recorded"
 
@@ -44,7 +44,8 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
         record(f"mistake_{way}", sys.executable, sources / "gpu/workloads/mistakes.py", way)
     for way in TIMED:
         record(f"timed_{way}", sys.executable, sources / "gpu/workloads/timed.py", way)
-    record("waiting_operations", sys.executable, sources / "gpu/workloads/waiting_operations.py")
+    for name in WAITING:
+        record(name, sys.executable, sources / f"gpu/workloads/{name}.py")
     record("variable_overrun", build(sources / "gpu/programs/variables.cu"), "overrun")
     record("small_buffers", build(sources / "gpu/programs/overruns.cu"), 358)
     record("reduction_beside", build(sources / "gpu/programs/overruns.cu"), 309)

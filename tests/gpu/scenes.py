@@ -334,15 +334,18 @@ MISTAKES = {
         ("prefetches_early", "stream-race", {"says": [" through cache_utils.py:"], "advice": WAIT_STREAM}),
         ("prefetches_in_one_line", "stream-race", {"says": [WAIT_STREAM, "belongs in it, at cache_utils.py:"]}),
         ("cupy_races", "stream-race", {"says": ["record an event after the first"]}),
-        ("cupy_refills", "host-race", {"says": ["record an event after the copy"]}),
+        ("cupy_refills", "host-race", {"says": ["record an event after the copy, and synchronize it"]}),
         ("cupy_downloads", "slow-copy", {"says": ["cupyx.empty_pinned"]}),
     ]
 }
 
 
-def operation_mismatches(report):
-    """Of workloads/waiting_operations.py, whose GPU is busy for 0.1 s ahead of each operation."""
-    script = (Path(__file__).parent / "workloads/waiting_operations.py").read_text()
+WAITING = ("waiting_operations", "waiting_routines")
+
+
+def operation_mismatches(name, report):
+    """Of one of these workloads, whose GPU is busy for 0.1 s ahead of each operation."""
+    script = (Path(__file__).parent / f"workloads/{name}.py").read_text()
     wanted = {
         line.strip(): line.split("# says: ")[1].split(" | ") for line in script.splitlines() if "# says: " in line
     }

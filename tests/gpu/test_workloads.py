@@ -8,7 +8,7 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 
 from gpu import CULPRIT, HERE, execute, fresh_trace, needs_gpu, report_of, run_traced
-from scenes import BAD_ARGUMENTS, MISTAKES, TIMED, mismatches, operation_mismatches, timed_mismatches
+from scenes import BAD_ARGUMENTS, MISTAKES, TIMED, WAITING, mismatches, operation_mismatches, timed_mismatches
 
 WORKLOADS = {
     "generate": "transformers",
@@ -98,7 +98,9 @@ class KernelAuthorTest(unittest.TestCase):
                 self.assertFalse(mismatches(expected, self.report("bad_arguments", way)))
 
     def test_each_operation_is_named_and_its_cure_ends_the_wait(self):
-        self.assertFalse(operation_mismatches(self.report("waiting_operations")))
+        for name in WAITING:
+            with self.subTest(name):
+                self.assertFalse(operation_mismatches(name, self.report(name)))
 
     @unittest.skipUnless(importlib.util.find_spec("transformers"), "needs transformers")
     def test_everyday_mistakes_get_their_own_cure(self):

@@ -71,8 +71,9 @@ std::string_view Cure(const Waits& facts) {
   const bool frees = cause == Waits::FREE || cause == Waits::FREE_HOST || cause == Waits::RELEASE;
   if (facts.in_operator()) return "the operator waits by itself: call it less often, on larger batches, or use another";
   if (facts.python() && reads_back)
-    return facts.pageable() ? "use pinned host memory and a non-blocking copy, or copy less often"
-                            : "keep the value on the GPU, or read it less often";
+    return facts.pageable()
+               ? "copy less often, or use pinned host memory without blocking and read a download after an event"
+               : "keep the value on the GPU, or read it less often";
   if (facts.python() && frees) return "keep the object that owns this memory, and reuse it from step to step";
   if (function.empty()) return kCauseWords[cause].cure;
   const bool ends = function.find("Destroy") != std::string::npos;
@@ -111,7 +112,8 @@ void WordHiddenSync(const fact::HiddenSync& facts, Draft& draft) {
     subject = Format("{} ({})", operation->name, finding.api);
     draft.Advise(operation->cure);
   } else {
-    subject += Inside(facts.in_operator() ? finding.operator_name : facts.library_function());
+    const std::string& reader = facts.has_reader() ? facts.reader() : finding.operator_name;
+    subject += Inside(facts.in_operator() ? reader : facts.library_function());
     draft.Advise(Cure(facts));
   }
   if (operation == nullptr || (cause != Waits::LIBRARY_SYNC && cause != Waits::LIBRARY_COPY))
