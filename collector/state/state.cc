@@ -176,8 +176,8 @@ void State::ApplyWait(const Call& call, Entry& entry) {
   const bool repeated = IsRepeatedLaunch(call);
   if (blocking != Blocking::kNever && call.Succeeded() && !IsCaptured(call)) {
     wait_ = WaitJudge(streams_).Judge(call, blocking, entry.obstacles.target, entry.obstacles.own_order, entry.busy);
-    wait_.unproven = !wait_.waited && entry.unmarked_work && blocking != Blocking::kFullQueue;
     wait_.repeated_launch = repeated && blocking == Blocking::kFirstLaunch;
+    wait_.unproven = !wait_.waited && entry.unmarked_work && blocking != Blocking::kFullQueue && !wait_.repeated_launch;
     wait_.unproven_foreign = wait_.unproven && entry.unmarked_foreign_work;
   }
   streams_.Unpin(entry.busy);

@@ -112,6 +112,12 @@ class TextTraceTest(Case):
             report, _ = self.analyse(lines, [], "--fail-on", rule, marker_interval=NO_MARKERS)
             self.assertEqual((report["complete"], report["gate"]["failed"]), (False, fails), rule)
 
+    def test_a_slow_launch_behind_unmarked_work_may_hide_a_sync_only_if_it_is_its_kernels_first(self):
+        for kernel, complete in (("step", True), ("other", False)):
+            lines = ["cudaLaunchKernel step on=s first", f"cudaLaunchKernel {kernel} on=t first took=20ms"]
+            report, _ = self.analyse(lines, [], marker_interval=NO_MARKERS)
+            self.assertEqual(report["complete"], complete, report["caveats"])
+
     def test_a_gate_on_faults_fails_on_a_misuse_that_led_to_one(self):
         lines = ["cudaMalloc a bytes=64", "cudaMemsetAsync a bytes=4194304 on=s"]
         for ending, fails in (("", False), (" error=cudaErrorLaunchFailure", True)):
