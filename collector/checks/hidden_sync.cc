@@ -169,9 +169,14 @@ class HiddenSyncs : public Check {
   // Whether markers that were left out may be all that keeps it from being one.
   [[nodiscard]] bool MayHideAWarning(Cause cause, const Tally& tally, const Finding& finding) const {
     const bool harmless = IsHarmless(cause) && !tally.unproven_foreign;
-    return HasSparseMarkers(model_) && finding.severity == Severity::kNote && !harmless && tally.unproven_ns != 0 &&
-           tally.waited_ns + tally.unproven_ns >= Threshold() &&
-           !Excuse(cause, tally, model_.sites.Of(tally.call), finding.facts.hidden_sync().has_operation());
+    if (!HasSparseMarkers(model_) || finding.severity != Severity::kNote || harmless || tally.unproven_ns == 0)
+      return false;
+    const auto may_warn = [&](const Tally& proven) {
+      return proven.waited_ns + tally.unproven_ns >= Threshold() &&
+             !Excuse(cause, proven, model_.sites.Of(tally.call), finding.facts.hidden_sync().has_operation());
+    };
+    // What excuses the proven waits says nothing of the others, so those are also judged alone.
+    return may_warn(tally) || may_warn(Tally{});
   }
 
   void NameOperation(const CallRef& call, Facts& facts) const {

@@ -118,6 +118,29 @@ class TextTraceTest(Case):
             report, _ = self.analyse(lines, [], marker_interval=NO_MARKERS)
             self.assertEqual(report["complete"], complete, report["caveats"])
 
+    def test_what_excuses_a_proven_wait_does_not_excuse_an_unproven_one_at_its_line(self):
+        scenes = {
+            "a repeated launch": ("cudaLaunchKernel step on=s first", "cudaLaunchKernel {} on=t first"),
+            "one transfer": ("cudaMemsetAsync a bytes=64 on=s", "cudaLaunchKernel {} on=t loads"),
+            "its own work": (
+                "cudaLaunchKernel inner on=s by=library @line",
+                "cudaStreamSynchronize on=s by=library inner=2",
+            ),
+        }
+        for title, (work, call) in scenes.items():
+            for took, complete in (("20ms", False), ("20us", True)):
+                with self.subTest(title, took=took):
+                    lines = [
+                        "markers-withheld",
+                        work,
+                        f"{call.format('step')} took=20ms until=all @line",
+                        "cudaLaunchKernel spin on=s unmarked",
+                        f"{call.format('other')} took={took} @line",
+                    ]
+                    report, _ = self.analyse(lines, [], "--fail-on", "hidden-sync")
+                    self.assertEqual([(f["severity"], f["count"]) for f in report["findings"]], [("note", 1)])
+                    self.assertEqual((report["complete"], report["gate"]["failed"]), (complete, not complete))
+
     def test_a_gate_on_faults_fails_on_a_misuse_that_led_to_one(self):
         lines = ["cudaMalloc a bytes=64", "cudaMemsetAsync a bytes=4194304 on=s"]
         for ending, fails in (("", False), (" error=cudaErrorLaunchFailure", True)):

@@ -50,6 +50,8 @@ def write_trace(trace, lines, marker_interval=1):
             process.definitions.append({"sources": {head.replace("-", "_"): True}})
         elif head == "channels":
             process.definitions.append({"sources": {"channels": int(words[0])}})
+        elif head == "markers-withheld":
+            process.definitions.append({"sources": {"limits_reached": [wire.ENUMS["LIMIT_CHANNELS"]]}})
         elif head == "rank":
             process.identity["rank"] = int(words[0])
         elif head == "later":
