@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 
 from gpu import HERE, WORK, build, run_traced
@@ -12,10 +13,15 @@ from scenes import BAD_ARGUMENTS, FREED_INPUTS, IN_CALLEE, MISTAKES, SCENES, TIM
 destination = Path(sys.argv[1]).resolve() if sys.argv[1:] else HERE.parent / "recorded"
 
 
-def record(name, *command, **options):
+def compiled(source, *flags):
+    """A program that is built only once a trace needs it."""
+    return cache(lambda: build(source, *flags))
+
+
+def record(name, program, *arguments, **options):
     if (HERE.parent / "recorded" / name).exists():
         return  # it stands for the release that wrote it
-    run_traced(name, *command, **options)
+    run_traced(name, program() if callable(program) else program, *arguments, **options)
     shutil.rmtree(destination / name, ignore_errors=True)
     shutil.copytree(
         WORK / f"{name}.trace", destination / name, ignore=shutil.ignore_patterns("first-fault*", "report*")
@@ -26,7 +32,7 @@ def record(name, *command, **options):
 with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
     sources = Path(shutil.copytree(HERE.parent, Path(copy) / "tests", ignore=shutil.ignore_patterns("recorded")))
     os.chdir(copy)
-    record("demo", build(sources / "demo/demo.cu"))
+    record("demo", compiled(sources / "demo/demo.cu"))
     record("training", sys.executable, sources / "gpu/workloads/count_kernels.py")
     record("prefetch", sys.executable, sources / "gpu/workloads/prefetch.py")
     record("padding", sys.executable, sources / "gpu/workloads/padding.py")
@@ -46,18 +52,18 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
         record(f"timed_{way}", sys.executable, sources / "gpu/workloads/timed.py", way)
     for name in WAITING:
         record(name, sys.executable, sources / f"gpu/workloads/{name}.py")
-    record("variable_overrun", build(sources / "gpu/programs/variables.cu"), "overrun")
-    record("small_buffers", build(sources / "gpu/programs/overruns.cu"), 358)
-    record("reduction_beside", build(sources / "gpu/programs/overruns.cu"), 309)
+    record("variable_overrun", compiled(sources / "gpu/programs/variables.cu"), "overrun")
+    record("small_buffers", compiled(sources / "gpu/programs/overruns.cu"), 358)
+    record("reduction_beside", compiled(sources / "gpu/programs/overruns.cu"), 309)
     for way in IN_CALLEE:
-        record(f"callee_{way}", build(sources / "gpu/programs/callee.cu", "-G"), way)
-    launcher = build(sources / "gpu/programs/gpu_launches.cu", "-DBY_GRAPH")
+        record(f"callee_{way}", compiled(sources / "gpu/programs/callee.cu", "-G"), way)
+    launcher = compiled(sources / "gpu/programs/gpu_launches.cu", "-DBY_GRAPH")
     record("launched_graph", launcher, "misaligned", "beside")
     record("launched_past_marker", launcher, "far-away", "followed", flags=["--graph-markers"])
     for name, ways in WAYS.items():
         for way in ways:
-            record(f"{name}_{way}", build(sources / f"gpu/programs/{name}.cu", "-lcublas"), way)
-    program = build(sources / "gpu/programs/scenes.cu", "-lcuda", "-lcufft")
+            record(f"{name}_{way}", compiled(sources / f"gpu/programs/{name}.cu", "-lcublas"), way)
+    program = compiled(sources / "gpu/programs/scenes.cu", "-lcuda", "-lcufft")
     for name, scene in SCENES.items():
         if scene.recorded:
             record(name, program, scene.program or name, flags=scene.flags, env=scene.env)
