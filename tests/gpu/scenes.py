@@ -340,7 +340,7 @@ MISTAKES = {
 }
 
 
-WAITING = ("waiting_operations", "waiting_routines")
+WAITING = ("waiting_operations", "waiting_routines", "waiting_optimizers")
 
 
 def operation_mismatches(name, report):
