@@ -55,14 +55,16 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
     record("variable_overrun", compiled(sources / "gpu/programs/variables.cu"), "overrun")
     record("small_buffers", compiled(sources / "gpu/programs/overruns.cu"), 358)
     record("reduction_beside", compiled(sources / "gpu/programs/overruns.cu"), 309)
+    callee = compiled(sources / "gpu/programs/callee.cu", "-G")
     for way in IN_CALLEE:
-        record(f"callee_{way}", compiled(sources / "gpu/programs/callee.cu", "-G"), way)
+        record(f"callee_{way}", callee, way)
     launcher = compiled(sources / "gpu/programs/gpu_launches.cu", "-DBY_GRAPH")
     record("launched_graph", launcher, "misaligned", "beside")
     record("launched_past_marker", launcher, "far-away", "followed", flags=["--graph-markers"])
     for name, ways in WAYS.items():
+        program = compiled(sources / f"gpu/programs/{name}.cu", "-lcublas")
         for way in ways:
-            record(f"{name}_{way}", compiled(sources / f"gpu/programs/{name}.cu", "-lcublas"), way)
+            record(f"{name}_{way}", program, way)
     program = compiled(sources / "gpu/programs/scenes.cu", "-lcuda", "-lcufft")
     for name, scene in SCENES.items():
         if scene.recorded:
