@@ -7,7 +7,6 @@
 #include <tuple>
 #include <vector>
 
-#include "shim/driver/mappings.h"
 #include "shim/protocol/addresses.h"
 #include "shim/protocol/careful_read.h"
 
@@ -60,10 +59,9 @@ std::string TextAt(const Mappings& mappings, uint64_t address) {
 
 }  // namespace
 
-std::vector<NamedFunction> FindFunctions(uint64_t module, const NamedFunction& kernel) {
+std::vector<NamedFunction> FindFunctions(const Mappings& mappings, uint64_t module, const NamedFunction& kernel) {
   constexpr size_t kMostObjects = 200'000;  // a few for each function
   using Piece = std::array<uint64_t, 128>;
-  const Mappings mappings;
   const auto model = WordsAt<FunctionObject>(kernel.handle);
   const auto names_it = [&](uint64_t word) { return TextAt(mappings, word) == kernel.name; };
   const auto module_word = static_cast<size_t>(std::ranges::find(model, module) - model.begin());

@@ -15,6 +15,8 @@
 #include <string>
 #include <vector>
 
+#include "shim/driver/mappings.h"
+
 namespace culprit::shim {
 
 struct FunctionCode {
@@ -38,6 +40,6 @@ struct NamedFunction {
 };
 
 // The functions of the module that has this kernel, as far as 200,000 objects lead.
-std::vector<NamedFunction> FindFunctions(uint64_t module, const NamedFunction& kernel);
+std::vector<NamedFunction> FindFunctions(const Mappings& mappings, uint64_t module, const NamedFunction& kernel);
 
 }  // namespace culprit::shim

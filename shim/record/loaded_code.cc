@@ -146,10 +146,11 @@ std::optional<LoadedCode::Place> LoadedCode::FindInCallees(std::vector<FunctionC
   const size_t kernels = code.size();
   std::vector<Place> callees;
   std::set<const Image*> searched;
+  const Mappings mappings;
   for (const auto& [handle, kernel] : functions_) {
     const Image* const image = kernel.image.get();
     if (image == nullptr || !image->has_callees || !searched.insert(image).second) continue;
-    for (NamedFunction& function : FindFunctions(image->module, {handle, kernel.kernel->name})) {
+    for (NamedFunction& function : FindFunctions(mappings, image->module, {handle, kernel.kernel->name})) {
       const auto bytes = image->bytes.find(NameHash(function.name));
       if (bytes == image->bytes.end() || functions_.contains(function.handle)) continue;
       code.push_back({function.handle, bytes->second, kernel.context});

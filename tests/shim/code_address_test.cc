@@ -31,7 +31,8 @@ TEST(CodeAddress, FindsEveryFunctionOfALongTableAndNoneOfAnotherModule) {
     table[i * kEntryWords + 2] = AddressOf(&objects[i]);
   }
   std::multiset<std::string> found;
-  for (const NamedFunction& function : FindFunctions(AddressOf(module.data()), {AddressOf(objects.data()), names[0]}))
+  for (const NamedFunction& function :
+       FindFunctions(Mappings(), AddressOf(module.data()), {AddressOf(objects.data()), names[0]}))
     found.insert(function.name);
   std::multiset<std::string> expected(names.begin(), names.end());
   expected.erase(names[kStranger]);
