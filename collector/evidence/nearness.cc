@@ -133,6 +133,15 @@ Given Resolve(const AddressSpace& space, const Work& work, uint64_t enqueued, co
   return released == nullptr || stale ? Given{pointer, live} : Given{pointer, released, released};
 }
 
+// A graph keeps the address of memory that has made way for other memory. That explains a page which only the old held.
+Given AsCaptured(const AddressSpace& space, const Work& work, uint64_t enqueued, const Given& given, const Span& span) {
+  const uint64_t captured = work.call.entered;
+  if (given.memory == nullptr || given.memory->MadeBy(captured)) return given;
+  const Released* old = space.AsOf(given.pointer.address, captured).released;
+  const bool held_page = old != nullptr && old->AliveAt(captured) && span.Meets(*old);
+  return held_page && space.AsOf(span.begin, enqueued).live == nullptr ? Given{given.pointer, old, old} : given;
+}
+
 // A struct's padding holds addresses from all over the host's heap, which lies between the GPU's mappings.
 Nearness OfUnknownMemory(const Pointer& pointer, const BadAccess& access, bool on_host) {
   const Span span(access);
@@ -223,10 +232,12 @@ bool CopiesPage(const Work& work, const fact::BadAccess& access) {
 std::vector<Nearness> NearnessOfPointers(const ProcessModel& model, const Work& work, uint64_t enqueued,
                                          const fact::BadAccess& access, bool on_host) {
   if (work.nature == Nature::kTransfer && !CopiesPage(work, access)) return {};
+  const AddressSpace& space = model.state.memory();
   std::vector<Given> pointers;
   uint64_t largest = 0;
   ForEachReadPointer(model, work, [&](const Pointer& pointer) {
-    const Given& given = pointers.emplace_back(Resolve(model.state.memory(), work, enqueued, pointer));
+    const Given& given =
+        pointers.emplace_back(AsCaptured(space, work, enqueued, Resolve(space, work, enqueued, pointer), Span(access)));
     if (given.memory != nullptr) largest = std::max(largest, given.memory->bytes);
   });
   std::vector<Nearness> all;

@@ -10,8 +10,10 @@ from gpu.scenes import (
     FREED_OPERAND,
     IN_CALLEE,
     MISTAKES,
+    OPTIONAL_NULL,
     OVERRUN,
     PREFETCH,
+    REPLACED_WEIGHT,
     RESIZED_STORAGE,
     REUSED_TENSOR,
     SCENES,
@@ -96,6 +98,19 @@ class RecordedTest(Case):
         for way, expected in FREED_INPUTS.items():
             with self.subTest(way):
                 self.assertFalse(mismatches(expected, self.report(RECORDED / f"freed_{way}")))
+
+    def test_a_replay_after_its_weight_has_made_way_for_a_smaller_one(self):
+        self.assertFalse(mismatches(REPLACED_WEIGHT, self.report(RECORDED / "replaced_weight")))
+
+    def test_a_null_argument_leads_only_if_it_was_never_harmless(self):
+        for way, expected in OPTIONAL_NULL.items():
+            with self.subTest(way):
+                self.assertFalse(mismatches(expected, self.report(RECORDED / f"null_{way}")))
+
+    def test_an_excused_wait_does_not_hide_an_unproven_one_at_its_line(self):
+        report = self.report(RECORDED / "loading_line")
+        (wait,) = [f for f in report["findings"] if f.get("cause") == "first-launch"]
+        self.assertEqual((wait["severity"], wait["count"], report["complete"]), ("note", 1, False))
 
     def test_a_replay_after_a_matrix_products_operand_was_freed(self):
         self.assertFalse(mismatches(FREED_OPERAND, self.report(RECORDED / "freed_operand")))

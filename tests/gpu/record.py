@@ -8,7 +8,18 @@ from functools import cache
 from pathlib import Path
 
 from gpu import HERE, WORK, build, run_traced
-from scenes import BAD_ARGUMENTS, FREED_INPUTS, IN_CALLEE, MISTAKES, SCENES, TIMED, WAITING, WAYS
+from scenes import (
+    BAD_ARGUMENTS,
+    FREED_INPUTS,
+    IN_CALLEE,
+    MISTAKES,
+    ONE_CHANNEL,
+    OPTIONAL_NULL,
+    SCENES,
+    TIMED,
+    WAITING,
+    WAYS,
+)
 
 destination = Path(sys.argv[1]).resolve() if sys.argv[1:] else HERE.parent / "recorded"
 
@@ -18,10 +29,10 @@ def compiled(source, *flags):
     return cache(lambda: build(source, *flags))
 
 
-def record(name, program, *arguments, **options):
+def record(name, *command, **options):
     if (HERE.parent / "recorded" / name).exists():
         return  # it stands for the release that wrote it
-    run_traced(name, program() if callable(program) else program, *arguments, **options)
+    run_traced(name, *(word() if callable(word) else word for word in command), **options)
     shutil.rmtree(destination / name, ignore_errors=True)
     shutil.copytree(
         WORK / f"{name}.trace", destination / name, ignore=shutil.ignore_patterns("first-fault*", "report*")
@@ -44,6 +55,10 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
     for way in FREED_INPUTS:
         record(f"freed_{way}", sys.executable, sources / "gpu/workloads/freed_inputs.py", way)
     record("freed_operand", sys.executable, sources / "gpu/workloads/freed_operand.py")
+    record("replaced_weight", sys.executable, sources / "gpu/workloads/replaced_weight.py")
+    library = compiled(sources / "gpu/workloads/optional_null.cu", "-shared", "-Xcompiler=-fPIC")
+    for way in OPTIONAL_NULL:
+        record(f"null_{way}", sys.executable, sources / "gpu/workloads/optional_null.py", library, way)
     for way in BAD_ARGUMENTS:
         record(f"arguments_{way}", sys.executable, sources / "gpu/workloads/bad_arguments.py", way)
     for way in MISTAKES:
@@ -52,6 +67,7 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
         record(f"timed_{way}", sys.executable, sources / "gpu/workloads/timed.py", way)
     for name in WAITING:
         record(name, sys.executable, sources / f"gpu/workloads/{name}.py")
+    record("loading_line", compiled(sources / "gpu/programs/loading_line.cu"), env=ONE_CHANNEL)
     record("variable_overrun", compiled(sources / "gpu/programs/variables.cu"), "overrun")
     record("small_buffers", compiled(sources / "gpu/programs/overruns.cu"), 358)
     record("reduction_beside", compiled(sources / "gpu/programs/overruns.cu"), 309)

@@ -208,6 +208,18 @@ WAYS = {
         "freed": [{"kind": "use-after-release", "at": "// blame", "says": ["most likely relax"]}],
         "harmless": [],
     },
+    "replaced_buffer": {
+        way: [
+            {
+                "kind": "use-after-release",
+                "at": "// replay",
+                "tied": f"// by {way}",
+                "related": {"released": "// freed"},
+                "says": ["these 2 apart", "64 MiB"],
+            }
+        ]
+        for way in ("copy", "kernel")
+    },
     "causes": {
         "ended_block": [fault(exact=False, says=[*IN_CLUSTER, "not running", "sync the cluster"])],
         "outside_block": [fault(exact=False, says=[*IN_CLUSTER, "outside the shared memory of another block"])],
@@ -254,6 +266,9 @@ PRIVATE_KERNELS = {
     "in_template": [fault(kernel="void in_template<int>(int)")],
 }
 
+# With this, the long kernel of programs/loading_line.cu gets no marker.
+ONE_CHANNEL = {"CUDA_DEVICE_MAX_CONNECTIONS": "1"}
+
 # What workloads/prefetch.py must give.
 PREFETCH = [
     {"kind": "stream-race", "at": "non_blocking=True", "related": {"other": "@ batch"}, "says": ["record_stream"]}
@@ -279,6 +294,18 @@ FREED_INPUTS = {
 FREED_OPERAND = [
     LATE_REPLAY | {"related": {"captured": "# multiplies"}, "says": ["most likely", "comes from freed_operand.py:12"]}
 ]
+
+# What workloads/replaced_weight.py must give.
+REPLACED_WEIGHT = [
+    {"kind": "use-after-release", "at": "# too late", "related": {"allocated": "# the old weight"}, "says": ["256 MiB"]}
+]
+
+# What workloads/optional_null.py must give, for each argument.
+OPTIONAL_NULL = {
+    "first": [fault(at="launch(torch", exact=False, says=["most likely shift", "argument 2"])],
+    "again": beside_bystander("# multiplies", "may be optional"),
+    "replayed": beside_bystander("# multiplies", "may be optional"),
+}
 
 # What workloads/bad_label.py must give.
 BAD_LABEL = [fault(at="# asserts", exact=False, says=["most likely", "nll_loss"], related={"replay": "graph.replay"})]

@@ -3,7 +3,7 @@
 import unittest
 
 from gpu import HERE, build, needs_gpu, run_traced
-from scenes import mismatches
+from scenes import ONE_CHANNEL, mismatches
 
 
 @needs_gpu
@@ -40,3 +40,10 @@ class ChannelsTest(unittest.TestCase):
                     result, _ = run_traced("mixed-meetings", program, connections, seeds, flags=flags, env=env)
                     self.assertEqual(result.returncode, 0, result.stderr)
                     self.assertEqual(result.stdout, "")
+
+    def test_a_wait_behind_work_whose_marker_was_left_out_is_no_pass(self):
+        program = build(HERE / "programs/loading_line.cu")
+        _, report = run_traced("loading-line", program)
+        self.assertFalse(mismatches([{"kind": "hidden-sync", "at": "// blame", "count": 2}], report))
+        _, report = run_traced("loading-line-crowded", program, env=ONE_CHANNEL)
+        self.assertRegex("".join(mismatches([], report)), r"^incomplete: .*1 call may have hidden a sync")

@@ -5,13 +5,15 @@ import sys
 import unittest
 from pathlib import Path
 
-from gpu import CULPRIT, HERE, WORK, execute, needs_gpu, run_traced
+from gpu import CULPRIT, HERE, WORK, build, execute, needs_gpu, run_traced
 from scenes import (
     BAD_LABEL,
     COMPILED_INDEX,
     FREED_INPUTS,
     FREED_OPERAND,
+    OPTIONAL_NULL,
     PREFETCH,
+    REPLACED_WEIGHT,
     RESIZED_STORAGE,
     REUSED_TENSOR,
     bad_index,
@@ -72,6 +74,17 @@ class TensorTest(unittest.TestCase):
         for way, expected in FREED_INPUTS.items():
             with self.subTest(way):
                 _, report = run_traced(f"freed_{way}", sys.executable, HERE / "workloads/freed_inputs.py", way)
+                self.assertFalse(mismatches(expected, report))
+
+    def test_a_replay_after_its_weight_has_made_way_for_a_smaller_one(self):
+        _, report = run_traced("replaced_weight", sys.executable, HERE / "workloads/replaced_weight.py")
+        self.assertFalse(mismatches(REPLACED_WEIGHT, report))
+
+    def test_a_null_argument_leads_only_if_it_was_never_harmless(self):
+        library = build(HERE / "workloads/optional_null.cu", "-shared", "-Xcompiler=-fPIC")
+        for way, expected in OPTIONAL_NULL.items():
+            with self.subTest(way):
+                _, report = run_traced(f"null_{way}", sys.executable, HERE / "workloads/optional_null.py", library, way)
                 self.assertFalse(mismatches(expected, report))
 
     def test_a_replay_after_a_matrix_products_operand_was_freed(self):
