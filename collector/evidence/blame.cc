@@ -175,10 +175,12 @@ bool CountsAsWait(const ProcessModel& model, const Wait& wait, const Site& site)
   return wait.waited && (wait.kernel != nullptr || !WaitedOnlyForItself(model, wait, site));
 }
 
-// Triton's and Numba's launchers are installed code, whoever wrote the kernel. The line `name[grid](...)` tells.
+// Launchers are installed code, whoever wrote the kernel. What goes through the runtime is theirs, such as an
+// autotuner's clearing of the cache. Behind a decorator, only the line `name[grid](...)` tells.
 bool IsOwnKernel(const ProcessModel& model, const Work& work) {
   const Site& site = model.sites.Of(work.call);
   if (work.kernel == 0 || !site.installed()) return work.kernel != 0;
+  if (site.launcher != libraries::Launcher::kNone) return work.call.api->driver();
   const std::string name = KernelName(model, work.kernel);
   return site.own &&
          site.frame.source.find((numba::IsItsName(name) ? LastName(name) : name) + '[') != std::string::npos;

@@ -65,12 +65,12 @@ void AddUntypedArguments(const ProcessModel& model, const Work& work, fact::BadA
                            !access.pointers_unsure() &&
                            (access.place() == fact::BadAccess::NULL_PAGE || access.place() == fact::BadAccess::NOWHERE);
   if (!unexplained || access.cause() != fact::BadAccess::UNMAPPED || ParametersOf(model, work.kernel) ||
-      IsPrebuilt(model, work))
+      IsPrebuilt(model, work) || !IsOwnKernel(model, work))
     return;
-  // A compiler checks the arguments of <<<>>>, and Triton makes a kernel that fits them.
+  // A compiler checks the arguments of <<<>>>.
   const Site& site = model.sites.Of(work.call);
-  const bool unchecked = site.direct && work.call.api->driver();
-  if (!site.direct && !IsOwnTritonLaunch(model, work)) return;
+  const bool unchecked =
+      work.call.api->driver() && (!site.installed() || site.launcher == libraries::Launcher::kUnchecked);
   std::vector<Pointer> found;
   ForEachReadPointer(model, work, [&](const Pointer& pointer) {
     const uint64_t page = pointer.address / kPageBytes * kPageBytes;

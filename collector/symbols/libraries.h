@@ -1,6 +1,7 @@
 // What culprit knows about particular toolkits, libraries and frameworks. The knowledge is data, in libraries.cc.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -56,6 +57,10 @@ bool InCachingAllocator(const Frame& frame);  // PyTorch's, for device or pinned
 bool StagesUploads(const Frame& frame);       // CuPy's, which keeps a pinned block and an event per queued upload
 bool InOtherFramework(const Frame& frame);    // one with arrays and streams of its own, other than PyTorch
 bool IsCupyFunction(const Frame& frame);      // a public one, which is to CuPy what an operator is to PyTorch
+
+// What runs a kernel that its caller wrote. Some pass it any arguments, and the others compile it to fit them.
+enum class Launcher : uint8_t { kNone, kUnchecked, kFitting };
+Launcher LauncherOf(const Frame& frame);
 
 // Kernels, by name. These take a table of tensors that they fill only in part, or reach memory that no argument shows.
 bool TakesPointerTable(std::string_view kernel);

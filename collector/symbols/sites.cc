@@ -196,8 +196,12 @@ const Site& Sites::Resolve(const CallRef& call) {
   const auto is_binding = [](const Entry* entry) { return libraries::IsThinBinding(entry->frame.module); };
   if (site.own && site.python && call.stack.native != 0 && std::ranges::all_of(below, is_binding))
     site.caller = Owner::kUser;
-  if (!below.empty()) site.entry = below.back()->frame.function;
-  if (!below.empty()) site.entry_module = BaseName(below.back()->frame.module);
+  if (!below.empty()) {
+    const Frame& called = below.back()->frame;
+    site.entry = called.function;
+    site.entry_module = BaseName(called.module);
+    if (site.own && site.python) site.launcher = libraries::LauncherOf(called);
+  }
   DescribeInside(site, entries, index);
   site.handle_creation = site.own && libraries::CreatesHandle(site.entry);
   site.names_a_wait = libraries::NamesAWait(BareName(site.entry)) ||

@@ -10,6 +10,7 @@
 
 #include "collector/ingest/call.h"
 #include "collector/report/report.h"
+#include "collector/symbols/libraries.h"
 #include "collector/symbols/symbol_store.h"
 
 namespace culprit {
@@ -50,6 +51,8 @@ struct Site {
   bool in_other_framework = false;  // a Python line made it through CuPy, Numba or the like
   bool in_vendor_function = false;  // cuBLAS, NCCL or the like made it, whoever called them
   bool direct = false;              // no Python function lies between the site and the call
+  // What the user's Python line called.
+  libraries::Launcher launcher = libraries::Launcher::kNone;
 
   [[nodiscard]] bool installed() const { return caller == Owner::kInstalled; }
 };

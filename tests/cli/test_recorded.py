@@ -9,6 +9,7 @@ from gpu.scenes import (
     FREED_INPUTS,
     FREED_OPERAND,
     IN_CALLEE,
+    LAUNCHERS,
     MISTAKES,
     OPTIONAL_NULL,
     OVERRUN,
@@ -75,6 +76,11 @@ class RecordedTest(Case):
         for way, expected in BAD_ARGUMENTS.items():
             with self.subTest(way):
                 self.assertFalse(mismatches(expected, self.report(RECORDED / f"arguments_{way}")))
+
+    def test_a_kernel_is_the_users_own_through_each_launcher(self):
+        for way, expected in LAUNCHERS.items():
+            with self.subTest(way):
+                self.assertFalse(mismatches(expected, self.report(RECORDED / "_".join(["launcher", *way]))))
 
     def test_each_operation_that_waits_is_named_with_its_cure(self):
         for name in WAITING:

@@ -12,6 +12,7 @@ from scenes import (
     BAD_ARGUMENTS,
     FREED_INPUTS,
     IN_CALLEE,
+    LAUNCHERS,
     MISTAKES,
     ONE_CHANNEL,
     OPTIONAL_NULL,
@@ -61,6 +62,8 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
         record(f"null_{way}", sys.executable, sources / "gpu/workloads/optional_null.py", library, way)
     for way in BAD_ARGUMENTS:
         record(f"arguments_{way}", sys.executable, sources / "gpu/workloads/bad_arguments.py", way)
+    for way in LAUNCHERS:
+        record("_".join(["launcher", *way]), sys.executable, sources / "gpu/workloads/launchers.py", *way)
     for way in MISTAKES:
         record(f"mistake_{way}", sys.executable, sources / "gpu/workloads/mistakes.py", way)
     for way in TIMED:

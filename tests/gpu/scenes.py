@@ -7,7 +7,8 @@ from pathlib import Path
 @dataclass
 class Scene:
     # One entry for each finding that is no note. "at" is text on its line, and "related" maps roles to such text;
-    # "says" are values that its words must give; any other key is a field of the JSON.
+    # "unrelated" is a role that it must lack; "says" are values that its words must give; any other key is a field of
+    # the JSON.
     findings: list = field(default_factory=list)
     flags: tuple = ()
     status: int = 0
@@ -307,6 +308,23 @@ OPTIONAL_NULL = {
     "replayed": beside_bystander("# multiplies", "may be optional"),
 }
 
+# What workloads/launchers.py must give, for each launcher and mistake.
+LAUNCHERS = {
+    **{
+        (launcher, "overrun"): [fault(at="# asserts", related={"neighbour": f"# {launcher} launches"})]
+        for launcher in ("raw", "elementwise", "reduction", "jit", "torch", "core", "triton", "numba")
+    },
+    ("ufunc", "overrun"): [fault(at="# asserts", unrelated="neighbour")],
+    **{
+        (launcher, "null"): [fault(at=f"# {launcher} launches", exact=False, says=["most likely fill", "argument 2"])]
+        for launcher in ("module", "torch")
+    },
+    **{
+        (launcher, "swapped"): [fault(at=f"# {launcher} launches", says=["argument 2 = 1048576", "order and types"])]
+        for launcher in ("torch", "core")
+    },
+}
+
 # What workloads/bad_label.py must give.
 BAD_LABEL = [fault(at="# asserts", exact=False, says=["most likely", "nll_loss"], related={"replay": "graph.replay"})]
 
@@ -397,6 +415,8 @@ def matches(finding, key, wanted):
         return all(
             any(r["role"] == role and text in source(r["site"]) for r in related) for role, text in wanted.items()
         )
+    if key == "unrelated":
+        return all(r["role"] != wanted for r in related)
     if key == "suspect":
         return any(wanted in source(s["site"]) for s in [finding, *(r for r in related if r["role"] == "suspect")])
     if key == "tied":

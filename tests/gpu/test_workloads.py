@@ -8,7 +8,16 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 
 from gpu import CULPRIT, HERE, execute, fresh_trace, needs_gpu, report_of, run_traced
-from scenes import BAD_ARGUMENTS, MISTAKES, TIMED, WAITING, mismatches, operation_mismatches, timed_mismatches
+from scenes import (
+    BAD_ARGUMENTS,
+    LAUNCHERS,
+    MISTAKES,
+    TIMED,
+    WAITING,
+    mismatches,
+    operation_mismatches,
+    timed_mismatches,
+)
 
 WORKLOADS = {
     "generate": "transformers",
@@ -96,6 +105,12 @@ class KernelAuthorTest(unittest.TestCase):
         for way, expected in BAD_ARGUMENTS.items():
             with self.subTest(way):
                 self.assertFalse(mismatches(expected, self.report("bad_arguments", way)))
+
+    @unittest.skipUnless(importlib.util.find_spec("numba_cuda"), "needs numba-cuda, which brings cuda.core")
+    def test_a_kernel_is_the_users_own_through_each_launcher(self):
+        for way, expected in LAUNCHERS.items():
+            with self.subTest(way):
+                self.assertFalse(mismatches(expected, self.report("launchers", *way)))
 
     def test_each_operation_is_named_and_its_cure_ends_the_wait(self):
         for name in WAITING:

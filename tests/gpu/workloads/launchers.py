@@ -1,0 +1,128 @@
+"""launchers.py LAUNCHER MISTAKE: the user's kernel is compiled while the program runs, and launched by installed code.
+
+Under "overrun" it writes past its tensor into the next one, whose indices then fail an assertion. Under "null" it reads
+an empty tensor, in a graph with a kernel of PyTorch's; under "swapped" it gets a number for a pointer.
+The launcher "ufunc" runs a kernel of CuPy's own, and the indices are wrong from the start.
+"""
+
+import sys
+
+import cupy
+import numpy
+import torch
+from cupyx import jit
+
+launcher, mistake = sys.argv[1:]
+BAD_INDEX = 1 << 20
+SOURCE = """__global__ void fill(int* out, const int* value, int n) {
+  for (int i = threadIdx.x; i < n; i += blockDim.x) out[i] = *value;
+}"""
+UNTYPED = 'extern "C" ' + SOURCE
+
+
+def view(tensor, n):
+    memory = cupy.cuda.UnownedMemory(tensor.data_ptr(), 4 * n, tensor, 0)
+    return cupy.ndarray(n, cupy.int32, cupy.cuda.MemoryPointer(memory, 0))
+
+
+def words(out, value, n):
+    return out.data_ptr(), value if isinstance(value, int) else value.data_ptr(), numpy.int32(n)
+
+
+def by_raw():
+    kernel = cupy.RawKernel(UNTYPED, "fill")
+    return lambda *arguments: kernel((1,), (32,), words(*arguments))  # raw launches
+
+
+def by_module():
+    kernel = cupy.RawModule(code=SOURCE, name_expressions=["fill"]).get_function("fill")
+    return lambda *arguments: kernel((1,), (32,), words(*arguments))  # module launches
+
+
+def by_elementwise():
+    kernel = cupy.ElementwiseKernel("raw int32 value", "raw int32 out", "out[i] = value[0]", "fill")
+    return lambda out, value, n: kernel(view(value, 1), view(out, n), size=n)  # elementwise launches
+
+
+def by_reduction():
+    kernel = cupy.ReductionKernel("int32 value", "int32 out", "value", "a + b", "out = a", "0", "fill")
+
+    def run(out, value, n):
+        kernel(cupy.broadcast_to(view(value, 1), (n, 1)), view(out, n), axis=1)  # reduction launches
+
+    return run
+
+
+def by_jit():
+    @jit.rawkernel()
+    def fill(out, value, n):
+        for i in range(jit.threadIdx.x, n, jit.blockDim.x):
+            out[i] = value[0]
+
+    return lambda out, value, n: fill((1,), (32,), (view(out, n), view(value, 1), numpy.uint32(n)))  # jit launches
+
+
+def by_ufunc():
+    return lambda out, value, n: cupy.negative(view(value, 1), out=view(out, len(out)))
+
+
+def by_torch():
+    kernel = torch.cuda._compile_kernel(UNTYPED if mistake == "swapped" else SOURCE, "fill")
+    return lambda *arguments: kernel((1, 1, 1), (32, 1, 1), list(arguments))  # torch launches
+
+
+def by_core():
+    from cuda import core
+
+    device = core.Device()
+    device.set_current()
+    kernel = core.Program(UNTYPED, "c++").compile("cubin").get_kernel("fill")
+    stream, shape = core.LEGACY_DEFAULT_STREAM, core.LaunchConfig(grid=1, block=32)
+    return lambda *arguments: core.launch(stream, shape, kernel, *words(*arguments))  # core launches
+
+
+def by_triton():
+    import triton
+    import triton.language as tl
+
+    @triton.jit
+    def fill(out, value, SIZE: tl.constexpr):
+        tl.store(out + tl.arange(0, SIZE), tl.load(value))
+
+    bound = fill[(1,)]
+    return lambda *arguments: bound(*arguments)  # triton launches
+
+
+def by_numba():
+    numpy.row_stack = numpy.vstack  # numba-cuda 0.30 needs it, and NumPy 2.5 has dropped it
+    from numba import cuda
+
+    @cuda.jit
+    def fill(out, value):
+        if cuda.grid(1) < len(out):
+            out[cuda.grid(1)] = value[0]
+
+    return lambda out, value, n: fill.forall(n)(view(out, n), view(value, 1))  # numba launches
+
+
+table = torch.ones(4096, 64, device="cuda")
+scores = torch.empty(128, dtype=torch.int32, device="cuda")
+indices = torch.full([64], BAD_INDEX if launcher == "ufunc" else 0, device="cuda")
+value = torch.full([1], BAD_INDEX, dtype=torch.int32, device="cuda")
+row = torch.ones(64, device="cuda")
+launch = globals()[f"by_{launcher}"]()
+launch(scores, value, 128)
+table * row
+torch.cuda.synchronize()
+if mistake == "overrun":
+    launch(scores, value, 256)
+    table[indices]  # asserts
+elif mistake == "swapped":
+    launch(scores, BAD_INDEX, 128)
+else:
+    graph, empty = torch.cuda.CUDAGraph(), torch.empty(0, dtype=torch.int32, device="cuda")
+    with torch.cuda.graph(graph), cupy.cuda.ExternalStream(torch.cuda.current_stream().cuda_stream):
+        table * row
+        launch(scores, empty, 128)
+    graph.replay()
+torch.cuda.synchronize()
