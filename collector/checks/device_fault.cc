@@ -175,8 +175,8 @@ class DeviceFaults : public Check {
     }));
     if (evidence.driver && suspects.access)
       AddDriverReport(*evidence.driver, *suspects.access, released.has_value(), finding);
-    if (facts.has_access() && suspects.Tied() == 1 && suspects.list.front().current_arguments)
-      AddUntypedArguments(model_, suspects.list.front().work, *facts.mutable_access());
+    if (facts.has_access() && !suspects.list.empty() && suspects.list.front().current_arguments)
+      AddUntypedArguments(model_, suspects.list.front().work, suspects.Tied() > 1, *facts.mutable_access());
     facts.set_prebuilt(!suspects.list.empty() && std::ranges::all_of(suspects.Leaders(), [&](const Suspect& leader) {
       return IsPrebuilt(model_, leader.work);
     }));

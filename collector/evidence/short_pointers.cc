@@ -59,7 +59,7 @@ Nearness NearnessOfShortPointer(const ProcessModel& model, const Work& work, uin
   return declared ? nearness : Nearness{};
 }
 
-void AddUntypedArguments(const ProcessModel& model, const Work& work, fact::BadAccess& access) {
+void AddUntypedArguments(const ProcessModel& model, const Work& work, bool has_equals, fact::BadAccess& access) {
   constexpr size_t kMostNamed = 3;
   const bool unexplained = access.has_place() && !access.has_pointer() && !access.has_candidate() &&
                            !access.pointers_unsure() &&
@@ -74,7 +74,7 @@ void AddUntypedArguments(const ProcessModel& model, const Work& work, fact::BadA
   std::vector<Pointer> found;
   ForEachReadPointer(model, work, [&](const Pointer& pointer) {
     const uint64_t page = pointer.address / kPageBytes * kPageBytes;
-    if (pointer.place == fact::Pointer::ARGUMENT && (pointer.address == 0 || unchecked) &&
+    if (pointer.place == fact::Pointer::ARGUMENT && (pointer.address == 0 || (unchecked && !has_equals)) &&
         FitsIn32Bits(pointer.address) && page <= access.address() && access.address() - page < protocol::kMappingBytes)
       found.push_back(pointer);
   });

@@ -13,6 +13,7 @@ Nearness NearnessOfShortPointer(const ProcessModel& model, const Work& work, uin
 
 // Without a signature, a null pointer looks like a zero, and nothing keeps a number from a pointer's place. Adds the
 // arguments that would explain a page which nothing else does. They rank no suspect: most kernels take such numbers.
-void AddUntypedArguments(const ProcessModel& model, const Work& work, fact::BadAccess& access);
+// Of a kernel that has equals, only zeros are added.
+void AddUntypedArguments(const ProcessModel& model, const Work& work, bool has_equals, fact::BadAccess& access);
 
 }  // namespace culprit

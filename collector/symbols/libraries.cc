@@ -190,9 +190,9 @@ Launcher LauncherOf(const Frame& frame) {
   if (Matches(frame.Origin(), {"*/cupy/_core/raw.*", "*/cuda/core/*_launcher.*"}) ||
       (frame.file.ends_with("/torch/cuda/_utils.py") && frame.function.ends_with("__call__")))
     return Launcher::kUnchecked;
-  const bool fitting = LaunchesForTriton(frame) ||
-                       Matches(frame.file, {"*/numba/cuda/dispatcher.py", "*/cupyx/jit/_interface.py"}) ||
-                       Matches(frame.function, {"*cupy*ElementwiseKernel*__call__*", "*cupy*ReductionKernel*__call__*"});
+  const bool fitting =
+      LaunchesForTriton(frame) || Matches(frame.file, {"*/numba/cuda/dispatcher.py", "*/cupyx/jit/_interface.py"}) ||
+      Matches(frame.function, {"*cupy*ElementwiseKernel*__call__*", "*cupy*ReductionKernel*__call__*"});
   return fitting ? Launcher::kFitting : Launcher::kNone;
 }
 
