@@ -11,6 +11,7 @@ namespace culprit::numba {
 namespace {
 
 constexpr std::string_view kFirstTag = "[abi:v";
+constexpr std::string_view kLocals = "_3clocals_3e::";
 constexpr size_t kMostWords = 4096;  // of eight bytes each, a kernel cannot take more
 constexpr int kDeepestTuple = 8;
 
@@ -70,10 +71,13 @@ bool IsItsName(std::string_view function) {
          function.substr(std::min(function.find(']', at), function.size())).starts_with("][abi:");
 }
 
-std::string WithoutTags(std::string_view function) {
+std::string ReadableName(std::string_view function) {
   std::string name(function);
+  if (!IsItsName(function)) return name;
   const size_t tags = name.find(kFirstTag);
-  return IsItsName(function) ? name.erase(tags, name.find('(') - tags) : name;
+  name.erase(tags, name.find('(') - tags);
+  for (size_t at = 0; (at = name.find(kLocals, at)) != std::string::npos;) name.erase(at, kLocals.size());
+  return name;
 }
 
 std::optional<uint64_t> Signature::KeyOf(uint64_t word) const {

@@ -13,8 +13,9 @@ namespace culprit::numba {
 // These take demangled names.
 bool IsItsName(std::string_view function);
 
-// Without the long "[abi:...]" tags that Numba appends. Any other name stays as it is.
-std::string WithoutTags(std::string_view function);
+// Without the long "[abi:...]" tags that Numba appends, or the escaped "<locals>" of a kernel inside a function. Any
+// other name stays as it is.
+std::string ReadableName(std::string_view function);
 
 // The kernel as if it were written in C++, with a pointer for each array and a struct for each tuple.
 struct Signature {

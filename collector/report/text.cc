@@ -114,7 +114,7 @@ std::string CudaVersion(int64_t number) { return Format("{}.{}", number / 1000, 
 
 std::string ShortName(std::string_view function) {
   constexpr size_t kReadable = 60;
-  const std::string name = numba::WithoutTags(function);
+  const std::string name = numba::ReadableName(function);
   return name.size() > kReadable ? Collapse(name, "...") : name.substr(name.starts_with("void ") ? 5 : 0);
 }
 

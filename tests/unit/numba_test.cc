@@ -57,6 +57,11 @@ TEST(Numba, AnUnknownOrEndlessTypeGivesNoSignature) {
   }
 }
 
+TEST(Numba, AKernelInsideFunctionsIsNamedByThem) {
+  EXPECT_EQ(ShortName("app::outer::_3clocals_3e::make::_3clocals_3e::step[abi:v1][abi:cw51](int)"),
+            "app::outer::make::step(int)");
+}
+
 TEST(Numba, OnlyItsOwnTagsLeaveAShortName) {
   EXPECT_EQ(ShortName(Kernel("int")), "app::step(int)");
   EXPECT_EQ(LastName(Kernel("int")), "step");
