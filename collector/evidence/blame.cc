@@ -180,7 +180,8 @@ bool CountsAsWait(const ProcessModel& model, const Wait& wait, const Site& site)
 bool IsOwnKernel(const ProcessModel& model, const Work& work) {
   const Site& site = model.sites.Of(work.call);
   if (work.kernel == 0 || !site.installed()) return work.kernel != 0;
-  if (site.launcher != libraries::Launcher::kNone) return work.call.api->driver();
+  if (site.launcher != libraries::Launcher::kNone || model.sites.LaunchesCopyOfOwnKernel(work.call))
+    return work.call.api->driver();
   const std::string name = KernelName(model, work.kernel);
   return site.own &&
          site.frame.source.find((numba::IsItsName(name) ? LastName(name) : name) + '[') != std::string::npos;
@@ -193,6 +194,7 @@ bool IsPrebuilt(const ProcessModel& model, const Work& work) {
 }
 
 bool IsOwnTritonLaunch(const ProcessModel& model, const Work& work) {
+  if (model.sites.LaunchesCopyOfOwnKernel(work.call)) return true;
   const Site& site = model.sites.Of(work.call);
   return site.own && !site.library &&
          std::ranges::any_of(model.sites.FramesBelowSite(work.call), libraries::LaunchesForTriton);

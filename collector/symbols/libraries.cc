@@ -23,6 +23,8 @@ bool InToolkit(std::string_view path) {
                  {"/usr/local/cuda*", "/usr/local/nvidia/*", "/opt/cuda/*", "/opt/nvidia/*", "*/targets/*-linux/*"});
 }
 
+}  // namespace
+
 // Inductor names a generated file "c" and 51 characters of its hash, in a folder named after the next two.
 bool IsInductorsFile(std::string_view path) {
   constexpr size_t kHashLength = 52;
@@ -31,8 +33,6 @@ bool IsInductorsFile(std::string_view path) {
   return slash != std::string_view::npos && name.find('.') == kHashLength && name.starts_with('c') &&
          path.substr(0, slash).ends_with(Format("/{}", name.substr(1, 2)));
 }
-
-}  // namespace
 
 bool IsClaimed(const std::string& path, OwnPatterns patterns) {
   return std::ranges::any_of(
@@ -220,6 +220,10 @@ bool TakesPointerTable(std::string_view kernel) {
 }
 
 bool IsCollective(std::string_view kernel) { return Matches(BareName(kernel), {"nccl*", "nvshmem*"}); }
+
+bool IsInductorsKernel(std::string_view kernel) {
+  return Matches(kernel, {"triton_poi_*", "triton_red_*", "triton_per_*", "triton_tem_*", "triton_for_*"});
+}
 
 bool TakesArraysOfPointers(std::string_view function) {
   return Matches(function, {"cublas*Batched*", "cusolverDn?potr?Batched"}) && !Matches(function, {"*Strided*"});

@@ -27,6 +27,7 @@ bool IsRuntimeSource(std::string_view file);
 bool IsBuiltInSource(std::string_view file);  // device code's atomics, loads and the like: CUDA's, clang's or Triton's
 bool IsLibrarySource(std::string_view file);
 bool IsInstalledPython(std::string_view file);
+bool IsInductorsFile(std::string_view path);
 bool IsFrameworkPython(std::string_view file);  // it only passes an operator on: PyTorch itself, the standard library
 bool HoldsOperators(std::string_view file);     // its functions are named after them
 bool IsConsoleScript(const Frame& frame);       // the stub that pip writes for a package's command; needs the source
@@ -65,6 +66,9 @@ Launcher LauncherOf(const Frame& frame);
 // Kernels, by name. These take a table of tensors that they fill only in part, or reach memory that no argument shows.
 bool TakesPointerTable(std::string_view kernel);
 bool IsCollective(std::string_view kernel);
+
+// One that Inductor wrote, by its name.
+bool IsInductorsKernel(std::string_view kernel);
 
 // A library function that is given its matrices through arrays of pointers in device memory.
 bool TakesArraysOfPointers(std::string_view function);

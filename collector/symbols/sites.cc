@@ -88,8 +88,7 @@ std::vector<Sites::Entry> Sites::PythonEntries(uint32_t stack) {
     const bool script =
         i + 2 == numbers.size() && !file.ends_with(".py") &&
         libraries::IsConsoleScript({frame.function, file, frame.line, symbols_.SourceLine(file, frame.line)});
-    const bool own =
-        command_line || IsClaimed(file) || IsInMainPackage(file) || !(script || libraries::IsInstalledPython(file));
+    const bool own = command_line || IsOwnPython(file, script);
     entries.push_back(
         {std::move(frame), own ? Owner::kUser : Owner::kInstalled, nullptr, nullptr, numbers[i + 1] % 2 != 0});
   }

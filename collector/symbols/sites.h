@@ -71,6 +71,9 @@ class Sites {
   std::vector<Frame> Stack(const CallRef& call);
   std::vector<Frame> FramesBelowSite(const CallRef& call);
 
+  // Whether the call launches Inductor's copy of a Triton kernel from a file of the user's.
+  bool LaunchesCopyOfOwnKernel(const CallRef& call);
+
   // What recognises a finding in another run.
   fact::CallPath Callers(const CallRef& call);
   void AddCode(Finding& finding) const;
@@ -107,6 +110,8 @@ class Sites {
   static bool IsUsersWithoutLines(const Entry& entry);
   void DescribeInside(Site& site, const std::vector<Entry>& entries, size_t index);
   [[nodiscard]] bool IsInMainPackage(const std::string& file) const;
+  [[nodiscard]] bool IsOwnPython(const std::string& file, bool is_script = false) const;
+  std::string OriginalFileOfKernel(const Frame& launch);
   void NoteCode(const Site& site, const std::vector<Entry>& entries, size_t index);
   static size_t SiteIndex(const std::vector<Entry>& entries);
 
@@ -121,6 +126,7 @@ class Sites {
   };
   std::unordered_map<std::string, CodeOfSite> code_;  // by the site's key
   std::unordered_map<const pb::Module*, Owner> module_owners_;
+  std::unordered_map<uint64_t, bool> copies_of_own_kernels_;  // by stack
   std::vector<Remark> remarks_;
 };
 

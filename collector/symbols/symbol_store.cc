@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "collector/report/text.h"
@@ -105,6 +106,18 @@ const std::string& SymbolStore::SourceLine(const std::string& file, uint32_t lin
   entry->second = text.substr(start, std::min(text.find_first_of("\r\n", start) - start, kMaxLineBytes));
   unsaved_ = unsaved_ || !entry->second.empty();
   return entry->second;
+}
+
+uint32_t SymbolStore::FindLine(const std::string& file, const std::string& start) {
+  for (auto known = lines_.lower_bound({file, 0}); known != lines_.end() && known->first.first == file; ++known) {
+    if (known->second.starts_with(start)) return known->first.second;
+  }
+  const auto& [text, line_starts] = ReadSource(file);
+  const size_t at = text.find('\n' + start);
+  if (at == std::string::npos) return 0;
+  const auto line = static_cast<uint32_t>(std::ranges::upper_bound(line_starts, at + 1) - line_starts.begin());
+  SourceLine(file, line);
+  return line;
 }
 
 }  // namespace culprit

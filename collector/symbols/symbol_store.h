@@ -33,6 +33,9 @@ class SymbolStore {
 
   const std::string& SourceLine(const std::string& file, uint32_t line);
 
+  // The number of a line that begins so, other than the file's first, or zero. The trace keeps only that line.
+  uint32_t FindLine(const std::string& file, const std::string& start);
+
  private:
   struct Module {
     std::unordered_map<uint64_t, pb::Location> locations;

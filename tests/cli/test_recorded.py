@@ -82,6 +82,11 @@ class RecordedTest(Case):
             with self.subTest(way):
                 self.assertFalse(mismatches(expected, self.report(RECORDED / "_".join(["launcher", *way]))))
 
+    def test_a_packages_kernel_under_torch_compile_can_be_claimed(self):
+        expected = {"kind": "device-fault", "at": "# asserts", "related": {"neighbour": "@torch.compile"}}
+        report = self.report(RECORDED / "launcher_package_overrun", "--own", "fused.py")
+        self.assertFalse(mismatches([expected], report))
+
     def test_each_operation_that_waits_is_named_with_its_cure(self):
         for name in WAITING:
             with self.subTest(name):

@@ -312,9 +312,9 @@ OPTIONAL_NULL = {
 LAUNCHERS = {
     **{
         (launcher, "overrun"): [fault(at="# asserts", related={"neighbour": f"# {launcher} launches"})]
-        for launcher in ("raw", "elementwise", "reduction", "jit", "torch", "core", "triton", "numba")
+        for launcher in ("raw", "elementwise", "reduction", "jit", "torch", "core", "triton", "compile", "numba")
     },
-    ("ufunc", "overrun"): [fault(at="# asserts", unrelated="neighbour")],
+    **{(launcher, "overrun"): [fault(at="# asserts", unrelated="neighbour")] for launcher in ("ufunc", "package")},
     **{
         (launcher, "null"): [fault(at=f"# {launcher} launches", exact=False, says=["most likely fill", "argument 2"])]
         for launcher in ("module", "torch")

@@ -2,14 +2,19 @@
 
 Under "overrun" it writes past its tensor into the next one, whose indices then fail an assertion. Under "null" it reads
 an empty tensor, in a graph with a kernel of PyTorch's; under "swapped" it gets a number for a pointer.
-The launcher "ufunc" runs a kernel of CuPy's own, and the indices are wrong from the start.
+The launchers "ufunc" and "package" run kernels that the user did not write, and the indices are wrong from the start.
 """
 
+import importlib
 import sys
+import tempfile
+from pathlib import Path
 
 import cupy
 import numpy
 import torch
+import triton
+import triton.language as tl
 from cupyx import jit
 
 launcher, mistake = sys.argv[1:]
@@ -81,16 +86,37 @@ def by_core():
     return lambda *arguments: core.launch(stream, shape, kernel, *words(*arguments))  # core launches
 
 
+@triton.jit
+def spread(out, value, SIZE: tl.constexpr):
+    tl.store(out + tl.arange(0, SIZE), tl.load(value))
+
+
 def by_triton():
-    import triton
-    import triton.language as tl
+    bound = spread[(1,)]
+    return lambda out, value, n: bound(out, value, SIZE=n)  # triton launches
 
-    @triton.jit
-    def fill(out, value, SIZE: tl.constexpr):
-        tl.store(out + tl.arange(0, SIZE), tl.load(value))
 
-    bound = fill[(1,)]
-    return lambda *arguments: bound(*arguments)  # triton launches
+def by_compile():
+    @torch.compile(dynamic=False)  # compile launches
+    def run(*arguments):
+        spread[(1,)](*arguments)
+
+    return run
+
+
+def by_package():
+    folder = Path(scratch.name, "site-packages")
+    folder.mkdir()
+    (folder / "fused.py").write_text("import triton\nimport triton.language as tl\n@triton.jit\n" + spread.src)
+    sys.path.append(str(folder))
+    fused = importlib.import_module("fused")
+
+    @torch.compile(dynamic=False)
+    def run(out, value, n):
+        fused.spread[(1,)](out, value, len(out))
+        out.neg_()
+
+    return run
 
 
 def by_numba():
@@ -105,9 +131,10 @@ def by_numba():
     return lambda out, value, n: fill.forall(n)(view(out, n), view(value, 1))  # numba launches
 
 
+scratch = tempfile.TemporaryDirectory()
 table = torch.ones(4096, 64, device="cuda")
 scores = torch.empty(128, dtype=torch.int32, device="cuda")
-indices = torch.full([64], BAD_INDEX if launcher == "ufunc" else 0, device="cuda")
+indices = torch.full([64], BAD_INDEX if launcher in ("ufunc", "package") else 0, device="cuda")
 value = torch.full([1], BAD_INDEX, dtype=torch.int32, device="cuda")
 row = torch.ones(64, device="cuda")
 launch = globals()[f"by_{launcher}"]()
