@@ -14,11 +14,6 @@ namespace {
 
 using Words = std::multiset<std::string>;
 
-std::string Without(std::string text, std::string_view part) {
-  for (size_t at = 0; (at = text.find(part, at)) != std::string::npos;) text.erase(at, part.size());
-  return text;
-}
-
 // What the compiler and the demangler spell alike in a type: its names, stars and ampersands outside <>, in any order.
 Words Outline(const std::string& type) {
   std::string spaced;

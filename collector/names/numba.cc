@@ -76,8 +76,7 @@ std::string ReadableName(std::string_view function) {
   if (!IsItsName(function)) return name;
   const size_t tags = name.find(kFirstTag);
   name.erase(tags, name.find('(') - tags);
-  for (size_t at = 0; (at = name.find(kLocals, at)) != std::string::npos;) name.erase(at, kLocals.size());
-  return name;
+  return Without(name, kLocals);
 }
 
 std::optional<uint64_t> Signature::KeyOf(uint64_t word) const {

@@ -49,4 +49,9 @@ std::string_view BaseType(std::string_view type) {
   return type;
 }
 
+std::string Without(std::string text, std::string_view part) {
+  for (size_t at = 0; (at = text.find(part, at)) != std::string::npos;) text.erase(at, part.size());
+  return text;
+}
+
 }  // namespace culprit

@@ -26,4 +26,7 @@ inline bool PointsToConst(std::string_view type) {
 // "int" of "unsigned int const* const*".
 std::string_view BaseType(std::string_view type);
 
+// A name or a type, with each occurrence of the part taken out.
+std::string Without(std::string text, std::string_view part);
+
 }  // namespace culprit
