@@ -52,12 +52,21 @@ void AddScalars(const ProcessModel& model, const Work& work, fact::Suspects& fac
   }
 }
 
+// What goes through the runtime is the autotuner's own work, such as clearing the cache.
+void AddAutotuner(const ProcessModel& model, const Work& work, fact::Suspects& facts) {
+  if (work.kernel == 0 || !work.call.api->driver()) return;
+  for (const Frame& frame : model.sites.FramesBelowSite(work.call)) {
+    if (const auto autotuner = libraries::AutotunerOf(frame)) return facts.set_tried_by(autotuner);
+  }
+}
+
 }  // namespace
 
 void DescribeOccurrence(const ProcessModel& model, const Work& work, const Work& enqueued, fact::Suspects& facts) {
   facts.set_time_on_line(TimeOnLine(model, enqueued));
   facts.set_of_library(model.sites.Of(work.call).caller != Owner::kUser);
   facts.set_of_triton(IsOwnTritonLaunch(model, work));
+  AddAutotuner(model, work, facts);
   // The numbers that a library passes to its own kernels tell its user nothing.
   if (IsOwnKernel(model, work) && !libraries::IsTemplateLibraryFunction(KernelName(model, work.kernel)))
     AddScalars(model, work, facts);

@@ -196,6 +196,13 @@ Launcher LauncherOf(const Frame& frame) {
   return fitting ? Launcher::kFitting : Launcher::kNone;
 }
 
+fact::Suspects::Autotuner AutotunerOf(const Frame& frame) {
+  if (!frame.function.ends_with("bench")) return fact::Suspects::NO_AUTOTUNER;
+  if (frame.file.ends_with("/triton/runtime/autotuner.py")) return fact::Suspects::TRITON;
+  return frame.file.ends_with("/torch/_inductor/runtime/triton_heuristics.py") ? fact::Suspects::INDUCTOR
+                                                                               : fact::Suspects::NO_AUTOTUNER;
+}
+
 bool TimesWork(const Frame& frame) {
   return Matches(frame.function, {"*cudnn_frontend::time_sorted_plan*", "cudnnFind*", "xla::gpu::GpuProfiler::*",
                                   "proton::*", "c10d::Logger::*"}) ||

@@ -63,6 +63,9 @@ bool IsCupyFunction(const Frame& frame);      // a public one, which is to CuPy 
 enum class Launcher : uint8_t { kNone, kUnchecked, kFitting };
 Launcher LauncherOf(const Frame& frame);
 
+// The autotuner that times one configuration of a Triton kernel in this frame.
+fact::Suspects::Autotuner AutotunerOf(const Frame& frame);
+
 // Kernels, by name. These take a table of tensors that they fill only in part, or reach memory that no argument shows.
 bool TakesPointerTable(std::string_view kernel);
 bool IsCollective(std::string_view kernel);

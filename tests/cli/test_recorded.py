@@ -3,6 +3,7 @@
 import shutil
 
 from gpu.scenes import (
+    AUTOTUNED,
     BAD_ARGUMENTS,
     BAD_LABEL,
     COMPILED_INDEX,
@@ -86,6 +87,11 @@ class RecordedTest(Case):
         expected = {"kind": "device-fault", "at": "# asserts", "related": {"neighbour": "@torch.compile"}}
         report = self.report(RECORDED / "launcher_package_overrun", "--own", "fused.py")
         self.assertFalse(mismatches([expected], report))
+
+    def test_a_fault_says_whether_an_autotuner_was_trying_the_kernel(self):
+        for way, expected in AUTOTUNED.items():
+            with self.subTest(way):
+                self.assertFalse(mismatches(expected, self.report(RECORDED / f"autotuned_{way}")))
 
     def test_each_operation_that_waits_is_named_with_its_cure(self):
         for name in WAITING:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from gpu import HERE, WORK, build, run_traced
 from scenes import (
+    AUTOTUNED,
     BAD_ARGUMENTS,
     FREED_INPUTS,
     IN_CALLEE,
@@ -64,6 +65,8 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
         record(f"arguments_{way}", sys.executable, sources / "gpu/workloads/bad_arguments.py", way)
     for way in LAUNCHERS:
         record("_".join(["launcher", *way]), sys.executable, sources / "gpu/workloads/launchers.py", *way)
+    for way in AUTOTUNED:
+        record(f"autotuned_{way}", sys.executable, sources / "gpu/workloads/autotuned.py", way)
     for way in MISTAKES:
         record(f"mistake_{way}", sys.executable, sources / "gpu/workloads/mistakes.py", way)
     for way in TIMED:

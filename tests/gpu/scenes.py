@@ -325,6 +325,13 @@ LAUNCHERS = {
     },
 }
 
+# What the ways of workloads/autotuned.py must give.
+AUTOTUNED = {
+    "triton": [fault(at="# launches", says=["spread read", "Triton's autotuner", "TRITON_PRINT_AUTOTUNING"])],
+    "inductor": [fault(at="# compiled", says=["spread read", "Inductor's autotuner"], omits="TRITON_PRINT")],
+    "later": [fault(at="# launches", says=["spread read"], omits="autotuner")],
+}
+
 # What workloads/bad_label.py must give.
 BAD_LABEL = [fault(at="# asserts", exact=False, says=["most likely", "nll_loss"], related={"replay": "graph.replay"})]
 
@@ -423,6 +430,8 @@ def matches(finding, key, wanted):
         return any(wanted in source(equal["site"]) for equal in finding.get("tied", []))
     if key == "says":
         return all(value in " ".join([finding["message"], *finding["evidence"], finding["advice"]]) for value in wanted)
+    if key == "omits":
+        return not matches(finding, "says", [wanted])
     if key == "idle_over_ms":
         return finding.get("gpu_idle_ns", 0) > wanted * 1e6
     return finding.get(key) == wanted

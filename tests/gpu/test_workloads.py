@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from gpu import CULPRIT, HERE, execute, fresh_trace, needs_gpu, report_of, run_traced
 from scenes import (
+    AUTOTUNED,
     BAD_ARGUMENTS,
     LAUNCHERS,
     MISTAKES,
@@ -111,6 +112,11 @@ class KernelAuthorTest(unittest.TestCase):
         for way, expected in LAUNCHERS.items():
             with self.subTest(way):
                 self.assertFalse(mismatches(expected, self.report("launchers", *way)))
+
+    def test_a_fault_says_whether_an_autotuner_was_trying_the_kernel(self):
+        for way, expected in AUTOTUNED.items():
+            with self.subTest(way):
+                self.assertFalse(mismatches(expected, self.report("autotuned", way)))
 
     def test_each_operation_is_named_and_its_cure_ends_the_wait(self):
         for name in WAITING:

@@ -28,6 +28,14 @@ std::string Scalars(const fact::Suspects& suspects) {
   return Join(parts, ", ");
 }
 
+void WordAutotuner(const fact::Suspects& suspects, Draft& draft) {
+  if (!suspects.has_tried_by()) return;
+  const bool triton = suspects.tried_by() == fact::Suspects::TRITON;
+  draft.Evidence("{}'s autotuner was trying one of the kernel's configurations, and the others may be sound{}",
+                 triton ? "Triton" : "Inductor",
+                 triton ? "; TRITON_PRINT_AUTOTUNING=1 prints each before its turn" : "");
+}
+
 // What the finding has said already, of a fault.
 struct Said {
   bool address = false;
@@ -62,6 +70,7 @@ void WordSuspects(const fact::Suspects& suspects, Draft& draft, Said said = {}) 
   // Which stream it was matters only beside others.
   if (suspects.has_stream() && suspects.count() > 1) parts.push_back(draft.Stream(suspects.stream()));
   if (!parts.empty()) draft.Evidence("{}", Join(parts, ", "));
+  WordAutotuner(suspects, draft);
   if (said.address || suspects.tied() > 1) return;
   const std::string whose = suspects.has_replay() ? WorkName(suspects.first()) + ": " : "";
   for (const fact::Pointer& pointer : suspects.odd_pointers()) draft.Evidence("{}{}", whose, draft.Pointer(pointer));
