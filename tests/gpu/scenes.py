@@ -7,8 +7,8 @@ from pathlib import Path
 @dataclass
 class Scene:
     # One entry for each finding that is no note. "at" is text on its line, and "related" maps roles to such text;
-    # "unrelated" is a role that it must lack; "says" are values that its words must give; any other key is a field of
-    # the JSON.
+    # "unrelated" is a role that it must lack; "says" are values that its words must give, and "unsaid" is one that they
+    # must not; any other key is a field of the JSON.
     findings: list = field(default_factory=list)
     flags: tuple = ()
     status: int = 0
@@ -328,8 +328,8 @@ LAUNCHERS = {
 # What the ways of workloads/autotuned.py must give.
 AUTOTUNED = {
     "triton": [fault(at="# launches", says=["spread read", "Triton's autotuner", "TRITON_PRINT_AUTOTUNING"])],
-    "inductor": [fault(at="# compiled", says=["spread read", "Inductor's autotuner"], omits="TRITON_PRINT")],
-    "later": [fault(at="# launches", says=["spread read"], omits="autotuner")],
+    "inductor": [fault(at="# compiled", says=["spread read", "Inductor's autotuner"], unsaid="TRITON_PRINT")],
+    "later": [fault(at="# launches", says=["spread read"], unsaid="autotuner")],
 }
 
 # What workloads/bad_label.py must give.
@@ -430,7 +430,7 @@ def matches(finding, key, wanted):
         return any(wanted in source(equal["site"]) for equal in finding.get("tied", []))
     if key == "says":
         return all(value in " ".join([finding["message"], *finding["evidence"], finding["advice"]]) for value in wanted)
-    if key == "omits":
+    if key == "unsaid":
         return not matches(finding, "says", [wanted])
     if key == "idle_over_ms":
         return finding.get("gpu_idle_ns", 0) > wanted * 1e6
