@@ -45,6 +45,7 @@ class Leaks : public Check {
       if (fate == Fate::kCreated) {
         ++created_[{site.id, object.creation.api}];
       } else if (fate == Fate::kReclaimed) {
+        if (object.resource == pb::RESOURCE_CONTEXT && EndsOwnContext(call)) continue;
         reclaimed_[OriginOf(object)].Add(object, true);
         reset_ = call;
       } else if (site.handle_creation && model_.sites.Of(call).own && !model_.sites.Of(call).handle_creation) {
@@ -71,6 +72,11 @@ class Leaks : public Check {
   }
 
  private:
+  // cuCtxDetach is recorded as a reset, since it ends its context only with the last attachment.
+  static bool EndsOwnContext(const CallRef& call) {
+    return call.op() == pb::OP_RELEASE || call.api->name() == "cuCtxDetach";
+  }
+
   void NoteRefusal(const Call& call) {
     const Object* object = model_.state.memory().AllocationAt(call.fields.handle());
     if (object == nullptr || protocol::IsSticky(call.fields.result())) return;
@@ -157,7 +163,7 @@ class Leaks : public Check {
       *facts.mutable_reset() = Mention(model_, reset_);
       finding.related.push_back(Relate(model_, Role::kReclaimed, reset_));
     }
-    const bool own_context = reclaimed != 0 && reset_.op() == pb::OP_RELEASE;
+    const bool own_context = reclaimed != 0 && EndsOwnContext(reset_);
     if (all_reclaimed && own_context && first.resource == pb::RESOURCE_MODULE && !excuse)
       excuse = fact::Leak::ENDED_WITH_CONTEXT;
     if (all_reclaimed) finding.severity = Severity::kWarning;
