@@ -31,30 +31,23 @@ Words Outline(const std::string& type) {
   return words;
 }
 
-// Triton calls every function "unknown", but its functions do not nest.
-std::string PythonFunctionAt(const std::string& place, const Assertion::SourceLine& source_line) {
-  constexpr uint32_t kMostLines = 2000;
+// Triton calls every function "unknown".
+std::string TritonFunctionAt(const std::string& place, const SourceReader& source_line) {
   const std::string file = place.substr(0, place.rfind(':'));
   uint32_t line = 0;
   if (file.ends_with(".py")) std::istringstream(place.substr(file.size())).ignore() >> line;
-  for (uint32_t above = 0; above < std::min(line, kMostLines); ++above) {
-    std::istringstream words(source_line(file, line - above));
-    std::string keyword;
-    std::string name;
-    if (words >> keyword >> name && keyword == "def") return name.substr(0, name.find('('));
-  }
-  return "";
+  return PythonFunctionAt(file, line, source_line).name;
 }
 
 }  // namespace
 
 // nvcc writes "void <unnamed>::step(const T *) [with T = float; int N = 3]".
-Assertion::Assertion(const std::string& text, const SourceLine& source_line) {
+Assertion::Assertion(const std::string& text, const SourceReader& source_line) {
   const size_t end = text.find(": block: [");
   if (end == std::string::npos) return;
   const size_t start = text.find(": ");
   if (start < end) function_ = text.substr(start + 2, end - start - 2);
-  if (function_ == "unknown") function_ = PythonFunctionAt(text.substr(0, start), source_line);
+  if (function_ == "unknown") function_ = TritonFunctionAt(text.substr(0, start), source_line);
   function_ = Without(Without(function_, "<unnamed>::"), "->");
   if (function_.ends_with(']')) function_.pop_back();
   if (const size_t with = function_.find(") ["); with != std::string::npos) {

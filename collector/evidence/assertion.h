@@ -4,20 +4,18 @@
 
 #include <array>
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <string>
 
 #include "collector/state/work.h"
+#include "collector/symbols/python_source.h"
 
 namespace culprit {
 
 // What the line does not give fits every launch, and names no kernel.
 class Assertion {
  public:
-  using SourceLine = std::function<std::string(const std::string& file, uint32_t line)>;
-
-  Assertion(const std::string& text, const SourceLine& source_line);
+  Assertion(const std::string& text, const SourceReader& source_line);
 
   // Whether the launch is known to have no such block, or no such thread.
   [[nodiscard]] bool LiesOutside(const Work& launch) const;

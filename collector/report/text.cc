@@ -90,6 +90,12 @@ std::string NumberRanges(std::vector<uint32_t> numbers) {
   return Join(parts, ", ");
 }
 
+std::string Trim(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
+  return std::string(text.substr(0, text.find_last_not_of(kSpace) + 1));
+}
+
 std::string BaseName(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
 
 std::string Place(const Frame& frame) {

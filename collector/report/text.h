@@ -33,6 +33,7 @@ std::string Times(uint64_t count);                             // "once", "3 tim
 std::string Ordinal(uint64_t number);                          // "37th"
 std::string Join(const std::vector<std::string>& parts, std::string_view separator);
 std::string NumberRanges(std::vector<uint32_t> numbers);  // "0-3, 7"
+std::string Trim(std::string_view text);
 std::string BaseName(std::string_view path);
 std::string Place(const Frame& frame);  // "solver.cu:41", or the best there is
 std::string Shape(const Launch& launch);

@@ -74,6 +74,9 @@ class Sites {
   // Whether the call launches Inductor's copy of a Triton kernel from a file of the user's.
   bool LaunchesCopyOfOwnKernel(const CallRef& call);
 
+  // Replaces a line of such a copy, whoever wrote the kernel, with the line that it was made from, if that is certain.
+  void MoveToOriginal(Frame& frame, const CallRef& launch);
+
   // What recognises a finding in another run.
   fact::CallPath Callers(const CallRef& call);
   void AddCode(Finding& finding) const;
@@ -111,7 +114,8 @@ class Sites {
   void DescribeInside(Site& site, const std::vector<Entry>& entries, size_t index);
   [[nodiscard]] bool IsInMainPackage(const std::string& file) const;
   [[nodiscard]] bool IsOwnPython(const std::string& file, bool is_script = false) const;
-  std::string OriginalFileOfKernel(const Frame& launch);
+  const std::string& OriginalFile(const CallRef& call);  // empty unless it launches a copy
+  std::string ReadOriginalFile(const CallRef& call);
   void NoteCode(const Site& site, const std::vector<Entry>& entries, size_t index);
   static size_t SiteIndex(const std::vector<Entry>& entries);
 
@@ -126,7 +130,7 @@ class Sites {
   };
   std::unordered_map<std::string, CodeOfSite> code_;  // by the site's key
   std::unordered_map<const pb::Module*, Owner> module_owners_;
-  std::unordered_map<uint64_t, bool> copies_of_own_kernels_;  // by stack
+  std::unordered_map<uint64_t, std::string> original_files_;  // by stack
   std::vector<Remark> remarks_;
 };
 

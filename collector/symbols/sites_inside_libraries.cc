@@ -1,7 +1,6 @@
 // The part of Sites that says where, inside the libraries that the user's line called, a call was made.
 #include <algorithm>
 #include <span>
-#include <sstream>
 
 #include "collector/report/text.h"
 #include "collector/symbols/libraries.h"
@@ -29,28 +28,6 @@ bool Sites::IsInMainPackage(const std::string& file) const {
 
 bool Sites::IsOwnPython(const std::string& file, bool is_script) const {
   return IsClaimed(file) || IsInMainPackage(file) || !(is_script || libraries::IsInstalledPython(file));
-}
-
-// Inductor's code launches a kernel with `name.run(...)`. Above the definition of one that it has copied, a comment
-// says from where.
-std::string Sites::OriginalFileOfKernel(const Frame& launch) {
-  constexpr std::string_view kComment = "# Original path: ";
-  std::string name;
-  std::getline(std::istringstream(SourceLine(launch.file, launch.line)) >> std::ws, name, '.');
-  if (libraries::IsInductorsKernel(name)) return {};
-  const uint32_t definition = symbols_.FindLine(launch.file, name + " = async_compile.triton(");
-  if (definition == 0) return {};
-  const std::string& above = SourceLine(launch.file, definition - 1);
-  return above.starts_with(kComment) ? above.substr(kComment.size(), above.rfind(':') - kComment.size()) : "";
-}
-
-bool Sites::LaunchesCopyOfOwnKernel(const CallRef& call) {
-  const auto [entry, is_new] = copies_of_own_kernels_.try_emplace(call.stack.Key());
-  if (!is_new) return entry->second;
-  const std::vector<Frame> frames = FramesBelowSite(call);
-  const auto launch = std::ranges::find_if(frames, libraries::IsInductorsFile, &Frame::file);
-  const std::string file = launch != frames.end() ? OriginalFileOfKernel(*launch) : "";
-  return entry->second = !file.empty() && IsOwnPython(file);
 }
 
 void Sites::DescribeInside(Site& site, const std::vector<Entry>& entries, size_t index) {

@@ -108,16 +108,20 @@ const std::string& SymbolStore::SourceLine(const std::string& file, uint32_t lin
   return entry->second;
 }
 
-uint32_t SymbolStore::FindLine(const std::string& file, const std::string& start) {
+std::vector<uint32_t> SymbolStore::FindLines(const std::string& file, const std::string& start) {
+  std::vector<uint32_t> found;
   for (auto known = lines_.lower_bound({file, 0}); known != lines_.end() && known->first.first == file; ++known) {
-    if (known->second.starts_with(start)) return known->first.second;
+    if (Trim(known->second).starts_with(start)) found.push_back(known->first.second);
   }
+  if (!found.empty()) return found;
   const auto& [text, line_starts] = ReadSource(file);
-  const size_t at = text.find('\n' + start);
-  if (at == std::string::npos) return 0;
-  const auto line = static_cast<uint32_t>(std::ranges::upper_bound(line_starts, at + 1) - line_starts.begin());
-  SourceLine(file, line);
-  return line;
+  for (size_t at = text.find(start); at != std::string::npos; at = text.find(start, at + 1)) {
+    const auto line = static_cast<uint32_t>(std::ranges::upper_bound(line_starts, at) - line_starts.begin());
+    if (text.find_first_not_of(" \t", line_starts[line - 1]) != at) continue;
+    SourceLine(file, line);
+    found.push_back(line);
+  }
+  return found;
 }
 
 }  // namespace culprit

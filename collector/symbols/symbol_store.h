@@ -33,8 +33,8 @@ class SymbolStore {
 
   const std::string& SourceLine(const std::string& file, uint32_t line);
 
-  // The number of a line that begins so, other than the file's first, or zero. The trace keeps only that line.
-  uint32_t FindLine(const std::string& file, const std::string& start);
+  // The lines that begin so, behind their indentation. The trace keeps them, and if it has some the file is not read.
+  std::vector<uint32_t> FindLines(const std::string& file, const std::string& start);
 
  private:
   struct Module {

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "collector/report/text.h"
-#include "viewer/input/values.h"
 #include "viewer/terminal/printable.h"
 
 namespace culprit {

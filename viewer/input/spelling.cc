@@ -4,7 +4,6 @@
 #include <cctype>
 
 #include "collector/report/text.h"
-#include "viewer/input/values.h"
 
 namespace culprit {
 namespace {

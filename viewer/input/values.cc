@@ -14,12 +14,6 @@
 
 namespace culprit {
 
-std::string Trim(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return std::string(text.substr(0, text.find_last_not_of(kSpace) + 1));
-}
-
 std::vector<std::string> SplitList(std::string_view text) {
   std::vector<std::string> items;
   for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {

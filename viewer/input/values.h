@@ -8,8 +8,6 @@
 
 namespace culprit {
 
-std::string Trim(std::string_view text);
-
 // At commas; trimmed, and without empty items.
 std::vector<std::string> SplitList(std::string_view text);
 

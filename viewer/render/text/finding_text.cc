@@ -6,7 +6,6 @@
 #include <span>
 
 #include "collector/report/text.h"
-#include "viewer/input/values.h"
 #include "viewer/wording/headline.h"
 #include "viewer/wording/phrases.h"
 

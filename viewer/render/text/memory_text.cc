@@ -2,7 +2,6 @@
 #include <span>
 
 #include "collector/report/text.h"
-#include "viewer/input/values.h"
 #include "viewer/render/memory.h"
 #include "viewer/render/text/run_text.h"
 #include "viewer/wording/phrases.h"

@@ -1,0 +1,48 @@
+// The part of Sites that leads from Inductor's copy of a Triton kernel back to the file that it was written in.
+#include <algorithm>
+#include <sstream>
+
+#include "collector/symbols/libraries.h"
+#include "collector/symbols/python_source.h"
+#include "collector/symbols/sites.h"
+
+namespace culprit {
+
+// Inductor's code launches a kernel with `name.run(...)`. Above the definition of one that it has copied, a comment
+// says from where.
+std::string Sites::ReadOriginalFile(const CallRef& call) {
+  constexpr std::string_view kComment = "# Original path: ";
+  const std::vector<Frame> frames = FramesBelowSite(call);
+  const auto launch = std::ranges::find_if(frames, libraries::IsInductorsFile, &Frame::file);
+  if (launch == frames.end()) return {};
+  std::string name;
+  std::getline(std::istringstream(SourceLine(launch->file, launch->line)) >> std::ws, name, '.');
+  if (libraries::IsInductorsKernel(name)) return {};
+  const std::vector<uint32_t> definitions = symbols_.FindLines(launch->file, name + " = async_compile.triton(");
+  if (definitions.empty()) return {};
+  const std::string& above = SourceLine(launch->file, definitions.front() - 1);
+  return above.starts_with(kComment) ? above.substr(kComment.size(), above.rfind(':') - kComment.size()) : "";
+}
+
+const std::string& Sites::OriginalFile(const CallRef& call) {
+  const auto [entry, is_new] = original_files_.try_emplace(call.stack.Key());
+  if (is_new) entry->second = ReadOriginalFile(call);
+  return entry->second;
+}
+
+bool Sites::LaunchesCopyOfOwnKernel(const CallRef& call) {
+  const std::string& file = OriginalFile(call);
+  return !file.empty() && IsOwnPython(file);
+}
+
+// The comment's line number is not used: Inductor's cache outlives edits, and helpers have no such comment.
+void Sites::MoveToOriginal(Frame& frame, const CallRef& launch) {
+  if (!libraries::IsInductorsFile(frame.file)) return;
+  const std::string& file = OriginalFile(launch);
+  std::optional<Frame> original = file.empty() ? std::nullopt : FindOriginal(frame, file, symbols_);
+  if (!original) return;
+  frame = *std::move(original);
+  frame.own = IsOwnPython(file);
+}
+
+}  // namespace culprit
