@@ -175,8 +175,8 @@ class DeviceFaults : public Check {
     }));
     if (evidence.driver && suspects.access)
       AddDriverReport(*evidence.driver, *suspects.access, released.has_value(), finding);
-    if (facts.has_access() && !suspects.list.empty() && suspects.list.front().current_arguments)
-      AddUntypedArguments(model_, suspects.list.front().work, suspects.Tied() > 1, *facts.mutable_access());
+    if (!suspects.list.empty() && suspects.list.front().current_arguments)
+      AddArguments(suspects.list.front().work, suspects.Tied() > 1, facts);
     facts.set_prebuilt(!suspects.list.empty() && std::ranges::all_of(suspects.Leaders(), [&](const Suspect& leader) {
       return IsPrebuilt(model_, leader.work);
     }));
@@ -202,6 +202,13 @@ class DeviceFaults : public Check {
       if (IsOfDevice(health, evidence)) *facts.add_health() = health;
     }
     return finding;
+  }
+
+  // A library may know that its kernel has no use for the last parameters.
+  void AddArguments(const Work& leader, bool has_equals, fact::Fault& facts) const {
+    if (facts.has_access()) AddUntypedArguments(model_, leader, has_equals, *facts.mutable_access());
+    if (leader.missing_bytes != 0 && !has_equals && IsOwnKernel(model_, leader))
+      facts.set_missing_bytes(leader.missing_bytes);
   }
 
   void AddDump(const DumpedFault& dump, bool alone, bool of_transfer, Finding& finding) const {

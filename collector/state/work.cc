@@ -61,6 +61,8 @@ void Work::Describe(const Call& from) {
   by_word = fields.by_word();
   programmatic = fields.programmatic();
   clustered = fields.clustered();
+  missing_bytes = static_cast<uint16_t>(fields.parameter_bytes() -
+                                        std::min<uint64_t>(fields.packed_bytes(), fields.parameter_bytes()));
   shape = {};
   std::copy_n(fields.shape().begin(), std::min<size_t>(fields.shape().size(), shape.size()), shape.begin());
   arguments.assign(fields.arguments().begin(), fields.arguments().end());

@@ -39,6 +39,7 @@ struct Work {
   bool programmatic = false;
   bool clustered = false;
   bool pageable_source = false;  // of a graph's node
+  uint16_t missing_bytes = 0;    // by which its packed arguments end too soon
   std::array<uint32_t, 7> shape{};
   std::vector<uint64_t> arguments;  // as in pb::Call
   std::vector<Extent> extents;

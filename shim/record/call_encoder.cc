@@ -89,7 +89,9 @@ void WriteArguments(Encoder& out, const OpenCall& call) {
 }
 
 void WriteSome(Encoder& out, KernelArguments& arguments) {
-  if (!arguments.AtEnd()) out.Message<2>(Field::kArguments, [&] { arguments.WriteSome(out); });
+  if (arguments.AtEnd()) return;
+  arguments.WriteMisfit(out);
+  out.Message<2>(Field::kArguments, [&] { arguments.WriteSome(out); });
 }
 
 [[gnu::noinline, gnu::cold]] Encoder WithFailure(Encoder out, const OpenCall& call, const CallExit& exit) {

@@ -21,6 +21,14 @@ class KernelArguments {
   void WriteSome(Encoder& out);
   [[nodiscard]] bool AtEnd() const { return index_ == parameters_.size(); }
 
+  // Writes pb::Call's fields for a packed buffer that is not as long as the parameters. Some must be left.
+  void WriteMisfit(Encoder& out) const {
+    if (packed_.empty() || packed_.size() == parameters_.back().end()) [[likely]]
+      return;
+    out.Number(wire::Call::kPackedBytes, packed_.size());
+    out.Number(wire::Call::kParameterBytes, parameters_.back().end());
+  }
+
  private:
   std::span<const Kernel::Parameter> parameters_;
   const char* const* pointers_;

@@ -64,7 +64,7 @@ void Kernels::WriteLauncher(const Kernel& kernel) {
 
 void Kernels::WriteUnreadWords(const Kernel& kernel, const UnreadArguments& unread) {
   if (kernel.parameters.empty()) return;
-  const uint32_t bytes = kernel.parameters.back().offset + kernel.parameters.back().size;
+  const uint32_t bytes = kernel.parameters.back().end();
   std::vector<uint64_t> keys;
   for (size_t index = 0; index < kernel.parameters.size(); ++index) {
     const auto [offset, size] = kernel.parameters[index];

@@ -21,6 +21,8 @@ struct Kernel {
   struct Parameter {
     uint32_t offset;
     uint32_t size;
+
+    [[nodiscard]] uint32_t end() const { return offset + size; }
   };
 
   uint32_t id = 0;

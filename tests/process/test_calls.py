@@ -80,6 +80,26 @@ class CallsTest(Case):
         self.assertEqual((launch["kernel"], launch["arguments"]), ("_Z5storePi", [0, allocation["handle"]]))
         self.assertEqual(launch["modules"][:2], ["libcuda.so.1", "program"])
 
+    def test_packed_arguments_have_their_sizes_only_where_those_differ(self):
+        process = self.traced(
+            """
+            #include <cuda.h>
+            int main() {
+              CUcontext context;
+              CUdeviceptr packed[2] = {};
+              OK(cuInit(0));
+              OK(cuDevicePrimaryCtxRetain(&context, 0));
+              OK(cuCtxSetCurrent(context));
+              for (size_t bytes = 4; bytes <= 16; bytes *= 2) {
+                void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, nullptr};
+                cuLaunchKernel((CUfunction)&kStore, 1, 1, 1, 32, 1, 1, 0, nullptr, nullptr, extra);
+              }
+            }""",
+            link=["-lcuda"],
+        )
+        sizes = [(call.get("packed_bytes"), call.get("parameter_bytes")) for call in process["calls"][-3:]]
+        self.assertEqual(sizes, [(4, 8), (None, None), (16, 8)])
+
     def test_compiler_generated_launch_has_the_public_name(self):
         process = self.traced("""
             extern "C" cudaError_t __cudaLaunchKernel(const void*, dim3, dim3, void**, size_t, cudaStream_t);

@@ -189,7 +189,9 @@ class Process:
         }
 
     def arguments(self, api, target, options):
-        fields = {key: int(options[key]) for key in ("bytes", "value") if key in options}
+        fields = {
+            key: int(options[key]) for key in ("bytes", "value", "packed_bytes", "parameter_bytes") if key in options
+        }
         fields |= {key: True for key in FLAGS if key in options}
         fields |= {"direction": DIRECTIONS.get(options.get("dir")), "handle_span": int(options.get("span", 0))}
         fields |= {

@@ -11,6 +11,8 @@ namespace culprit {
 // Advice that an error code or a released argument can call for, too.
 inline constexpr std::string_view kAlignmentAdvice =
     "an access must be aligned to its own size, so check casts and byte offsets";
+inline constexpr std::string_view kArgumentsAdvice =
+    "check the arguments' number, order and sizes against the kernel's";
 inline constexpr std::string_view kLifetimeAdvice =
     "keep the memory until all work and all graphs that use it are done";
 inline constexpr std::string_view kStackAdvice =

@@ -3,6 +3,7 @@
 
 #include "collector/symbols/operations.h"
 #include "shim/protocol/errors.h"
+#include "viewer/wording/access_words.h"
 #include "viewer/wording/draft.h"
 
 namespace culprit {
@@ -52,6 +53,12 @@ bool ExplainLaunch(const pb::Call& fields, const pb::Device& device, Draft& draf
                       fields.shape(6), limits.max_dynamic_shared_bytes(), device.max_shared_bytes()),
                can_opt_in ? "raise cudaFuncAttributeMaxDynamicSharedMemorySize with cudaFuncSetAttribute"
                           : "use less shared memory a block");
+  }
+  // The driver lets a buffer that is too short pass.
+  if (fields.result() == protocol::kLaunchOutOfResources && fields.packed_bytes() > fields.parameter_bytes()) {
+    return say(Format("its arguments were packed into {} bytes, and the kernel takes {}", fields.packed_bytes(),
+                      fields.parameter_bytes()),
+               Format("{}; padding behind the last one counts too", kArgumentsAdvice));
   }
   return false;
 }
@@ -115,7 +122,10 @@ std::string FailureAdvice(const fact::Failure& facts) {
     case protocol::kNotReady:
       return "the GPU had not reached both events: synchronize the later one before you ask for the time";
     case protocol::kLaunchOutOfResources:
-      return "the block needs more registers than there are: use fewer threads a block, or __launch_bounds__";
+      if (fields.shape_size() != 0 && fields.limits().max_threads() != 0)
+        return Format("the block is not too large, so {}", kArgumentsAdvice);
+      return Format("use fewer threads a block, or __launch_bounds__, if it needs too many registers; or else {}",
+                    kArgumentsAdvice);
     case protocol::kCooperativeLaunchTooLarge:
       return "all blocks must be resident at once: size the grid with cudaOccupancyMaxActiveBlocksPerMultiprocessor";
     case protocol::kNotPermitted:

@@ -56,6 +56,7 @@ std::string FaultAdvice(const fact::Fault& facts, const std::string& kernel) {
   if (BlamesHardware(code))
     return "this is the GPU's fault, not the code's: see nvidia-smi -q -d ECC and the Xid lines in dmesg, and use "
            "another card";
+  if (facts.has_missing_bytes()) return std::string(kArgumentsAdvice);
   if (facts.has_neighbour())
     return "check what this line passes; if that is right, your kernel may have overwritten it, and " +
            Sanitizer(facts, facts.neighbour().kernel());

@@ -276,6 +276,10 @@ void WordFault(const fact::Fault& facts, Draft& draft) {
   for (const int proof : facts.proofs()) draft.Detail(ProofWords(proof));
   for (const int doubt : facts.doubts()) draft.Evidence(DoubtWords(doubt));
   if (!facts.assertion().empty()) draft.Evidence("{}", facts.assertion());
+  if (facts.has_missing_bytes()) {
+    draft.Evidence("the launch of {} packed {} fewer than its parameters take, which the driver lets pass",
+                   WorkName(facts.suspects().first()), Count(facts.missing_bytes(), "byte"));
+  }
   WordLackedCause(facts, draft);
   if (facts.namesakes() != 0)
     draft.Evidence("it lies in a function with the name of {} of the {} suspects", facts.namesakes(),
