@@ -16,7 +16,7 @@ HeldAs Holdings::KindOf(const Object& object) const {
   if (object.IsBlock()) return HeldAs::kBlock;
   if (described_segments_.contains(object.creation.number)) return HeldAs::kReserve;
   const Site& site = sites_.Of(object.creation);
-  if (object.pooled() || !site.installed() || site.handle_creation) return HeldAs::kAllocation;
+  if (object.pooled() || !site.installed() || site.handle_creation || site.without_pool) return HeldAs::kAllocation;
   return site.in_tensor_pool && definitions_.sources.tensors() == pb::TENSORS_RECORDED ? HeldAs::kReserve
                                                                                        : HeldAs::kUnseenPool;
 }

@@ -15,7 +15,7 @@ bool InPythonPackages(std::string_view path) {
 }
 
 bool IsOtherFramework(std::string_view package) {
-  return Matches(package, {"cupy*", "jax", "jaxlib", "numba*", "tensorflow"});
+  return Matches(package, {"cupy*", "jax", "jaxlib", "numba*", "pycuda", "tensorflow"});
 }
 
 bool InToolkit(std::string_view path) {
@@ -54,10 +54,10 @@ bool IsInterpreter(std::string_view module) {
 bool IsInstalled(std::string_view module) {
   return IsSystem(module) || InToolkit(module) || InPythonPackages(module) || IsInterpreter(module) ||
          Matches(BaseName(module),
-                 {"libcublas*",   "libcudnn*", "libcufft*",  "libcurand*",     "libcusolver*", "libcusparse*",
-                  "libcutensor*", "libnccl*",  "libnpp*",    "libnvjpeg*",     "libnvinfer*",  "libnvshmem*",
-                  "libtorch*",    "libc10*",   "libmpi.so*", "libuc[mpt].so*", "libuct_*",     "libstdc++*",
-                  "libgomp*",     "libomp*",   "libffi*",    "libc.so*"}) ||
+                 {"libcublas*",   "libcudnn*", "libcufft*",  "libcurand*",     "libcusolver*",    "libcusparse*",
+                  "libcutensor*", "libnccl*",  "libnpp*",    "libnvjpeg*",     "libnvinfer*",     "libnvshmem*",
+                  "libtorch*",    "libc10*",   "libmpi.so*", "libuc[mpt].so*", "libuct_*",        "libstdc++*",
+                  "libgomp*",     "libomp*",   "libffi*",    "libc.so*",       "libboost_python*"}) ||
          Matches(module, {"*/.triton/*", "*/torchinductor_*/*", "*/triton/*/__triton_launcher*", "*/cuda_utils.*so"});
 }
 
@@ -188,10 +188,12 @@ bool LaunchesForTriton(const Frame& frame) { return frame.file.ends_with("/trito
 
 Launcher LauncherOf(const Frame& frame) {
   if (Matches(frame.Origin(), {"*/cupy/_core/raw.*", "*/cuda/core/*_launcher.*"}) ||
-      (frame.file.ends_with("/torch/cuda/_utils.py") && frame.function.ends_with("__call__")))
+      (frame.file.ends_with("/torch/cuda/_utils.py") && frame.function.ends_with("__call__")) ||
+      (frame.file.ends_with("/pycuda/driver.py") && frame.function.ends_with("_call")))
     return Launcher::kUnchecked;
   const bool fitting =
       LaunchesForTriton(frame) || Matches(frame.file, {"*/numba/cuda/dispatcher.py", "*/cupyx/jit/_interface.py"}) ||
+      (PackageOf(frame.file) == "pycuda" && frame.function.ends_with("__call__")) ||
       Matches(frame.function, {"*cupy*ElementwiseKernel*__call__*", "*cupy*ReductionKernel*__call__*"});
   return fitting ? Launcher::kFitting : Launcher::kNone;
 }
@@ -213,6 +215,10 @@ bool TimesWork(const Frame& frame) {
 
 bool InCachingAllocator(const Frame& frame) {
   return IsTensorPool(frame.module) || Matches(frame.function, {"at::*CachingHostAllocator*"});
+}
+
+bool AllocatesWithoutPool(const Frame& frame) {
+  return PackageOf(frame.module) == "pycuda" && Matches(frame.function, {"*::mem_alloc*_wrap(*"});
 }
 
 bool StagesUploads(const Frame& frame) { return Matches(frame.module, {"*/cupy/_core/core.*"}); }
@@ -289,9 +295,9 @@ bool WaitsForHelperThreads(std::string_view python_file, std::string_view python
 }
 
 bool NamesAWait(std::string_view text) {
-  return Matches(text,
-                 {"*[Ss]ynchroni[sz]e*", "*block_until_ready*", "*.sync()*", "*::sync", "*_sync", "*_sync(*", "*Sync",
-                  "*[a-z]Sync(*", "cuda::*::wait", "*effects_barrier*", "*.barrier(*", "*wait_for_everyone(*"});
+  return Matches(text, {"*[Ss]ynchroni[sz]e*", "*block_until_ready*", "*.sync()*", "*::sync", "*_sync", "*_sync(*",
+                        "*Sync", "*[a-z]Sync(*", "cuda::*::wait", "*effects_barrier*", "*.barrier(*",
+                        "*wait_for_everyone(*", "*time_kernel=True*"});
 }
 
 }  // namespace culprit::libraries

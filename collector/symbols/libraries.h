@@ -54,10 +54,11 @@ bool SetsUp(const Frame& frame);
 bool TimesWork(const Frame& frame);  // a benchmark's, a profiler's or an autotuner's
 bool DoesWork(const Frame& frame);   // an operator, or Python code that is more than a wrapper of CUDA's functions
 bool LaunchesForTriton(const Frame& frame);
-bool InCachingAllocator(const Frame& frame);  // PyTorch's, for device or pinned memory
-bool StagesUploads(const Frame& frame);       // CuPy's, which keeps a pinned block and an event per queued upload
-bool InOtherFramework(const Frame& frame);    // one with arrays and streams of its own, other than PyTorch
-bool IsCupyFunction(const Frame& frame);      // a public one, which is to CuPy what an operator is to PyTorch
+bool InCachingAllocator(const Frame& frame);    // PyTorch's, for device or pinned memory
+bool AllocatesWithoutPool(const Frame& frame);  // PyCUDA's, for one array
+bool StagesUploads(const Frame& frame);         // CuPy's, which keeps a pinned block and an event per queued upload
+bool InOtherFramework(const Frame& frame);      // one with arrays and streams of its own, other than PyTorch
+bool IsCupyFunction(const Frame& frame);        // a public one, which is to CuPy what an operator is to PyTorch
 
 // What runs a kernel that its caller wrote. Some pass it any arguments, and the others compile it to fit them.
 enum class Launcher : uint8_t { kNone, kUnchecked, kFitting };

@@ -171,6 +171,19 @@ const Rules kReads = {
     {"*/cupy/*", "*if *", {"using a CuPy array as a condition", kCupyCure, "cupy"}},
     {"*/cupy/*", "*while *", {"using a CuPy array as a condition", kCupyCure, "cupy"}},
     {"*cupy*_ndarray_base_get", "*", {"reading a CuPy array on the host", kCupyCure, "cupy"}},
+    {"*/pycuda/*",
+     "*_async(*",
+     {"an async copy of a plain array",
+      "make the host's array with pagelocked_empty, or pin it with register_host_memory", "pycuda"}},
+    {"*.function_call",
+     "*",
+     {"a launch with In, Out, InOut or time_kernel",
+      "keep the data in a GPUArray and copy it only when needed; time with events", "pycuda"},
+     "*/pycuda/driver.py"},
+    {"*/pycuda/gpuarray.py",
+     "*.get(*",
+     {".get()", "keep the value on the GPU, read it only every N steps, or use get_async into a pagelocked array",
+      "pycuda"}},
 };
 
 const Rules kFrees = {

@@ -183,6 +183,7 @@ const Site& Sites::Resolve(const CallRef& call) {
   for (const Entry& entry : std::span(entries).first(index)) {
     if (entry.owner != Owner::kCuda) below.push_back(&entry);
     site.set_up = site.set_up || libraries::SetsUp(entry.frame);
+    site.without_pool = site.without_pool || libraries::AllocatesWithoutPool(entry.frame);
     site.in_vendor_function = site.in_vendor_function || libraries::IsVendorFunction(entry.frame.function);
     if (site.backward_operator.empty()) site.backward_operator = libraries::BackwardOperator(entry.frame.function);
   }

@@ -48,6 +48,7 @@ struct Site {
   bool at_exit = false;
   bool names_a_wait = false;
   bool in_tensor_pool = false;      // PyTorch's allocator made the call
+  bool without_pool = false;        // installed code made it for one array alone
   bool in_other_framework = false;  // a Python line made it through CuPy, Numba or the like
   bool in_vendor_function = false;  // cuBLAS, NCCL or the like made it, whoever called them
   bool direct = false;              // no Python function lies between the site and the call
