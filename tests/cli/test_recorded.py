@@ -7,6 +7,7 @@ from gpu.scenes import (
     BAD_ARGUMENTS,
     BAD_LABEL,
     COMPILED_INDEX,
+    COPIED_KERNEL,
     FREED_INPUTS,
     FREED_OPERAND,
     IN_CALLEE,
@@ -15,6 +16,7 @@ from gpu.scenes import (
     OPTIONAL_NULL,
     OVERRUN,
     PREFETCH,
+    PYCUDA,
     REPLACED_WEIGHT,
     RESIZED_STORAGE,
     REUSED_TENSOR,
@@ -92,6 +94,16 @@ class RecordedTest(Case):
         for way, expected in AUTOTUNED.items():
             with self.subTest(way):
                 self.assertFalse(mismatches(expected, self.report(RECORDED / f"autotuned_{way}")))
+
+    def test_the_device_line_of_a_kernel_that_inductor_copied_is_the_users(self):
+        for way, expected in COPIED_KERNEL.items():
+            with self.subTest(way):
+                self.assertFalse(mismatches(expected, self.report(RECORDED / f"copied_{way}")))
+
+    def test_pycuda(self):
+        for way, expected in PYCUDA.items():
+            with self.subTest(way):
+                self.assertFalse(mismatches(expected, self.report(RECORDED / f"pycuda_{way}")))
 
     def test_each_operation_that_waits_is_named_with_its_cure(self):
         for name in WAITING:

@@ -11,12 +11,14 @@ from gpu import HERE, WORK, build, run_traced
 from scenes import (
     AUTOTUNED,
     BAD_ARGUMENTS,
+    COPIED_KERNEL,
     FREED_INPUTS,
     IN_CALLEE,
     LAUNCHERS,
     MISTAKES,
     ONE_CHANNEL,
     OPTIONAL_NULL,
+    PYCUDA,
     SCENES,
     TIMED,
     WAITING,
@@ -67,6 +69,10 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
         record("_".join(["launcher", *way]), sys.executable, sources / "gpu/workloads/launchers.py", *way)
     for way in AUTOTUNED:
         record(f"autotuned_{way}", sys.executable, sources / "gpu/workloads/autotuned.py", way)
+    for way in COPIED_KERNEL:
+        record(f"copied_{way}", sys.executable, sources / "gpu/workloads/copied_kernel.py", way)
+    for way in PYCUDA:
+        record(f"pycuda_{way}", sys.executable, sources / "gpu/workloads/pycuda_program.py", way)
     for way in MISTAKES:
         record(f"mistake_{way}", sys.executable, sources / "gpu/workloads/mistakes.py", way)
     for way in TIMED:

@@ -156,6 +156,10 @@ SCENES = {
     ),
     "invalid_device": Scene([{"kind": "failed-call", "error": "cudaErrorInvalidDevice", "says": ["77"]}], status=1),
     "too_many_registers": Scene([{"kind": "failed-call", "at": "// blame", "says": ["1024", "65536"]}]),
+    "padded_arguments": Scene(
+        [{"kind": "failed-call", "at": "// blame", "says": ["into 16 bytes", "takes 12"], "unsaid": "registers"}]
+    ),
+    "detached_context": Scene(),
     "free_on_other_stream": Scene(
         [{"kind": "use-after-release", "at": "// blame", "related": {"released": "cudaFreeAsync"}}]
     ),
@@ -312,7 +316,18 @@ OPTIONAL_NULL = {
 LAUNCHERS = {
     **{
         (launcher, "overrun"): [fault(at="# asserts", related={"neighbour": f"# {launcher} launches"})]
-        for launcher in ("raw", "elementwise", "reduction", "jit", "torch", "core", "triton", "compile", "numba")
+        for launcher in (
+            "raw",
+            "elementwise",
+            "reduction",
+            "jit",
+            "torch",
+            "core",
+            "triton",
+            "compile",
+            "numba",
+            "pycuda",
+        )
     },
     **{(launcher, "overrun"): [fault(at="# asserts", unrelated="neighbour")] for launcher in ("ufunc", "package")},
     **{
@@ -330,6 +345,34 @@ AUTOTUNED = {
     "triton": [fault(at="# launches", says=["spread read", "Triton's autotuner", "TRITON_PRINT_AUTOTUNING"])],
     "inductor": [fault(at="# compiled", says=["spread read", "Inductor's autotuner"], unsaid="TRITON_PRINT")],
     "later": [fault(at="# launches", says=["spread read"], unsaid="autotuner")],
+}
+
+# What the ways of workloads/copied_kernel.py must give.
+COPIED_KERNEL = {
+    way: [fault(at="@torch.compile", device=line, device_file="copied_kernel.py")]
+    for way, line in [("body", "# the body reads"), ("helper", "# the helper reads"), ("graph", "# the body reads")]
+}
+
+# What the ways of workloads/pycuda_program.py must give.
+A_NUMBER = ["no address", "argument 2 = 1048576", "order and types"]
+PYCUDA = {
+    "clean": [],
+    "too_long": [
+        {"kind": "failed-call", "at": "# too long", "says": ["into 24 bytes", "takes 20"], "unsaid": "registers"}
+    ],
+    "too_short": [fault(at="# too short", says=["8 bytes fewer", "number, order and sizes"], unsaid="allocation")],
+    "number": [fault(at="# a number", says=A_NUMBER)],
+    "prepared": [fault(at="# prepared", says=A_NUMBER)],
+    "waits": [
+        {"kind": "hidden-sync", "at": "source.get()", "says": ["get_async"]},
+        {"kind": "hidden-sync", "at": "driver.Out(", "says": ["In, Out, InOut"]},
+        {"kind": "hidden-sync", "at": "memcpy_dtoh_async", "says": ["pagelocked_empty"]},
+        {"kind": "hidden-sync", "at": "from_device_like", "unsaid": "InOut"},
+    ],
+    "grows": [
+        {"kind": "growth", "at": "# by itself", "unsaid": "pool"},
+        {"kind": "growth", "at": "# from a pool", "says": ["a pool grew"]},
+    ],
 }
 
 # What workloads/bad_label.py must give.
@@ -418,6 +461,8 @@ def matches(finding, key, wanted):
         return wanted in source(finding["site"])
     if key == "device":
         return wanted in source(finding.get("device_site", {}).get("site"))
+    if key == "device_file":
+        return finding["device_site"]["site"]["file"].endswith(wanted)
     if key == "related":
         return all(
             any(r["role"] == role and text in source(r["site"]) for r in related) for role, text in wanted.items()

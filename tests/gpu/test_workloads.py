@@ -11,8 +11,10 @@ from gpu import CULPRIT, HERE, execute, fresh_trace, needs_gpu, report_of, run_t
 from scenes import (
     AUTOTUNED,
     BAD_ARGUMENTS,
+    COPIED_KERNEL,
     LAUNCHERS,
     MISTAKES,
+    PYCUDA,
     TIMED,
     WAITING,
     mismatches,
@@ -111,12 +113,25 @@ class KernelAuthorTest(unittest.TestCase):
     def test_a_kernel_is_the_users_own_through_each_launcher(self):
         for way, expected in LAUNCHERS.items():
             with self.subTest(way):
+                if way[0] == "pycuda" and not importlib.util.find_spec("pycuda"):
+                    self.skipTest("needs PyCUDA")
                 self.assertFalse(mismatches(expected, self.report("launchers", *way)))
 
     def test_a_fault_says_whether_an_autotuner_was_trying_the_kernel(self):
         for way, expected in AUTOTUNED.items():
             with self.subTest(way):
                 self.assertFalse(mismatches(expected, self.report("autotuned", way)))
+
+    def test_the_device_line_of_a_kernel_that_inductor_copied_is_the_users(self):
+        for way, expected in COPIED_KERNEL.items():
+            with self.subTest(way):
+                self.assertFalse(mismatches(expected, self.report("copied_kernel", way)))
+
+    @unittest.skipUnless(importlib.util.find_spec("pycuda"), "needs PyCUDA")
+    def test_pycuda(self):
+        for way, expected in PYCUDA.items():
+            with self.subTest(way):
+                self.assertFalse(mismatches(expected, self.report("pycuda_program", way)))
 
     def test_each_operation_is_named_and_its_cure_ends_the_wait(self):
         for name in WAITING:

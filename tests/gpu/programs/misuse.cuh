@@ -73,6 +73,34 @@ SCENE(too_many_registers) {
   OK(cudaDeviceSynchronize());
 }
 
+// The struct's size includes the padding behind its last member, and the kernel's parameters end before that.
+SCENE(padded_arguments) {
+  struct {
+    int* data = nullptr;
+    int count = 0;
+  } packed;
+  size_t bytes = sizeof packed;
+  void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
+  CUcontext context = nullptr;
+  CUmodule module = nullptr;
+  CUfunction kernel = nullptr;
+  OK(cuInit(0));
+  OK(cuCtxCreate(&context, nullptr, 0, 0));
+  OK(cuModuleLoadData(&module,
+                      ".version 7.0\n.target sm_75\n.address_size 64\n"
+                      ".visible .entry fill(.param .u64 data, .param .u32 count) { ret; }"));
+  OK(cuModuleGetFunction(&kernel, module, "fill"));
+  cuLaunchKernel(kernel, 1, 1, 1, 32, 1, 1, 0, nullptr, nullptr, extra);  // blame
+  OK(cuCtxDestroy(context));
+}
+
+SCENE(detached_context) {
+  CUcontext context = nullptr;
+  OK(cuInit(0));
+  OK(cuCtxCreate(&context, nullptr, 0, 0));
+  OK(cuCtxDetach(context));
+}
+
 SCENE(free_on_other_stream) {
   const cudaStream_t user = NewStream();
   const cudaStream_t owner = NewStream();

@@ -131,6 +131,17 @@ def by_numba():
     return lambda out, value, n: fill.forall(n)(view(out, n), view(value, 1))  # numba launches
 
 
+def by_pycuda():
+    import pycuda.autoprimaryctx  # noqa: F401
+    from pycuda import elementwise, gpuarray
+
+    def array(tensor, n):
+        return gpuarray.GPUArray(n, numpy.int32, gpudata=tensor.data_ptr())
+
+    kernel = elementwise.ElementwiseKernel("int* out, int* value", "out[i] = value[0]", "fill")
+    return lambda out, value, n: kernel(array(out, n), array(value, 1))  # pycuda launches
+
+
 scratch = tempfile.TemporaryDirectory()
 table = torch.ones(4096, 64, device="cuda")
 scores = torch.empty(128, dtype=torch.int32, device="cuda")
