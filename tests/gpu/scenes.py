@@ -371,7 +371,7 @@ PYCUDA = {
     ],
     "grows": [
         {"kind": "growth", "at": "# by itself", "unsaid": "pool"},
-        {"kind": "growth", "at": "# from a pool", "says": ["a pool grew"]},
+        {"kind": "growth", "at": "# from a pool", "says": ["a pool's, whose users"]},
     ],
 }
 

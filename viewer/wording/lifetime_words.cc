@@ -105,7 +105,8 @@ void WordGrowth(const fact::Growth& facts, Draft& draft) {
     draft.Evidence("with it rose {} in {} from {}", Bytes(other.bytes()), Count(other.count(), noun),
                    draft.At(other.creation()));
   if (facts.unseen_pool()) {
-    draft.Evidence("a pool grew here, whose users culprit cannot see: this line needed more, and another may hold it");
+    draft.Evidence(
+        "it may be a pool's, whose users culprit cannot see: this line needed more, and another may hold it");
     return draft.Advise("look for a list or cache that keeps arrays from step to step");
   }
   if (facts.replaces())
