@@ -37,6 +37,11 @@ RECORDED = paths.SOURCE / "tests/recorded"
 
 
 class RecordedTest(Case):
+    def assert_ways(self, name, ways):
+        for way, expected in ways.items():
+            with self.subTest(name, way=way):
+                self.assertFalse(mismatches(expected, self.report(RECORDED / f"{name}_{way}")))
+
     def test_scenes(self):
         for name, scene in SCENES.items():
             if scene.recorded:
@@ -76,9 +81,7 @@ class RecordedTest(Case):
         self.assertFalse(mismatches(COMPILED_INDEX, self.report(RECORDED / "compiled_index")))
 
     def test_bad_arguments_of_kernels_without_a_signature(self):
-        for way, expected in BAD_ARGUMENTS.items():
-            with self.subTest(way):
-                self.assertFalse(mismatches(expected, self.report(RECORDED / f"arguments_{way}")))
+        self.assert_ways("arguments", BAD_ARGUMENTS)
 
     def test_a_kernel_is_the_users_own_through_each_launcher(self):
         for way, expected in LAUNCHERS.items():
@@ -91,19 +94,13 @@ class RecordedTest(Case):
         self.assertFalse(mismatches([expected], report))
 
     def test_a_fault_says_whether_an_autotuner_was_trying_the_kernel(self):
-        for way, expected in AUTOTUNED.items():
-            with self.subTest(way):
-                self.assertFalse(mismatches(expected, self.report(RECORDED / f"autotuned_{way}")))
+        self.assert_ways("autotuned", AUTOTUNED)
 
     def test_the_device_line_of_a_kernel_that_inductor_copied_is_the_users(self):
-        for way, expected in COPIED_KERNEL.items():
-            with self.subTest(way):
-                self.assertFalse(mismatches(expected, self.report(RECORDED / f"copied_{way}")))
+        self.assert_ways("copied", COPIED_KERNEL)
 
     def test_pycuda(self):
-        for way, expected in PYCUDA.items():
-            with self.subTest(way):
-                self.assertFalse(mismatches(expected, self.report(RECORDED / f"pycuda_{way}")))
+        self.assert_ways("pycuda", PYCUDA)
 
     def test_each_operation_that_waits_is_named_with_its_cure(self):
         for name in WAITING:
@@ -111,9 +108,7 @@ class RecordedTest(Case):
                 self.assertFalse(operation_mismatches(name, self.report(RECORDED / name)))
 
     def test_everyday_mistakes_get_their_own_cure(self):
-        for way, expected in MISTAKES.items():
-            with self.subTest(way):
-                self.assertFalse(mismatches(expected, self.report(RECORDED / f"mistake_{way}")))
+        self.assert_ways("mistake", MISTAKES)
 
     def test_waits_that_belong_to_the_job_are_no_warnings(self):
         for way in TIMED:
@@ -124,17 +119,13 @@ class RecordedTest(Case):
         self.assertFalse(mismatches(RESIZED_STORAGE, self.report(RECORDED / "resized_storage")))
 
     def test_a_replay_after_its_input_was_freed(self):
-        for way, expected in FREED_INPUTS.items():
-            with self.subTest(way):
-                self.assertFalse(mismatches(expected, self.report(RECORDED / f"freed_{way}")))
+        self.assert_ways("freed", FREED_INPUTS)
 
     def test_a_replay_after_its_weight_has_made_way_for_a_smaller_one(self):
         self.assertFalse(mismatches(REPLACED_WEIGHT, self.report(RECORDED / "replaced_weight")))
 
     def test_a_null_argument_leads_only_if_it_was_never_harmless(self):
-        for way, expected in OPTIONAL_NULL.items():
-            with self.subTest(way):
-                self.assertFalse(mismatches(expected, self.report(RECORDED / f"null_{way}")))
+        self.assert_ways("null", OPTIONAL_NULL)
 
     def test_an_excused_wait_does_not_hide_an_unproven_one_at_its_line(self):
         report = self.report(RECORDED / "loading_line")
@@ -158,14 +149,10 @@ class RecordedTest(Case):
 
     def test_a_fault_is_not_put_down_to_a_bystander(self):
         for name, ways in WAYS.items():
-            for way, expected in ways.items():
-                with self.subTest(name, way=way):
-                    self.assertFalse(mismatches(expected, self.report(RECORDED / f"{name}_{way}")))
+            self.assert_ways(name, ways)
 
     def test_a_device_function_with_code_of_its_own_has_its_line_and_its_callers(self):
-        for way, expected in IN_CALLEE.items():
-            with self.subTest(way):
-                self.assertFalse(mismatches(expected, self.report(RECORDED / f"callee_{way}")))
+        self.assert_ways("callee", IN_CALLEE)
 
     def test_a_kernel_that_launches_a_graph_is_the_equal_of_one_that_was_given_the_buffer(self):
         expected = [{"kind": "device-fault", "tied": "// blame", "says": ["from the GPU", "these 2 apart"]}]

@@ -104,10 +104,13 @@ class KernelAuthorTest(unittest.TestCase):
         with ThreadPoolExecutor(len(ways)) as pool:
             return {way: pool.submit(self.report, script, way) for way in ways}
 
-    def test_bad_arguments_of_kernels_without_a_signature(self):
-        for way, expected in BAD_ARGUMENTS.items():
+    def assert_ways(self, script, ways):
+        for way, expected in ways.items():
             with self.subTest(way):
-                self.assertFalse(mismatches(expected, self.report("bad_arguments", way)))
+                self.assertFalse(mismatches(expected, self.report(script, way)))
+
+    def test_bad_arguments_of_kernels_without_a_signature(self):
+        self.assert_ways("bad_arguments", BAD_ARGUMENTS)
 
     @unittest.skipUnless(importlib.util.find_spec("numba_cuda"), "needs numba-cuda, which brings cuda.core")
     def test_a_kernel_is_the_users_own_through_each_launcher(self):
@@ -118,20 +121,14 @@ class KernelAuthorTest(unittest.TestCase):
                 self.assertFalse(mismatches(expected, self.report("launchers", *way)))
 
     def test_a_fault_says_whether_an_autotuner_was_trying_the_kernel(self):
-        for way, expected in AUTOTUNED.items():
-            with self.subTest(way):
-                self.assertFalse(mismatches(expected, self.report("autotuned", way)))
+        self.assert_ways("autotuned", AUTOTUNED)
 
     def test_the_device_line_of_a_kernel_that_inductor_copied_is_the_users(self):
-        for way, expected in COPIED_KERNEL.items():
-            with self.subTest(way):
-                self.assertFalse(mismatches(expected, self.report("copied_kernel", way)))
+        self.assert_ways("copied_kernel", COPIED_KERNEL)
 
     @unittest.skipUnless(importlib.util.find_spec("pycuda"), "needs PyCUDA")
     def test_pycuda(self):
-        for way, expected in PYCUDA.items():
-            with self.subTest(way):
-                self.assertFalse(mismatches(expected, self.report("pycuda_program", way)))
+        self.assert_ways("pycuda_program", PYCUDA)
 
     def test_each_operation_is_named_and_its_cure_ends_the_wait(self):
         for name in WAITING:
