@@ -188,7 +188,7 @@ class DeviceFaults : public Check {
     if (MayFollowNull(evidence, suspects)) null_allocations_.AddTo(model_, evidence.time, finding);
     if (evidence.dump) AddDump(*evidence.dump, !evidence.report, suspects.dumped_transfer, finding);
     if (finding.device_site && !suspects.list.empty())
-      model_.sites.MoveToOriginal(finding.device_site->site, suspects.list.front().work.call);
+      facts.set_cached_file(model_.sites.MoveToOriginal(finding.device_site->site, suspects.list.front().work.call));
     if (released) AddRelease(*released, finding);
     if (!evidence.report) return finding;
 

@@ -75,8 +75,9 @@ class Sites {
   // Whether the call launches Inductor's copy of a Triton kernel from a file of the user's.
   bool LaunchesCopyOfOwnKernel(const CallRef& call);
 
-  // Replaces a line of such a copy, whoever wrote the kernel, with the line that it was made from, if that is certain.
-  void MoveToOriginal(Frame& frame, const CallRef& launch);
+  // Replaces a line of such a copy, whoever wrote the kernel, with the line that it was made from, if one is found.
+  // Returns the file that Inductor names, unless the launch's stack confirms it.
+  std::string MoveToOriginal(Frame& frame, const CallRef& launch);
 
   // What recognises a finding in another run.
   fact::CallPath Callers(const CallRef& call);

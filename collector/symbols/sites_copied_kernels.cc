@@ -35,14 +35,27 @@ bool Sites::LaunchesCopyOfOwnKernel(const CallRef& call) {
   return !file.empty() && IsOwnPython(file);
 }
 
-// The comment's line number is not used: Inductor's cache outlives edits, and helpers have no such comment.
-void Sites::MoveToOriginal(Frame& frame, const CallRef& launch) {
-  if (!libraries::IsInductorsFile(frame.file)) return;
-  const std::string& file = OriginalFile(launch);
-  std::optional<Frame> original = file.empty() ? std::nullopt : FindOriginal(frame, file, symbols_);
-  if (!original) return;
-  frame = *std::move(original);
-  frame.own = IsOwnPython(file);
+// Inductor's cache outlives edits, and serves all files that hold the same kernel. So the comment's line number is not
+// used, and its file only after those that this run is known to have used.
+std::string Sites::MoveToOriginal(Frame& frame, const CallRef& launch) {
+  if (!libraries::IsInductorsFile(frame.file)) return {};
+  const std::string& cached = OriginalFile(launch);
+  if (cached.empty()) return {};
+  std::vector<std::string> files;
+  for (const Entry& entry : Entries(launch)) {
+    if (entry.module == nullptr && entry.owner == Owner::kUser) files.push_back(entry.frame.file);
+  }
+  const bool in_use = std::ranges::count(files, cached) != 0;
+  if (in_use) files.clear();
+  files.push_back(cached);
+  for (const std::string& file : files) {
+    if (std::optional<Frame> original = FindOriginal(frame, file, symbols_)) {
+      frame = *std::move(original);
+      frame.own = IsOwnPython(file);
+      return in_use ? "" : cached;
+    }
+  }
+  return {};
 }
 
 }  // namespace culprit

@@ -70,7 +70,7 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
     for way in AUTOTUNED:
         record(f"autotuned_{way}", sys.executable, sources / "gpu/workloads/autotuned.py", way)
     for way in COPIED_KERNEL:
-        record(f"copied_{way}", sys.executable, sources / "gpu/workloads/copied_kernel.py", way)
+        record(f"copied_{way}", sys.executable, sources / "gpu/workloads/copied_kernel.py", way, copy)
     for way in PYCUDA:
         record(f"pycuda_{way}", sys.executable, sources / "gpu/workloads/pycuda_program.py", way)
     for way in MISTAKES:

@@ -347,10 +347,18 @@ AUTOTUNED = {
     "later": [fault(at="# launches", says=["spread read"], unsaid="autotuner")],
 }
 
+
 # What the ways of workloads/copied_kernel.py must give.
+def copied(line="# the body reads", file="copied_kernel.py", **words):
+    return [fault(at="@torch.compile", device=line, device_file=file, **(words or {"unsaid": "its cache"}))]
+
+
 COPIED_KERNEL = {
-    way: [fault(at="@torch.compile", device=line, device_file="copied_kernel.py")]
-    for way, line in [("body", "# the body reads"), ("helper", "# the helper reads"), ("graph", "# the body reads")]
+    "body": copied(),
+    "helper": copied("# the helper reads"),
+    "graph": copied(),
+    "twin": copied(says=["twin_file.py, but its cache"]),
+    "imported": copied(file="imported_file.py", says=["imported_file.py, but its cache"]),
 }
 
 # What the ways of workloads/pycuda_program.py must give.
@@ -363,6 +371,7 @@ PYCUDA = {
     "too_short": [fault(at="# too short", says=["8 bytes fewer", "number, order and sizes"], unsaid="allocation")],
     "number": [fault(at="# a number", says=A_NUMBER)],
     "prepared": [fault(at="# prepared", says=A_NUMBER)],
+    "reduced": [fault(at="# reduces", says=["null pointer", "argument 3 = 0"])],
     "waits": [
         {"kind": "hidden-sync", "at": "source.get()", "says": ["get_async"]},
         {"kind": "hidden-sync", "at": "driver.Out(", "says": ["In, Out, InOut"]},

@@ -7,7 +7,7 @@ import sys
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
-from gpu import CULPRIT, HERE, execute, fresh_trace, needs_gpu, report_of, run_traced
+from gpu import CULPRIT, HERE, WORK, execute, fresh_trace, needs_gpu, report_of, run_traced
 from scenes import (
     AUTOTUNED,
     BAD_ARGUMENTS,
@@ -124,7 +124,10 @@ class KernelAuthorTest(unittest.TestCase):
         self.assert_ways("autotuned", AUTOTUNED)
 
     def test_the_device_line_of_a_kernel_that_inductor_copied_is_the_users(self):
-        self.assert_ways("copied_kernel", COPIED_KERNEL)
+        for way, expected in COPIED_KERNEL.items():
+            with self.subTest(way):
+                _, report = run_traced(f"copied_{way}", sys.executable, HERE / "workloads/copied_kernel.py", way, WORK)
+                self.assertFalse(mismatches(expected, report))
 
     @unittest.skipUnless(importlib.util.find_spec("pycuda"), "needs PyCUDA")
     def test_pycuda(self):

@@ -98,6 +98,10 @@ void WordAccess(const fact::Fault& facts, Draft& draft) {
   }
   if (facts.access().cause() == fact::BadAccess::BAD_ARRIVAL && suspects.count() > 1)
     draft.Evidence("a kernel that ends right after it seems to finish, so each stream's last finished one counts too");
+  if (!facts.cached_file().empty()) {
+    draft.Evidence("Inductor took the kernel from {}, but its cache serves every file that holds the same code",
+                   facts.cached_file());
+  }
   if (facts.lines_dropped())
     draft.Evidence("its device line is unknown: the modules' line information exceeded 128 MiB");
   WordSuspects(suspects, draft, {.address = facts.has_access() && !Trapped(facts), .leader = facts.first_leads()});

@@ -4,7 +4,7 @@ import sys
 
 import numpy
 import pycuda.autoinit  # noqa: F401
-from pycuda import driver, gpuarray, tools
+from pycuda import driver, gpuarray, reduction, tools
 from pycuda.compiler import SourceModule
 
 SOURCE = """__global__ void scale(float* out, const float* in, int n) {
@@ -59,6 +59,11 @@ def number():
 def prepared():
     scale.prepare("PPi")
     scale.prepared_call(SHAPE["grid"], SHAPE["block"], result.gpudata, COUNT, COUNT)  # prepared
+
+
+def reduced():
+    total = reduction.ReductionKernel(numpy.float32, "0", "a + b", "x[i] + bias[0]", "float* x, float* bias")
+    total(source, gpuarray.GPUArray(host.shape, host.dtype, gpudata=0))  # reduces
 
 
 def waits():
