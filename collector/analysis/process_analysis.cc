@@ -124,6 +124,7 @@ class ProcessAnalysis::Parts : public CallSink {
 
   [[gnu::noinline]] void Apply(const Call& call) {
     if (IsPlain(call)) state.OnEnter(call);
+    if (call.op() == pb::OP_LAUNCH && call.api->driver()) sites.OnLaunch(call);
     state.OnExit(call);
     if (!state.block_changes().empty()) ApplyBlocks(nullptr, call.exited);
     for (const Change& change : state.changes()) holdings.Apply(change, call.exited);

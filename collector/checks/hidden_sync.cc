@@ -33,8 +33,8 @@ class HiddenSyncs : public Check {
     if (first_use && !wait.waited && !(wait.unproven && HasSparseMarkers(model_))) return;
     const Site& site = model_.sites.Of(call);
     if (call.IsSync() && IsAskedFor(site)) {
-      Sync& sync = syncs_[{site.id, call.api}];
-      if (sync.count++ == 0) sync = {call.api->name(), site.frame, site.key, 1};
+      AskedFor& sync = syncs_.try_emplace({site.id, call.api}, &site).first->second;
+      ++sync.count;
       sync.waited_ns += call.Took();
       return;
     }
@@ -64,7 +64,8 @@ class HiddenSyncs : public Check {
   }
 
   void Conclude(const Outcome& /*outcome*/, Report& report) const override {
-    for (const auto& [key, sync] : syncs_) report.syncs.push_back(sync);
+    for (const auto& [key, sync] : syncs_)
+      report.syncs.push_back({key.second->name(), sync.site->frame, sync.site->key, sync.count, sync.waited_ns});
     std::map<std::pair<uint32_t, const pb::Api*>, uint64_t> idle;
     for (const auto& [key, gap] : model_.state.gpu_times().IdleAfterWaits())
       idle[{model_.sites.Of(gap.wait).part, gap.wait.api}] += gap.ns;
@@ -82,6 +83,14 @@ class HiddenSyncs : public Check {
   }
 
  private:
+  struct AskedFor {
+    explicit AskedFor(const Site* at) : site(at) {}
+
+    const Site* site;
+    uint64_t count = 0;
+    uint64_t waited_ns = 0;
+  };
+
   struct Tally {
     CallRef call;  // the one that waited longest
     uint32_t kernel = 0;
@@ -239,7 +248,7 @@ class HiddenSyncs : public Check {
     return finding;
   }
 
-  std::map<std::pair<uint32_t, const pb::Api*>, Sync> syncs_;
+  std::map<std::pair<uint32_t, const pb::Api*>, AskedFor> syncs_;
   std::map<std::tuple<uint32_t, const pb::Api*, Cause>, Tally> tallies_;
   std::map<uint32_t, bool> elementwise_;  // by kernel
 };

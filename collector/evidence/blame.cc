@@ -57,6 +57,7 @@ Finding Blame(const ProcessModel& model, Kind kind, Severity severity, const Cal
   if (!site.unclaimed.empty()) finding.facts.set_unclaimed(site.unclaimed);
   if (site.in_other_framework || (site.python && !model.definitions.sources.has_tensors()))
     finding.facts.set_other_framework(true);
+  if (site.ByDirective()) finding.facts.set_directive(true);
   const auto name = model.definitions.thread_names.find(call.tid);
   if (name != model.definitions.thread_names.end() && call.tid != model.definitions.process.pid())
     finding.thread_name = name->second;
@@ -200,6 +201,7 @@ bool IsOwnTritonLaunch(const ProcessModel& model, const Work& work) {
          std::ranges::any_of(model.sites.FramesBelowSite(work.call), libraries::LaunchesForTriton);
 }
 
-bool IsAskedFor(const Site& site) { return site.caller == Owner::kUser || site.names_a_wait; }
+// A directive synchronizes by definition, unless it has nowait or async.
+bool IsAskedFor(const Site& site) { return site.caller == Owner::kUser || site.names_a_wait || site.ByDirective(); }
 
 }  // namespace culprit

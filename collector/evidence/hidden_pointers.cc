@@ -59,7 +59,7 @@ HiddenPointers ByLibrary(const Site& site) {
 
 HiddenPointers HiddenPointersOf(const ProcessModel& model, const Work& work, bool optional_nulls) {
   if (work.nature != Nature::kKernel) return HiddenPointers::kNone;
-  if (MayLaunch(model, work)) return HiddenPointers::kLoaded;
+  if (MayLaunch(model, work) || !ShowsPointers(model, work)) return HiddenPointers::kLoaded;
   const Site& site = model.sites.Of(work.call);
   return std::max({ByParameters(model, site, work, optional_nulls), ByCode(model, site, work), ByLibrary(site)});
 }
@@ -77,7 +77,7 @@ Nearness NearestUnclaimed(const ProcessModel& model, const Nearness& alone, std:
   };
   const uint64_t page = alone.access.address();
   const Object* memory = model.state.memory().Before(page);
-  while (memory != nullptr && (claimed(*memory) || memory->end() > page))
+  while (memory != nullptr && (claimed(*memory) || memory->end() > page || MayBeCompilers(model, *memory)))
     memory = model.state.memory().Before(memory->handle);
   if (memory == nullptr) return nearest;
   nearest.access.set_place(BadAccess::PAST_END);

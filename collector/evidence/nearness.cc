@@ -209,10 +209,11 @@ Nearness PlaceAddress(const ProcessModel& model, const fact::BadAccess& access, 
     nearness.memory = {*live};
   } else if (on_host) {
     return nearness;
-  } else if (const Released* released = space.ReleasedWithin(span.begin, span.end)) {
+  } else if (const Released* released = space.ReleasedWithin(span.begin, span.end);
+             released != nullptr && !MayBeCompilers(model, *released)) {
     nearness.access.set_place(BadAccess::RELEASED);
     nearness.memory = *released;
-  } else if (before != nullptr && span.begin - before->end() < kMappingBytes) {
+  } else if (before != nullptr && span.begin - before->end() < kMappingBytes && !MayBeCompilers(model, *before)) {
     nearness = Make(access, Nearness::kNone, BadAccess::PAST_END, span.begin - before->end());
     nearness.memory = {*before};
   } else if (before != nullptr && access.cause() == BadAccess::UNMAPPED && !access.has_edge()) {
@@ -231,7 +232,7 @@ bool CopiesPage(const Work& work, const fact::BadAccess& access) {
 
 std::vector<Nearness> NearnessOfPointers(const ProcessModel& model, const Work& work, uint64_t enqueued,
                                          const fact::BadAccess& access, bool on_host) {
-  if (work.nature == Nature::kTransfer && !CopiesPage(work, access)) return {};
+  if (!ShowsPointers(model, work) || (work.nature == Nature::kTransfer && !CopiesPage(work, access))) return {};
   const AddressSpace& space = model.state.memory();
   std::vector<Given> pointers;
   uint64_t largest = 0;

@@ -36,6 +36,15 @@ uint64_t ElementBytes(const ProcessModel& model, const Work& work, const Pointer
   return found != kSizes.end() ? found->second : 0;
 }
 
+bool ShowsPointers(const ProcessModel& model, const Work& work) {
+  return work.nature != Nature::kKernel || model.sites.Of(work.call).offloader != libraries::Offloader::kGcc;
+}
+
+bool MayBeCompilers(const ProcessModel& model, const Object& memory) {
+  constexpr uint64_t kLargestTable = 4096;
+  return memory.bytes <= kLargestTable && model.sites.Of(memory.creation).ByDirective();
+}
+
 bool MayBeRead(const ProcessModel& model, const Work& work, const Pointer& pointer) {
   const uint64_t key = pointer.place == fact::Pointer::INSIDE_ARGUMENT
                            ? protocol::KeyInStruct(pointer.parameter, pointer.offset)

@@ -31,6 +31,12 @@ void ForEachPointer(const Work& work, Visit visit) {
   }
 }
 
+// Not if a compiler has put them into a table, which is then its only argument.
+bool ShowsPointers(const ProcessModel& model, const Work& work);
+
+// Whether it may be no array of the user's, but such a table or a scalar that a directive passes.
+bool MayBeCompilers(const ProcessModel& model, const Object& memory);
+
 // False only if the kernel's code is known not to read it.
 bool MayBeRead(const ProcessModel& model, const Work& work, const Pointer& pointer);
 

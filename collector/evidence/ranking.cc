@@ -142,8 +142,9 @@ void RaiseRivals(bool on_host, FaultSuspects& suspects) {
 
 void SortByRank(const ProcessModel& model, const FaultEvidence& evidence, FaultSuspects& suspects) {
   // One whose pointers are not known may be as near as any.
-  const auto known = [](const Suspect& s) {
-    return s.current_arguments && s.work.nature != Nature::kUnknown && s.work.nature != Nature::kReplay;
+  const auto known = [&](const Suspect& s) {
+    return s.current_arguments && s.work.nature != Nature::kUnknown && s.work.nature != Nature::kReplay &&
+           ShowsPointers(model, s.work);
   };
   const bool comparable = std::ranges::all_of(suspects.list, known);
   const bool named =

@@ -68,6 +68,11 @@ bool IsThinBinding(std::string_view module) {
                  {"*/cupy_backends/cuda/api/*", "*/cuda/bindings/*", "*/_ctypes.*", "*/libffi*", "*/_cffi_backend*"});
 }
 
+Offloader OffloaderOf(std::string_view module) {
+  if (Matches(BaseName(module), {"libgomp-plugin-nvptx*"})) return Offloader::kGcc;
+  return Matches(BaseName(module), {"libomptarget*"}) ? Offloader::kLlvm : Offloader::kNone;
+}
+
 bool IsRuntimeSource(std::string_view file) {
   return Matches(BaseName(file), {"cuda_runtime.h", "cuda_runtime_api.h", "*.cudafe1.stub.c"}) ||
          Matches(file, {"*/crt/device_functions.h", "*/crt/host_runtime.h"});

@@ -22,6 +22,10 @@ bool IsInterpreter(std::string_view module);
 bool IsTensorPool(std::string_view module);   // PyTorch's caching allocator
 bool IsThinBinding(std::string_view module);  // hands CUDA's functions to Python one to one
 
+// The library that carries out OpenMP's and OpenACC's directives. GCC's hands a kernel one table of its pointers.
+enum class Offloader : uint8_t { kNone, kGcc, kLlvm };
+Offloader OffloaderOf(std::string_view module);
+
 // Source files.
 bool IsRuntimeSource(std::string_view file);
 bool IsBuiltInSource(std::string_view file);  // device code's atomics, loads and the like: CUDA's, clang's or Triton's

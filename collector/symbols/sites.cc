@@ -53,14 +53,16 @@ std::vector<Sites::Entry> Sites::NativeEntries(uint32_t stack) {
                          &pb::Location::default_instance()});
       continue;
     }
-    const bool innermost = entries.empty();
+    const size_t first = entries.size();
     const pb::Location& location = symbols_.Locate(*address.module, address.offset);
     for (const pb::SourceFrame& frame : location.frames()) {
       entries.push_back({{frame.function(), frame.file(), frame.line(), {}, address.module->path(), address.offset},
-                         innermost ? Owner::kCuda : OwnerOf(*address.module, frame),
+                         first == 0 ? Owner::kCuda : OwnerOf(*address.module, frame),
                          address.module,
                          &location});
     }
+    const auto directive = directives_.find({address.module->path(), address.offset});
+    if (directive != directives_.end()) entries[first].frame = directive->second;
   }
   // A vendor's library that is linked statically is known by the function through which it was entered.
   for (size_t outer = entries.size(); outer-- > 0;) {
@@ -176,7 +178,6 @@ const Site& Sites::Resolve(const CallRef& call) {
   site.frame.source = symbols_.SourceLine(site.frame.file, site.frame.line);
   site.python = chosen.module == nullptr;
   site.key = site.frame.line != 0 ? Format("{}:{}", site.frame.file, site.frame.line) : Place(site.frame);
-  site.id = ids_.try_emplace(site.key, ids_.size() + 1).first->second;
   NoteCode(site, entries, index);
 
   std::vector<const Entry*> below;  // between CUDA and the site
@@ -199,9 +200,14 @@ const Site& Sites::Resolve(const CallRef& call) {
   if (!below.empty()) {
     const Frame& called = below.back()->frame;
     site.entry = called.function;
+    site.offloader = libraries::OffloaderOf(below.front()->frame.module);
     site.entry_module = BaseName(called.module);
     if (site.own && site.python) site.launcher = libraries::LauncherOf(called);
   }
+  const bool may_move = site.offloader == libraries::Offloader::kLlvm && !site.python;  // in OnLaunch
+  if (may_move) directive_calls_[{site.frame.module, site.frame.offset}].push_back(call);
+  const std::string identity = may_move ? Format("{}+{}", site.frame.module, site.frame.offset) : site.key;
+  site.id = ids_.try_emplace(identity, ids_.size() + 1).first->second;
   DescribeInside(site, entries, index);
   site.handle_creation = site.own && libraries::CreatesHandle(site.entry);
   site.names_a_wait = libraries::NamesAWait(BareName(site.entry)) ||
@@ -212,7 +218,8 @@ const Site& Sites::Resolve(const CallRef& call) {
     site.test = libraries::TestName(entries[i].frame, i + 1 < entries.size() ? entries[i + 1].frame.function : "");
   }
 
-  if (site.own && site.frame.line == 0 && chosen.module != nullptr) {
+  const bool lost_directive = site.ByDirective() && !site.frame.file.empty();  // -g would not help
+  if (site.own && site.frame.line == 0 && chosen.module != nullptr && !lost_directive) {
     const Remark remark{
         symbols_.IsMissing(*chosen.module) ? Remark::Type::kModuleGone : Remark::Type::kModuleWithoutLines,
         BaseName(site.frame.module)};

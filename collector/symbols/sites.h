@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -54,8 +55,10 @@ struct Site {
   bool direct = false;              // no Python function lies between the site and the call
   // What the user's Python line called.
   libraries::Launcher launcher = libraries::Launcher::kNone;
+  libraries::Offloader offloader = libraries::Offloader::kNone;  // it made the call, for a directive or a routine
 
   [[nodiscard]] bool installed() const { return caller == Owner::kInstalled; }
+  [[nodiscard]] bool ByDirective() const { return offloader != libraries::Offloader::kNone; }
 };
 
 class Sites {
@@ -67,6 +70,9 @@ class Sites {
     const auto found = sites_.find(call.stack.Key());
     return found != sites_.end() ? found->second : Resolve(call);
   }
+
+  // Learns from a launch through the driver. That can move the sites of earlier calls, which keep their ids.
+  void OnLaunch(const Call& call);
 
   // Innermost first, Python frames merged in.
   std::vector<Frame> Stack(const CallRef& call);
@@ -133,6 +139,10 @@ class Sites {
   std::unordered_map<std::string, CodeOfSite> code_;  // by the site's key
   std::unordered_map<const pb::Module*, Owner> module_owners_;
   std::unordered_map<uint64_t, std::string> original_files_;  // by stack
+  using CallAddress = std::pair<std::string, uint64_t>;       // a module's path, and an offset
+  std::map<CallAddress, Frame> directives_;
+  std::map<CallAddress, std::vector<CallRef>> directive_calls_;  // one for each stack
+  std::set<std::pair<uint64_t, uint32_t>> launches_seen_;        // stacks and their kernels
   std::vector<Remark> remarks_;
 };
 

@@ -2,6 +2,7 @@
 
 import shutil
 
+from gpu.offload_scenes import OFFLOADED
 from gpu.scenes import (
     AUTOTUNED,
     BAD_ARGUMENTS,
@@ -101,6 +102,10 @@ class RecordedTest(Case):
 
     def test_pycuda(self):
         self.assert_ways("pycuda", PYCUDA)
+
+    def test_openmp_and_openacc(self):
+        for name, (_, _, ways) in OFFLOADED.items():
+            self.assert_ways(name, ways)
 
     def test_each_operation_that_waits_is_named_with_its_cure(self):
         for name in WAITING:

@@ -43,6 +43,16 @@ def build(source, *flags):
     return program
 
 
+@functools.cache
+def build_offloaded(source, *compiler):
+    """Skips the test where the compiler is missing, or was installed without its part for NVIDIA's GPUs."""
+    program = Path(tempfile.mkdtemp(prefix="build-", dir=WORK)) / source.stem
+    result = execute("env", *compiler, source, "-o", program)
+    if result.returncode != 0:
+        raise unittest.SkipTest(result.stderr)
+    return program
+
+
 def fresh_trace(name):
     shutil.rmtree(WORK / f"{name}.trace", ignore_errors=True)
     return WORK / f"{name}.trace"

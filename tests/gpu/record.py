@@ -4,10 +4,11 @@ import os
 import shutil
 import sys
 import tempfile
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
-from gpu import HERE, WORK, build, run_traced
+from gpu import HERE, WORK, build, build_offloaded, run_traced
+from offload_scenes import OFFLOADED
 from scenes import (
     AUTOTUNED,
     BAD_ARGUMENTS,
@@ -73,6 +74,9 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
         record(f"copied_{way}", sys.executable, sources / "gpu/workloads/copied_kernel.py", way, copy)
     for way in PYCUDA:
         record(f"pycuda_{way}", sys.executable, sources / "gpu/workloads/pycuda_program.py", way)
+    for name, (source, compiler, ways) in OFFLOADED.items():
+        for way in ways:
+            record(f"{name}_{way}", partial(build_offloaded, sources / "gpu/workloads" / source, *compiler), way)
     for way in MISTAKES:
         record(f"mistake_{way}", sys.executable, sources / "gpu/workloads/mistakes.py", way)
     for way in TIMED:

@@ -7,7 +7,8 @@ import sys
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
-from gpu import CULPRIT, HERE, WORK, execute, fresh_trace, needs_gpu, report_of, run_traced
+from gpu import CULPRIT, HERE, WORK, build_offloaded, execute, fresh_trace, needs_gpu, report_of, run_traced
+from offload_scenes import OFFLOADED
 from scenes import (
     AUTOTUNED,
     BAD_ARGUMENTS,
@@ -148,6 +149,16 @@ class KernelAuthorTest(unittest.TestCase):
         for way, report in self.reports("timed", TIMED).items():
             with self.subTest(way):
                 self.assertFalse(timed_mismatches(way, report.result()))
+
+
+@needs_gpu
+class DirectiveTest(unittest.TestCase):
+    def test_openmp_and_openacc(self):
+        for name, (source, compiler, ways) in OFFLOADED.items():
+            for way, expected in ways.items():
+                with self.subTest(name, way=way):
+                    program = build_offloaded(HERE / "workloads" / source, *compiler)
+                    self.assertFalse(mismatches(expected, run_traced(f"{name}_{way}", program, way)[1]))
 
 
 @needs_gpu

@@ -18,6 +18,8 @@ MODULES = [
     "/opt/libclosed.so",
     "/src/app",
     "/venv/site-packages/torch/lib/libc10_cuda.so",
+    "/usr/lib/libgomp-plugin-nvptx.so.1",
+    "/usr/lib/libomptarget.so",
 ]
 MODULE_BYTES = 1 << 20
 BLOCKING, NON_BLOCKING, LEGACY, CAPTURE = 0, 1, 2, 4
@@ -96,7 +98,7 @@ class Process:
     def stack(self, site, options):
         frames = [(int(options.get("runtime", 1)) - 1, {})]
         if "by" in options:
-            module = {"installed": 2, "library": 3, "pool": 5}[options["by"]]
+            module = {"installed": 2, "library": 3, "pool": 5, "gcc": 6, "llvm": 7}[options["by"]]
             frames += [
                 (module, {"function": f"inner{options.get('inner', '')}"}),
                 (module, {"function": options.get("entry", "compute")}),

@@ -3,6 +3,7 @@
 #include <cctype>
 
 #include "collector/evidence/fault.h"
+#include "collector/report/bad_access.h"
 #include "viewer/wording/access_words.h"
 
 namespace culprit {
@@ -51,7 +52,21 @@ std::string_view CodeAdvice(uint32_t code, const fact::BadAccess& access) {
   }
 }
 
-std::string FaultAdvice(const fact::Fault& facts, const std::string& kernel) {
+// A directive's user chooses no grid, and passes no pointers.
+std::string_view DirectiveAdvice(const fact::BadAccess& access) {
+  if (access.cause() == fact::BadAccess::TRAP) return "the region stopped itself: look for abort() or Fortran's STOP";
+  if (access.cause() != fact::BadAccess::UNMAPPED || !access.has_place()) return "";
+  if (IsThroughNull(access) || access.place() == fact::BadAccess::HOST)
+    return "look for a pointer whose data no clause maps, also inside a struct; then for an index far outside its "
+           "array";
+  if (access.place() == fact::BadAccess::RELEASED)
+    return "keep the data on the GPU until the region has ended; if it is, check the loop's bounds and the indices";
+  const bool wrapped =
+      access.place() == fact::BadAccess::WRAPPED_BELOW || access.place() == fact::BadAccess::WRAPPED_ABOVE;
+  return wrapped ? "" : "check the loop's bounds and the indices against the array sections that are mapped";
+}
+
+std::string FaultAdvice(const fact::Fault& facts, const Finding& finding) {
   const uint32_t code = facts.code();
   if (BlamesHardware(code))
     return "this is the GPU's fault, not the code's: see nvidia-smi -q -d ECC and the Xid lines in dmesg, and use "
@@ -61,12 +76,14 @@ std::string FaultAdvice(const fact::Fault& facts, const std::string& kernel) {
     return "check what this line passes; if that is right, your kernel may have overwritten it, and " +
            Sanitizer(facts, facts.neighbour().kernel());
   if (const std::string_view advice = CodeAdvice(code, facts.access()); !advice.empty()) return std::string(advice);
+  if (const std::string_view advice = DirectiveAdvice(facts.access()); finding.facts.directive() && !advice.empty())
+    return std::string(advice);
   if (std::string advice = AccessAdvice(facts.access()); !advice.empty()) return advice;
   const bool stray_pointer = facts.access().has_pointer() && !facts.access().has_memory();
   return (code == protocol::kMisalignedAddress ? Format("{}; ", kAlignmentAdvice)
           : stray_pointer                      ? "check how that pointer was computed; "
                                                : "check the indices against the buffers' sizes; ") +
-         Sanitizer(facts, kernel);
+         Sanitizer(facts, finding.kernel);
 }
 
 constexpr std::string_view kClusterAdvice =
@@ -80,11 +97,13 @@ std::string NextStep(const fact::Fault& facts, const Finding& finding) {
   const bool one = facts.suspects().count() <= 1 || facts.first_leads();
   const bool has_line = finding.device_site && finding.device_site->site.line != 0;
   if (one || has_line || BlamesHardware(facts.code()) || ComesFromOutside(facts.code())) {
+    // A dump would only show the compiler's abort(), and -lineinfo is nvcc's.
+    if (finding.facts.directive()) return FaultAdvice(facts, finding);
     if (Trapped(facts) && !facts.dumped()) return AccessAdvice(facts.access()) + "; --gpu-dump gives the device line";
     const bool lacks_line = finding.device_site && !has_line && !facts.lines_dropped() && !facts.prebuilt();
-    if (!lacks_line) return FaultAdvice(facts, finding.kernel);
+    if (!lacks_line) return FaultAdvice(facts, finding);
     // Under -G the compiler's own functions are not inlined, and have no lines.
-    return Format("{}; build with -lineinfo{} to see the device line", FaultAdvice(facts, finding.kernel),
+    return Format("{}; build with -lineinfo{} to see the device line", FaultAdvice(facts, finding),
                   finding.device_site->site.function.starts_with("__") ? " and without -G" : "");
   }
   if (facts.unmarked_graph()) return "run again with --graph-markers to learn which node it was";
@@ -92,7 +111,7 @@ std::string NextStep(const fact::Fault& facts, const Finding& finding) {
   // A dump gives a kernel and a shape, but not who launched it, and turns a failed assertion into another error.
   const bool dump_helps =
       !facts.dumped() && facts.suspects_differ() && !facts.gpu_launches() && facts.code() != protocol::kAssert;
-  return dump_helps ? "run again with --gpu-dump to tell the suspects apart" : FaultAdvice(facts, finding.kernel);
+  return dump_helps ? "run again with --gpu-dump to tell the suspects apart" : FaultAdvice(facts, finding);
 }
 
 std::string NextStepAfterDump(const fact::Fault& facts, const Finding& finding) {

@@ -89,6 +89,8 @@ void WordAccess(const fact::Fault& facts, Draft& draft) {
   if (!line.empty()) draft.Evidence("{}", line);
   if (suspects.of_triton() && NamesArgument(facts.access()))
     draft.Evidence("arguments are counted as Triton passes them: without constexprs, None and integers that are 1");
+  if (draft.finding().facts.directive() && NamesArgument(facts.access()))
+    draft.Evidence("the compiler has chosen the kernel's arguments and their order");
   if (const std::string_view edge = EdgeEvidence(facts.access()); !edge.empty()) draft.Evidence("{}", edge);
   if (const std::string hidden = HiddenPointerEvidence(facts.access(), draft); !hidden.empty())
     draft.Evidence("{}", hidden);

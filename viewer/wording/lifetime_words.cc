@@ -111,6 +111,8 @@ void WordGrowth(const fact::Growth& facts, Draft& draft) {
   }
   if (facts.replaces())
     return draft.Advise("each is larger than the last: bound its size, or move what is done to the host");
+  if (finding.facts.directive())
+    return draft.Advise("give each enter data its exit data, and each allocation its free; a longer run will run out");
   draft.Advise(
       facts.tensors()
           ? "something keeps each step's result, with its autograd graph if it has one: keep .item() or .detach(), "

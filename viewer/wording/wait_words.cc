@@ -64,7 +64,7 @@ std::string_view WaitExcuse(Waits::Excuse excuse) {
 }
 
 // Only the caller of a CUDA function can change that call.
-std::string_view Cure(const Waits& facts) {
+std::string_view Cure(const Waits& facts, bool directive) {
   const Waits::Cause cause = facts.cause();
   const std::string& function = facts.library_function();
   const bool reads_back = cause == Waits::LIBRARY_COPY || cause == Waits::LIBRARY_SYNC || cause == Waits::LEGACY_STREAM;
@@ -75,6 +75,11 @@ std::string_view Cure(const Waits& facts) {
                ? "copy less often, or use pinned host memory without blocking and read a download after an event"
                : "keep the value on the GPU, or read it less often";
   if (facts.python() && frees) return "keep the object that owns this memory, and reuse it from step to step";
+  if (directive && reads_back) {
+    return "run this directive less often, or give it async or nowait; a transfer then still waits unless the host's "
+           "array is pinned, as by cudaHostRegister";
+  }
+  if (directive && frees) return "keep the data on the GPU, in a data region around the loop";
   if (function.empty()) return kCauseWords[cause].cure;
   const bool ends = function.find("Destroy") != std::string::npos;
   if (reads_back && !ends && function.starts_with("cublas"))
@@ -114,7 +119,7 @@ void WordHiddenSync(const fact::HiddenSync& facts, Draft& draft) {
   } else {
     const std::string& reader = facts.has_reader() ? facts.reader() : finding.operator_name;
     subject += Inside(facts.in_operator() ? reader : facts.library_function());
-    draft.Advise(Cure(facts));
+    draft.Advise(Cure(facts, finding.facts.directive()));
   }
   if (operation == nullptr || (cause != Waits::LIBRARY_SYNC && cause != Waits::LIBRARY_COPY))
     draft.Evidence(kCauseWords[cause].why);
@@ -150,6 +155,8 @@ void WordSlowCopy(const fact::SlowCopy& facts, Draft& draft) {
   draft.Evidence("they moved {}; the driver passes pageable memory through a buffer of its own, while the host waits",
                  Bytes(finding.bytes));
   if (finding.severity == Severity::kNote) draft.Evidence("this looks like a one-off, such as loading a model");
+  if (finding.facts.directive())
+    return draft.Advise("keep the arrays on the GPU in a data region around the loop, and update only what is needed");
   if (facts.python() && finding.facts.other_framework()) {
     return draft.Advise(
         "copy less often, or keep one host array in pinned memory (cupyx.empty_pinned, numba.cuda.pinned_array)");
