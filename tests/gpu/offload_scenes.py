@@ -9,11 +9,10 @@ def fault(at, *says, **more):
     return [finding("device-fault", at, *says, exact=True, **more)]
 
 
-def openmp(downloads, **of_compiler):
-    """Under clang a download waits for the kernel, so it is no slow copy."""
+def openmp(**of_compiler):
     return {
         "clean": [],
-        "copies": [finding("slow-copy", "// scales", f"40 {way}", "a data region") for way in ["uploads", *downloads]],
+        "copies": [finding("slow-copy", "// sums", "40 uploads", "a data region")],
         "grows": [finding("growth", "// enters", "exit data")],
         "overrun": fault("// sums", "array sections"),
         "member": fault("// member", "host memory", "no clause maps"),
@@ -23,12 +22,10 @@ def openmp(downloads, **of_compiler):
 
 
 OPENMP_BY_GCC = openmp(
-    ["downloads"],
     unmapped=fault("// unmapped", "null pointer", "no clause maps", unsaid="argument"),
     freed=fault("// freed", "had been freed", "keep the data", unsaid="argument"),
 )
 OPENMP_BY_CLANG = openmp(
-    [],
     unmapped=fault("// unmapped", "host memory", "no clause maps", "the compiler has chosen"),
     freed=[finding("use-after-release", "// freed", "had been freed")],
 )

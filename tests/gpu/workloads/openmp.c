@@ -11,7 +11,7 @@ struct Grid {
 };
 
 static void Scale(double* cells, int count) {
-#pragma omp target teams distribute parallel for map(tofrom : cells [0:count])  // scales
+#pragma omp target teams distribute parallel for map(tofrom : cells [0:count])
   for (int i = 0; i < count; ++i) cells[i] *= 2;
 }
 
@@ -65,7 +65,7 @@ int main(int argc, char** argv) {
   if (strcmp(argv[1], "clean") == 0) {
     Clean(left, right);
   } else if (strcmp(argv[1], "copies") == 0) {
-    for (int step = 0; step < 40; ++step) Scale(left, kCount);
+    for (int step = 0; step < 40; ++step) Sum(left, kCount);
   } else if (strcmp(argv[1], "grows") == 0) {
     for (int step = 0; step < 200; ++step) {
       double* cells = calloc(kSmall, sizeof(double));
