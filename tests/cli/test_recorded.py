@@ -2,8 +2,10 @@
 
 import shutil
 
-from gpu.offload_scenes import OFFLOADED
-from gpu.scenes import (
+from gpu.scenes.directives import OFFLOADED
+from gpu.scenes.matching import mismatches
+from gpu.scenes.programs import IN_CALLEE, OVERRUN, SCENES, WAYS
+from gpu.scenes.workloads import (
     AUTOTUNED,
     BAD_ARGUMENTS,
     BAD_LABEL,
@@ -11,22 +13,17 @@ from gpu.scenes import (
     COPIED_KERNEL,
     FREED_INPUTS,
     FREED_OPERAND,
-    IN_CALLEE,
     LAUNCHERS,
     MISTAKES,
     OPTIONAL_NULL,
-    OVERRUN,
     PREFETCH,
     PYCUDA,
     REPLACED_WEIGHT,
     RESIZED_STORAGE,
     REUSED_TENSOR,
-    SCENES,
     TIMED,
     WAITING,
-    WAYS,
     bad_index,
-    mismatches,
     operation_mismatches,
     timed_mismatches,
 )

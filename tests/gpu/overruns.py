@@ -7,7 +7,7 @@ import argparse
 from collections import Counter
 
 from gpu import HERE, build, run_traced
-from scenes import matches
+from scenes.matching import matches
 
 SOURCES = ("overruns", "kept_pointers")
 RIGHT, FAULTED = 0, 1

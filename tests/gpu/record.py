@@ -8,22 +8,19 @@ from functools import cache, partial
 from pathlib import Path
 
 from gpu import HERE, WORK, build, build_offloaded, run_traced
-from offload_scenes import OFFLOADED
-from scenes import (
+from scenes.directives import OFFLOADED
+from scenes.programs import IN_CALLEE, ONE_CHANNEL, SCENES, WAYS
+from scenes.workloads import (
     AUTOTUNED,
     BAD_ARGUMENTS,
     COPIED_KERNEL,
     FREED_INPUTS,
-    IN_CALLEE,
     LAUNCHERS,
     MISTAKES,
-    ONE_CHANNEL,
     OPTIONAL_NULL,
     PYCUDA,
-    SCENES,
     TIMED,
     WAITING,
-    WAYS,
 )
 
 destination = Path(sys.argv[1]).resolve() if sys.argv[1:] else HERE.parent / "recorded"

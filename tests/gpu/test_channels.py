@@ -3,7 +3,8 @@
 import unittest
 
 from gpu import HERE, build, needs_gpu, run_traced
-from scenes import ONE_CHANNEL, mismatches
+from scenes.matching import mismatches
+from scenes.programs import ONE_CHANNEL
 
 
 @needs_gpu

@@ -4,7 +4,7 @@ import itertools
 import unittest
 
 from gpu import HERE, build, needs_gpu, run_traced
-from scenes import matches
+from scenes.matching import matches
 
 
 @needs_gpu

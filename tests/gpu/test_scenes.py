@@ -7,7 +7,8 @@ import time
 import unittest
 
 from gpu import CULPRIT, HERE, build, fresh_trace, needs_gpu, report_of, run_traced
-from scenes import AT_VARIABLE, IN_CALLEE, PRIVATE_KERNELS, SCENES, WAYS, mismatches
+from scenes.matching import mismatches
+from scenes.programs import AT_VARIABLE, IN_CALLEE, PRIVATE_KERNELS, SCENES, WAYS
 
 
 def program(*flags):

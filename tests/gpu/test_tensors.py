@@ -6,7 +6,8 @@ import unittest
 from pathlib import Path
 
 from gpu import CULPRIT, HERE, WORK, build, execute, needs_gpu, run_traced
-from scenes import (
+from scenes.matching import mismatches
+from scenes.workloads import (
     BAD_LABEL,
     COMPILED_INDEX,
     FREED_INPUTS,
@@ -17,7 +18,6 @@ from scenes import (
     RESIZED_STORAGE,
     REUSED_TENSOR,
     bad_index,
-    mismatches,
 )
 
 TORCH = importlib.util.find_spec("torch")

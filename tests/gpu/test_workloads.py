@@ -8,8 +8,9 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 
 from gpu import CULPRIT, HERE, WORK, build_offloaded, execute, fresh_trace, needs_gpu, report_of, run_traced
-from offload_scenes import OFFLOADED
-from scenes import (
+from scenes.directives import OFFLOADED
+from scenes.matching import mismatches
+from scenes.workloads import (
     AUTOTUNED,
     BAD_ARGUMENTS,
     COPIED_KERNEL,
@@ -18,7 +19,6 @@ from scenes import (
     PYCUDA,
     TIMED,
     WAITING,
-    mismatches,
     operation_mismatches,
     timed_mismatches,
 )
