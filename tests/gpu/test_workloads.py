@@ -98,17 +98,17 @@ class WorkloadTest(unittest.TestCase):
 @needs_gpu
 @unittest.skipUnless(all(map(importlib.util.find_spec, ("torch", "triton", "cupy"))), "needs PyTorch, Triton and CuPy")
 class KernelAuthorTest(unittest.TestCase):
-    def report(self, script, *way):
-        return run_traced("_".join([script, *way]), sys.executable, HERE / f"workloads/{script}.py", *way)[1]
+    def report(self, script, *way, more=()):
+        return run_traced("_".join([script, *way]), sys.executable, HERE / f"workloads/{script}.py", *way, *more)[1]
 
     def reports(self, script, ways):
         with ThreadPoolExecutor(len(ways)) as pool:
             return {way: pool.submit(self.report, script, way) for way in ways}
 
-    def assert_ways(self, script, ways):
+    def assert_ways(self, script, ways, *more):
         for way, expected in ways.items():
             with self.subTest(way):
-                self.assertFalse(mismatches(expected, self.report(script, way)))
+                self.assertFalse(mismatches(expected, self.report(script, way, more=more)))
 
     def test_bad_arguments_of_kernels_without_a_signature(self):
         self.assert_ways("bad_arguments", BAD_ARGUMENTS)
@@ -125,10 +125,7 @@ class KernelAuthorTest(unittest.TestCase):
         self.assert_ways("autotuned", AUTOTUNED)
 
     def test_the_device_line_of_a_kernel_that_inductor_copied_is_the_users(self):
-        for way, expected in COPIED_KERNEL.items():
-            with self.subTest(way):
-                _, report = run_traced(f"copied_{way}", sys.executable, HERE / "workloads/copied_kernel.py", way, WORK)
-                self.assertFalse(mismatches(expected, report))
+        self.assert_ways("copied_kernel", COPIED_KERNEL, WORK)
 
     @unittest.skipUnless(importlib.util.find_spec("pycuda"), "needs PyCUDA")
     def test_pycuda(self):
