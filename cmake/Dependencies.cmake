@@ -14,6 +14,7 @@ endfunction()
 culprit_static_library(culprit_protobuf protobuf z)
 culprit_static_library(culprit_elfutils dw elf z lzma bz2 zstd)
 culprit_static_library(culprit_zstd zstd)
+culprit_static_library(culprit_demangler iberty)
 
 foreach(header protozero/varint.hpp spdlog/spdlog.h fmt/core.h CLI/CLI.hpp nlohmann/json.hpp)
   string(MAKE_C_IDENTIFIER "${header}" name)

@@ -20,10 +20,12 @@ install(DIRECTORY docs DESTINATION share/doc/culprit OPTIONAL)
 # The terms of what is linked in, as docs/notices.md lists it, from the Debian packages that it came from.
 set(licences share/doc/culprit/licences)
 foreach(package libprotobuf-dev libprotozero-dev libdw-dev libzstd-dev zlib1g-dev liblzma-dev libbz2-dev libspdlog-dev
-                libfmt-dev libcli11-dev nlohmann-json3-dev libtomlplusplus-dev libutf8proc-dev g++)
+                libfmt-dev libcli11-dev nlohmann-json3-dev libtomlplusplus-dev libutf8proc-dev libiberty-dev g++)
   install(FILES /usr/share/doc/${package}/copyright DESTINATION ${licences} RENAME ${package} OPTIONAL)
 endforeach()
-install(FILES /usr/share/common-licenses/GPL-3 /usr/share/common-licenses/LGPL-3 DESTINATION ${licences} OPTIONAL)
+foreach(terms GPL-2 GPL-3 LGPL-3)
+  install(FILES /usr/share/common-licenses/${terms} DESTINATION ${licences} OPTIONAL)
+endforeach()
 
 set(summary "Tells CUDA programmers which call is to blame")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "${summary}")

@@ -11,4 +11,5 @@ culprit_unite_folders(culprit_collector)
 # It compiles fmt for everyone, which it cannot once another file has included fmt's header.
 set_source_files_properties(report/text.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(culprit_collector PUBLIC CULPRIT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(culprit_collector PUBLIC culprit_schemas culprit_protocol culprit_elfutils culprit_zstd ${CMAKE_DL_LIBS})
+target_link_libraries(culprit_collector PUBLIC culprit_schemas culprit_protocol culprit_elfutils culprit_zstd
+                      culprit_demangler ${CMAKE_DL_LIBS})

@@ -1,12 +1,24 @@
 #include "collector/names/signature.h"
 
-#include <cxxabi.h>
+#define HAVE_DECL_BASENAME 1  // or else libiberty declares it in another way than glibc
+#include <libiberty/demangle.h>
 
 #include <algorithm>
 #include <cstdlib>
-#include <memory>
 
 namespace culprit {
+namespace {
+
+// The demangler takes stack in proportion to a symbol's length, and a short one can stand for a very long name.
+constexpr size_t kLongestSymbol = 16 << 10;
+constexpr size_t kLongestName = 1 << 20;
+
+void AppendPiece(const char* piece, size_t size, void* to) {
+  auto& name = *static_cast<std::string*>(to);
+  if (name.size() <= kLongestName) name.append(piece, size);
+}
+
+}  // namespace
 
 std::string Demangle(std::string name) {
   // With -rdc, nvcc calls what is private to a file __nv_static_N_FILE_SYMBOL, where FILE has N characters.
@@ -16,10 +28,12 @@ std::string Demangle(std::string name) {
     const size_t prefix = kStatic.size() + std::to_string(file).size() + file + 2;
     if (file < prefix && prefix < name.size()) name.erase(0, prefix);
   }
-  if (!name.starts_with("_Z")) return name;
-  const std::unique_ptr<char, decltype(&std::free)> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
-                                                         std::free);
-  return text != nullptr ? text.get() : name;
+  if (!name.starts_with("_Z") || name.size() > kLongestSymbol) return name;
+  // The C++ runtime's own copy of this demangler gives up at 1,024 characters, which many templates' symbols exceed.
+  std::string text;
+  const bool understood =
+      cplus_demangle_v3_callback(name.c_str(), DMGL_PARAMS | DMGL_NO_RECURSE_LIMIT, AppendPiece, &text) != 0;
+  return understood && text.size() <= kLongestName ? text : name;
 }
 
 // The types between the last pair of parentheses.

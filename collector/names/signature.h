@@ -8,6 +8,7 @@
 
 namespace culprit {
 
+// A symbol that is not understood, or is too long, stays as it is.
 std::string Demangle(std::string name);
 
 // Nothing for a C name.
