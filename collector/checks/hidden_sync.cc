@@ -49,7 +49,7 @@ class HiddenSyncs : public Check {
     if (!CountsAsWait(model_, wait, site)) return;
     ++tally.waits;
     tally.repeated_launches += wait.repeated_launch ? 1 : 0;
-    tally.for_own_work += !site.python && WaitedOnlyForItself(model_, wait, site) ? 1 : 0;
+    tally.for_own_work += (!site.python || site.in_library_routine) && WaitedOnlyForItself(model_, wait, site) ? 1 : 0;
     tally.slight += IsSlight(wait) ? 1 : 0;
     tally.waited_ns += wait.ns;
     tally.tests.Add(call, model_.sites);

@@ -57,6 +57,7 @@ Finding Blame(const ProcessModel& model, Kind kind, Severity severity, const Cal
   if (!site.unclaimed.empty()) finding.facts.set_unclaimed(site.unclaimed);
   if (site.in_other_framework || (site.python && !model.definitions.sources.has_tensors()))
     finding.facts.set_other_framework(true);
+  if (site.kokkos != fact::Facts::NO_KOKKOS) finding.facts.set_kokkos(site.kokkos);
   if (site.ByDirective()) finding.facts.set_directive(true);
   const auto name = model.definitions.thread_names.find(call.tid);
   if (name != model.definitions.thread_names.end() && call.tid != model.definitions.process.pid())
@@ -90,7 +91,9 @@ std::optional<std::vector<std::string>> ParametersOf(const ProcessModel& model, 
 void NameKernel(const std::string& symbol, Finding& finding) {
   finding.kernel = Demangle(symbol);
   finding.facts.clear_kernel_symbol();
-  if (finding.kernel != symbol && !symbol.starts_with("_Z")) finding.facts.set_kernel_symbol(symbol);
+  constexpr size_t kLongSymbol = 1024;  // suppressions may hold a longer symbol as it is
+  if (finding.kernel != symbol && (!symbol.starts_with("_Z") || symbol.size() > kLongSymbol))
+    finding.facts.set_kernel_symbol(symbol);
 }
 
 void NameKernel(const ProcessModel& model, uint32_t kernel, Finding& finding) {
@@ -201,7 +204,11 @@ bool IsOwnTritonLaunch(const ProcessModel& model, const Work& work) {
          std::ranges::any_of(model.sites.FramesBelowSite(work.call), libraries::LaunchesForTriton);
 }
 
-// A directive synchronizes by definition, unless it has nowait or async.
-bool IsAskedFor(const Site& site) { return site.caller == Owner::kUser || site.names_a_wait || site.ByDirective(); }
+// A directive synchronizes by definition, unless it has nowait or async. So do Kokkos's fences, and its copies and
+// reductions that end on the host.
+bool IsAskedFor(const Site& site) {
+  return site.caller == Owner::kUser || site.names_a_wait || site.ByDirective() ||
+         site.kokkos == fact::Facts::KOKKOS_CALL || site.kokkos == fact::Facts::KOKKOS_SCRATCH;
+}
 
 }  // namespace culprit

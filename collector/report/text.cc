@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <system_error>
 
+#include "collector/names/kokkos.h"
 #include "collector/names/numba.h"
 
 namespace culprit {
@@ -118,10 +119,15 @@ std::string SystemError(int code) { return std::generic_category().message(code)
 
 std::string CudaVersion(int64_t number) { return Format("{}.{}", number / 1000, number % 1000 / 10); }
 
-std::string ShortName(std::string_view function) {
+std::string Abridged(std::string_view function) {
   constexpr size_t kReadable = 60;
   const std::string name = numba::ReadableName(function);
   return name.size() > kReadable ? Collapse(name, "...") : name.substr(name.starts_with("void ") ? 5 : 0);
+}
+
+std::string ShortName(std::string_view function) {
+  const std::optional<kokkos::Loop> loop = kokkos::LoopOf(function);
+  return loop ? Format("{}<{}>", loop->kind, BareName(loop->functor)) : Abridged(function);
 }
 
 std::string BareName(std::string_view function) { return Collapse(function, ""); }

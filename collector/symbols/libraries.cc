@@ -23,6 +23,14 @@ bool InToolkit(std::string_view path) {
                  {"/usr/local/cuda*", "/usr/local/nvidia/*", "/opt/cuda/*", "/opt/nvidia/*", "*/targets/*-linux/*"});
 }
 
+// By name, since a build often holds its own copy of Kokkos.
+bool IsKokkosSource(std::string_view file) {
+  return Matches(BaseName(file), {"Kokkos_*.[ch]pp", "KokkosExp_*.hpp"}) ||
+         Matches(file, {"*/desul/atomics/*", "*/desul/src/*", "*/experimental/__p[0-9]*_bits/*"});
+}
+
+bool IsKokkosFunction(std::string_view bare_name) { return Matches(bare_name, {"Kokkos::*", "desul::*"}); }
+
 }  // namespace
 
 // Inductor names a generated file "c" and 51 characters of its hash, in a folder named after the next two.
@@ -68,6 +76,12 @@ bool IsThinBinding(std::string_view module) {
                  {"*/cupy_backends/cuda/api/*", "*/cuda/bindings/*", "*/_ctypes.*", "*/libffi*", "*/_cffi_backend*"});
 }
 
+std::string_view LibraryFolderOf(std::string_view file) {
+  constexpr std::string_view kLib = "/lib/";
+  if (!Matches(file, {"*/lib/python3*/site-packages/*"})) return {};
+  return file.substr(0, file.rfind("/lib/python3") + kLib.size());
+}
+
 Offloader OffloaderOf(std::string_view module) {
   if (Matches(BaseName(module), {"libgomp-plugin-nvptx*"})) return Offloader::kGcc;
   return Matches(BaseName(module), {"libomptarget*"}) ? Offloader::kLlvm : Offloader::kNone;
@@ -90,10 +104,11 @@ bool IsBuiltInSource(std::string_view file) {
 }
 
 bool IsLibrarySource(std::string_view file) {
-  return InToolkit(file) || InPythonPackages(file) || IsBuiltInSource(file) ||
+  return InToolkit(file) || InPythonPackages(file) || IsBuiltInSource(file) || IsKokkosSource(file) ||
          Matches(file, {"/usr/include/*", "/usr/lib/*", "*/include/c++/*", "*/lib/gcc/*", "*/include/cccl/*",
                         "*/include/thrust/*", "*/include/cub/*", "*/include/cuda/*", "*/thrust/system/*",
-                        "*/thrust/detail/*", "*/cub/cub/*"});
+                        "*/thrust/detail/*", "*/thrust/thrust/*", "*/cub/cub/*", "*/include/cutlass/*",
+                        "*/include/cute/*", "*/Eigen/src/*", "*/Eigen/CXX11/src/*"});
 }
 
 bool IsInstalledPython(std::string_view file) {
@@ -117,6 +132,11 @@ bool IsFrameworkPython(std::string_view file) {
 }
 
 bool InOtherFramework(const Frame& frame) { return IsOtherFramework(PackageOf(frame.Origin())); }
+
+bool InArrayFramework(const Frame& frame) {
+  return InOtherFramework(frame) || Matches(PackageOf(frame.Origin()), {"torch", "triton", "cuda", "jax_*"}) ||
+         Matches(BaseName(frame.module), {"libtorch*", "libc10*"});
+}
 
 bool HoldsOperators(std::string_view file) {
   return Matches(file, {"*/torch/nn/functional.py", "*/torch/functional.py"});
@@ -150,7 +170,10 @@ bool IsRuntimeFunction(std::string_view function) {
 }
 
 bool IsTemplateLibraryFunction(std::string_view function) {
-  return Matches(BareName(function), {"thrust::*", "cub::*", "std::*", "cuda::*", "__gnu_cxx::*", "_start"});
+  const std::string name = BareName(function);
+  return Matches(name, {"thrust::*", "cub::*", "std::*", "cuda::*", "__gnu_cxx::*", "cutlass::*", "cute::*", "Eigen::*",
+                        "_start"}) ||
+         IsKokkosFunction(name);
 }
 
 bool IsFrameworkFunction(std::string_view function) {
@@ -190,6 +213,17 @@ bool SetsUp(const Frame& frame) {
 }
 
 bool LaunchesForTriton(const Frame& frame) { return frame.file.ends_with("/triton/runtime/jit.py"); }
+
+fact::Facts::KokkosPart KokkosPartOf(const Frame& frame) {
+  if (frame.function.find("Kokkos::") == std::string::npos) return fact::Facts::NO_KOKKOS;
+  const std::string name = BareName(frame.function);
+  if (!IsKokkosFunction(name)) return fact::Facts::NO_KOKKOS;
+  if (Matches(name,
+              {"*::CudaInternal::*scratch*", "*::cuda_internal_scratch_*", "Kokkos::initialize", "Kokkos::finalize"}))
+    return fact::Facts::KOKKOS_SCRATCH;
+  if (Matches(name, {"*::ViewValueFunctor::*", "*SharedAllocation*"})) return fact::Facts::KOKKOS_VIEW;
+  return Matches(name, {"*::CudaParallelLaunch*"}) ? fact::Facts::KOKKOS_LAUNCH : fact::Facts::KOKKOS_CALL;
+}
 
 Launcher LauncherOf(const Frame& frame) {
   if (Matches(frame.Origin(), {"*/cupy/_core/raw.*", "*/cuda/core/*_launcher.*"}) ||

@@ -22,6 +22,9 @@ bool IsInterpreter(std::string_view module);
 bool IsTensorPool(std::string_view module);   // PyTorch's caching allocator
 bool IsThinBinding(std::string_view module);  // hands CUDA's functions to Python one to one
 
+// "PREFIX/lib/" of a file in an installed Python package. conda puts the package's native libraries there.
+std::string_view LibraryFolderOf(std::string_view file);
+
 // The library that carries out OpenMP's and OpenACC's directives. GCC's hands a kernel one table of its pointers.
 enum class Offloader : uint8_t { kNone, kGcc, kLlvm };
 Offloader OffloaderOf(std::string_view module);
@@ -62,7 +65,10 @@ bool InCachingAllocator(const Frame& frame);    // PyTorch's, for device or pinn
 bool AllocatesWithoutPool(const Frame& frame);  // PyCUDA's, for one array
 bool StagesUploads(const Frame& frame);         // CuPy's, which keeps a pinned block and an event per queued upload
 bool InOtherFramework(const Frame& frame);      // one with arrays and streams of its own, other than PyTorch
+bool InArrayFramework(const Frame& frame);      // the same, or PyTorch
 bool IsCupyFunction(const Frame& frame);        // a public one, which is to CuPy what an operator is to PyTorch
+
+fact::Facts::KokkosPart KokkosPartOf(const Frame& frame);
 
 // What runs a kernel that its caller wrote. Some pass it any arguments, and the others compile it to fit them.
 enum class Launcher : uint8_t { kNone, kUnchecked, kFitting };

@@ -124,6 +124,12 @@ void Sites::HideLaunchStubs(std::vector<Entry>& entries, bool launch) {
 }
 
 std::vector<Sites::Entry> Sites::Entries(const CallRef& call) {
+  std::vector<Entry> entries = MergedEntries(call);
+  MarkLibrariesOfPackages(entries);
+  return entries;
+}
+
+std::vector<Sites::Entry> Sites::MergedEntries(const CallRef& call) {
   std::vector<Entry> native = NativeEntries(call.stack.native);
   HideLaunchStubs(native, call.api != nullptr && call.api->name() == "cudaLaunchKernel");
   const auto is_helper = [](const Entry& entry) { return libraries::RunsHelperThread(entry.frame.function); };
@@ -209,6 +215,7 @@ const Site& Sites::Resolve(const CallRef& call) {
   const std::string identity = may_move ? Format("{}+{}", site.frame.module, site.frame.offset) : site.key;
   site.id = ids_.try_emplace(identity, ids_.size() + 1).first->second;
   DescribeInside(site, entries, index);
+  DescribeRoutine(site, below);
   site.handle_creation = site.own && libraries::CreatesHandle(site.entry);
   site.names_a_wait = libraries::NamesAWait(BareName(site.entry)) ||
                       (site.python && libraries::NamesAWait(site.frame.source.substr(0, site.frame.source.find('#'))));

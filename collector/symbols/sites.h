@@ -51,11 +51,13 @@ struct Site {
   bool in_tensor_pool = false;      // PyTorch's allocator made the call
   bool without_pool = false;        // installed code made it for one array alone
   bool in_other_framework = false;  // a Python line made it through CuPy, Numba or the like
+  bool in_library_routine = false;  // native code made it for a Python line, and no framework of arrays is on the way
   bool in_vendor_function = false;  // cuBLAS, NCCL or the like made it, whoever called them
   bool direct = false;              // no Python function lies between the site and the call
   // What the user's Python line called.
   libraries::Launcher launcher = libraries::Launcher::kNone;
   libraries::Offloader offloader = libraries::Offloader::kNone;  // it made the call, for a directive or a routine
+  fact::Facts::KokkosPart kokkos = fact::Facts::NO_KOKKOS;       // only if the site itself called Kokkos
 
   [[nodiscard]] bool installed() const { return caller == Owner::kInstalled; }
   [[nodiscard]] bool ByDirective() const { return offloader != libraries::Offloader::kNone; }
@@ -112,14 +114,17 @@ class Sites {
 
   const Site& Resolve(const CallRef& call);
   std::vector<Entry> Entries(const CallRef& call);
+  std::vector<Entry> MergedEntries(const CallRef& call);
   std::vector<Entry> NativeEntries(uint32_t stack);
   std::vector<Entry> PythonEntries(uint32_t stack);
   Owner OwnerOf(const pb::Module& module);
   Owner OwnerOf(const pb::Module& module, const pb::SourceFrame& frame);
   [[nodiscard]] bool IsClaimed(const std::string& path) const;
   void HideLaunchStubs(std::vector<Entry>& entries, bool launch);
+  static void MarkLibrariesOfPackages(std::vector<Entry>& entries);
   static bool IsUsersWithoutLines(const Entry& entry);
   void DescribeInside(Site& site, const std::vector<Entry>& entries, size_t index);
+  static void DescribeRoutine(Site& site, const std::vector<const Entry*>& below);
   [[nodiscard]] bool IsInMainPackage(const std::string& file) const;
   [[nodiscard]] bool IsOwnPython(const std::string& file, bool is_script = false) const;
   const std::string& OriginalFile(const CallRef& call);  // empty unless it launches a copy

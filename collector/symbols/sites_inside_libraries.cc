@@ -1,5 +1,6 @@
 // The part of Sites that says where, inside the libraries that the user's line called, a call was made.
 #include <algorithm>
+#include <ranges>
 #include <span>
 
 #include "collector/report/text.h"
@@ -28,6 +29,29 @@ bool Sites::IsInMainPackage(const std::string& file) const {
 
 bool Sites::IsOwnPython(const std::string& file, bool is_script) const {
   return IsClaimed(file) || IsInMainPackage(file) || !(is_script || libraries::IsInstalledPython(file));
+}
+
+// A library that an installed package calls in its own environment is as installed as the package.
+void Sites::MarkLibrariesOfPackages(std::vector<Entry>& entries) {
+  std::string_view folder;
+  for (Entry& entry : std::views::reverse(entries)) {
+    if (entry.owner == Owner::kLibrary) {
+      if (!folder.empty() && entry.frame.module.starts_with(folder)) entry.owner = Owner::kInstalled;
+    } else if (const std::string_view found = libraries::LibraryFolderOf(entry.frame.Origin());
+               !found.empty() || entry.owner == Owner::kUser) {
+      folder = found;
+    }
+  }
+}
+
+void Sites::DescribeRoutine(Site& site, const std::vector<const Entry*>& below) {
+  const auto in_framework = [](const Entry* entry) { return libraries::InArrayFramework(entry->frame); };
+  site.in_library_routine =
+      site.python && !below.empty() && below.front()->module != nullptr && std::ranges::none_of(below, in_framework);
+  for (const Entry* entry : std::views::reverse(below)) {
+    site.kokkos = std::max(site.kokkos, libraries::KokkosPartOf(entry->frame));
+    if (site.kokkos == fact::Facts::NO_KOKKOS && entry->owner != Owner::kHeader) break;
+  }
 }
 
 void Sites::DescribeInside(Site& site, const std::vector<Entry>& entries, size_t index) {

@@ -3,6 +3,7 @@
 import shutil
 
 from gpu.scenes.directives import OFFLOADED
+from gpu.scenes.libraries import COMPILED_IN, OWN_WAITS, own_wait_mismatches
 from gpu.scenes.matching import mismatches
 from gpu.scenes.programs import IN_CALLEE, OVERRUN, SCENES, WAYS
 from gpu.scenes.workloads import (
@@ -103,6 +104,19 @@ class RecordedTest(Case):
     def test_openmp_and_openacc(self):
         for name, (_, _, ways) in OFFLOADED.items():
             self.assert_ways(name, ways)
+
+    def test_the_site_is_not_in_a_library_that_is_compiled_in(self):
+        for name, (_, _, ways) in COMPILED_IN.items():
+            self.assert_ways(name, ways)
+
+    def test_own_claims_a_library_that_is_compiled_in(self):
+        finding = self.report(RECORDED / "kokkos_overrun", "--own", "Kokkos_")["findings"][0]
+        self.assertTrue(finding["site"]["file"].endswith("/Kokkos_Cuda_KernelLaunch.hpp"), finding["site"])
+
+    def test_a_packages_own_waits_and_memory_are_notes(self):
+        for name in OWN_WAITS:
+            with self.subTest(name):
+                self.assertFalse(own_wait_mismatches(self.report(RECORDED / f"own_waits_{name}")))
 
     def test_each_operation_that_waits_is_named_with_its_cure(self):
         for name in WAITING:

@@ -135,6 +135,17 @@ class SuppressionsTest(SettingsCase):
             report = self.verdict(f"[[suppress]]\nkernel = '{glob}'\nreason = 'r'")
             self.assertEqual([finding["kernel"] for finding in report["suppressed"]], kernels, glob)
 
+    def test_a_kernel_goes_by_its_long_symbol_and_by_its_launchers_name(self):
+        functor = "Step" * 300
+        impl = "_ZN6Kokkos4Impl33cuda_parallel_launch_local_memoryINS0_11ParallelFor"
+        symbol = f"{impl}I{len(functor)}{functor}EEEEvT_"
+        calls = [f"cudaLaunchKernel {symbol} unmangled", "cudaDeviceSynchronize error=cudaErrorAssert"]
+        write_trace(self.trace, calls, 1)
+        launcher = "Kokkos::Impl::cuda_parallel_launch_local_memory<...>(...)"
+        for glob, count in ((symbol, 1), (launcher, 1), ("parallel_for<Step*", 1), ("parallel_reduce*", 0)):
+            report = self.verdict(f"[[suppress]]\nkernel = '{glob}'\nreason = 'r'")
+            self.assertEqual(len(report["suppressed"]), count, glob)
+
     def test_among_many_each_finding_gets_the_first_that_matches(self):
         self.trouble("stream", "event")
         fields = [f"function = 'Make{n}*'" for n in range(200)]

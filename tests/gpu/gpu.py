@@ -43,6 +43,14 @@ def build(source, *flags):
     return program
 
 
+def build_with(header, source, *flags):
+    """Skips the test where nvcc does not find the header. CPATH and LIBRARY_PATH tell it where a library lies."""
+    probe = f"#if !__has_include(<{header}>)\n#error missing\n#endif\n"
+    if execute("nvcc", "-E", "-x", "c++", "-", text=probe).returncode != 0:
+        raise unittest.SkipTest(f"needs {header}")
+    return build(source, *flags)
+
+
 @functools.cache
 def build_offloaded(source, *compiler):
     """Skips the test where the compiler is missing, or was installed without its part for NVIDIA's GPUs."""

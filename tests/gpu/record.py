@@ -7,8 +7,9 @@ import tempfile
 from functools import cache, partial
 from pathlib import Path
 
-from gpu import HERE, WORK, build, build_offloaded, run_traced
+from gpu import HERE, WORK, build, build_offloaded, build_with, run_traced
 from scenes.directives import OFFLOADED
+from scenes.libraries import COMPILED_IN, OWN_WAITS
 from scenes.programs import IN_CALLEE, ONE_CHANNEL, SCENES, WAYS
 from scenes.workloads import (
     AUTOTUNED,
@@ -74,6 +75,11 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
     for name, (source, compiler, ways) in OFFLOADED.items():
         for way in ways:
             record(f"{name}_{way}", partial(build_offloaded, sources / "gpu/workloads" / source, *compiler), way)
+    for name, (header, flags, ways) in COMPILED_IN.items():
+        for way in ways:
+            record(f"{name}_{way}", partial(build_with, header, sources / f"gpu/workloads/{name}.cu", *flags), way)
+    for way in OWN_WAITS:
+        record(f"own_waits_{way}", sys.executable, sources / "gpu/workloads/own_waits.py", way)
     for way in MISTAKES:
         record(f"mistake_{way}", sys.executable, sources / "gpu/workloads/mistakes.py", way)
     for way in TIMED:

@@ -7,8 +7,9 @@ import sys
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
-from gpu import CULPRIT, HERE, WORK, build_offloaded, execute, fresh_trace, needs_gpu, report_of, run_traced
+from gpu import CULPRIT, HERE, WORK, build_offloaded, build_with, execute, fresh_trace, needs_gpu, report_of, run_traced
 from scenes.directives import OFFLOADED
+from scenes.libraries import COMPILED_IN, OWN_WAITS, own_wait_mismatches
 from scenes.matching import mismatches
 from scenes.workloads import (
     AUTOTUNED,
@@ -156,6 +157,24 @@ class DirectiveTest(unittest.TestCase):
                 with self.subTest(name, way=way):
                     program = build_offloaded(HERE / "workloads" / source, *compiler)
                     self.assertFalse(mismatches(expected, run_traced(f"{name}_{way}", program, way)[1]))
+
+
+@needs_gpu
+class LibraryTest(unittest.TestCase):
+    def test_the_site_is_not_in_a_library_that_is_compiled_in(self):
+        for name, (header, flags, ways) in COMPILED_IN.items():
+            for way, expected in ways.items():
+                with self.subTest(name, way=way):
+                    program = build_with(header, HERE / f"workloads/{name}.cu", *flags)
+                    self.assertFalse(mismatches(expected, run_traced(f"{name}_{way}", program, way)[1]))
+
+    def test_a_packages_own_waits_and_memory_are_notes(self):
+        for name in OWN_WAITS:
+            with self.subTest(name):
+                if not importlib.util.find_spec(name):
+                    self.skipTest(f"needs {name}")
+                _, report = run_traced(f"own_waits_{name}", sys.executable, HERE / "workloads/own_waits.py", name)
+                self.assertFalse(own_wait_mismatches(report))
 
 
 @needs_gpu

@@ -11,6 +11,19 @@ const Operation* InTorch(const char* function, std::string_view line) {
   return FindReading({{.function = function, .module = "/site-packages/torch/lib/libtorch_cpu.so"}}, line, "");
 }
 
+TEST(Libraries, OnlyAnInstalledPackageHasALibraryFolder) {
+  EXPECT_EQ(LibraryFolderOf("/envs/md/lib/python3.12/site-packages/openmm/openmm.py"), "/envs/md/lib/");
+  EXPECT_EQ(LibraryFolderOf("/envs/md/lib/python3.12/lib-dynload/_ctypes.so"), "");
+  EXPECT_EQ(LibraryFolderOf("/src/lib/train.py"), "");
+}
+
+TEST(Libraries, ACopyOfATemplateLibraryIsNotTheUsersButItsExamplesAre) {
+  for (const char* file : {"/src/cccl/thrust/thrust/device_vector.h", "/src/cutlass/include/cute/tensor.hpp"})
+    EXPECT_TRUE(IsLibrarySource(file)) << file;
+  for (const char* file : {"/src/cccl/thrust/examples/sort.cu", "/src/cutlass/examples/gemm.cu"})
+    EXPECT_FALSE(IsLibrarySource(file)) << file;
+}
+
 TEST(Operations, AConditionIsNotTakenForNonzero) {
   const Operation* condition = InTorch("at::native::is_nonzero(at::Tensor const&)", "if done[0]:");
   const Operation* item = InTorch("at::native::_local_scalar_dense_cuda(at::Tensor const&)", "loss.item()");

@@ -52,18 +52,45 @@ std::string_view CodeAdvice(uint32_t code, const fact::BadAccess& access) {
   }
 }
 
-// A directive's user chooses no grid, and passes no pointers.
-std::string_view DirectiveAdvice(const fact::BadAccess& access) {
-  if (access.cause() == fact::BadAccess::TRAP) return "the region stopped itself: look for abort() or Fortran's STOP";
-  if (access.cause() != fact::BadAccess::UNMAPPED || !access.has_place()) return "";
-  if (IsThroughNull(access) || access.place() == fact::BadAccess::HOST)
-    return "look for a pointer whose data no clause maps, also inside a struct; then for an index far outside its "
-           "array";
-  if (access.place() == fact::BadAccess::RELEASED)
-    return "keep the data on the GPU until the region has ended; if it is, check the loop's bounds and the indices";
-  const bool wrapped =
-      access.place() == fact::BadAccess::WRAPPED_BELOW || access.place() == fact::BadAccess::WRAPPED_ABOVE;
-  return wrapped ? "" : "check the loop's bounds and the indices against the array sections that are mapped";
+// For those who choose no grid, and pass no pointers.
+struct LayerAdvice {
+  std::string_view trap;
+  std::string_view null;
+  std::string_view host;
+  std::string_view released;
+  std::string_view outside;
+
+  [[nodiscard]] std::string_view For(const fact::BadAccess& access) const {
+    if (access.cause() == fact::BadAccess::TRAP) return trap;
+    if (access.cause() != fact::BadAccess::UNMAPPED || !access.has_place()) return "";
+    if (IsThroughNull(access)) return null;
+    if (access.place() == fact::BadAccess::HOST) return host;
+    if (access.place() == fact::BadAccess::RELEASED) return released;
+    const bool wrapped =
+        access.place() == fact::BadAccess::WRAPPED_BELOW || access.place() == fact::BadAccess::WRAPPED_ABOVE;
+    return wrapped ? "" : outside;
+  }
+};
+
+constexpr std::string_view kUnmappedPointer =
+    "look for a pointer whose data no clause maps, also inside a struct; then for an index far outside its array";
+constexpr LayerAdvice kDirectiveAdvice = {
+    .trap = "the region stopped itself: look for abort() or Fortran's STOP",
+    .null = kUnmappedPointer,
+    .host = kUnmappedPointer,
+    .released =
+        "keep the data on the GPU until the region has ended; if it is, check the loop's bounds and the indices",
+    .outside = "check the loop's bounds and the indices against the array sections that are mapped"};
+constexpr LayerAdvice kKokkosAdvice = {
+    .null = "look for a View that was never allocated, or a pointer that was never set",
+    .host =
+        "look for a host View or pointer in the loop, or for a class's member, which KOKKOS_LAMBDA reads through this",
+    .outside =
+        "check the range and the indices against the View's extents; Kokkos_ENABLE_DEBUG_BOUNDS_CHECK names the View"};
+
+std::string_view AdviceOfLayer(const fact::BadAccess& access, const fact::Facts& about) {
+  if (about.directive()) return kDirectiveAdvice.For(access);
+  return about.has_kokkos() ? kKokkosAdvice.For(access) : "";
 }
 
 std::string FaultAdvice(const fact::Fault& facts, const Finding& finding) {
@@ -76,7 +103,7 @@ std::string FaultAdvice(const fact::Fault& facts, const Finding& finding) {
     return "check what this line passes; if that is right, your kernel may have overwritten it, and " +
            Sanitizer(facts, facts.neighbour().kernel());
   if (const std::string_view advice = CodeAdvice(code, facts.access()); !advice.empty()) return std::string(advice);
-  if (const std::string_view advice = DirectiveAdvice(facts.access()); finding.facts.directive() && !advice.empty())
+  if (const std::string_view advice = AdviceOfLayer(facts.access(), finding.facts); !advice.empty())
     return std::string(advice);
   if (std::string advice = AccessAdvice(facts.access()); !advice.empty()) return advice;
   const bool stray_pointer = facts.access().has_pointer() && !facts.access().has_memory();

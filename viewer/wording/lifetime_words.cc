@@ -71,6 +71,11 @@ void WordLeak(const fact::Leak& facts, Draft& draft) {
       draft.Evidence("this site made {}, and the others were released", finding.count + facts.released());
     cure = Format("call {} on every path, best from a destructor", facts.driver() ? words.driver : words.runtime);
   }
+  if (finding.facts.has_kokkos()) {
+    cure = finding.facts.kokkos() == fact::Facts::KOKKOS_VIEW
+               ? "a View is freed with its last copy: look for one that is never destroyed, or a missing kokkos_free"
+               : "release what this line made, and call Kokkos::finalize, which releases what Kokkos keeps for itself";
+  }
   if (facts.has_refused_release()) {
     draft.Evidence("{} tried, and failed with {}", draft.CallAt(facts.refused_release()), facts.refusal());
     cure = facts.refused_in_host_function() ? "CUDA refuses calls from a host function: release it on another thread"
@@ -123,8 +128,9 @@ void WordGrowth(const fact::Growth& facts, Draft& draft) {
 void WordChurn(const fact::Churn& facts, Draft& draft) {
   draft.Message("{} allocated again {} after a free, and the calls took {}", draft.finding().api,
                 Times(draft.finding().count), Duration(facts.spent_ns()));
-  draft.Advise(facts.host_memory() ? "allocate once, outside the loop"
-                                   : "allocate once, outside the loop, or use cudaMallocAsync");
+  draft.Advise(facts.host_memory() || draft.finding().facts.has_kokkos()
+                   ? "allocate once, outside the loop"
+                   : "allocate once, outside the loop, or use cudaMallocAsync");
 }
 
 }  // namespace culprit

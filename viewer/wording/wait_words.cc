@@ -63,8 +63,12 @@ std::string_view WaitExcuse(Waits::Excuse excuse) {
   return {};
 }
 
+constexpr std::string_view kPinTheView =
+    "copy less often, or give the host's View the memory space CudaHostPinnedSpace";
+
 // Only the caller of a CUDA function can change that call.
-std::string_view Cure(const Waits& facts, bool directive) {
+std::string_view Cure(const Waits& facts, const fact::Facts& about) {
+  const bool directive = about.directive();
   const Waits::Cause cause = facts.cause();
   const std::string& function = facts.library_function();
   const bool reads_back = cause == Waits::LIBRARY_COPY || cause == Waits::LIBRARY_SYNC || cause == Waits::LEGACY_STREAM;
@@ -80,6 +84,13 @@ std::string_view Cure(const Waits& facts, bool directive) {
            "array is pinned, as by cudaHostRegister";
   }
   if (directive && frees) return "keep the data on the GPU, in a data region around the loop";
+  if (about.kokkos() == fact::Facts::KOKKOS_VIEW && (reads_back || frees))
+    return "making or destroying a View waits: make it once, outside the loop";
+  if (about.kokkos() == fact::Facts::KOKKOS_LAUNCH && reads_back) {
+    return "a large functor goes through one buffer, and waits for the last kernel that used it: capture under 512 "
+           "bytes, or require WorkItemProperty::HintLightWeight";
+  }
+  if (about.kokkos() == fact::Facts::KOKKOS_CALL && facts.pageable()) return kPinTheView;
   if (function.empty()) return kCauseWords[cause].cure;
   const bool ends = function.find("Destroy") != std::string::npos;
   if (reads_back && !ends && function.starts_with("cublas"))
@@ -119,7 +130,7 @@ void WordHiddenSync(const fact::HiddenSync& facts, Draft& draft) {
   } else {
     const std::string& reader = facts.has_reader() ? facts.reader() : finding.operator_name;
     subject += Inside(facts.in_operator() ? reader : facts.library_function());
-    draft.Advise(Cure(facts, finding.facts.directive()));
+    draft.Advise(Cure(facts, finding.facts));
   }
   if (operation == nullptr || (cause != Waits::LIBRARY_SYNC && cause != Waits::LIBRARY_COPY))
     draft.Evidence(kCauseWords[cause].why);
@@ -157,6 +168,7 @@ void WordSlowCopy(const fact::SlowCopy& facts, Draft& draft) {
   if (finding.severity == Severity::kNote) draft.Evidence("this looks like a one-off, such as loading a model");
   if (finding.facts.directive())
     return draft.Advise("keep the arrays on the GPU in a data region around the loop, and update only what is needed");
+  if (finding.facts.has_kokkos() && !facts.python()) return draft.Advise(kPinTheView);
   if (facts.python() && finding.facts.other_framework()) {
     return draft.Advise(
         "copy less often, or keep one host array in pinned memory (cupyx.empty_pinned, numba.cuda.pinned_array)");

@@ -1,0 +1,59 @@
+#include <gtest/gtest.h>
+
+#include <string>
+
+#include "collector/names/signature.h"
+#include "collector/report/text.h"
+#include "collector/symbols/libraries.h"
+
+namespace culprit {
+namespace {
+
+// Each parameter holds the one before it twice.
+std::string Doubling(int parameters) {
+  std::string symbol = "_Z1f1PIiiE";
+  for (int i = 0; i < parameters; ++i) symbol += Format("S_IS{0}_S{0}_E", "0123456789ABCDEFGHIJ"[i]);
+  return symbol;
+}
+
+TEST(Demangle, ASymbolOfThousandsOfCharacters) {
+  const std::string name(5000, 'k');
+  EXPECT_EQ(Demangle(Format("_Z{}{}Pf", name.size(), name)), name + "(float*)");
+}
+
+TEST(Demangle, PastItsLimitsASymbolStaysAsItIs) {
+  const std::string too_long = Format("_Z17000{}v", std::string(17000, 'k'));
+  const std::string too_deep = Format("_Z1f{}i", std::string(16000, 'P'));
+  for (const std::string& symbol : {too_long, too_deep, Doubling(17)}) EXPECT_EQ(Demangle(symbol), symbol);
+  EXPECT_EQ(Demangle(Doubling(1)), "f(P<int, int>, P<P<int, int>, P<int, int> >)");
+}
+
+std::string KokkosKernel(std::string_view driver) {
+  return Format("void Kokkos::Impl::cuda_parallel_launch_constant_memory<Kokkos::Impl::{}>()", driver);
+}
+
+TEST(Kokkos, AKernelIsNamedAfterItsLoopAndFunctor) {
+  EXPECT_EQ(ShortName(KokkosKernel("ParallelFor<md::Pair<Kokkos::Cuda, 2>, Kokkos::RangePolicy<>, Kokkos::Cuda> ")),
+            "parallel_for<md::Pair>");
+  EXPECT_EQ(ShortName(KokkosKernel("ParallelReduce<Kokkos::Impl::CombinedFunctorReducer<Norm(int, int)::{lambda(int, "
+                                   "double&)#2}, Reducer, void>, Kokkos::RangePolicy<>, Kokkos::Cuda> ")),
+            "parallel_reduce<Norm::{lambda#2}>");
+  EXPECT_EQ(ShortName(KokkosKernel("ParallelScanWithTotal<Offsets, Kokkos::RangePolicy<>, int, Kokkos::Cuda> ")),
+            "parallel_scan<Offsets>");
+  EXPECT_EQ(ShortName(KokkosKernel("Unknown<Offsets> ")),
+            "Kokkos::Impl::cuda_parallel_launch_constant_memory<...>(...)");
+}
+
+TEST(Kokkos, CodeThatOnlyUsesItIsNotItsOwn) {
+  for (const char* function : {"Kokkos::View<double*> Make<int>(Kokkos::Cuda)", "PairKokkos::compute(int)"}) {
+    EXPECT_FALSE(libraries::IsTemplateLibraryFunction(function)) << function;
+    EXPECT_EQ(libraries::KokkosPartOf({.function = function}), fact::Facts::NO_KOKKOS) << function;
+  }
+  EXPECT_TRUE(libraries::IsTemplateLibraryFunction("void Kokkos::parallel_for<Step>(unsigned long, Step const&)"));
+  for (const char* file : {"/src/KOKKOS/pair_kokkos.cpp", "/src/kokkos/solver.cpp", "/src/KokkosSolver.hpp"})
+    EXPECT_FALSE(libraries::IsLibrarySource(file)) << file;
+  EXPECT_TRUE(libraries::IsLibrarySource("/src/lib/kokkos/core/src/Cuda/Kokkos_CudaSpace.cpp"));
+}
+
+}  // namespace
+}  // namespace culprit
