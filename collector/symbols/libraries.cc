@@ -18,6 +18,10 @@ bool IsOtherFramework(std::string_view package) {
   return Matches(package, {"cupy*", "jax", "jaxlib", "numba*", "pycuda", "tensorflow"});
 }
 
+bool IsFramework(std::string_view package) {
+  return Matches(package, {"torch", "triton", "cuda"}) || IsOtherFramework(package);
+}
+
 bool InToolkit(std::string_view path) {
   return Matches(path,
                  {"/usr/local/cuda*", "/usr/local/nvidia/*", "/opt/cuda/*", "/opt/nvidia/*", "*/targets/*-linux/*"});
@@ -128,13 +132,14 @@ std::string_view PackageOf(std::string_view file) {
 bool IsFrameworkPython(std::string_view file) {
   const std::string_view package = PackageOf(file);
   if (package.empty()) return file.starts_with('<') || InPythonPackages(file);
-  return Matches(package, {"torch", "triton", "cuda"}) || IsOtherFramework(package);
+  return IsFramework(package);
 }
 
 bool InOtherFramework(const Frame& frame) { return IsOtherFramework(PackageOf(frame.Origin())); }
 
 bool InArrayFramework(const Frame& frame) {
-  return InOtherFramework(frame) || Matches(PackageOf(frame.Origin()), {"torch", "triton", "cuda", "jax_*"}) ||
+  const std::string_view package = PackageOf(frame.Origin());
+  return IsFramework(package) || package.starts_with("jax_") ||
          Matches(BaseName(frame.module), {"libtorch*", "libc10*"});
 }
 

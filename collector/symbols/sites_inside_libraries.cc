@@ -33,6 +33,7 @@ bool Sites::IsOwnPython(const std::string& file, bool is_script) const {
 
 // A library that an installed package calls in its own environment is as installed as the package.
 void Sites::MarkLibrariesOfPackages(std::vector<Entry>& entries) {
+  if (std::ranges::count(entries, Owner::kLibrary, &Entry::owner) == 0) return;
   std::string_view folder;
   for (Entry& entry : std::views::reverse(entries)) {
     if (entry.owner == Owner::kLibrary) {
