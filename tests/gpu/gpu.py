@@ -43,6 +43,7 @@ def build(source, *flags):
     return program
 
 
+@functools.cache
 def build_with(header, source, *flags):
     """Skips the test where nvcc does not find the header. CPATH and LIBRARY_PATH tell it where a library lies."""
     probe = f"#if !__has_include(<{header}>)\n#error missing\n#endif\n"

@@ -149,24 +149,26 @@ class KernelAuthorTest(unittest.TestCase):
                 self.assertFalse(timed_mismatches(way, report.result()))
 
 
+def assert_program_ways(test, name, program, ways):
+    for way, expected in ways.items():
+        with test.subTest(way=way):
+            test.assertFalse(mismatches(expected, run_traced(f"{name}_{way}", program, way)[1]))
+
+
 @needs_gpu
 class DirectiveTest(unittest.TestCase):
     def test_openmp_and_openacc(self):
         for name, (source, compiler, ways) in OFFLOADED.items():
-            for way, expected in ways.items():
-                with self.subTest(name, way=way):
-                    program = build_offloaded(HERE / "workloads" / source, *compiler)
-                    self.assertFalse(mismatches(expected, run_traced(f"{name}_{way}", program, way)[1]))
+            with self.subTest(name):
+                assert_program_ways(self, name, build_offloaded(HERE / "workloads" / source, *compiler), ways)
 
 
 @needs_gpu
 class LibraryTest(unittest.TestCase):
     def test_the_site_is_not_in_a_library_that_is_compiled_in(self):
         for name, (header, flags, ways) in COMPILED_IN.items():
-            for way, expected in ways.items():
-                with self.subTest(name, way=way):
-                    program = build_with(header, HERE / f"workloads/{name}.cu", *flags)
-                    self.assertFalse(mismatches(expected, run_traced(f"{name}_{way}", program, way)[1]))
+            with self.subTest(name):
+                assert_program_ways(self, name, build_with(header, HERE / f"workloads/{name}.cu", *flags), ways)
 
     def test_a_packages_own_waits_and_memory_are_notes(self):
         for name in OWN_WAITS:
