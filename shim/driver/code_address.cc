@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <map>
 #include <set>
 #include <tuple>
@@ -51,10 +52,16 @@ bool MayBeObject(const Mappings& mappings, uint64_t address) {
 }
 
 std::string TextAt(const Mappings& mappings, uint64_t address) {
-  constexpr size_t kLongestName = 4096;
-  std::string text(mappings.Holds(address, false) ? kLongestName : 0, '\0');
-  text.resize(protocol::ReadCarefully(address, text.data(), text.size()));
-  return text.substr(0, text.find('\0'));
+  constexpr size_t kLongestName = 1 << 20;
+  std::string text;
+  std::array<char, 4096> piece{};
+  for (bool more = mappings.Holds(address, false); more && text.size() < kLongestName;) {
+    const size_t read = protocol::ReadCarefully(address + text.size(), piece.data(), piece.size());
+    const size_t length = strnlen(piece.data(), read);
+    text.append(piece.data(), length);
+    more = length == piece.size();
+  }
+  return text;
 }
 
 }  // namespace

@@ -26,6 +26,7 @@ TEST(CodeAddress, FindsEveryFunctionOfALongTableAndNoneOfAnotherModule) {
   index[2] = AddressOf(table.data());
   for (size_t i = 0; i < kFunctions; ++i) {
     names[i] = "function" + std::to_string(i);
+    names[i].resize(std::max(names[i].size(), i % 1000 == 0 ? 4096 + 3 * i : 0), '_');  // as long as a template's
     objects[i][1] = table[i * kEntryWords] = AddressOf(names[i].c_str());
     objects[i][4] = i == kStranger ? 8 : AddressOf(module.data());
     table[i * kEntryWords + 2] = AddressOf(&objects[i]);
