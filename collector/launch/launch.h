@@ -27,7 +27,7 @@ struct LaunchOptions {
   bool gpu_times = false;
   std::optional<uint64_t> max_size;  // bytes on disk for each process; zero: no limit
   uint64_t hang_timeout_ns = 0;      // zero: never
-  // How long to wait for children that outlive the program. Without it, only those in the trace are looked at.
+  // How long to wait for children that outlive the program. Without it, only those in the trace count, briefly.
   std::optional<uint64_t> children_timeout_ns;
   std::string cupti;  // the library to use
 

@@ -102,12 +102,16 @@ bool Supervision::IsJobEnded() const {
   return ending_ || program_.asked_to_end() || WIFSIGNALED(program_.WaitStatus().value_or(0));
 }
 
-// A child that has not called CUDA yet may still do so, so all count.
+// A child that has not called CUDA yet may still do so, so with a timeout all count. Without one, those in the trace
+// get a moment: a helper such as Open MPI's orted ends only once it sees that the program has.
 bool Supervision::WaitsForChildren() {
-  const uint64_t timeout_ns = options_.children_timeout_ns.value_or(0);
+  const uint64_t timeout_ns = options_.children_timeout_ns.value_or(kSilentWaitNs);
   if (timeout_ns == 0 || IsJobEnded()) return false;
-  std::vector<pid_t> alive = children_.Alive();
-  if (alive.empty()) alive = children_.Alive();  // the last one may have forked and left during the first look
+  std::vector<pid_t> alive;
+  if (options_.children_timeout_ns) {
+    alive = children_.Alive();
+    if (alive.empty()) alive = children_.Alive();  // the last one may have forked and left during the first look
+  }
   if (alive.empty() && !AnyRunning()) return false;
   const uint64_t now = protocol::ClockNs();
   const auto text = [&] {

@@ -26,6 +26,12 @@ STEPS = """
         if (is("fault")) LAUNCH(kFault, stream), cudaDeviceSynchronize();
         if (is("nap")) usleep(700'000);
         if (is("stay")) puts("staying"), fflush(stdout), close(1), close(2), pause();
+        if (is("follow")) {
+          const pid_t parent = getppid();
+          puts("following"), fflush(stdout);
+          while (getppid() == parent) usleep(10'000);
+          usleep(200'000);
+        }
         if (is("exec")) execvp(words[i + 1], words + i + 1);
         if (is("raw-exit")) syscall(SYS_exit_group, 3);
         if (is("kill")) raise(SIGKILL);
@@ -64,6 +70,16 @@ class OutlivingTest(ChildrenCase):
 
     def test_a_good_child_passes(self):
         self.job("./p start nap release &", status=0)
+
+    def test_without_a_gate_a_helper_that_ends_with_the_command_is_seen_to_its_end(self):
+        script = "mkfifo ready; ./p start release follow >ready 2>&- & read _ <ready"
+        result = self.run_traced("sh", "-c", script, flags=["--format", "json=-"])
+        self.assertEqual(json.loads(result.stdout)["caveats"], [])
+
+    def test_and_one_that_stays_holds_nothing_up(self):
+        launcher = self.start(["sh", "-c", "./p start stay & read _"])
+        self.assertEqual(self.read_line(launcher.stdout), "staying")
+        self.assertIn("is still running", self.finish(launcher, 0, "\n")[1])
 
     def lingering(self, script, *flags):
         launcher = self.start(["sh", "-c", script], flags=["--fail-on", "error", "--format", "json", *flags])

@@ -122,7 +122,8 @@ class RunCommand final : public Command {
           "Report and end the program once it has waited this long for a GPU that makes no progress.",
           [this](const std::string& time) { launch_.hang_timeout_ns = ParseDuration(time, "s"); }},
          {"--wait-for-children", "TIME",
-          "Wait this long for children that outlive the program: 10s where findings can fail the job, else 0.",
+          "Wait this long for children that outlive the program: 10s where findings can fail the job, else 1s for "
+          "traced ones.",
           [this](const std::string& time) { launch_.children_timeout_ns = ParseDuration(time, "s"); }},
          {"--graph-markers", "[=N]", "Mark every node (or every Nth) of captured graphs, to name the node that faults.",
           [this](const std::string& n) {
