@@ -216,6 +216,7 @@ class HiddenSyncs : public Check {
     facts.set_waits(tally.waits);
     DescribeCaller(site, facts);
     facts.set_pageable(tally.pageable);
+    if (cause == Facts::LIBRARY_SYNC && tally.call.op() == pb::OP_SYNC_CONTEXT) facts.set_whole_device(true);
     finding.calls = tally.calls;
     finding.run_ns = model_.state.working_ns();
     if (site.installed()) NameOperation(tally.call, facts);

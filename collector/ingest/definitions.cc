@@ -4,6 +4,7 @@
 
 #include "collector/ingest/upgrade.h"
 #include "collector/names/signature.h"
+#include "collector/names/warp.h"
 #include "shim/protocol/addresses.h"
 #include "shim/protocol/argument_key.h"
 #include "shim/protocol/layout.h"
@@ -64,6 +65,7 @@ void Definitions::AddStack(const pb::Stack& stack) {
 
 void Definitions::AddKernel(const pb::Kernel& kernel) {
   if (!kernels_.try_emplace(kernel.id(), kernel).second) return;
+  if (warp::IsItsName(kernel.name())) warp_kernels_.insert(kernel.id());
   if (auto signature = numba::SignatureOf(Demangle(kernel.name())))
     numba_signatures_[kernel.id()] = std::move(*signature);
 }
@@ -73,27 +75,31 @@ const numba::Signature* Definitions::NumbaSignature(uint32_t kernel) const {
   return found != numba_signatures_.end() ? &found->second : nullptr;
 }
 
+std::optional<uint64_t> Definitions::KeyInSource(uint32_t kernel, uint64_t word) const {
+  if (const numba::Signature* signature = NumbaSignature(kernel)) return signature->KeyOf(word);
+  return warp_kernels_.contains(kernel) ? warp::KeyOf(word) : word;
+}
+
 void Definitions::AddUnreadWords(const pb::UnreadWords& words) {
   std::vector<uint64_t>& keys = unread_words_[words.kernel()] = {};
-  const numba::Signature* signature = NumbaSignature(words.kernel());
   for (const uint64_t key : words.keys()) {
-    if (const auto kept = signature != nullptr ? signature->KeyOf(key) : key) keys.push_back(*kept);
+    if (const auto kept = KeyInSource(words.kernel(), key)) keys.push_back(*kept);
   }
   std::ranges::sort(keys);
 }
 
 void Definitions::RenumberArguments(pb::Call& launch) {
   const numba::Signature* signature = NumbaSignature(launch.kernel());
-  if (signature == nullptr) return;
+  if (signature == nullptr && !warp_kernels_.contains(launch.kernel())) return;
   auto& pairs = *launch.mutable_arguments();
-  if (static_cast<size_t>(pairs.size()) != 2 * signature->keys.size()) {
+  if (signature != nullptr && static_cast<size_t>(pairs.size()) != 2 * signature->keys.size()) {
     numba_signatures_.erase(launch.kernel());
     unread_words_.erase(launch.kernel());
     return;
   }
   int end = 0;
-  for (int i = 0; i < pairs.size(); i += 2) {
-    const std::optional<uint64_t> key = signature->KeyOf(pairs[i]);
+  for (int i = 0; i + 1 < pairs.size(); i += 2) {
+    const std::optional<uint64_t> key = KeyInSource(launch.kernel(), pairs[i]);
     if (!key || (protocol::IsInStruct(*key) && !protocol::MayBeAddress(pairs[i + 1]))) continue;
     pairs[end++] = *key;
     pairs[end++] = pairs[i + 1];

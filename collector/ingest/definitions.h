@@ -53,7 +53,8 @@ class Definitions {
     return Lookup(unread_words_, kernel);
   }
 
-  // Numbers a Numba kernel's arguments as its source does. One that does not fit its signature loses that.
+  // Numbers the arguments of Numba's and Warp's kernels as their source does. One of Numba's that does not fit its
+  // signature loses that.
   void RenumberArguments(pb::Call& launch);
   [[nodiscard]] const numba::Signature* NumbaSignature(uint32_t kernel) const;
 
@@ -100,6 +101,7 @@ class Definitions {
   void AddStack(const pb::Stack& stack);
   void AddKernel(const pb::Kernel& kernel);
   void AddUnreadWords(const pb::UnreadWords& words);
+  [[nodiscard]] std::optional<uint64_t> KeyInSource(uint32_t kernel, uint64_t word) const;
 
   std::deque<pb::Api> apis_;
   std::vector<const pb::Api*> apis_by_id_;
@@ -110,6 +112,7 @@ class Definitions {
   std::unordered_map<uint32_t, pb::Kernel> kernels_;
   std::unordered_map<uint32_t, std::vector<uint64_t>> unread_words_;
   std::unordered_map<uint32_t, numba::Signature> numba_signatures_;
+  std::unordered_set<uint32_t> warp_kernels_;
   std::unordered_set<uint32_t> gpu_launchers_;
   std::unordered_map<uint32_t, std::string> code_images_;
   std::deque<StreamDefinition> streams_;  // by rising id

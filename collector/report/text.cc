@@ -6,6 +6,7 @@
 
 #include "collector/names/kokkos.h"
 #include "collector/names/numba.h"
+#include "collector/names/warp.h"
 
 namespace culprit {
 namespace {
@@ -126,6 +127,7 @@ std::string Abridged(std::string_view function) {
 }
 
 std::string ShortName(std::string_view function) {
+  if (auto name = warp::ReadableName(function)) return std::move(*name);
   const std::optional<kokkos::Loop> loop = kokkos::LoopOf(function);
   return loop ? Format("{}<{}>", loop->kind, BareName(loop->functor)) : Abridged(function);
 }

@@ -8,6 +8,7 @@
 
 #include "collector/ingest/files.h"
 #include "collector/names/signature.h"
+#include "collector/symbols/libraries.h"
 
 namespace culprit {
 namespace {
@@ -63,6 +64,12 @@ std::vector<Dwarf_Die> InlineChain(Dwarf_Die function, uint64_t address) {
   return chain;
 }
 
+// A library that was built without -g still has lines for these, if a compiler or an assembler brought them along.
+bool IsIncidental(Dwarf_Die* unit) {
+  const char* name = dwarf_diename(unit);
+  return dwarf_srclang(unit) == DW_LANG_Mips_Assembler || (name != nullptr && libraries::IsCompilersSupport(name));
+}
+
 int NoDebugFile(Dwfl_Module*, void**, const char*, Dwarf_Addr, const char*, const char*, GElf_Word, char**) {  // NOLINT
   return -1;
 }
@@ -111,7 +118,9 @@ void ElfFile::ReadUnits() {
   for (Dwarf_CU* cu = nullptr;
        dwarf != nullptr && dwarf_get_units(dwarf, cu, &cu, nullptr, &type, &unit.lines, &unit.contents) == 0;) {
     if (type != DW_UT_skeleton || unit.contents.addr == nullptr) unit.contents = unit.lines;
+    const size_t before = units_.size();
     if (type == DW_UT_compile || type == DW_UT_skeleton) AddRanges(&unit.lines, unit, units_);
+    has_lines_ = has_lines_ || (units_.size() != before && !IsIncidental(&unit.lines));
   }
   Sort(units_);
 }

@@ -23,7 +23,7 @@ class ElfFile {
   ElfFile(const ElfFile&) = delete;
   ElfFile& operator=(const ElfFile&) = delete;
 
-  [[nodiscard]] bool has_lines() const { return !units_.empty(); }
+  [[nodiscard]] bool has_lines() const { return has_lines_; }
   pb::Location Locate(uint64_t return_address);
 
  private:
@@ -47,6 +47,7 @@ class ElfFile {
   Dwfl* session_ = nullptr;
   Dwfl_Module* module_ = nullptr;
   Dwarf_Addr dwarf_bias_ = 0;
+  bool has_lines_ = false;
   std::vector<Span<const char*>> symbols_;
   std::vector<Span<Unit>> units_;
   std::map<const void*, std::vector<Span<Dwarf_Die>>> functions_;

@@ -27,6 +27,13 @@ bool InToolkit(std::string_view path) {
                  {"/usr/local/cuda*", "/usr/local/nvidia/*", "/opt/cuda/*", "/opt/nvidia/*", "*/targets/*-linux/*"});
 }
 
+// By name, since clusters keep these anywhere, and UCX is built with -g by default.
+bool BelongsToMpi(std::string_view module) {
+  return Matches(BaseName(module),
+                 {"libmpi.so*", "libmpi_mpifh.so*", "libmpi_usempi*", "libmpifort.so*", "libopen-pal.so*", "libmca_*",
+                  "mca_*_*.so", "libuc[cmpst].so*", "libuc[ct]_*", "libfabric.so*"});
+}
+
 // By name, since a build often holds its own copy of Kokkos.
 bool IsKokkosSource(std::string_view file) {
   return Matches(BaseName(file), {"Kokkos_*.[ch]pp", "KokkosExp_*.hpp"}) ||
@@ -51,8 +58,9 @@ bool IsClaimed(const std::string& path, OwnPatterns patterns) {
       patterns, [&](const std::string& pattern) { return Matches(path, {("*" + pattern + "*").c_str()}); });
 }
 
+// UCX puts a function of its own in front of each that allocates or frees, whoever calls it.
 bool IsCudaItself(std::string_view module) {
-  return Matches(BaseName(module), {"libcuda.so*", "libcudart*", "libcupti*", "libculprit*"});
+  return Matches(BaseName(module), {"libcuda.so*", "libcudart*", "libcupti*", "libculprit*", "libucm_cuda.so*"});
 }
 
 bool IsSystem(std::string_view module) {
@@ -65,11 +73,11 @@ bool IsInterpreter(std::string_view module) {
 
 bool IsInstalled(std::string_view module) {
   return IsSystem(module) || InToolkit(module) || InPythonPackages(module) || IsInterpreter(module) ||
-         Matches(BaseName(module),
-                 {"libcublas*",   "libcudnn*", "libcufft*",  "libcurand*",     "libcusolver*",    "libcusparse*",
-                  "libcutensor*", "libnccl*",  "libnpp*",    "libnvjpeg*",     "libnvinfer*",     "libnvshmem*",
-                  "libtorch*",    "libc10*",   "libmpi.so*", "libuc[mpt].so*", "libuct_*",        "libstdc++*",
-                  "libgomp*",     "libomp*",   "libffi*",    "libc.so*",       "libboost_python*"}) ||
+         BelongsToMpi(module) ||
+         Matches(BaseName(module), {"libcublas*",   "libcudnn*",    "libcufft*", "libcurand*", "libcusolver*",
+                                    "libcusparse*", "libcutensor*", "libnccl*",  "libnpp*",    "libnvjpeg*",
+                                    "libnvinfer*",  "libnvshmem*",  "libtorch*", "libc10*",    "libstdc++*",
+                                    "libgomp*",     "libomp*",      "libffi*",   "libc.so*",   "libboost_python*"}) ||
          Matches(module, {"*/.triton/*", "*/torchinductor_*/*", "*/triton/*/__triton_launcher*", "*/cuda_utils.*so"});
 }
 
@@ -107,6 +115,8 @@ bool IsBuiltInSource(std::string_view file) {
                         "*/lib*/clang/[1-9]*/include/*", "*/triton/language/*"});
 }
 
+bool IsCompilersSupport(std::string_view file) { return Matches(file, {"*/libgcc/*", "*/compiler-rt/lib/*"}); }
+
 bool IsLibrarySource(std::string_view file) {
   return InToolkit(file) || InPythonPackages(file) || IsBuiltInSource(file) || IsKokkosSource(file) ||
          Matches(file, {"/usr/include/*", "/usr/lib/*", "*/include/c++/*", "*/lib/gcc/*", "*/include/cccl/*",
@@ -135,7 +145,11 @@ bool IsFrameworkPython(std::string_view file) {
   return IsFramework(package);
 }
 
-bool InOtherFramework(const Frame& frame) { return IsOtherFramework(PackageOf(frame.Origin())); }
+// Warp is otherwise a library: its solvers wait for their own work, and their lines tell such waits apart.
+bool InOtherFramework(const Frame& frame) {
+  const std::string_view package = PackageOf(frame.Origin());
+  return IsOtherFramework(package) || package == "warp";
+}
 
 bool InArrayFramework(const Frame& frame) {
   const std::string_view package = PackageOf(frame.Origin());
@@ -238,6 +252,7 @@ Launcher LauncherOf(const Frame& frame) {
   const bool fitting =
       LaunchesForTriton(frame) || Matches(frame.file, {"*/numba/cuda/dispatcher.py", "*/cupyx/jit/_interface.py"}) ||
       (PackageOf(frame.file) == "pycuda" && frame.function.ends_with("__call__")) ||
+      (PackageOf(frame.file) == "warp" && Matches(frame.function, {"launch", "launch_tiled", "Launch.launch"})) ||
       Matches(frame.function, {"*cupy*ElementwiseKernel*__call__*", "*cupy*ReductionKernel*__call__*"});
   return fitting ? Launcher::kFitting : Launcher::kNone;
 }

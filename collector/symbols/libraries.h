@@ -32,6 +32,7 @@ Offloader OffloaderOf(std::string_view module);
 // Source files.
 bool IsRuntimeSource(std::string_view file);
 bool IsBuiltInSource(std::string_view file);  // device code's atomics, loads and the like: CUDA's, clang's or Triton's
+bool IsCompilersSupport(std::string_view file);  // arithmetic and start-up code, which a compiler links into anything
 bool IsLibrarySource(std::string_view file);
 bool IsInstalledPython(std::string_view file);
 bool IsInductorsFile(std::string_view path);
@@ -65,7 +66,7 @@ bool InCachingAllocator(const Frame& frame);    // PyTorch's, for device or pinn
 bool AllocatesWithoutPool(const Frame& frame);  // PyCUDA's, for one array
 bool StagesUploads(const Frame& frame);         // CuPy's, which keeps a pinned block and an event per queued upload
 bool InOtherFramework(const Frame& frame);      // one with arrays and streams of its own, other than PyTorch
-bool InArrayFramework(const Frame& frame);      // the same, or PyTorch
+bool InArrayFramework(const Frame& frame);      // PyTorch, CuPy or the like
 bool IsCupyFunction(const Frame& frame);        // a public one, which is to CuPy what an operator is to PyTorch
 
 fact::Facts::KokkosPart KokkosPartOf(const Frame& frame);

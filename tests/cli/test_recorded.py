@@ -3,7 +3,15 @@
 import shutil
 
 from gpu.scenes.directives import OFFLOADED
-from gpu.scenes.libraries import COMPILED_IN, OWN_WAITS, own_wait_mismatches
+from gpu.scenes.libraries import (
+    COMPILED_IN,
+    HALO,
+    OWN_WAITS,
+    QUANTIZED_OPTIMIZER,
+    WARP,
+    halo_mismatches,
+    own_wait_mismatches,
+)
 from gpu.scenes.matching import mismatches
 from gpu.scenes.programs import IN_CALLEE, OVERRUN, SCENES, WAYS
 from gpu.scenes.workloads import (
@@ -117,6 +125,17 @@ class RecordedTest(Case):
         for name in OWN_WAITS:
             with self.subTest(name):
                 self.assertFalse(own_wait_mismatches(self.report(RECORDED / f"own_waits_{name}")))
+
+    def test_a_cuda_aware_mpi(self):
+        for way in HALO:
+            with self.subTest(way):
+                self.assertFalse(halo_mismatches(way, self.report(RECORDED / f"halo_{way}")))
+
+    def test_warp(self):
+        self.assert_ways("warp", WARP)
+
+    def test_a_librarys_device_sync_is_no_read(self):
+        self.assertFalse(mismatches(QUANTIZED_OPTIMIZER, self.report(RECORDED / "quantized_optimizer")))
 
     def test_each_operation_that_waits_is_named_with_its_cure(self):
         for name in WAITING:

@@ -14,6 +14,7 @@ CULPRIT = os.environ.get("CULPRIT", str(HERE.parents[1] / "build/bin/culprit"))
 _scratch = tempfile.TemporaryDirectory(prefix="culprit-gpu-")
 WORK = Path(os.environ.get("CULPRIT_KEEP", _scratch.name)).resolve()
 WORK.mkdir(parents=True, exist_ok=True)
+EMPTY_REGIONS = {".c": "int main() {\n#pragma omp target\n{}\n}\n", ".f90": "!$acc serial\n!$acc end serial\nend\n"}
 
 
 def has_gpu():
@@ -58,8 +59,22 @@ def build_offloaded(source, *compiler):
     program = Path(tempfile.mkdtemp(prefix="build-", dir=WORK)) / source.stem
     result = execute("env", *compiler, source, "-o", program)
     if result.returncode != 0:
-        raise unittest.SkipTest(result.stderr)
+        probe = program.with_name(f"probe{source.suffix}")
+        probe.write_text(EMPTY_REGIONS[source.suffix])
+        if execute("env", *compiler, probe, "-o", program).returncode != 0:
+            raise unittest.SkipTest(result.stderr)
+    assert result.returncode == 0, result.stderr
     return program
+
+
+def cuda_aware_job(source, ranks):
+    """The command for a program that hands device memory to MPI. Skips the test without an Open MPI that takes it."""
+    if "mpi_built_with_cuda_support:value:true" not in execute("env", "ompi_info", "--parsable", "--all").stdout:
+        raise unittest.SkipTest("needs a CUDA-aware Open MPI")
+    settings = {"opal_cuda_support": 1, "pml": "ucx", "pml_ucx_tls": "any", "pml_ucx_devices": "any"}
+    options = [word for setting in settings.items() for word in ("--mca", *setting)]
+    program = build_with("mpi.h", source, "-lmpi", "-lcuda")
+    return ["mpirun", "--allow-run-as-root", "--oversubscribe", "-np", ranks, *options, program]
 
 
 def fresh_trace(name):

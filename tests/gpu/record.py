@@ -7,9 +7,9 @@ import tempfile
 from functools import cache, partial
 from pathlib import Path
 
-from gpu import HERE, WORK, build, build_offloaded, build_with, run_traced
+from gpu import HERE, WORK, build, build_offloaded, build_with, cuda_aware_job, run_traced
 from scenes.directives import OFFLOADED
-from scenes.libraries import COMPILED_IN, OWN_WAITS
+from scenes.libraries import COMPILED_IN, HALO, OWN_WAITS, WARP
 from scenes.programs import IN_CALLEE, ONE_CHANNEL, SCENES, WAYS
 from scenes.workloads import (
     AUTOTUNED,
@@ -35,7 +35,8 @@ def compiled(source, *flags):
 def record(name, *command, **options):
     if (HERE.parent / "recorded" / name).exists():
         return  # it stands for the release that wrote it
-    run_traced(name, *(word() if callable(word) else word for word in command), **options)
+    words = [word() if callable(word) else word for word in command]
+    run_traced(name, *(part for word in words for part in (word if isinstance(word, list) else [word])), **options)
     shutil.rmtree(destination / name, ignore_errors=True)
     shutil.copytree(
         WORK / f"{name}.trace", destination / name, ignore=shutil.ignore_patterns("first-fault*", "report*")
@@ -72,12 +73,17 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
         record(f"copied_{way}", sys.executable, sources / "gpu/workloads/copied_kernel.py", way, copy)
     for way in PYCUDA:
         record(f"pycuda_{way}", sys.executable, sources / "gpu/workloads/pycuda_program.py", way)
+    for way in WARP:
+        record(f"warp_{way}", sys.executable, sources / "gpu/workloads/warp_program.py", way)
+    record("quantized_optimizer", sys.executable, sources / "gpu/workloads/quantized_optimizer.py")
     for name, (source, compiler, ways) in OFFLOADED.items():
         for way in ways:
             record(f"{name}_{way}", partial(build_offloaded, sources / "gpu/workloads" / source, *compiler), way)
     for name, (header, flags, ways) in COMPILED_IN.items():
         for way in ways:
             record(f"{name}_{way}", partial(build_with, header, sources / f"gpu/workloads/{name}.cu", *flags), way)
+    for way in HALO:
+        record(f"halo_{way}", partial(cuda_aware_job, sources / "gpu/workloads/halo.cu", 2), way)
     for way in OWN_WAITS:
         record(f"own_waits_{way}", sys.executable, sources / "gpu/workloads/own_waits.py", way)
     for way in MISTAKES:

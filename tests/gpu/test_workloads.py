@@ -7,9 +7,29 @@ import sys
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
-from gpu import CULPRIT, HERE, WORK, build_offloaded, build_with, execute, fresh_trace, needs_gpu, report_of, run_traced
+from gpu import (
+    CULPRIT,
+    HERE,
+    WORK,
+    build_offloaded,
+    build_with,
+    cuda_aware_job,
+    execute,
+    fresh_trace,
+    needs_gpu,
+    report_of,
+    run_traced,
+)
 from scenes.directives import OFFLOADED
-from scenes.libraries import COMPILED_IN, OWN_WAITS, own_wait_mismatches
+from scenes.libraries import (
+    COMPILED_IN,
+    HALO,
+    OWN_WAITS,
+    QUANTIZED_OPTIMIZER,
+    WARP,
+    halo_mismatches,
+    own_wait_mismatches,
+)
 from scenes.matching import mismatches
 from scenes.workloads import (
     AUTOTUNED,
@@ -132,6 +152,14 @@ class KernelAuthorTest(unittest.TestCase):
     def test_pycuda(self):
         self.assert_ways("pycuda_program", PYCUDA)
 
+    @unittest.skipUnless(importlib.util.find_spec("warp"), "needs Warp")
+    def test_warp(self):
+        self.assert_ways("warp_program", WARP)
+
+    @unittest.skipUnless(importlib.util.find_spec("bitsandbytes"), "needs bitsandbytes")
+    def test_a_librarys_device_sync_is_no_read(self):
+        self.assertFalse(mismatches(QUANTIZED_OPTIMIZER, self.report("quantized_optimizer")))
+
     def test_each_operation_is_named_and_its_cure_ends_the_wait(self):
         for name in WAITING:
             with self.subTest(name):
@@ -169,6 +197,12 @@ class LibraryTest(unittest.TestCase):
         for name, (header, flags, ways) in COMPILED_IN.items():
             with self.subTest(name):
                 assert_program_ways(self, name, build_with(header, HERE / f"workloads/{name}.cu", *flags), ways)
+
+    def test_a_cuda_aware_mpi(self):
+        job = cuda_aware_job(HERE / "workloads/halo.cu", 2)
+        for way in HALO:
+            with self.subTest(way):
+                self.assertFalse(halo_mismatches(way, run_traced(f"halo_{way}", *job, way)[1]))
 
     def test_a_packages_own_waits_and_memory_are_notes(self):
         for name in OWN_WAITS:
@@ -216,3 +250,8 @@ class JobTest(unittest.TestCase):
         self.assertEqual(result.returncode, 0, result.stderr[-800:])
         self.assert_merged(report_of(trace), 2)
         self.assert_merged(run_traced("mpirun", *mpirun, sys.executable, RANKS, "plain")[1], 2)
+
+    @unittest.skipUnless(importlib.util.find_spec("mpi4py"), "needs mpi4py")
+    def test_one_rank_without_mpirun_is_seen_to_its_end(self):
+        script = "from mpi4py import MPI; import torch; torch.ones(1, device='cuda')"
+        self.assertEqual(run_traced("singleton", sys.executable, "-c", script)[1]["caveats"], [])

@@ -1,5 +1,6 @@
 """A site is the user's own line: through inlining, in a separate debug file, without one, and in a claimed library."""
 
+from support import paths
 from support.case import Case
 
 LEAKS = """
@@ -80,6 +81,24 @@ class SiteTest(Case):
         self.run_traced(program)
         self.assertEqual(self.leaks()[0]["site"]["function"], "main")
         self.assertEqual(self.leaks("--own", "libclosed")[0]["site"]["function"], "make")
+
+    def test_lines_that_a_library_got_from_its_toolchain_do_not_make_it_the_users(self):
+        text = 'extern "C" void make() { cudaEvent_t event; OK(cudaEventCreate(&event)); }'
+        parts = {
+            "gcc/libgcc/libgcc2.c": ("int multiply(int a) { return a * a; }", "main"),
+            "switch.s": ('.section .note.GNU-stack,""\n.text\nret\n', "main"),
+            "helper.c": ("int multiply(int a) { return a * a; }", "make"),
+        }
+        (self.folder / "gcc/libgcc").mkdir(parents=True)
+        for name, (source, function) in parts.items():
+            with self.subTest(name):
+                self.trace = self.folder / f"{name}.trace"
+                self.execute(paths.COMPILER, "-g", "-fPIC", "-c", self.write(name, source), "-o", "part.o")
+                library = self.compile(text, name="libclosed.so", flags=["-shared", "-fPIC", "-g0", "part.o"])
+                self.run_traced(
+                    self.compile('extern "C" void make();\nint main() { make(); }', link=(library, "-lcudart"))
+                )
+                self.assertEqual(self.leaks()[0]["site"]["function"], function)
 
     def test_an_elapsed_time_that_was_not_ready_has_a_stack(self):
         program = self.compile(

@@ -44,6 +44,12 @@ TEST(Kokkos, AKernelIsNamedAfterItsLoopAndFunctor) {
             "Kokkos::Impl::cuda_parallel_launch_constant_memory<...>(...)");
 }
 
+TEST(Warp, AKernelIsNamedAfterItsFunction) {
+  EXPECT_EQ(ShortName("add_face_87afc009_cuda_kernel_forward"), "add_face");
+  EXPECT_EQ(ShortName("add_face_cuda_kernel_backward"), "add_face (backward)");
+  EXPECT_EQ(ShortName("add_face_87afc009"), "add_face_87afc009");
+}
+
 TEST(Kokkos, CodeThatOnlyUsesItIsNotItsOwn) {
   for (const char* function : {"Kokkos::View<double*> Make<int>(Kokkos::Cuda)", "PairKokkos::compute(int)"}) {
     EXPECT_FALSE(libraries::IsTemplateLibraryFunction(function)) << function;

@@ -3,6 +3,8 @@
 #include <cctype>
 
 #include "collector/evidence/fault.h"
+#include "collector/names/numba.h"
+#include "collector/names/warp.h"
 #include "collector/report/bad_access.h"
 #include "viewer/wording/access_words.h"
 
@@ -87,10 +89,23 @@ constexpr LayerAdvice kKokkosAdvice = {
         "look for a host View or pointer in the loop, or for a class's member, which KOKKOS_LAMBDA reads through this",
     .outside =
         "check the range and the indices against the View's extents; Kokkos_ENABLE_DEBUG_BOUNDS_CHECK names the View"};
+constexpr LayerAdvice kWarpAdvice = {
+    .null = "look for an array that is None or empty, also inside a struct",
+    .outside =
+        "check the launch's dim and the indices against the arrays' shapes; wp.config.mode = \"debug\" checks each "
+        "index"};
 
-std::string_view AdviceOfLayer(const fact::BadAccess& access, const fact::Facts& about) {
-  if (about.directive()) return kDirectiveAdvice.For(access);
-  return about.has_kokkos() ? kKokkosAdvice.For(access) : "";
+std::string_view AdviceOfLayer(const fact::BadAccess& access, const Finding& finding) {
+  if (finding.facts.directive()) return kDirectiveAdvice.For(access);
+  if (finding.facts.has_kokkos()) return kKokkosAdvice.For(access);
+  return warp::IsItsName(finding.kernel) ? kWarpAdvice.For(access) : "";
+}
+
+// For compilers that take no flags.
+std::optional<std::string_view> SettingForLines(const std::string& kernel) {
+  if (numba::IsItsName(kernel)) return "give cuda.jit lineinfo=True";
+  if (warp::IsItsName(kernel)) return "set wp.config.lineinfo = True ahead of the kernels";
+  return std::nullopt;
 }
 
 std::string FaultAdvice(const fact::Fault& facts, const Finding& finding) {
@@ -103,7 +118,7 @@ std::string FaultAdvice(const fact::Fault& facts, const Finding& finding) {
     return "check what this line passes; if that is right, your kernel may have overwritten it, and " +
            Sanitizer(facts, facts.neighbour().kernel());
   if (const std::string_view advice = CodeAdvice(code, facts.access()); !advice.empty()) return std::string(advice);
-  if (const std::string_view advice = AdviceOfLayer(facts.access(), finding.facts); !advice.empty())
+  if (const std::string_view advice = AdviceOfLayer(facts.access(), finding); !advice.empty())
     return std::string(advice);
   if (std::string advice = AccessAdvice(facts.access()); !advice.empty()) return advice;
   const bool stray_pointer = facts.access().has_pointer() && !facts.access().has_memory();
@@ -130,7 +145,8 @@ std::string NextStep(const fact::Fault& facts, const Finding& finding) {
     const bool lacks_line = finding.device_site && !has_line && !facts.lines_dropped() && !facts.prebuilt();
     if (!lacks_line) return FaultAdvice(facts, finding);
     // Under -G the compiler's own functions are not inlined, and have no lines.
-    return Format("{}; build with -lineinfo{} to see the device line", FaultAdvice(facts, finding),
+    return Format("{}; {}{} to see the device line", FaultAdvice(facts, finding),
+                  SettingForLines(finding.kernel).value_or("build with -lineinfo"),
                   finding.device_site->site.function.starts_with("__") ? " and without -G" : "");
   }
   if (facts.unmarked_graph()) return "run again with --graph-markers to learn which node it was";
@@ -150,7 +166,8 @@ std::string NextStepAfterDump(const fact::Fault& facts, const Finding& finding) 
   }
   if (!finding.device_site || finding.device_site->site.line == 0)
     return facts.prebuilt() ? "the kernel is an installed library's: check the pointers and sizes that this line passes"
-                            : "build the kernel with -lineinfo to see its line";
+                            : Format("{} to see its line",
+                                     SettingForLines(finding.kernel).value_or("build the kernel with -lineinfo"));
   return Trapped(facts) ? AccessAdvice(facts.access()) : "check the indices and pointers at that device line";
 }
 

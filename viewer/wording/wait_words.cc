@@ -74,6 +74,8 @@ std::string_view Cure(const Waits& facts, const fact::Facts& about) {
   const bool reads_back = cause == Waits::LIBRARY_COPY || cause == Waits::LIBRARY_SYNC || cause == Waits::LEGACY_STREAM;
   const bool frees = cause == Waits::FREE || cause == Waits::FREE_HOST || cause == Waits::RELEASE;
   if (facts.in_operator()) return "the operator waits by itself: call it less often, on larger batches, or use another";
+  if (facts.python() && facts.whole_device())
+    return "the library asks to wait for the whole GPU: call it less often, unless a setting leaves that out";
   if (facts.python() && reads_back)
     return facts.pageable()
                ? "copy less often, or use pinned host memory without blocking and read a download after an event"
@@ -171,7 +173,8 @@ void WordSlowCopy(const fact::SlowCopy& facts, Draft& draft) {
   if (finding.facts.has_kokkos() && !facts.python()) return draft.Advise(kPinTheView);
   if (facts.python() && finding.facts.other_framework()) {
     return draft.Advise(
-        "copy less often, or keep one host array in pinned memory (cupyx.empty_pinned, numba.cuda.pinned_array)");
+        "copy less often, or keep one host array in pinned memory (cupyx.empty_pinned, numba.cuda.pinned_array, "
+        "Warp's pinned=True)");
   }
   if (facts.python()) {
     return draft.Advise(

@@ -33,6 +33,28 @@ COMPILED_IN = {
     "eigen": ("Eigen/Core", ("--expt-relaxed-constexpr",), EIGEN),
 }
 
+WARP = {
+    "clean": [],
+    "overrun": [fault(at="# gathers", says=["gather read", "launch's dim"], unsaid="_cuda_kernel_")],
+    "far": [fault(at="# far", says=["gather read", "wp.config.mode"])],
+    "checked": [fault(at="# far", says=["gather failed an assertion"])],
+    "none": [fault(at="# none", says=["null pointer", "None or empty"], unsaid="allocation")],
+    "misaligned": [fault(at="# narrows", says=["narrow made", "field of argument 2"], device="# on the GPU")],
+    "without_lines": [fault(at="# narrows", says=["wp.config.lineinfo"], unsaid="-lineinfo")],
+    "backward": [fault(at="# backward", says=["gather (backward) made", "field of argument 4"])],
+    "copies": [{"kind": "slow-copy", "at": "# copies", "says": ["Warp's pinned=True"]}],
+}
+QUANTIZED_OPTIMIZER = [{"kind": "hidden-sync", "at": "optimizer.step()", "says": ["whole GPU"], "unsaid": "the value"}]
+
+HALO = {"clean": [], "leak": [{"kind": "leak", "severity": "error", "at": "// lost", "count": 2}]}
+
+
+def halo_mismatches(way, report):
+    """Notes too must lie in the program, and not in MPI's libraries."""
+    sites = [finding["site"] for finding in report["findings"] if finding["site"]["own"]]
+    return mismatches(HALO[way], report) + [site for site in sites if not site.get("file", "").endswith("/halo.cu")]
+
+
 # The ways of own_waits.py, each named after its package.
 OWN_WAITS = ("openmm", "xgboost")
 
