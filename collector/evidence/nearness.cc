@@ -216,7 +216,8 @@ Nearness PlaceAddress(const ProcessModel& model, const fact::BadAccess& access, 
   } else if (before != nullptr && span.begin - before->end() < kMappingBytes && !MayBeCompilers(model, *before)) {
     nearness = Make(access, Nearness::kNone, BadAccess::PAST_END, span.begin - before->end());
     nearness.memory = {*before};
-  } else if (before != nullptr && access.cause() == BadAccess::UNMAPPED && !access.has_edge()) {
+  } else if (before != nullptr && access.cause() == BadAccess::UNMAPPED && !access.has_edge() && !before->pooled()) {
+    // Not behind the stream-ordered pool, which ends at a multiple of 32 MiB too, but lies far from the stacks.
     if (const auto edge = EdgeOfWindow(span.begin, span.begin - before->end())) nearness.access.set_edge(*edge);
   }
   NameMemory(model, nearness);

@@ -38,9 +38,9 @@ class SeededProgramsTest(Case):
 
     @unittest.skipUnless(shutil.which("nvcc"), "it needs nvcc")
     def test_the_overruns_build(self):
-        for name in overruns.SOURCES:
+        for name, *flags in overruns.SOURCES.values():
             source = paths.SOURCE / f"tests/gpu/programs/{name}.cu"
-            self.execute("nvcc", "-ccbin", paths.COMPILER, "-std=c++17", "-arch=sm_90", "-c", source)
+            self.execute("nvcc", "-ccbin", paths.COMPILER, "-std=c++17", "-arch=sm_90", *flags, "-c", source)
 
     def test_the_judge_of_an_overrun(self):
         def verdict(first, second, buffer, tied=(), evidence=()):

@@ -9,7 +9,7 @@ from collections import Counter
 from gpu import HERE, build, run_traced
 from scenes.matching import matches
 
-SOURCES = ("overruns", "kept_pointers")
+SOURCES = {"overruns": ("overruns",), "pooled": ("overruns", "-DPOOLED"), "kept_pointers": ("kept_pointers",)}
 RIGHT, FAULTED = 0, 1
 
 
@@ -33,7 +33,8 @@ def judge(report):
 
 
 def run(source, seeds):
-    program = build(HERE / f"programs/{source}.cu")
+    name, *flags = SOURCES[source]
+    program = build(HERE / f"programs/{name}.cu", *flags)
     counts = Counter()
     for seed in seeds:
         result, report = run_traced(f"{source}{seed}", program, seed)
@@ -46,7 +47,7 @@ def run(source, seeds):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--source", choices=SOURCES, default=SOURCES[0])
+    parser.add_argument("--source", choices=SOURCES, default="overruns")
     parser.add_argument("--programs", type=int, default=200)
     parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()

@@ -1,5 +1,6 @@
 // overruns SEED: kernels of everyday shapes and sizes run side by side, and one reads outside its input. Its mistake
-// grows until it faults. tests/gpu/overruns.py judges the report by the tags here.
+// grows until it faults. tests/gpu/overruns.py judges the report by the tags here. With -DPOOLED, the buffers come from
+// the stream-ordered pool.
 #include <random>
 #include <vector>
 
@@ -69,14 +70,20 @@ Reads Wrong(const Job& job, Mistake mistake, int excess) {
   return reads;
 }
 
+#ifdef POOLED
+#define ALLOCATE(pointer, bytes) cudaMallocAsync(pointer, bytes, nullptr)
+#else
+#define ALLOCATE cudaMalloc
+#endif
+
 // The first job is the guilty one.
 void Allocate(std::vector<Job>& jobs, Mistake mistake, std::mt19937& random) {
   for (const size_t i : Shuffled(2 * jobs.size(), random)) {
     Job& job = jobs[i / 2];
     if (i == 0) {
-      OK(cudaMalloc(&job.in, job.InBytes() / (mistake == kBytes ? sizeof(float) : 1)));  // overrun
+      OK(ALLOCATE(&job.in, job.InBytes() / (mistake == kBytes ? sizeof(float) : 1)));  // overrun
     } else {
-      OK(i % 2 == 0 ? cudaMalloc(&job.in, job.InBytes()) : cudaMalloc(&job.out, job.OutBytes()));
+      OK(i % 2 == 0 ? ALLOCATE(&job.in, job.InBytes()) : ALLOCATE(&job.out, job.OutBytes()));
     }
   }
 }

@@ -35,7 +35,7 @@ COMPILED_IN = {
 
 WARP = {
     "clean": [],
-    "overrun": [fault(at="# gathers", says=["gather read", "launch's dim"], unsaid="_cuda_kernel_")],
+    "overrun": [fault(at="# gathers", says=["gather read outside a buffer", "launch's dim"], unsaid="local array")],
     "far": [fault(at="# far", says=["gather read", "wp.config.mode"])],
     "checked": [fault(at="# far", says=["gather failed an assertion"])],
     "none": [fault(at="# none", says=["null pointer", "None or empty"], unsaid="allocation")],
