@@ -7,6 +7,7 @@
 
 #include "collector/dump/cubin.h"
 #include "collector/evidence/null_pointers.h"
+#include "collector/report/bad_access.h"
 
 namespace culprit {
 namespace {
@@ -76,8 +77,7 @@ Nearness NearestVariable(const ProcessModel& model, const Work& work, uint64_t r
 }
 
 bool IsOverrun(BadAccess::Place place) {
-  return place == BadAccess::PAST_END || place == BadAccess::BEFORE_START || place == BadAccess::WRAPPED_BELOW ||
-         place == BadAccess::WRAPPED_ABOVE;
+  return place == BadAccess::PAST_END || place == BadAccess::BEFORE_START || IsWrapped(place);
 }
 
 Nearness Combine(const Nearness& pointer, const Nearness& variable, const Nearness& alone) {

@@ -29,6 +29,11 @@ bool ParseInto(const RawRecord& record, Map& map) {
   return Parse<Message>(record, [&](const Message& message) { map.try_emplace(message.id(), message); });
 }
 
+// Of a kernel of Numba's, or without a signature, of Warp's.
+std::optional<uint64_t> KeyInSource(const numba::Signature* signature, uint64_t word) {
+  return signature != nullptr ? signature->KeyOf(word) : warp::KeyOf(word);
+}
+
 }  // namespace
 
 const pb::Api& Definitions::UnknownApi() {
@@ -75,15 +80,12 @@ const numba::Signature* Definitions::NumbaSignature(uint32_t kernel) const {
   return found != numba_signatures_.end() ? &found->second : nullptr;
 }
 
-std::optional<uint64_t> Definitions::KeyInSource(uint32_t kernel, uint64_t word) const {
-  if (const numba::Signature* signature = NumbaSignature(kernel)) return signature->KeyOf(word);
-  return warp_kernels_.contains(kernel) ? warp::KeyOf(word) : word;
-}
-
 void Definitions::AddUnreadWords(const pb::UnreadWords& words) {
   std::vector<uint64_t>& keys = unread_words_[words.kernel()] = {};
+  const numba::Signature* signature = NumbaSignature(words.kernel());
+  const bool renumbered = signature != nullptr || warp_kernels_.contains(words.kernel());
   for (const uint64_t key : words.keys()) {
-    if (const auto kept = KeyInSource(words.kernel(), key)) keys.push_back(*kept);
+    if (const auto kept = renumbered ? KeyInSource(signature, key) : key) keys.push_back(*kept);
   }
   std::ranges::sort(keys);
 }
@@ -99,7 +101,7 @@ void Definitions::RenumberArguments(pb::Call& launch) {
   }
   int end = 0;
   for (int i = 0; i + 1 < pairs.size(); i += 2) {
-    const std::optional<uint64_t> key = KeyInSource(launch.kernel(), pairs[i]);
+    const std::optional<uint64_t> key = KeyInSource(signature, pairs[i]);
     if (!key || (protocol::IsInStruct(*key) && !protocol::MayBeAddress(pairs[i + 1]))) continue;
     pairs[end++] = *key;
     pairs[end++] = pairs[i + 1];

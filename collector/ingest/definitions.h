@@ -101,7 +101,6 @@ class Definitions {
   void AddStack(const pb::Stack& stack);
   void AddKernel(const pb::Kernel& kernel);
   void AddUnreadWords(const pb::UnreadWords& words);
-  [[nodiscard]] std::optional<uint64_t> KeyInSource(uint32_t kernel, uint64_t word) const;
 
   std::deque<pb::Api> apis_;
   std::vector<const pb::Api*> apis_by_id_;

@@ -9,4 +9,8 @@ inline bool IsThroughNull(const fact::BadAccess& access) {
   return access.place() == fact::BadAccess::NULL_PAGE || access.place() == fact::BadAccess::BEYOND_NULL;
 }
 
+inline bool IsWrapped(fact::BadAccess::Place place) {
+  return place == fact::BadAccess::WRAPPED_BELOW || place == fact::BadAccess::WRAPPED_ABOVE;
+}
+
 }  // namespace culprit

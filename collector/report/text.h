@@ -43,7 +43,8 @@ std::string CudaVersion(int64_t number);  // "13.0" for 13000
 // A function's name without its return type, and without template arguments and parameters where they are long.
 std::string Abridged(std::string_view function);
 
-// The same, except that a kernel of Kokkos's goes by its loop: "parallel_for<Gather::{lambda#1}>".
+// The same, except that a kernel of Kokkos's goes by its loop, "parallel_for<Gather::{lambda#1}>", and one of Warp's by
+// its Python function.
 std::string ShortName(std::string_view function);
 
 // Without any of the three: "ns::step".

@@ -66,8 +66,7 @@ bool HasHiddenRival(const Access& access) {
 bool HasTwoReadings(const Access& access) {
   if (HasRivalSuspect(access) || HasHiddenRival(access)) return true;
   if (access.has_candidate() && !access.has_memory()) return access.more_candidates() != 0;
-  const bool wrapped = access.place() == Access::WRAPPED_BELOW || access.place() == Access::WRAPPED_ABOVE;
-  return access.has_candidate() && (!wrapped || access.place() != access.candidate().place());
+  return access.has_candidate() && (!IsWrapped(access.place()) || access.place() != access.candidate().place());
 }
 
 // The nearest comes first.

@@ -68,9 +68,7 @@ struct LayerAdvice {
     if (IsThroughNull(access)) return null;
     if (access.place() == fact::BadAccess::HOST) return host;
     if (access.place() == fact::BadAccess::RELEASED) return released;
-    const bool wrapped =
-        access.place() == fact::BadAccess::WRAPPED_BELOW || access.place() == fact::BadAccess::WRAPPED_ABOVE;
-    return wrapped ? "" : outside;
+    return IsWrapped(access.place()) ? "" : outside;
   }
 };
 
