@@ -14,6 +14,9 @@ CULPRIT = os.environ.get("CULPRIT", str(HERE.parents[1] / "build/bin/culprit"))
 _scratch = tempfile.TemporaryDirectory(prefix="culprit-gpu-")
 WORK = Path(os.environ.get("CULPRIT_KEEP", _scratch.name)).resolve()
 WORK.mkdir(parents=True, exist_ok=True)
+MPIRUN = ("mpirun", "--allow-run-as-root", "--oversubscribe", "-np", 2)
+UCX_SETTINGS = {"opal_cuda_support": 1, "pml": "ucx", "pml_ucx_tls": "any", "pml_ucx_devices": "any"}
+CUDA_AWARE_MPIRUN = (*MPIRUN, *(word for setting in UCX_SETTINGS.items() for word in ("--mca", *setting)))
 EMPTY_REGIONS = {".c": "int main() {\n#pragma omp target\n{}\n}\n", ".f90": "!$acc serial\n!$acc end serial\nend\n"}
 
 
@@ -67,14 +70,11 @@ def build_offloaded(source, *compiler):
     return program
 
 
-def cuda_aware_job(source, ranks):
-    """The command for a program that hands device memory to MPI. Skips the test without an Open MPI that takes it."""
+def build_for_mpi(source):
+    """Skips the test without an Open MPI that takes device memory."""
     if "mpi_built_with_cuda_support:value:true" not in execute("env", "ompi_info", "--parsable", "--all").stdout:
         raise unittest.SkipTest("needs a CUDA-aware Open MPI")
-    settings = {"opal_cuda_support": 1, "pml": "ucx", "pml_ucx_tls": "any", "pml_ucx_devices": "any"}
-    options = [word for setting in settings.items() for word in ("--mca", *setting)]
-    program = build_with("mpi.h", source, "-lmpi", "-lcuda")
-    return ["mpirun", "--allow-run-as-root", "--oversubscribe", "-np", ranks, *options, program]
+    return build_with("mpi.h", source, "-lmpi", "-lcuda")
 
 
 def fresh_trace(name):

@@ -7,7 +7,7 @@ import tempfile
 from functools import cache, partial
 from pathlib import Path
 
-from gpu import HERE, WORK, build, build_offloaded, build_with, cuda_aware_job, run_traced
+from gpu import CUDA_AWARE_MPIRUN, HERE, WORK, build, build_for_mpi, build_offloaded, build_with, run_traced
 from scenes.directives import OFFLOADED
 from scenes.libraries import COMPILED_IN, HALO, OWN_WAITS, WARP
 from scenes.programs import IN_CALLEE, ONE_CHANNEL, SCENES, WAYS
@@ -35,8 +35,7 @@ def compiled(source, *flags):
 def record(name, *command, **options):
     if (HERE.parent / "recorded" / name).exists():
         return  # it stands for the release that wrote it
-    words = [word() if callable(word) else word for word in command]
-    run_traced(name, *(part for word in words for part in (word if isinstance(word, list) else [word])), **options)
+    run_traced(name, *(word() if callable(word) else word for word in command), **options)
     shutil.rmtree(destination / name, ignore_errors=True)
     shutil.copytree(
         WORK / f"{name}.trace", destination / name, ignore=shutil.ignore_patterns("first-fault*", "report*")
@@ -83,7 +82,7 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
         for way in ways:
             record(f"{name}_{way}", partial(build_with, header, sources / f"gpu/workloads/{name}.cu", *flags), way)
     for way in HALO:
-        record(f"halo_{way}", partial(cuda_aware_job, sources / "gpu/workloads/halo.cu", 2), way)
+        record(f"halo_{way}", *CUDA_AWARE_MPIRUN, partial(build_for_mpi, sources / "gpu/workloads/halo.cu"), way)
     for way in OWN_WAITS:
         record(f"own_waits_{way}", sys.executable, sources / "gpu/workloads/own_waits.py", way)
     for way in MISTAKES:

@@ -8,12 +8,14 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 
 from gpu import (
+    CUDA_AWARE_MPIRUN,
     CULPRIT,
     HERE,
+    MPIRUN,
     WORK,
+    build_for_mpi,
     build_offloaded,
     build_with,
-    cuda_aware_job,
     execute,
     fresh_trace,
     needs_gpu,
@@ -199,7 +201,7 @@ class LibraryTest(unittest.TestCase):
                 assert_program_ways(self, name, build_with(header, HERE / f"workloads/{name}.cu", *flags), ways)
 
     def test_a_cuda_aware_mpi(self):
-        job = cuda_aware_job(HERE / "workloads/halo.cu", 2)
+        job = (*CUDA_AWARE_MPIRUN, build_for_mpi(HERE / "workloads/halo.cu"))
         for way in HALO:
             with self.subTest(way):
                 self.assertFalse(halo_mismatches(way, run_traced(f"halo_{way}", *job, way)[1]))
@@ -244,12 +246,11 @@ class JobTest(unittest.TestCase):
 
     @unittest.skipUnless(shutil.which("mpirun"), "there is no mpirun")
     def test_inside_and_outside_mpirun(self):
-        mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-np", 2]
         trace = fresh_trace("mpirun_inside")
-        result = execute(*mpirun, CULPRIT, "run", "-o", trace, "--", sys.executable, RANKS, "plain")
+        result = execute(*MPIRUN, CULPRIT, "run", "-o", trace, "--", sys.executable, RANKS, "plain")
         self.assertEqual(result.returncode, 0, result.stderr[-800:])
         self.assert_merged(report_of(trace), 2)
-        self.assert_merged(run_traced("mpirun", *mpirun, sys.executable, RANKS, "plain")[1], 2)
+        self.assert_merged(run_traced("mpirun", *MPIRUN, sys.executable, RANKS, "plain")[1], 2)
 
     @unittest.skipUnless(importlib.util.find_spec("mpi4py"), "needs mpi4py")
     def test_one_rank_without_mpirun_is_seen_to_its_end(self):
