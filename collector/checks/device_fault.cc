@@ -177,9 +177,12 @@ class DeviceFaults : public Check {
       AddDriverReport(*evidence.driver, *suspects.access, released.has_value(), finding);
     if (!suspects.list.empty() && suspects.list.front().current_arguments)
       AddArguments(suspects.list.front().work, suspects.Tied() > 1, facts);
-    facts.set_prebuilt(!suspects.list.empty() && std::ranges::all_of(suspects.Leaders(), [&](const Suspect& leader) {
-      return IsPrebuilt(model_, leader.work);
-    }));
+    const auto all_leaders = [&](auto is) {
+      return !suspects.list.empty() &&
+             std::ranges::all_of(suspects.Leaders(), [&](const Suspect& leader) { return is(model_, leader.work); });
+    };
+    facts.set_prebuilt(all_leaders(IsPrebuilt));
+    facts.set_generated(all_leaders(IsGenerated));
     if (const auto& neighbour = suspects.neighbour) {
       *facts.mutable_neighbour() = Mention(model_, *neighbour);
       finding.related.push_back(Relate(model_, Role::kNeighbour, neighbour->call, neighbour->kernel));

@@ -6,6 +6,7 @@
 #include "collector/evidence/kernel_races.h"
 #include "collector/report/text.h"
 #include "collector/state/pieces.h"
+#include "collector/symbols/operations.h"
 
 namespace culprit {
 namespace {
@@ -59,7 +60,12 @@ class StreamRaces : public Check {
     if (use.kernel != 0) facts.mutable_call()->set_kernel(KernelName(model_, use.kernel));
     *facts.mutable_stream() = StreamFact(model_, use.point.stream);
     facts.set_writes(use.writes == Writes::kYes);
-    if (const auto& library = model_.sites.Of(use.call).library) facts.set_library_place(Place(*library));
+    const Site& site = model_.sites.Of(use.call);
+    if (site.library) facts.set_library_place(Place(*site.library));
+    if (!site.operator_name.empty()) return;  // PyTorch's own operators keep to the current stream
+    const std::vector<Frame> frames = model_.sites.FramesBelowSite(use.call);
+    if (const std::string_view name = libraries::CompiledOperator(frames); !name.empty())
+      facts.set_compiled_operator(std::string(name));
   }
 
   // Null if the site has a finding already that is no less sure.

@@ -197,6 +197,11 @@ bool IsPrebuilt(const ProcessModel& model, const Work& work) {
   return work.kernel != 0 && (site.in_vendor_function || (site.installed() && !work.call.api->driver()));
 }
 
+bool IsGenerated(const ProcessModel& model, const Work& work) {
+  return work.kernel != 0 && model.sites.Of(work.call).installed() && !IsPrebuilt(model, work) &&
+         std::ranges::any_of(model.sites.FramesBelowSite(work.call), libraries::GeneratesKernels);
+}
+
 bool IsOwnTritonLaunch(const ProcessModel& model, const Work& work) {
   if (model.sites.LaunchesCopyOfOwnKernel(work.call)) return true;
   const Site& site = model.sites.Of(work.call);

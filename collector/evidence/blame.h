@@ -38,6 +38,9 @@ bool IsOwnTritonLaunch(const ProcessModel& model, const Work& work);
 // Whether the kernel came with an installed library, so that the user cannot build it anew.
 bool IsPrebuilt(const ProcessModel& model, const Work& work);
 
+// Whether installed code wrote its source while the program ran, even if around a piece of the user's.
+bool IsGenerated(const ProcessModel& model, const Work& work);
+
 // Whether the user's own code asked for the wait that this call makes.
 bool IsAskedFor(const Site& site);
 

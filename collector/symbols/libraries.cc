@@ -81,12 +81,12 @@ bool IsInterpreter(std::string_view module) {
 
 bool IsInstalled(std::string_view module) {
   return IsSystem(module) || InToolkit(module) || InPythonPackages(module) || IsInterpreter(module) ||
-         BelongsToMpi(module) ||
+         BelongsToMpi(module) || IsInductorsFile(module) ||
          Matches(BaseName(module), {"libcublas*",   "libcudnn*",    "libcufft*", "libcurand*", "libcusolver*",
                                     "libcusparse*", "libcutensor*", "libnccl*",  "libnpp*",    "libnvjpeg*",
                                     "libnvinfer*",  "libnvshmem*",  "libtorch*", "libc10*",    "libstdc++*",
                                     "libgomp*",     "libomp*",      "libffi*",   "libc.so*",   "libboost_python*"}) ||
-         Matches(module, {"*/.triton/*", "*/torchinductor_*/*", "*/triton/*/__triton_launcher*", "*/cuda_utils.*so"});
+         Matches(module, {"*/.triton/*", "*/torchinductor_*/*", "*/__triton_launcher*", "*/cuda_utils.*so"});
 }
 
 bool IsTensorPool(std::string_view module) { return Matches(BaseName(module), {"libc10_cuda*"}); }
@@ -162,7 +162,12 @@ bool InOtherFramework(const Frame& frame) {
 bool InArrayFramework(const Frame& frame) {
   const std::string_view package = PackageOf(frame.Origin());
   return IsFramework(package) || package.starts_with("jax_") ||
-         Matches(BaseName(frame.module), {"libtorch*", "libc10*"});
+         Matches(BaseName(frame.module), {"libtorch[._-]*", "libc10*"});  // not libtorchaudio
+}
+
+bool InOtherPackage(const Frame& frame) {
+  const std::string_view package = PackageOf(frame.Origin());
+  return !package.empty() && package != "nvidia" && !InArrayFramework(frame);
 }
 
 bool HoldsOperators(std::string_view file) {
@@ -215,6 +220,8 @@ bool IsVendorFunction(std::string_view function) {
          function.find('(') == std::string_view::npos;  // the vendors' functions have C names
 }
 
+bool EntersCompiledModel(std::string_view function) { return function.starts_with("AOTInductorModel"); }
+
 bool CreatesHandle(std::string_view function) {
   return IsVendorFunction(function) &&
          Matches(function, {"*Create*", "cufft*Plan*", "*ncclCommInit*", "*ncclCommSplit", "curandGenerateSeeds"});
@@ -240,6 +247,12 @@ bool SetsUp(const Frame& frame) {
 }
 
 bool LaunchesForTriton(const Frame& frame) { return frame.file.ends_with("/triton/runtime/jit.py"); }
+
+bool GeneratesKernels(const Frame& frame) {
+  return frame.function.starts_with("at::cuda::jit::") ||
+         Matches(frame.Origin(), {"*/cupy/_core/_kernel.*", "*/cupy/_core/_reduction.*", "*/cupyx/jit/*",
+                                  "*/pycuda/elementwise.py", "*/pycuda/reduction.py", "*/xla_cuda_plugin.so"});
+}
 
 fact::Facts::KokkosPart KokkosPartOf(const Frame& frame) {
   if (frame.function.find("Kokkos::") == std::string::npos) return fact::Facts::NO_KOKKOS;

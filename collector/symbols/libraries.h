@@ -52,6 +52,7 @@ bool IsLanguageGlue(std::string_view function);  // generated between a language
 // A test framework's or a language's own function, which is linked into the user's program and calls the user's code.
 bool IsFrameworkFunction(std::string_view function);
 bool IsVendorFunction(std::string_view function);
+bool EntersCompiledModel(std::string_view function);  // AOTInductor's, whose library can have any name
 bool CreatesHandle(std::string_view function);
 bool RunsAtExit(std::string_view function);
 bool RunsHelperThread(std::string_view function);
@@ -62,11 +63,13 @@ bool SetsUp(const Frame& frame);
 bool TimesWork(const Frame& frame);  // a benchmark's, a profiler's or an autotuner's
 bool DoesWork(const Frame& frame);   // an operator, or Python code that is more than a wrapper of CUDA's functions
 bool LaunchesForTriton(const Frame& frame);
+bool GeneratesKernels(const Frame& frame);      // it writes the source of what it launches
 bool InCachingAllocator(const Frame& frame);    // PyTorch's, for device or pinned memory
 bool AllocatesWithoutPool(const Frame& frame);  // PyCUDA's, for one array
 bool StagesUploads(const Frame& frame);         // CuPy's, which keeps a pinned block and an event per queued upload
 bool InOtherFramework(const Frame& frame);      // one with arrays and streams of its own, other than PyTorch
 bool InArrayFramework(const Frame& frame);      // PyTorch, CuPy or the like
+bool InOtherPackage(const Frame& frame);        // an installed one, but neither such a framework nor CUDA's libraries
 bool IsCupyFunction(const Frame& frame);        // a public one, which is to CuPy what an operator is to PyTorch
 
 fact::Facts::KokkosPart KokkosPartOf(const Frame& frame);

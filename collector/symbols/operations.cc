@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <span>
 
 #include "collector/report/text.h"
 #include "collector/symbols/libraries.h"
@@ -243,7 +244,25 @@ bool HoldsLayersOrOptimizers(std::string_view file) {
 
 }  // namespace
 
+std::string_view CompiledOperator(const std::vector<Frame>& frames) {
+  const auto python = std::ranges::find_if(frames, [](const Frame& frame) { return frame.module.empty(); });
+  const std::span native(frames.begin(), python);
+  const auto in = [](const char* module) {
+    return [module](const Frame& frame) { return Matches(frame.module, {module}); };
+  };
+  // Native code outside the bindings, such as NumPy's, only calls a tensor's Python method.
+  const std::span inner(native.begin(), std::ranges::find_if(native, in("*/libtorch_python*")));
+  const auto extension = std::ranges::find_if(inner, InOtherPackage);
+  if (extension == inner.end() || std::ranges::any_of(inner, &Frame::own) ||
+      std::ranges::none_of(native, in("*/libtorch*")))
+    return {};
+  const std::string_view package = PackageOf(extension->module);
+  const auto wrapper = std::find_if_not(python, frames.end(), InArrayFramework);
+  return wrapper != frames.end() && PackageOf(wrapper->file) == package ? wrapper->function : package;
+}
+
 std::string_view HiddenReader(const std::vector<Frame>& frames, std::string_view operator_name) {
+  if (const std::string_view compiled = CompiledOperator(frames); !compiled.empty()) return compiled;
   if (operator_name.empty() || OnlyCopies(operator_name)) return {};
   if (!OnlyReads(operator_name)) return operator_name;
   for (const Frame& frame : frames) {

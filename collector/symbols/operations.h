@@ -17,6 +17,9 @@ struct Operation {
 
 // In these, `frames` are those between the CUDA call and the user's line.
 
+// Another package's compiled operator, such as torchvision's nms: the Python function around it, or else the package.
+std::string_view CompiledOperator(const std::vector<Frame>& frames);
+
 // The operator, backward node, layer or optimizer that reads for reasons of its own. Empty if the read is its caller's.
 std::string_view HiddenReader(const std::vector<Frame>& frames, std::string_view operator_name);
 

@@ -64,16 +64,7 @@ std::vector<Sites::Entry> Sites::NativeEntries(uint32_t stack) {
     const auto directive = directives_.find({address.module->path(), address.offset});
     if (directive != directives_.end()) entries[first].frame = directive->second;
   }
-  // A vendor's library that is linked statically is known by the function through which it was entered.
-  for (size_t outer = entries.size(); outer-- > 0;) {
-    const Entry& entry = entries[outer];
-    if (entry.owner != Owner::kUser || entry.frame.line != 0 || !libraries::IsVendorFunction(entry.frame.function))
-      continue;
-    for (Entry& inner : std::span(entries).first(outer + 1)) {
-      if (inner.owner != Owner::kCuda) inner.owner = Owner::kInstalled;
-    }
-    break;
-  }
+  MarkEnteredLibraries(entries);
   return entries;
 }
 
@@ -248,8 +239,10 @@ std::vector<Frame> Sites::Stack(const CallRef& call) {
 std::vector<Frame> Sites::FramesBelowSite(const CallRef& call) {
   std::vector<Entry> entries = Entries(call);
   std::vector<Frame> frames;
-  for (Entry& entry : std::span(entries).first(entries.empty() ? 0 : SiteIndex(entries)))
+  for (Entry& entry : std::span(entries).first(entries.empty() ? 0 : SiteIndex(entries))) {
+    entry.frame.own = entry.owner == Owner::kUser;
     frames.push_back(std::move(entry.frame));
+  }
   return frames;
 }
 

@@ -121,6 +121,7 @@ class Sites {
   Owner OwnerOf(const pb::Module& module, const pb::SourceFrame& frame);
   [[nodiscard]] bool IsClaimed(const std::string& path) const;
   void HideLaunchStubs(std::vector<Entry>& entries, bool launch);
+  void MarkEnteredLibraries(std::vector<Entry>& entries) const;
   static void MarkLibrariesOfPackages(std::vector<Entry>& entries);
   static bool IsUsersWithoutLines(const Entry& entry);
   void DescribeInside(Site& site, const std::vector<Entry>& entries, size_t index);

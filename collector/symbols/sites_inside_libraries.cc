@@ -31,6 +31,20 @@ bool Sites::IsOwnPython(const std::string& file, bool is_script) const {
   return IsClaimed(file) || IsInMainPackage(file) || !(is_script || libraries::IsInstalledPython(file));
 }
 
+// A vendor's library that is linked statically is known by the function through which it was entered. So is a compiled
+// model, which can call the user's operators in other modules.
+void Sites::MarkEnteredLibraries(std::vector<Entry>& entries) const {
+  for (size_t outer = entries.size(); outer-- > 0;) {
+    const Entry& entry = entries[outer];
+    const bool vendors =
+        entry.owner == Owner::kUser && entry.frame.line == 0 && libraries::IsVendorFunction(entry.frame.function);
+    if (!vendors && (!libraries::EntersCompiledModel(entry.frame.function) || IsClaimed(entry.frame.module))) continue;
+    for (Entry& inner : std::span(entries).first(outer + 1)) {
+      if (inner.owner != Owner::kCuda && (vendors || inner.module == entry.module)) inner.owner = Owner::kInstalled;
+    }
+  }
+}
+
 // A library that an installed package calls in its own environment is as installed as the package.
 void Sites::MarkLibrariesOfPackages(std::vector<Entry>& entries) {
   if (std::ranges::count(entries, Owner::kLibrary, &Entry::owner) == 0) return;

@@ -106,6 +106,11 @@ class DumpedFaultTest(Case):
         (fault,) = self.faults(launch, "signal 6", dump="graph-copy")
         self.assertIn("an installed library's", fault["advice"])
 
+    def test_nor_can_one_that_a_library_generates(self):
+        launch = "cuLaunchKernel memcpy32_post unmangled on=s grid=1 block=1 by=installed entry=at::cuda::jit::launch"
+        (fault,) = self.faults(launch, "signal 6", dump="graph-copy")
+        self.assertIn("a library generated the kernel", fault["advice"])
+
     def test_a_trap_has_its_kernel_and_line(self):
         (fault,) = self.faults("signal 6", dump="trap")
         self.assertEqual((fault["kernel"], fault["site"]["line"]), ("require_positive(int)", 5))

@@ -20,14 +20,17 @@ from gpu.scenes.workloads import (
     AUTOTUNED,
     BAD_ARGUMENTS,
     BAD_LABEL,
+    COMPILED_HOST_CODE,
     COMPILED_INDEX,
     COPIED_KERNEL,
     FREED_INPUTS,
     FREED_OPERAND,
+    GENERATED_KERNELS,
     LAUNCHERS,
     MISTAKES,
     OPTIONAL_NULL,
     PREFETCH,
+    PRIVATE_STREAM,
     PYCUDA,
     REPLACED_WEIGHT,
     RESIZED_STORAGE,
@@ -107,6 +110,15 @@ class RecordedTest(Case):
 
     def test_the_device_line_of_a_kernel_that_inductor_copied_is_the_users(self):
         self.assert_ways("copied", COPIED_KERNEL)
+
+    def test_only_a_kernel_with_a_source_is_to_be_built_with_lines(self):
+        self.assert_ways("generated_kernels", GENERATED_KERNELS)
+
+    def test_host_code_that_inductor_generated_is_installed_code(self):
+        self.assert_ways("compiled_host_code", COMPILED_HOST_CODE)
+
+    def test_a_race_on_an_operators_own_stream_has_a_cure_within_reach(self):
+        self.assert_ways("private_stream", PRIVATE_STREAM)
 
     def test_pycuda(self):
         self.assert_ways("pycuda", PYCUDA)

@@ -14,11 +14,14 @@ from scenes.programs import IN_CALLEE, ONE_CHANNEL, SCENES, WAYS
 from scenes.workloads import (
     AUTOTUNED,
     BAD_ARGUMENTS,
+    COMPILED_HOST_CODE,
     COPIED_KERNEL,
     FREED_INPUTS,
+    GENERATED_KERNELS,
     LAUNCHERS,
     MISTAKES,
     OPTIONAL_NULL,
+    PRIVATE_STREAM,
     PYCUDA,
     TIMED,
     WAITING,
@@ -74,9 +77,16 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
         record(f"pycuda_{way}", sys.executable, sources / "gpu/workloads/pycuda_program.py", way)
     for way in WARP:
         record(f"warp_{way}", sys.executable, sources / "gpu/workloads/warp_program.py", way)
-    for name, ways in (("graph_layers", GRAPH_LAYERS), ("jax_waits", JAX_WAITS)):
+    for name, ways in (
+        ("graph_layers", GRAPH_LAYERS),
+        ("jax_waits", JAX_WAITS),
+        ("generated_kernels", GENERATED_KERNELS),
+        ("compiled_host_code", COMPILED_HOST_CODE),
+        ("private_stream", PRIVATE_STREAM),
+    ):
         for way in ways:
             record(f"{name}_{way}", sys.executable, sources / f"gpu/workloads/{name}.py", way)
+    record("ignored_stream", sys.executable, sources / "gpu/workloads/ignored_stream.py")
     record("quantized_optimizer", sys.executable, sources / "gpu/workloads/quantized_optimizer.py")
     for name, (source, compiler, ways) in OFFLOADED.items():
         for way in ways:

@@ -38,7 +38,9 @@ from scenes.matching import mismatches
 from scenes.workloads import (
     AUTOTUNED,
     BAD_ARGUMENTS,
+    COMPILED_HOST_CODE,
     COPIED_KERNEL,
+    GENERATED_KERNELS,
     LAUNCHERS,
     MISTAKES,
     PYCUDA,
@@ -156,6 +158,13 @@ class KernelAuthorTest(unittest.TestCase):
 
     def test_the_device_line_of_a_kernel_that_inductor_copied_is_the_users(self):
         assert_ways(self, "copied_kernel", python("copied_kernel"), COPIED_KERNEL, WORK)
+
+    @unittest.skipUnless(importlib.util.find_spec("jax"), "needs JAX")
+    def test_only_a_kernel_with_a_source_is_to_be_built_with_lines(self):
+        assert_ways(self, "generated_kernels", python("generated_kernels"), GENERATED_KERNELS)
+
+    def test_host_code_that_inductor_generated_is_installed_code(self):
+        assert_ways(self, "compiled_host_code", python("compiled_host_code"), COMPILED_HOST_CODE)
 
     @unittest.skipUnless(importlib.util.find_spec("pycuda"), "needs PyCUDA")
     def test_pycuda(self):

@@ -100,11 +100,11 @@ std::string_view AdviceOfLayer(const fact::BadAccess& access, const Finding& fin
   return warp::IsItsName(finding.kernel) ? kWarpAdvice.For(access) : "";
 }
 
-// For compilers that take no flags.
-std::optional<std::string_view> SettingForLines(const std::string& kernel) {
+// Empty if the user has none.
+std::string_view WayToLines(const fact::Fault& facts, const std::string& kernel, std::string_view by_flag) {
   if (numba::IsItsName(kernel)) return "give cuda.jit lineinfo=True";
   if (warp::IsItsName(kernel)) return "set wp.config.lineinfo = True ahead of the kernels";
-  return std::nullopt;
+  return facts.prebuilt() || facts.generated() ? "" : by_flag;
 }
 
 std::string FaultAdvice(const fact::Fault& facts, const Finding& finding) {
@@ -141,11 +141,10 @@ std::string NextStep(const fact::Fault& facts, const Finding& finding) {
     // A dump would only show the compiler's abort(), and -lineinfo is nvcc's.
     if (finding.facts.directive()) return FaultAdvice(facts, finding);
     if (Trapped(facts) && !facts.dumped()) return AccessAdvice(facts.access()) + "; --gpu-dump gives the device line";
-    const bool lacks_line = finding.device_site && !has_line && !facts.lines_dropped() && !facts.prebuilt();
-    if (!lacks_line) return FaultAdvice(facts, finding);
+    const std::string_view way = WayToLines(facts, finding.kernel, "build with -lineinfo");
+    if (!finding.device_site || has_line || facts.lines_dropped() || way.empty()) return FaultAdvice(facts, finding);
     // Under -G the compiler's own functions are not inlined, and have no lines.
-    return Format("{}; {}{} to see the device line", FaultAdvice(facts, finding),
-                  SettingForLines(finding.kernel).value_or("build with -lineinfo"),
+    return Format("{}; {}{} to see the device line", FaultAdvice(facts, finding), way,
                   finding.device_site->site.function.starts_with("__") ? " and without -G" : "");
   }
   if (facts.unmarked_graph()) return "run again with --graph-markers to learn which node it was";
@@ -163,10 +162,13 @@ std::string NextStepAfterDump(const fact::Fault& facts, const Finding& finding) 
     return facts.suspects().count() == 0 ? "run again without --gpu-dump, which then sees the calls and the address"
                                          : "check that its memory is still there when it runs";
   }
-  if (!finding.device_site || finding.device_site->site.line == 0)
-    return facts.prebuilt() ? "the kernel is an installed library's: check the pointers and sizes that this line passes"
-                            : Format("{} to see its line",
-                                     SettingForLines(finding.kernel).value_or("build the kernel with -lineinfo"));
+  if (!finding.device_site || finding.device_site->site.line == 0) {
+    const std::string_view way = WayToLines(facts, finding.kernel, "build the kernel with -lineinfo");
+    if (!way.empty()) return Format("{} to see its line", way);
+    return facts.prebuilt()
+               ? "the kernel is an installed library's: check the pointers and sizes that this line passes"
+               : "a library generated the kernel without lines: check the code and the indices that it is given";
+  }
   return Trapped(facts) ? AccessAdvice(facts.access()) : "check the indices and pointers at that device line";
 }
 

@@ -42,6 +42,19 @@ std::string_view Cure(const Race& facts, bool pytorch) {
   }
 }
 
+// The user cannot make a stream wait that a library chose.
+std::string CureForLibraryStreams(const Race::Access& earlier, const Race::Access& later) {
+  for (const Race::Access* access : {&later, &earlier}) {
+    if (access->has_compiled_operator() && access->stream().kind() == pb::STREAM_KIND_LEGACY)
+      return Format("if {} ran on the default stream though another was current, call it only on the default one",
+                    access->compiled_operator());
+  }
+  if (later.has_library_place() && earlier.call().place() == later.call().place())
+    return Format("if the library chose the streams, the change belongs in it, at {}", later.library_place());
+  if (!later.has_compiled_operator()) return {};
+  return Format("if the stream is {}'s own, synchronize() the other one before this line", later.compiled_operator());
+}
+
 std::string_view HostRaceCure(bool python, bool other_framework) {
   if (!python) return "record an event after the copy, and call cudaEventSynchronize before you refill the buffer";
   if (other_framework) return "record an event after the copy, and synchronize it before you refill the buffer";
@@ -82,8 +95,7 @@ void WordRace(const fact::Race& facts, Draft& draft) {
   }
   if (facts.has_doubt()) draft.Evidence(DoubtWords(facts.doubt()));
   draft.Advise(Cure(facts, facts.python() && !draft.finding().facts.other_framework()));
-  if (later.has_library_place() && earlier.call().place() == later.call().place())
-    draft.Advise(Format("if the library chose the streams, the change belongs in it, at {}", later.library_place()));
+  draft.Advise(CureForLibraryStreams(earlier, later));
 }
 
 void WordHostRace(const fact::HostRace& facts, Draft& draft) {

@@ -70,6 +70,14 @@ LAUNCHERS = {
     },
 }
 
+# What the ways of workloads/generated_kernels.py must give.
+GENERATED_KERNELS = {
+    way: [fault(at=f"# {way} launches", unsaid="-lineinfo")] for way in ("jiterator", "elementwise", "jit", "pallas")
+} | {"raw": [fault(at="# raw launches", says=["-lineinfo"])]}
+
+# The ways of workloads/compiled_host_code.py.
+COMPILED_HOST_CODE = {"package": [], "library": [], "wrapper": []}
+
 # What the ways of workloads/autotuned.py must give.
 AUTOTUNED = {
     "triton": [fault(at="# launches", says=["spread read", "Triton's autotuner", "TRITON_PRINT_AUTOTUNING"])],
@@ -155,6 +163,12 @@ def timed_mismatches(way, report):
 
 
 WAIT_STREAM = "call wait_stream() on this stream, with the other one, before this line"
+# What the ways of workloads/private_stream.py give while torchvision's decoder does not wait for its caller's stream.
+PRIVATE_STREAM = {
+    "races": [{"kind": "stream-race", "at": "# decodes", "says": ["decode_jpeg's own, synchronize() the other"]}],
+    "waits": [],
+}
+
 # What the ways of workloads/mistakes.py must give.
 MISTAKES = {
     way: [{"kind": kind, "at": "# blame", **more}]
@@ -174,7 +188,7 @@ MISTAKES = {
 }
 
 
-WAITING = ("waiting_operations", "waiting_routines", "waiting_optimizers")
+WAITING = ("waiting_operations", "waiting_routines", "waiting_optimizers", "waiting_extensions")
 
 
 def operation_mismatches(name, report):
