@@ -26,6 +26,7 @@ from gpu.scenes.workloads import (
     FREED_INPUTS,
     FREED_OPERAND,
     GENERATED_KERNELS,
+    IGNORED_STREAM,
     LAUNCHERS,
     MISTAKES,
     OPTIONAL_NULL,
@@ -119,6 +120,9 @@ class RecordedTest(Case):
 
     def test_a_race_on_an_operators_own_stream_has_a_cure_within_reach(self):
         self.assert_ways("private_stream", PRIVATE_STREAM)
+
+    def test_a_race_in_an_operator_that_ignores_the_current_stream_has_a_cure_within_reach(self):
+        self.assertFalse(mismatches(IGNORED_STREAM, self.report(RECORDED / "ignored_stream")))
 
     def test_pycuda(self):
         self.assert_ways("pycuda", PYCUDA)

@@ -169,6 +169,15 @@ PRIVATE_STREAM = {
     "waits": [],
 }
 
+# What workloads/ignored_stream.py gives while torchvision's operator launches on the default stream.
+IGNORED_STREAM = [
+    {
+        "kind": "stream-race",
+        "at": "# convolves",
+        "says": ["deform_conv2d ran on the default stream though another was current, call it only on the default"],
+    }
+]
+
 # What the ways of workloads/mistakes.py must give.
 MISTAKES = {
     way: [{"kind": kind, "at": "# blame", **more}]
