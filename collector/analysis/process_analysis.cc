@@ -5,6 +5,7 @@
 
 #include "collector/analysis/summary.h"
 #include "collector/checks/check.h"
+#include "collector/evidence/raced_work.h"
 #include "collector/evidence/waiters.h"
 #include "collector/report/invariant.h"
 #include "collector/report/supersede.h"
@@ -35,7 +36,7 @@ class ProcessAnalysis::Parts : public CallSink {
         sites(reader.definitions(), symbols, options.own),
         state(reader.definitions()),
         holdings(reader.definitions(), state, sites),
-        model{reader.definitions(), state, sites, holdings},
+        model{reader.definitions(), state, sites, holdings, raced},
         observer_(observer),
         view_{index, reader.definitions(), sites, holdings} {
     for (MakeCheck* make : AllChecks()) checks.push_back(make(model, options));
@@ -101,6 +102,7 @@ class ProcessAnalysis::Parts : public CallSink {
   Sites sites;
   State state;
   Holdings holdings;
+  RacedWork raced;
   ProcessModel model;
   std::vector<std::unique_ptr<Check>> checks;
   bool faulted = false;

@@ -4,6 +4,7 @@
 #include "collector/checks/check.h"
 #include "collector/evidence/access_history.h"
 #include "collector/evidence/kernel_races.h"
+#include "collector/evidence/raced_work.h"
 #include "collector/report/text.h"
 #include "collector/state/pieces.h"
 #include "collector/symbols/operations.h"
@@ -72,6 +73,7 @@ class StreamRaces : public Check {
   template <typename Later>
   Finding* Start(const Later& blamed, const KernelRaces::Use& later, const KernelRaces::Use& earlier,
                  const Stream& stream, Severity severity) {
+    if (severity != Severity::kNote) model_.raced.Add(earlier, later);
     const Site& site = model_.sites.Of(later.call);
     const auto [entry, is_new] = findings_.try_emplace({site.id, later.call.api});
     Finding& finding = entry->second;

@@ -11,6 +11,7 @@
 #include "collector/evidence/nearest.h"
 #include "collector/evidence/neighbours.h"
 #include "collector/evidence/null_pointers.h"
+#include "collector/evidence/raced_work.h"
 #include "collector/evidence/ranking.h"
 #include "collector/report/text.h"
 #include "shim/protocol/addresses.h"
@@ -187,6 +188,7 @@ FaultSuspects GatherSuspects(const ProcessModel& model, const FaultEvidence& evi
   FaultSuspects suspects = WorkInFlight(model, evidence);
   FollowPc(model, evidence, suspects);
   FollowAddress(model, evidence, suspects);
+  model.raced.Mark(model, suspects.list);
   if (evidence.code() != protocol::kAssert || suspects.list.size() > kMostVictims) return suspects;
   for (const Suspect& suspect : suspects.list) {
     const Work* beside = model.sites.Of(suspect.work.call).installed() ? OwnKernelBeside(model, suspect.work) : nullptr;

@@ -7,12 +7,15 @@
 
 namespace culprit {
 
+class RacedWork;
+
 // All that is known of one process, as of the last record read.
 struct ProcessModel {
   const Definitions& definitions;
   const State& state;
   Sites& sites;
   const Holdings& holdings;
+  RacedWork& raced;  // as the check for races has found it
 };
 
 // Whether work went without a marker by a setting, for a failure or for want of a channel, and not only in the rare

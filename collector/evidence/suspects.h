@@ -25,6 +25,7 @@ struct Suspect {
   bool namesake = false;           // its kernel has the name that the assertion gives, and another suspect has not
   bool lacks_markers = false;      // it is a node that progress markers in its graph could have cleared
   bool launches = false;           // the kernel that faulted may be one that it launched
+  std::optional<CallRef> race;     // that can have spoiled what it reads
   Nearness nearness;               // by the recorded arguments, current or not
   HiddenPointers hidden = HiddenPointers::kNone;
   std::array<uint64_t, 3> rank{};  // the higher, the likelier; nothing tells equal ones apart

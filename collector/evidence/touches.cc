@@ -69,11 +69,17 @@ void Touches::AddStruct(const Signature& signature, uint64_t parameter) {
   fields_.clear();
 }
 
-const std::vector<Touch>& Touches::Of(const Work& work) {
+const Object* Touches::MemoryAt(uint64_t address, const Work& work) const {
   const AddressSpace& space = model_.state.memory();
+  if (when_ == kNow) return space.At(address);
+  const auto [live, released] = space.AsOf(address, work.call.entered);
+  return released != nullptr && released->AliveAt(work.call.entered) ? released : live;
+}
+
+const std::vector<Touch>& Touches::Of(const Work& work) {
   touches_.clear();
   for (const Extent& side : work.extents) {
-    const Object* memory = space.At(side.address);
+    const Object* memory = MemoryAt(side.address, work);
     if (memory == nullptr || side.bytes == 0) continue;
     touches_.push_back({memory, side.address, side.span > side.bytes ? 1 : side.bytes,
                         side.written ? Writes::kYes : Writes::kNo, true, false});
@@ -85,7 +91,7 @@ const std::vector<Touch>& Touches::Of(const Work& work) {
       if (parameter != pointer.parameter && !fields_.empty()) AddStruct(signature, parameter);
       parameter = pointer.parameter;
       if (!protocol::MayBeAddress(pointer.address)) return;
-      const Object* memory = space.At(pointer.address);
+      const Object* memory = MemoryAt(pointer.address, work);
       const bool read = memory != nullptr && MayBeRead(model_, work, pointer);
       if (pointer.place == fact::Pointer::INSIDE_ARGUMENT) {
         const bool plausible =

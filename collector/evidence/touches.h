@@ -23,7 +23,10 @@ struct Touch {
 
 class Touches {
  public:
-  explicit Touches(const ProcessModel& model) : model_(model) {}
+  // Which memory an address stands for: what lies there now, or what did when the work was enqueued.
+  enum When : uint8_t { kNow, kAsEnqueued };
+
+  explicit Touches(const ProcessModel& model, When when = kNow) : model_(model), when_(when) {}
 
   // Good until the next call, and the state's next record.
   const std::vector<Touch>& Of(const Work& work);
@@ -50,9 +53,11 @@ class Touches {
   };
 
   const Signature& SignatureOf(uint32_t kernel);
+  [[nodiscard]] const Object* MemoryAt(uint64_t address, const Work& work) const;
   void AddStruct(const Signature& signature, uint64_t parameter);
 
   const ProcessModel& model_;
+  When when_;
   std::unordered_map<uint32_t, Signature> signatures_;
   std::vector<Field> fields_;
   std::vector<Touch> touches_;

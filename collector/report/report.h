@@ -37,13 +37,14 @@ enum class Role : uint8_t {
   kStartedCuda,
   kNeighbour,
   kNullAllocation,
+  kRace,
 };
 
 inline constexpr std::array<std::string_view, 3> kSeverityNames = {"note", "warning", "error"};
-inline constexpr std::array<std::string_view, 20> kRoleNames = {
-    "seen-at",         "suspect",   "running",       "captured",     "replay",    "released",       "allocated",
-    "refused-release", "reclaimed", "holder",        "waited-for",   "waiting",   "victim",         "other",
-    "capture-began",   "idle-wait", "pageable-copy", "started-cuda", "neighbour", "null-allocation"};
+inline constexpr std::array<std::string_view, 21> kRoleNames = {
+    "seen-at",         "suspect",   "running",       "captured",     "replay",    "released",        "allocated",
+    "refused-release", "reclaimed", "holder",        "waited-for",   "waiting",   "victim",          "other",
+    "capture-began",   "idle-wait", "pageable-copy", "started-cuda", "neighbour", "null-allocation", "race"};
 inline constexpr std::array<std::string_view, 18> kResourceNames = {
     "stream",         "event",          "device-memory",   "pinned-memory",
     "managed-memory", "virtual-memory", "array",           "texture",

@@ -213,6 +213,13 @@ void WordNullAllocation(const fact::Fault& facts, Draft& draft) {
                      : "");
 }
 
+void WordEarlierRace(const fact::Fault& facts, Draft& draft) {
+  if (!facts.has_race()) return;
+  draft.Evidence("what {} reads may be wrong, because of the stream-race at {}",
+                 facts.suspects().tied() > 1 ? "one of them" : "it", draft.At(facts.race()));
+  draft.Advise("end that race first, and go on here only if the fault stays");
+}
+
 void WordLackedCause(const fact::Fault& facts, Draft& draft) {
   if (facts.without_cause() == 0) return;
   const std::string some = Format("{} of the {} suspects", facts.without_cause(), facts.suspects().count());
@@ -238,6 +245,7 @@ void WordDumpedFault(const fact::Fault& facts, Draft& draft) {
                 facts.dump_exception());
   WordSuspects(facts.suspects(), draft);
   WordNullAllocation(facts, draft);
+  WordEarlierRace(facts, draft);
   if (transfer) draft.Evidence("the driver ran it as a kernel of its own, {}", facts.drivers_kernel());
   if (count == 0) draft.Evidence("the trace does not show its {}", transfer ? "call" : "launch");
   if (count > 1) draft.Evidence("{} recent {} fit the dump", count, transfer ? "operations" : "launches");
@@ -299,6 +307,7 @@ void WordFault(const fact::Fault& facts, Draft& draft) {
     draft.Evidence("just before, your {} at {} was given the tensor next to one of its inputs",
                    WorkName(facts.neighbour()), draft.At(facts.neighbour()));
   }
+  WordEarlierRace(facts, draft);
   WordReporter(facts, draft);
   if (facts.other_tests() != 0)
     draft.Evidence("{} only met the dead context", Count(facts.other_tests(), "other test"));
