@@ -28,6 +28,7 @@ const Touches::Signature& Touches::SignatureOf(uint32_t kernel) {
   const std::string name = KernelName(model_, kernel);
   signature.table = libraries::TakesPointerTable(name);
   signature.collective = libraries::IsCollective(name);
+  signature.indexing = libraries::IndexingLayoutOf(name);
   bool only_plain = true;
   for (const std::string& type : ParametersOf(model_, kernel).value_or(std::vector<std::string>())) {
     const bool pointer = IsPointerType(type);
@@ -39,6 +40,14 @@ const Touches::Signature& Touches::SignatureOf(uint32_t kernel) {
   if (only_plain && std::ranges::count(signature.writes, Writes::kMay) == 1)
     *std::ranges::find(signature.writes, Writes::kMay) = Writes::kYes;
   return signature;
+}
+
+// Another release may have another layout.
+bool Touches::Shows(const libraries::IndexingLayout& layout) const {
+  const auto leads_to_memory = [&](uint64_t offset) {
+    return std::ranges::any_of(fields_, [&](const Field& f) { return f.offset == offset && f.memory != nullptr; });
+  };
+  return leads_to_memory(layout.table_bytes) && leads_to_memory(layout.SecondPointer());
 }
 
 // A struct is copied whole, with whatever lay on the stack in its padding and in the unused ends of its arrays: host
@@ -56,6 +65,7 @@ void Touches::AddStruct(const Signature& signature, uint64_t parameter) {
   size_t tail = fields_.size();
   while (tail > 0 && fields_[tail - 1].plausible && fields_[tail - 1].offset + kTrailing >= fields_.back().offset)
     --tail;
+  const bool as_known = signature.indexing && Shows(*signature.indexing);
   bool leading = true;
   for (size_t i = 0; i < fields_.size(); ++i) {
     const Field& field = fields_[i];
@@ -63,7 +73,8 @@ void Touches::AddStruct(const Signature& signature, uint64_t parameter) {
     if (!field.read) continue;
     const bool trailing = i >= tail && ((i > tail && fields_[i - 1].offset + kWord == field.offset) ||
                                         (i + 1 < fields_.size() && field.offset + kWord == fields_[i + 1].offset));
-    const bool firm = !doubtful && known <= kMostPointers && (clean || leading || trailing);
+    const bool firm = as_known ? signature.indexing->HasPointerAt(field.offset)
+                               : !doubtful && known <= kMostPointers && (clean || leading || trailing);
     touches_.push_back({field.memory, field.address, 0, Writes::kUnknown, firm, true});
   }
   fields_.clear();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "collector/evidence/pointers.h"
+#include "collector/symbols/indexing_layout.h"
 
 namespace culprit {
 
@@ -41,6 +42,7 @@ class Touches {
   struct Signature {
     std::vector<Writes> writes;        // by parameter; empty for a C name
     std::optional<uint64_t> operands;  // the parameter that is an array of all its pointers
+    std::optional<libraries::IndexingLayout> indexing;
     bool table = false;
     bool collective = false;
   };
@@ -54,6 +56,7 @@ class Touches {
 
   const Signature& SignatureOf(uint32_t kernel);
   [[nodiscard]] const Object* MemoryAt(uint64_t address, const Work& work) const;
+  [[nodiscard]] bool Shows(const libraries::IndexingLayout& layout) const;
   void AddStruct(const Signature& signature, uint64_t parameter);
 
   const ProcessModel& model_;

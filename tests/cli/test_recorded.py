@@ -33,6 +33,7 @@ from gpu.scenes.workloads import (
     PREFETCH,
     PRIVATE_STREAM,
     PYCUDA,
+    RACED_INDICES,
     REPLACED_WEIGHT,
     RESIZED_STORAGE,
     REUSED_TENSOR,
@@ -117,6 +118,9 @@ class RecordedTest(Case):
 
     def test_host_code_that_inductor_generated_is_installed_code(self):
         self.assert_ways("compiled_host_code", COMPILED_HOST_CODE)
+
+    def test_a_fault_names_the_race_that_spoiled_its_indices(self):
+        self.assert_ways("raced_indices", RACED_INDICES)
 
     def test_a_race_on_an_operators_own_stream_has_a_cure_within_reach(self):
         self.assert_ways("private_stream", PRIVATE_STREAM)

@@ -18,11 +18,13 @@ from scenes.workloads import (
     COPIED_KERNEL,
     FREED_INPUTS,
     GENERATED_KERNELS,
+    INDEXING_STREAMS,
     LAUNCHERS,
     MISTAKES,
     OPTIONAL_NULL,
     PRIVATE_STREAM,
     PYCUDA,
+    RACED_INDICES,
     TIMED,
     WAITING,
 )
@@ -83,6 +85,8 @@ with tempfile.TemporaryDirectory(prefix="culprit-") as copy:
         ("generated_kernels", GENERATED_KERNELS),
         ("compiled_host_code", COMPILED_HOST_CODE),
         ("private_stream", PRIVATE_STREAM),
+        ("raced_indices", RACED_INDICES),
+        ("indexing_streams", INDEXING_STREAMS),
     ):
         for way in ways:
             record(f"{name}_{way}", sys.executable, sources / f"gpu/workloads/{name}.py", way)

@@ -41,9 +41,11 @@ from scenes.workloads import (
     COMPILED_HOST_CODE,
     COPIED_KERNEL,
     GENERATED_KERNELS,
+    INDEXING_STREAMS,
     LAUNCHERS,
     MISTAKES,
     PYCUDA,
+    RACED_INDICES,
     TIMED,
     WAITING,
     operation_mismatches,
@@ -162,6 +164,12 @@ class KernelAuthorTest(unittest.TestCase):
     @unittest.skipUnless(importlib.util.find_spec("jax"), "needs JAX")
     def test_only_a_kernel_with_a_source_is_to_be_built_with_lines(self):
         assert_ways(self, "generated_kernels", python("generated_kernels"), GENERATED_KERNELS)
+
+    def test_a_fault_names_the_race_that_spoiled_its_indices(self):
+        assert_ways(self, "raced_indices", python("raced_indices"), RACED_INDICES)
+
+    def test_each_indexing_operation_shows_its_races_and_no_others(self):
+        assert_ways(self, "indexing_streams", python("indexing_streams"), INDEXING_STREAMS)
 
     def test_host_code_that_inductor_generated_is_installed_code(self):
         assert_ways(self, "compiled_host_code", python("compiled_host_code"), COMPILED_HOST_CODE)

@@ -104,6 +104,7 @@ std::string_view AdviceOfLayer(const fact::BadAccess& access, const Finding& fin
 std::string_view WayToLines(const fact::Fault& facts, const std::string& kernel, std::string_view by_flag) {
   if (numba::IsItsName(kernel)) return "give cuda.jit lineinfo=True";
   if (warp::IsItsName(kernel)) return "set wp.config.lineinfo = True ahead of the kernels";
+  if (facts.suspects().of_triton()) return "unset TRITON_DISABLE_LINE_INFO";
   return facts.prebuilt() || facts.generated() ? "" : by_flag;
 }
 

@@ -217,7 +217,7 @@ void WordEarlierRace(const fact::Fault& facts, Draft& draft) {
   if (!facts.has_race()) return;
   draft.Evidence("what {} reads may be wrong, because of the stream-race at {}",
                  facts.suspects().tied() > 1 ? "one of them" : "it", draft.At(facts.race()));
-  draft.Advise("end that race first, and go on here only if the fault stays");
+  draft.Advise("end that race first, as the fault may go with it");
 }
 
 void WordLackedCause(const fact::Fault& facts, Draft& draft) {

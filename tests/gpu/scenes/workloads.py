@@ -73,7 +73,37 @@ LAUNCHERS = {
 # What the ways of workloads/generated_kernels.py must give.
 GENERATED_KERNELS = {
     way: [fault(at=f"# {way} launches", unsaid="-lineinfo")] for way in ("jiterator", "elementwise", "jit", "pallas")
-} | {"raw": [fault(at="# raw launches", says=["-lineinfo"])]}
+} | {
+    "raw": [fault(at="# raw launches", says=["-lineinfo"])],
+    "triton": [fault(at="# triton launches", says=["TRITON_DISABLE_LINE_INFO"], unsaid="-lineinfo")],
+}
+
+
+# The ways of workloads/raced_indices.py. Where the upload's stream is still busy, its kernel is a suspect too.
+def raced(race, **more):
+    return [{"kind": "device-fault", "related": {"race": race}, **more}, {"kind": "stream-race", "at": race}]
+
+
+RACED_INDICES = {
+    "upload": raced("# upload faults", at="# upload faults"),
+    "derived": raced("# shifts", at="# derived faults", exact=True),
+    "unchecked": raced("# unchecked faults", tied="# unchecked faults"),
+    "reused": raced("# refills", at="# reused faults", exact=True),
+    "unrelated": [
+        {"kind": "device-fault", "at": "# unrelated faults", "unrelated": "race"},
+        {"kind": "stream-race", "at": "# only races"},
+    ],
+}
+
+# The ways of workloads/indexing_streams.py.
+INDEXING_STREAMS = {
+    "races": [
+        {"kind": "stream-race", "at": f"# {operation} uses", "related": {"other": "# fills"}}
+        for operation in ("index", "second index", "put", "gather", "scatter", "fill", "take")
+    ],
+    "waits": [],
+    "apart": [],
+}
 
 # The ways of workloads/compiled_host_code.py.
 COMPILED_HOST_CODE = {"package": [], "library": [], "wrapper": []}

@@ -60,4 +60,19 @@ def raw():
     return values
 
 
+def triton():
+    os.environ["TRITON_DISABLE_LINE_INFO"] = "1"
+    import torch
+    import triton.language as tl
+    from triton import jit
+
+    @jit
+    def look(bytes):
+        tl.store(bytes, tl.load((bytes + 1).to(tl.pointer_type(tl.int32))).to(tl.int8))
+
+    values = torch.ones(256, dtype=torch.int8, device="cuda")
+    look[(1,)](values)  # triton launches
+    return values
+
+
 print(globals()[sys.argv[1]]().sum())
