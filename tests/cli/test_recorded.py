@@ -27,6 +27,7 @@ from gpu.scenes.workloads import (
     FREED_OPERAND,
     GENERATED_KERNELS,
     IGNORED_STREAM,
+    INDEXING_STREAMS,
     LAUNCHERS,
     MISTAKES,
     OPTIONAL_NULL,
@@ -121,6 +122,9 @@ class RecordedTest(Case):
 
     def test_a_fault_names_the_race_that_spoiled_its_indices(self):
         self.assert_ways("raced_indices", RACED_INDICES)
+
+    def test_each_indexing_operation_shows_its_races_and_no_others(self):
+        self.assert_ways("indexing_streams", INDEXING_STREAMS)
 
     def test_a_race_on_an_operators_own_stream_has_a_cure_within_reach(self):
         self.assert_ways("private_stream", PRIVATE_STREAM)

@@ -36,7 +36,7 @@ def hand_over(waits):
 
 
 def apart():
-    """Each call finds the other stream's pointers on the stack."""
+    """One thread serves both streams, so the other's pointers may be left on its stack."""
     for operation in OPERATIONS * 3:
         for stream in (main, side):
             with torch.cuda.stream(stream):
