@@ -193,7 +193,7 @@ class DeviceFaults : public Check {
     if (finding.device_site && !suspects.list.empty())
       facts.set_cached_file(model_.sites.MoveToOriginal(finding.device_site->site, suspects.list.front().work.call));
     if (released) AddRelease(*released, finding);
-    if (outcome.complete && MayFollowFromData(facts)) AddRace(suspects, finding);
+    if (outcome.complete && MayFollowFromData(facts)) suspects.NameRace(model_, finding, facts);
     if (!evidence.report) return finding;
 
     for (const CallRef& copy : suspects.pageable_copies) {
@@ -280,14 +280,6 @@ class DeviceFaults : public Check {
            !facts.has_missing_bytes() && !bad_argument && !access.grid_reaches() &&
            access.denial() == fact::BadAccess::NOT_KNOWN && access.place() != fact::BadAccess::SHORT_POINTER &&
            access.place() != fact::BadAccess::NULL_OPERAND;
-  }
-
-  void AddRace(const Suspects& suspects, Finding& finding) const {
-    for (const Suspect& leader : suspects.Leaders()) {
-      if (!leader.race) continue;
-      *finding.facts.mutable_fault()->mutable_race() = Mention(model_, *leader.race);
-      return finding.related.push_back(Relate(model_, Role::kRace, *leader.race));
-    }
   }
 
   void AddRelease(const Released& memory, Finding& finding) const {

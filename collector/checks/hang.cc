@@ -3,6 +3,7 @@
 #include <set>
 
 #include "collector/checks/check.h"
+#include "collector/evidence/raced_work.h"
 #include "collector/evidence/suspects.h"
 #include "collector/evidence/waiters.h"
 #include "collector/state/waits.h"
@@ -69,6 +70,7 @@ class Hangs : public Check {
     if (suspects.list.empty() && !waiters.front().streams.empty()) return std::nullopt;
     Finding finding = Describe(suspects, waiters, timed);
     fact::Hang& facts = *finding.facts.mutable_hang();
+    if (timed && outcome.complete) suspects.NameRace(model_, finding, facts);
     if (timed) facts.set_since_ns(EpochNs(model_, watch.time_ns() - waiters.front().stuck_ns));
     if (timeout != 0) facts.set_timeout_ns(timeout);
     const pb::Sources& sources = model_.definitions.sources;
@@ -124,6 +126,7 @@ class Hangs : public Check {
       suspect.pointers = {};
       suspect.rank = {&suspect == suspects.list.data() && suspect.work.nature == Nature::kHold};
     }
+    model_.raced.Mark(model_, suspects.list);
     return suspects;
   }
 

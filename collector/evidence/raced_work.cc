@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 #include <vector>
 
 namespace culprit {
@@ -9,11 +10,14 @@ namespace {
 
 constexpr size_t kMostVictims = 4096;
 constexpr size_t kMostWork = 2000;
+constexpr size_t kMostNodes = 20000;
 
 struct RecentWork {
   std::vector<const Work*> list;  // in the order of the calls
   uint64_t whole_since = 0;       // earlier than this, some is missing
 };
+
+uint64_t NumberOf(const Work* work) { return work->call.number; }
 
 RecentWork WorkThrough(const ProcessModel& model, uint64_t last_call) {
   RecentWork recent;
@@ -27,12 +31,33 @@ RecentWork WorkThrough(const ProcessModel& model, uint64_t last_call) {
     if (stream.work.first() > 1 && list.size() > oldest)
       recent.whole_since = std::max(recent.whole_since, list[oldest]->call.entered);
   }
-  std::ranges::sort(list, {}, [](const Work* work) { return work->call.number; });
+  std::ranges::sort(list, {}, NumberOf);
   if (list.size() > kMostWork) {
     list.erase(list.begin(), list.end() - kMostWork);
     recent.whole_since = std::max(recent.whole_since, list.front()->call.entered);
   }
   return recent;
+}
+
+// The nodes of the newest replays, in the order of their calls. An edited graph's arguments say nothing.
+std::map<const Work*, std::vector<const Work*>> NodesOfReplays(const RecentWork& recent) {
+  std::map<const Work*, std::vector<const Work*>> replays;
+  size_t count = 0;
+  for (const Work* work : recent.list | std::views::reverse) {
+    if (work->graph == nullptr || work->graph->edited) continue;
+    std::vector<const Work*> nodes;
+    work->graph->ForEachNode([&](const Work& node) { nodes.push_back(&node); });
+    count += nodes.size();
+    if (count > kMostNodes) break;
+    std::ranges::sort(nodes, {}, NumberOf);
+    replays[work] = std::move(nodes);
+  }
+  return replays;
+}
+
+// Whether no node waits for one that a later call made.
+bool RunsAsCaptured(const Graph& graph) {
+  return graph.parts.size() == 1 && graph.parts.front()->in_ticket_order && !graph.reordered;
 }
 
 // Which memory holds what a race may have spoiled, as work after work runs.
@@ -85,20 +110,38 @@ void RacedWork::Add(const KernelRaces::Use& earlier, const KernelRaces::Use& lat
 }
 
 void RacedWork::Mark(const ProcessModel& model, std::span<Suspect> suspects) const {
-  std::map<uint64_t, Suspect*> kernels;
+  if (victims_.empty()) return;
+  std::map<std::pair<uint64_t, uint64_t>, Suspect*> kernels;  // by the calls that enqueued and that described them
   for (Suspect& suspect : suspects) {
-    if (!suspect.replay && suspect.work.nature == Nature::kKernel) kernels[suspect.work.call.number] = &suspect;
+    if (suspect.work.nature == Nature::kKernel)
+      kernels[{suspect.Enqueued().call.number, suspect.work.call.number}] = &suspect;
   }
-  if (victims_.empty() || kernels.empty()) return;
-  const RecentWork recent = WorkThrough(model, kernels.rbegin()->first);
+  if (kernels.empty()) return;
+  const RecentWork recent = WorkThrough(model, kernels.rbegin()->first.first);
+  const auto replays = NodesOfReplays(recent);
   Touches touches(model, Touches::kAsEnqueued);
   Contents contents(recent.whole_since);
-  for (const Work* work : recent.list) {
-    const std::vector<Touch>& touched = touches.Of(*work);
-    const auto victim = victims_.find(work->call.number);
+  const auto run = [&](const Work& work) {
+    const std::vector<Touch>& touched = touches.Of(work);
+    const auto victim = victims_.find(work.call.number);
     const std::optional<CallRef> race = victim != victims_.end() ? victim->second : contents.RaceBehind(touched);
     contents.Write(touched, race);
-    if (const auto kernel = kernels.find(work->call.number); kernel != kernels.end()) kernel->second->race = race;
+    return race;
+  };
+  const auto mark = [&](const Work* enqueued, const Work* work, const std::optional<CallRef>& race) {
+    if (const auto kernel = kernels.find({NumberOf(enqueued), NumberOf(work)}); kernel != kernels.end())
+      kernel->second->race = race;
+  };
+  for (const Work* work : recent.list) {
+    mark(work, work, run(*work));
+    const auto replay = replays.find(work);
+    if (replay == replays.end()) continue;
+    // The tensors in a graph's own pool are not seen, so what one node has read may reach every later one.
+    std::optional<CallRef> race;
+    for (const Work* node : replay->second) {
+      if (const auto own = run(*node); own || !RunsAsCaptured(*work->graph)) race = own;
+      mark(work, node, race);
+    }
   }
 }
 

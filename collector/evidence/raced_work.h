@@ -1,4 +1,4 @@
-// A race gives a kernel wrong indices, and the fault that follows looks like a mistake in that kernel.
+// A race gives a kernel wrong indices, and the fault or hang that follows looks like a mistake in that kernel.
 #pragma once
 
 #include <cstdint>

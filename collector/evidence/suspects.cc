@@ -4,7 +4,6 @@
 #include <iterator>
 #include <span>
 
-#include "collector/evidence/blame.h"
 #include "collector/evidence/occurrence.h"
 #include "collector/report/invariant.h"
 

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "collector/evidence/blame.h"
 #include "collector/evidence/hidden_pointers.h"
 #include "collector/evidence/nearness.h"
 #include "collector/evidence/pointers.h"
@@ -52,6 +53,16 @@ struct Suspects {
   // A finding at the first suspect, which lists the others. There must be one.
   [[nodiscard]] Finding Accuse(const ProcessModel& model, Kind kind) const;
   [[nodiscard]] fact::Suspects Facts(const ProcessModel& model) const;
+
+  // Adds the race that can have spoiled what one of the leaders reads, if there is one.
+  template <typename FaultOrHang>
+  void NameRace(const ProcessModel& model, Finding& finding, FaultOrHang& facts) const {
+    for (const Suspect& leader : Leaders()) {
+      if (!leader.race) continue;
+      *facts.mutable_race() = Mention(model, *leader.race);
+      return finding.related.push_back(Relate(model, Role::kRace, *leader.race));
+    }
+  }
 
  private:
   void AddNodes(const ProcessModel& model, const Work& replay, const GpuProgress& progress);

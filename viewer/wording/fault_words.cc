@@ -213,11 +213,15 @@ void WordNullAllocation(const fact::Fault& facts, Draft& draft) {
                      : "");
 }
 
-void WordEarlierRace(const fact::Fault& facts, Draft& draft) {
+template <typename FaultOrHang>
+void WordEarlierRace(const FaultOrHang& facts, std::string_view trouble, Draft& draft) {
   if (!facts.has_race()) return;
-  draft.Evidence("what {} reads may be wrong, because of the stream-race at {}",
-                 facts.suspects().tied() > 1 ? "one of them" : "it", draft.At(facts.race()));
-  draft.Advise("end that race first, as the fault may go with it");
+  const fact::Suspects& suspects = facts.suspects();
+  const std::string_view reader = suspects.tied() > 1 && !suspects.in_one_replay() ? "one of them"
+                                  : suspects.first_in_replay()                     ? "the graph"
+                                                                                   : "it";
+  draft.Evidence("what {} reads may be wrong, because of the stream-race at {}", reader, draft.At(facts.race()));
+  draft.Advise(Format("end that race first, as the {} may go with it", trouble));
 }
 
 void WordLackedCause(const fact::Fault& facts, Draft& draft) {
@@ -245,7 +249,7 @@ void WordDumpedFault(const fact::Fault& facts, Draft& draft) {
                 facts.dump_exception());
   WordSuspects(facts.suspects(), draft);
   WordNullAllocation(facts, draft);
-  WordEarlierRace(facts, draft);
+  WordEarlierRace(facts, "fault", draft);
   if (transfer) draft.Evidence("the driver ran it as a kernel of its own, {}", facts.drivers_kernel());
   if (count == 0) draft.Evidence("the trace does not show its {}", transfer ? "call" : "launch");
   if (count > 1) draft.Evidence("{} recent {} fit the dump", count, transfer ? "operations" : "launches");
@@ -307,7 +311,7 @@ void WordFault(const fact::Fault& facts, Draft& draft) {
     draft.Evidence("just before, your {} at {} was given the tensor next to one of its inputs",
                    WorkName(facts.neighbour()), draft.At(facts.neighbour()));
   }
-  WordEarlierRace(facts, draft);
+  WordEarlierRace(facts, "fault", draft);
   WordReporter(facts, draft);
   if (facts.other_tests() != 0)
     draft.Evidence("{} only met the dead context", Count(facts.other_tests(), "other test"));
@@ -344,6 +348,7 @@ void WordHang(const fact::Hang& facts, Draft& draft) {
       draft.Evidence("thread {} is blocked in {}", waiter.thread(), draft.CallAt(waiter.call()));
     }
   }
+  WordEarlierRace(facts, "hang", draft);
   if (facts.outside_wait())
     draft.Evidence("the graph waits for a value or an event from outside, which may be what holds it");
   if (facts.markers_fill_queue()) {
