@@ -235,6 +235,24 @@ SCENE(hang_in_marked_branches) {
   OK(cudaStreamSynchronize(origin));        // waiting
 }
 
+__global__ void count_down(int* ms) {
+  Pause(*ms);
+  *ms = 0;
+}
+
+SCENE(hang_by_race) {
+  const cudaStream_t stream = NewStream();
+  const int stale = 7000;
+  int* ms = nullptr;
+  OK(cudaMalloc(&ms, sizeof(int)) || cudaMemset(ms, 0, sizeof(int)));
+  count_down<<<1, 1>>>(ms);  // loads the kernel, which would wait
+  OK(cudaMemcpy(ms, &stale, sizeof(int), cudaMemcpyHostToDevice) || cudaDeviceSynchronize());
+  spin<<<1, 1>>>(200);
+  OK(cudaMemsetAsync(ms, 0, sizeof(int)));
+  count_down<<<1, 1, 0, stream>>>(ms);  // blame
+  OK(cudaStreamSynchronize(stream));    // waiting
+}
+
 SCENE(hang) {
   const cudaStream_t stream = NewStream();
   spin<<<1, 1, 0, stream>>>(1);

@@ -24,9 +24,9 @@ def refused(*says, recorded=False, **more):
     return Scene([fault(says=says, **more)], source="fault-report", recorded=recorded)
 
 
-def stuck(*flags, **more):
+def stuck(*flags, beside=(), **more):
     hang = {"kind": "hang", "at": "// blame", "related": {"waiting": "// waiting"}, **more}
-    return Scene([hang], ("--hang-timeout", "1500ms", *flags), 143)
+    return Scene([hang, *beside], ("--hang-timeout", "1500ms", *flags), 143)
 
 
 def leak(api, resource):
@@ -70,6 +70,9 @@ SCENES = {
     "fault_in_blocking_launch": Scene([fault()], env={"CUDA_LAUNCH_BLOCKING": "1"}),
     "fault_after_rotation": Scene([fault()], ("--graph-markers", "--max-size", "4MiB"), recorded=False),
     "hang": stuck(exact=True),
+    "hang_by_race": stuck(
+        related={"waiting": "// waiting", "race": "// blame"}, beside=[{"kind": "stream-race", "at": "// blame"}]
+    ),
     "hang_in_full_queue": replace(stuck(says=["markers take up to half"]), recorded=False),
     "hang_in_shared_channels": replace(stuck(says=["share 8 channels"]), recorded=False),
     "hang_in_marked_branches": replace(stuck("--graph-markers", says=["branches share 8 channels"]), recorded=False),

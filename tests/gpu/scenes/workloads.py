@@ -89,6 +89,7 @@ RACED_INDICES = {
     "derived": raced("# shifts", at="# derived faults", exact=True),
     "unchecked": raced("# unchecked faults", tied="# unchecked faults"),
     "reused": raced("# refills", at="# reused faults", exact=True),
+    "replayed": raced("# hands over", says=["the graph reads"]),
     "unrelated": [
         {"kind": "device-fault", "at": "# unrelated faults", "unrelated": "race"},
         {"kind": "stream-race", "at": "# only races"},

@@ -1,5 +1,6 @@
 """A race gives a kernel wrong indices, and it faults in a read. The argument names the race."""
 
+import functools
 import sys
 
 import torch
@@ -57,6 +58,22 @@ def reused(stale):
     with torch.cuda.stream(side):
         torch.full([SIZE], stale, device="cuda")  # refills
     return values
+
+
+@functools.cache
+def captured():
+    given, graph = torch.zeros(SIZE, dtype=torch.long, device="cuda"), torch.cuda.CUDAGraph()
+    table[given + 1]
+    with torch.cuda.graph(graph):
+        values = table[given + 1]
+    return given, graph, values
+
+
+def replayed(stale):
+    given, graph, _ = captured()
+    given.copy_(late_upload(torch.full([SIZE], stale, device="cuda")))  # hands over
+    main.wait_stream(side)
+    graph.replay()
 
 
 def unrelated(stale):
