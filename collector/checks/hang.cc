@@ -66,11 +66,14 @@ class Hangs : public Check {
     if (timed)
       std::erase_if(waiters, [&](const Waiter& waiter) { return waiter.stuck_ns / waiter.patience < patience; });
     if (waiters.empty() || (!timed && outcome.ending == Ending::kRunning)) return std::nullopt;
-    const Suspects suspects = FindSuspects(waiters.front(), progress);
+    Suspects suspects = FindSuspects(waiters.front(), progress);
     if (suspects.list.empty() && !waiters.front().streams.empty()) return std::nullopt;
     Finding finding = Describe(suspects, waiters, timed);
     fact::Hang& facts = *finding.facts.mutable_hang();
-    if (timed && outcome.complete) suspects.NameRace(model_, finding, facts);
+    if (timed && outcome.complete) {
+      model_.raced.Mark(model_, suspects.list);
+      suspects.NameRace(model_, finding, facts);
+    }
     if (timed) facts.set_since_ns(EpochNs(model_, watch.time_ns() - waiters.front().stuck_ns));
     if (timeout != 0) facts.set_timeout_ns(timeout);
     const pb::Sources& sources = model_.definitions.sources;
@@ -126,7 +129,6 @@ class Hangs : public Check {
       suspect.pointers = {};
       suspect.rank = {&suspect == suspects.list.data() && suspect.work.nature == Nature::kHold};
     }
-    model_.raced.Mark(model_, suspects.list);
     return suspects;
   }
 
